@@ -1,0 +1,5 @@
+//! What takes more than one datagram to see.
+
+mod sighting;
+
+pub use sighting::{IcmpError, Origin};

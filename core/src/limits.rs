@@ -1,0 +1,36 @@
+//! The cap on every table that traffic can grow.
+
+/// One cap. Reaching it is reported once, with `effect`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub what: &'static str,
+    pub most: usize,
+    pub effect: &'static str,
+}
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "reached the limit of {} {}: {}", self.most, self.what, self.effect)
+    }
+}
+
+macro_rules! limits {
+    ($($constant:ident $most:expr, $what:literal $effect:literal;)*) => {
+        $(pub const $constant: Limit = Limit { what: $what, most: $most, effect: $effect };)*
+        /// Every cap, for the manual.
+        pub const ALL: &[Limit] = &[$($constant),*];
+    };
+}
+
+limits! {
+    RECORD_BYTES 16 << 20, "bytes in one record of a capture" "the capture is refused as damaged";
+    INTERFACES 65_536, "interfaces in one pcapng section" "the capture is refused as damaged";
+    PROOF_BYTES 1 << 20, "bytes in a proof file, or in `--content`" "the file is refused";
+    TEXT_BYTES 4 << 20, "bytes in one JSON object or hex line" "the input is refused";
+    JSON_DEPTH 16, "levels of nesting in JSON" "the input is refused";
+    FRAGMENTED 4096, "datagrams in reassembly" "the oldest is given up as incomplete";
+    FRAGMENT_BYTES 16 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
+    ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
+    KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
+    SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
+}

@@ -1,0 +1,106 @@
+/* The Rust side, as C sees it. src/bridge.rs declares the same types.
+ *
+ * Wireshark's exceptions are longjmps, which must never cross a Rust frame. So Rust never calls
+ * Wireshark: it returns flat lists, which it owns and keeps until the next call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    KIND_GROUP,
+    KIND_BYTES,
+    KIND_DECIMAL,
+    KIND_HEX,
+    KIND_FLAG,
+    KIND_SIGNED,
+    KIND_FLOAT,
+    KIND_DATE,
+    KIND_DURATION,
+    KIND_TEXT,
+    KIND_FRAME,
+    KIND_REQUEST_FRAME,
+    KIND_RESPONSE_FRAME,
+} field_kind;
+
+typedef struct {
+    uint32_t value;
+    const char *name;
+} named_value;
+
+typedef struct {
+    const char *name, *label, *help;
+    field_kind kind;
+    uint8_t bits;
+    uint32_t mask;
+    const named_value *names; /* NULL, or ended by a NULL name */
+} field_row;
+
+typedef struct {
+    const char *name, *meaning;
+    bool is_error, is_malformed;
+} finding_row;
+
+typedef struct {
+    const char *name, *short_title, *title;
+    const field_row *fields;
+    size_t field_count;
+    const finding_row *findings;
+    size_t finding_count;
+} protocol_table;
+
+typedef enum { TABLE_LOTI, TABLE_COUNT } table_index;
+
+typedef struct {
+    uint16_t field;
+    uint8_t depth;
+    bool generated, hidden;
+    int32_t start, length;
+    int64_t number; /* holds the bits of an unsigned value too */
+    float real;
+    const char *text; /* the value of a text field */
+    const char *line; /* NULL, or the whole line to show */
+} tree_item;
+
+typedef struct {
+    uint16_t finding;
+    int32_t start, length;
+    const char *message;
+} tree_finding;
+
+typedef struct {
+    const char *summary, *heading;
+    const tree_item *items;
+    size_t item_count;
+    const tree_finding *findings;
+    size_t finding_count;
+} dissection;
+
+#define LENGTH_UNKNOWN SIZE_MAX
+
+typedef struct {
+    uint32_t frame;
+    bool revisited;
+    bool quoted; /* inside an ICMP error */
+    bool wants_summary, wants_tree;
+    bool has_time;
+    int64_t seconds, nanoseconds;
+    uint8_t address_length; /* 4, 16, or 0 if it is not IP */
+    uint8_t src[16], dst[16];
+    uint16_t src_port, dst_port;
+    const uint8_t *bytes;
+    size_t captured, length;
+} packet;
+
+const protocol_table *loti_table(table_index index);
+
+/* Forgets the last file, and the names and keys of the preferences. */
+void loti_reset(bool checks);
+bool loti_is_node_id(const char *text);
+void loti_name_node(const char *id, const char *name);
+bool loti_add_keys(const char *text);
+
+bool loti_recognise(const packet *seen);
+/* NULL if the plugin itself failed. */
+const dissection *loti_dissect(const packet *seen);

@@ -1,0 +1,210 @@
+/* Registers any protocol's table, and shows any protocol's flat list as a tree. */
+#include "shim.h"
+
+/* Deeper than any tree that the tables describe. */
+#define MOST_DEPTH 16
+
+static enum ftenum unsigned_type(uint8_t bits)
+{
+    return bits == 8 ? FT_UINT8 : bits == 16 ? FT_UINT16 : bits == 32 ? FT_UINT32 : FT_UINT64;
+}
+
+static const value_string *value_names(const named_value *names)
+{
+    size_t count = 0;
+    while (names[count].name)
+        count++;
+    value_string *copy = wmem_alloc0_array(wmem_epan_scope(), value_string, count + 1);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = (value_string){ names[i].value, names[i].name };
+    return copy;
+}
+
+static hf_register_info field_info_of(const field_row *row, int *id)
+{
+    hf_register_info field = {
+        id, { row->label, row->name, FT_NONE, BASE_NONE, NULL, row->mask, row->help, HFILL }
+    };
+    header_field_info *info = &field.hfinfo;
+    switch (row->kind) {
+    case KIND_GROUP:
+        break;
+    case KIND_BYTES:
+        info->type = FT_BYTES;
+        break;
+    case KIND_DECIMAL:
+    case KIND_HEX:
+        info->type = unsigned_type(row->bits);
+        info->display = row->kind == KIND_HEX ? BASE_HEX : BASE_DEC;
+        info->strings = row->names ? value_names(row->names) : NULL;
+        break;
+    case KIND_FLAG:
+        info->type = FT_BOOLEAN;
+        info->display = row->bits;
+        break;
+    case KIND_SIGNED:
+        info->type = FT_INT64;
+        info->display = BASE_DEC;
+        break;
+    case KIND_FLOAT:
+        info->type = FT_FLOAT;
+        break;
+    case KIND_DATE:
+        info->type = FT_ABSOLUTE_TIME;
+        info->display = ABSOLUTE_TIME_UTC;
+        break;
+    case KIND_DURATION:
+        info->type = FT_RELATIVE_TIME;
+        break;
+    case KIND_TEXT:
+        info->type = FT_STRING;
+        break;
+    case KIND_FRAME:
+        info->type = FT_FRAMENUM;
+        break;
+    case KIND_REQUEST_FRAME:
+        info->type = FT_FRAMENUM;
+        info->strings = FRAMENUM_TYPE(FT_FRAMENUM_REQUEST);
+        break;
+    case KIND_RESPONSE_FRAME:
+        info->type = FT_FRAMENUM;
+        info->strings = FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE);
+        break;
+    }
+    return field;
+}
+
+static void register_fields(protocol *proto)
+{
+    size_t count = proto->table->field_count;
+    hf_register_info *fields = wmem_alloc_array(wmem_epan_scope(), hf_register_info, count);
+    proto->fields = wmem_alloc_array(wmem_epan_scope(), int, count);
+    for (size_t i = 0; i < count; i++) {
+        proto->fields[i] = -1;
+        fields[i] = field_info_of(&proto->table->fields[i], &proto->fields[i]);
+    }
+    proto_register_field_array(proto->id, fields, (int)count);
+
+    proto->subtrees = wmem_alloc_array(wmem_epan_scope(), int, count + 1);
+    for (size_t i = 0; i <= count; i++) {
+        int *subtree = &proto->subtrees[i];
+        *subtree = -1;
+        proto_register_subtree_array(&subtree, 1);
+    }
+}
+
+static void register_findings(protocol *proto)
+{
+    size_t count = proto->table->finding_count;
+    ei_register_info *findings = wmem_alloc_array(wmem_epan_scope(), ei_register_info, count);
+    proto->findings = wmem_alloc_array(wmem_epan_scope(), expert_field, count);
+    for (size_t i = 0; i < count; i++) {
+        const finding_row *row = &proto->table->findings[i];
+        int group = row->is_malformed ? PI_MALFORMED : PI_PROTOCOL;
+        int severity = row->is_error ? PI_ERROR : PI_WARN;
+        proto->findings[i] = (expert_field)EI_INIT;
+        findings[i] = (ei_register_info){
+            &proto->findings[i], { row->name, group, severity, row->meaning, EXPFILL }
+        };
+    }
+    expert_register_field_array(expert_register_protocol(proto->id), findings, (int)count);
+}
+
+void register_table(protocol *proto, table_index index)
+{
+    const protocol_table *table = proto->table = loti_table(index);
+    proto->id = proto_register_protocol(table->title, table->short_title, table->name);
+    register_fields(proto);
+    register_findings(proto);
+}
+
+packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree)
+{
+    packet seen = {
+        .frame = pinfo->num,
+        .revisited = PINFO_FD_VISITED(pinfo),
+        .quoted = pinfo->flags.in_error_pkt,
+        .wants_summary = pinfo->cinfo != NULL,
+        .wants_tree = proto_field_is_referenced(tree, proto->id),
+        .has_time = (pinfo->presence_flags & PINFO_HAS_TS) != 0,
+        .seconds = pinfo->abs_ts.secs,
+        .nanoseconds = pinfo->abs_ts.nsecs,
+        .src_port = (uint16_t)pinfo->srcport,
+        .dst_port = (uint16_t)pinfo->destport,
+        .captured = tvb_captured_length(tvb),
+        /* A first fragment on its own passes for the whole. */
+        .length = pinfo->fragmented ? LENGTH_UNKNOWN : tvb_reported_length(tvb),
+    };
+    seen.bytes = seen.captured ? tvb_get_ptr(tvb, 0, (int)seen.captured) : NULL;
+    bool is_ip = pinfo->src.type == AT_IPv4 || pinfo->src.type == AT_IPv6;
+    if (is_ip && pinfo->dst.type == pinfo->src.type) {
+        seen.address_length = (uint8_t)pinfo->src.len;
+        memcpy(seen.src, pinfo->src.data, seen.address_length);
+        memcpy(seen.dst, pinfo->dst.data, seen.address_length);
+    }
+    return seen;
+}
+
+static proto_item *add_item(const protocol *proto, const tree_item *item, tvbuff_t *tvb, proto_tree *tree)
+{
+    const field_row *row = &proto->table->fields[item->field];
+    int id = proto->fields[item->field], start = item->start, length = item->length;
+    nstime_t time = { (time_t)(item->number / 1000000000), (int)(item->number % 1000000000) };
+    switch (row->kind) {
+    case KIND_GROUP:
+    case KIND_BYTES:
+        return proto_tree_add_item(tree, id, tvb, start, length, ENC_NA);
+    case KIND_FLAG:
+        return proto_tree_add_boolean(tree, id, tvb, start, length, (uint32_t)item->number);
+    case KIND_SIGNED:
+        return proto_tree_add_int64(tree, id, tvb, start, length, item->number);
+    case KIND_FLOAT:
+        return proto_tree_add_float(tree, id, tvb, start, length, item->real);
+    case KIND_DATE:
+    case KIND_DURATION:
+        return proto_tree_add_time(tree, id, tvb, start, length, &time);
+    case KIND_TEXT:
+        return proto_tree_add_string(tree, id, tvb, start, length, item->text);
+    default:
+        if (row->bits == 64)
+            return proto_tree_add_uint64(tree, id, tvb, start, length, (uint64_t)item->number);
+        return proto_tree_add_uint(tree, id, tvb, start, length, (uint32_t)item->number);
+    }
+}
+
+void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, proto_tree *parent)
+{
+    proto_tree *parents[MOST_DEPTH + 1] = { parent };
+    for (size_t i = 0; i < result->item_count; i++) {
+        const tree_item *item = &result->items[i];
+        DISSECTOR_ASSERT(item->depth < MOST_DEPTH);
+        proto_item *added = add_item(proto, item, tvb, parents[item->depth]);
+        if (item->line)
+            proto_item_set_text(added, "%s", item->line);
+        if (item->generated)
+            proto_item_set_generated(added);
+        if (item->hidden)
+            proto_item_set_hidden(added);
+        if (i + 1 < result->item_count && item[1].depth > item->depth)
+            parents[item->depth + 1] = proto_item_add_subtree(added, proto->subtrees[item->field]);
+    }
+}
+
+void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+                 proto_tree *tree)
+{
+    DISSECTOR_ASSERT_HINT(result, "the plugin failed on this packet");
+    col_set_str(pinfo->cinfo, COL_PROTOCOL, proto->table->short_title);
+    col_add_str(pinfo->cinfo, COL_INFO, result->summary);
+
+    proto_item *root = proto_tree_add_item(tree, proto->id, tvb, 0, -1, ENC_NA);
+    proto_item_append_text(root, "%s", result->heading);
+    proto_tree *subtree = proto_item_add_subtree(root, proto->subtrees[proto->table->field_count]);
+    show_items(proto, result, tvb, subtree);
+
+    for (size_t i = 0; i < result->finding_count; i++) {
+        const tree_finding *found = &result->findings[i];
+        proto_tree_add_expert_format(subtree, pinfo, &proto->findings[found->finding], tvb,
+                                     found->start, found->length, "%s", found->message);
+    }
+}

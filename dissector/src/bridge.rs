@@ -1,0 +1,145 @@
+//! The types that cross to C. `shim/bridge.h` declares the same.
+
+use std::ffi::c_char;
+use std::net::{IpAddr, SocketAddr};
+
+use loti_core::analysis::Origin;
+use loti_core::recognise::Flow;
+use loti_core::wire::Timestamp;
+
+pub type Text = *const c_char;
+
+#[repr(C)]
+pub enum Kind {
+    Group,
+    Bytes,
+    Decimal,
+    Hex,
+    Flag,
+    Signed,
+    Float,
+    Date,
+    Duration,
+    Text,
+    Frame,
+    RequestFrame,
+    ResponseFrame,
+}
+
+#[repr(C)]
+pub struct NamedValue {
+    pub value: u32,
+    pub name: Text,
+}
+
+#[repr(C)]
+pub struct FieldRow {
+    pub name: Text,
+    pub label: Text,
+    pub help: Text,
+    pub kind: Kind,
+    pub bits: u8,
+    pub mask: u32,
+    pub names: *const NamedValue,
+}
+
+#[repr(C)]
+pub struct FindingRow {
+    pub name: Text,
+    pub meaning: Text,
+    pub is_error: bool,
+    pub is_malformed: bool,
+}
+
+#[repr(C)]
+pub struct ProtocolTable {
+    pub name: Text,
+    pub short_title: Text,
+    pub title: Text,
+    pub fields: *const FieldRow,
+    pub field_count: usize,
+    pub findings: *const FindingRow,
+    pub finding_count: usize,
+}
+
+#[repr(C)]
+pub struct TreeItem {
+    pub field: u16,
+    pub depth: u8,
+    pub generated: bool,
+    pub hidden: bool,
+    pub start: i32,
+    pub length: i32,
+    pub number: i64,
+    pub real: f32,
+    pub text: Text,
+    pub line: Text,
+}
+
+#[repr(C)]
+pub struct TreeFinding {
+    pub finding: u16,
+    pub start: i32,
+    pub length: i32,
+    pub message: Text,
+}
+
+#[repr(C)]
+pub struct Dissection {
+    pub summary: Text,
+    pub heading: Text,
+    pub items: *const TreeItem,
+    pub item_count: usize,
+    pub findings: *const TreeFinding,
+    pub finding_count: usize,
+}
+
+/// Only C makes these, which is what makes `payload` sound.
+#[repr(C)]
+pub struct Packet {
+    pub frame: u32,
+    pub revisited: bool,
+    pub quoted: bool,
+    pub wants_summary: bool,
+    pub wants_tree: bool,
+    has_time: bool,
+    seconds: i64,
+    nanoseconds: i64,
+    address_length: u8,
+    src: [u8; 16],
+    dst: [u8; 16],
+    src_port: u16,
+    dst_port: u16,
+    bytes: *const u8,
+    captured: usize,
+    length: usize,
+}
+
+impl Packet {
+    pub fn payload(&self) -> &[u8] {
+        if self.captured == 0 {
+            return &[];
+        }
+        // SAFETY: the shim got `bytes` from `tvb_get_ptr` for `captured` bytes, and Wireshark
+        // keeps them until the dissection that this packet is borrowed for has ended.
+        unsafe { std::slice::from_raw_parts(self.bytes, self.captured) }
+    }
+
+    /// The size on the wire, where Wireshark knows it.
+    pub fn length(&self) -> Option<usize> {
+        (self.length != usize::MAX).then_some(self.length)
+    }
+
+    pub fn flow(&self) -> Flow {
+        let end = |address @ [a, b, c, d, ..]: [u8; 16], port| match self.address_length {
+            4 => SocketAddr::new(IpAddr::from([a, b, c, d]), port),
+            _ => SocketAddr::new(IpAddr::from(address), port),
+        };
+        Flow { src: end(self.src, self.src_port), dst: end(self.dst, self.dst_port) }
+    }
+
+    pub fn origin(&self) -> Origin {
+        let time = Timestamp(self.seconds.saturating_mul(Timestamp::SECOND)).plus(self.nanoseconds);
+        Origin { input: 0, frame: Some(self.frame.into()), time: self.has_time.then_some(time) }
+    }
+}

@@ -1,0 +1,113 @@
+//! Every symbol that Wireshark or the shim calls. No panic gets past here.
+//!
+//! `no_mangle` is sound throughout: Wireshark looks the `plugin_` names up in this library alone,
+//! and the others carry the project's name.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use loti_core::fields::PROTOCOLS;
+use loti_core::wire::NodeId;
+
+use crate::bridge::{Dissection, Packet, ProtocolTable, Text};
+use crate::session::Session;
+use crate::tables;
+
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "\0");
+
+const fn number(digits: &str) -> c_int {
+    match c_int::from_str_radix(digits, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("Wireshark's version is not a number"),
+    }
+}
+
+// rustc hides the symbols of C code, so those that Wireshark looks for are defined here.
+#[unsafe(no_mangle)]
+static plugin_version: [u8; VERSION.len()] = *VERSION.as_bytes().first_chunk().unwrap();
+#[unsafe(no_mangle)]
+static plugin_want_major: c_int = number(env!("WIRESHARK_MAJOR"));
+#[unsafe(no_mangle)]
+static plugin_want_minor: c_int = number(env!("WIRESHARK_MINOR"));
+
+// SAFETY: it takes nothing and only registers callbacks, as `shim/plugin.c` shows.
+unsafe extern "C" {
+    safe fn shim_register();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn plugin_register() {
+    shim_register();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn plugin_describe() -> u32 {
+    const DISSECTOR: u32 = 1;
+    DISSECTOR
+}
+
+thread_local! {
+    // Wireshark dissects on one thread.
+    static SESSION: RefCell<Session> = RefCell::default();
+}
+
+fn with_session<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(|| SESSION.with_borrow_mut(work))).ok()
+}
+
+/// # Safety
+/// `text` is null, or a C string.
+unsafe fn string(text: Text) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_table(index: c_int) -> Option<&'static ProtocolTable> {
+    PROTOCOLS.get(index as usize).map(|protocol| tables::table(protocol))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_reset(checks: bool) {
+    with_session(|session| {
+        *session = Session::default();
+        session.checks = checks;
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn loti_is_node_id(id: Text) -> bool {
+    // SAFETY: the shim passes a string of the preferences.
+    unsafe { string(id) }.parse::<NodeId>().is_ok()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn loti_name_node(id: Text, name: Text) {
+    // SAFETY: the shim passes strings of the preferences.
+    let (id, name) = unsafe { (string(id), string(name)) };
+    with_session(|session| id.parse().map(|node| session.names.insert(node, &name)));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn loti_add_keys(list: Text) -> bool {
+    // SAFETY: the shim passes a string of the preferences.
+    let list = unsafe { string(list) };
+    let mut keys = list.split(',').filter(|key| !key.trim().is_empty());
+    with_session(|session| keys.all(|key| key.parse().map(|key| session.keys.add(key)).is_ok()))
+        .unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_recognise(packet: &Packet) -> bool {
+    with_session(|session| session.recognise(packet)).unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_dissect(packet: &Packet) -> *const Dissection {
+    with_session(|session| ptr::from_ref(session.dissect(packet))).unwrap_or(ptr::null())
+}

@@ -1,0 +1,142 @@
+//! Turns any protocol's dissection into the lists that C walks, and owns their memory.
+
+use std::ffi::CString;
+use std::ops::Range;
+use std::ptr;
+
+use loti_core::dissect::{self, append_codes};
+use loti_core::fields::{FieldKind, Item, Role, Value};
+use loti_core::text::{Content, Names};
+use loti_core::verify::Verdict;
+
+use crate::bridge::{Dissection, Packet, Text, TreeFinding, TreeItem};
+
+/// Wireshark cuts a line at 240 bytes.
+const CONTENT_PREVIEW: usize = 120;
+
+/// Holds one dissection, until the next replaces it.
+#[derive(Default)]
+pub struct Flat {
+    items: Vec<TreeItem>,
+    findings: Vec<TreeFinding>,
+    texts: Vec<CString>,
+    current: Option<Dissection>,
+}
+
+impl Flat {
+    pub fn fill(
+        &mut self,
+        shown: &dyn dissect::Dissection,
+        names: &Names,
+        packet: &Packet,
+    ) -> &Dissection {
+        self.clear();
+        let (bytes, mut summary, mut heading) = (shown.bytes(), String::new(), String::new());
+        if packet.wants_summary {
+            if shown.verdict() != Verdict::Valid {
+                summary = format!("[{}] ", shown.verdict());
+            }
+            shown.summarise(names, &mut summary);
+            append_codes(shown, &mut summary);
+        }
+        if packet.wants_tree {
+            shown.summarise(names, &mut heading);
+            heading =
+                format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
+            shown.tree(names).items.iter().for_each(|item| self.push(item, bytes));
+        }
+        for finding in shown.findings().into_iter().flatten() {
+            let known = shown.protocol().findings.iter().position(|code| *code == finding.code);
+            let (start, length) = within(bytes, finding.span.clone().unwrap_or_default());
+            let message = self.keep(finding.message.clone());
+            self.findings.extend(known.map(|row| TreeFinding {
+                finding: row as u16,
+                start,
+                length,
+                message,
+            }));
+        }
+        self.finish(summary, heading)
+    }
+
+    pub fn just(&mut self, item: &Item, bytes: &[u8]) -> &Dissection {
+        self.clear();
+        self.push(item, bytes);
+        self.finish(String::new(), String::new())
+    }
+
+    fn clear(&mut self) {
+        self.items.clear();
+        self.findings.clear();
+        self.texts.clear();
+    }
+
+    fn finish(&mut self, summary: String, heading: String) -> &Dissection {
+        let dissection = Dissection {
+            summary: self.keep(summary),
+            heading: self.keep(heading),
+            items: self.items.as_ptr(),
+            item_count: self.items.len(),
+            findings: self.findings.as_ptr(),
+            finding_count: self.findings.len(),
+        };
+        self.current.insert(dissection)
+    }
+
+    fn keep(&mut self, text: String) -> Text {
+        if text.is_empty() {
+            return c"".as_ptr();
+        }
+        // Captured text has its NULs escaped by now.
+        self.texts.push_mut(CString::new(text).unwrap_or_default()).as_ptr()
+    }
+
+    fn push(&mut self, item: &Item, bytes: &[u8]) {
+        let (number, real, text) = match &item.value {
+            Value::Unsigned(number) => (number.cast_signed(), 0.0, c"".as_ptr()),
+            Value::Signed(number) => (*number, 0.0, c"".as_ptr()),
+            Value::Float(real) => (0, *real, c"".as_ptr()),
+            Value::Text(text) => (0, 0.0, self.keep(text.clone())),
+            Value::None | Value::Bytes => (0, 0.0, c"".as_ptr()),
+        };
+        let line = match (item.field.kind, &item.shown) {
+            _ if item.role == Role::Hidden => None,
+            (FieldKind::Content, None) => {
+                let content = bytes.get(item.span.clone()).unwrap_or_default();
+                Some(format!(
+                    "{}: {}",
+                    item.field.label,
+                    Content::preview(content, CONTENT_PREVIEW)
+                ))
+            }
+            // Wireshark would cut a hash short, and show a time as a bare number.
+            (FieldKind::Hash | FieldKind::Timestamp | FieldKind::Duration, _) | (_, Some(_)) => {
+                Some(item.line(bytes))
+            }
+            _ => None,
+        };
+        let line = line.map_or(ptr::null(), |line| self.keep(line));
+        let (start, length) = within(bytes, item.span.clone());
+        let (generated, hidden) = (item.role == Role::Generated, item.role == Role::Hidden);
+        let (field, depth) = (item.field.index, item.depth);
+        self.items.push(TreeItem {
+            field,
+            depth,
+            generated,
+            hidden,
+            start,
+            length,
+            number,
+            real,
+            text,
+            line,
+        });
+    }
+}
+
+/// Start and length, kept inside the captured bytes so that Wireshark has no cause to throw.
+fn within(bytes: &[u8], span: Range<usize>) -> (i32, i32) {
+    let end = span.end.min(bytes.len());
+    let start = span.start.min(end);
+    (start as i32, (end - start) as i32)
+}

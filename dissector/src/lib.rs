@@ -1,0 +1,8 @@
+//! The Wireshark plugin. It parses and judges nothing itself: the C shim hands it bytes, and it
+//! hands back what `loti-core` makes of them.
+
+mod bridge;
+mod exports;
+mod flatten;
+mod session;
+mod tables;

@@ -1,0 +1,100 @@
+//! The command line, and how a run ends.
+
+use std::process::ExitCode;
+
+use anstream::ColorChoice;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::commands::*;
+use crate::output;
+
+/// Decode, verify, explain, craft and inject LOTI traffic.
+#[derive(Parser)]
+#[command(
+    name = "loti-tool",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  loti-tool decode capture.pcap
+  loti-tool verify capture.pcap
+  tcpdump -U -w - udp | loti-tool decode -"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// When to use colour
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        alias = "colour",
+        display_order = 900
+    )]
+    color: Colour,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Decode(decode::Args),
+    Verify(verify::Args),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Colour {
+    Auto,
+    Always,
+    Never,
+}
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done = 0,
+    /// An error was found, or there was nothing to verify.
+    Failed = 1,
+    /// Bad usage, or unreadable input.
+    Trouble = 2,
+    /// No error was found, but something went unchecked.
+    Unchecked = 3,
+    Interrupted = 130,
+    PipeClosed = 141,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.color {
+        Colour::Auto => ColorChoice::Auto,
+        Colour::Always => ColorChoice::Always,
+        Colour::Never => ColorChoice::Never,
+    }
+    .write_global();
+    // A check that was cut off must not look like one that passed.
+    let judges = matches!(cli.command, Command::Verify(_));
+    let result = match cli.command {
+        Command::Decode(args) => decode::run(args),
+        Command::Verify(args) => verify::run(args),
+    };
+    let status = result.unwrap_or_else(|error| match error.is::<output::PipeClosed>() {
+        true if judges => Status::PipeClosed,
+        true => Status::Done,
+        false => {
+            output::error(format_args!("{error:#}"));
+            Status::Trouble
+        }
+    });
+    ExitCode::from(status as u8)
+}
+
+/// An argument that takes one of `values`, by name.
+pub fn one_of<T: Copy + Send + Sync + 'static>(
+    values: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.iter().map(|value| name(*value))).try_map(move |text| {
+        values.iter().copied().find(|value| name(*value) == text).ok_or("not a known name")
+    })
+}

@@ -1,0 +1,128 @@
+//! Packets and findings as text. It knows a protocol only as a [`Dissection`].
+
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use loti_core::analysis::Origin;
+use loti_core::dissect::{Dissection, append_codes};
+use loti_core::fields::{FieldKind, Item, Role, Value};
+use loti_core::recognise::Flow;
+use loti_core::text::{Hex, Names};
+use loti_core::verify::Finding;
+use loti_core::wire::Timestamp;
+
+use crate::output::{BAD, BOLD, DERIVED, DIM, GOOD, Out, Painter, severity_style, verdict_style};
+
+const BYTES_PER_ROW: usize = 16;
+/// The width of the offset and the bytes beside a field.
+const GUTTER: usize = 6 + 2 * BYTES_PER_ROW + 2;
+
+/// Writes the line per packet.
+pub struct Lines<'a> {
+    names: &'a Names,
+    /// Empty if there is just one input.
+    inputs: Vec<String>,
+    /// The last second that was shown, and its text.
+    second: (i64, String),
+    summary: String,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(names: &'a Names, inputs: Vec<String>) -> Self {
+        Self { names, inputs, second: (i64::MIN, String::new()), summary: String::new() }
+    }
+
+    pub fn write(
+        &mut self,
+        origin: Origin,
+        flow: Option<Flow>,
+        packet: &dyn Dissection,
+        out: &mut Out,
+    ) {
+        let (paint, line) = (out.painter, &mut out.buffer);
+        // Writing to a Vec cannot fail.
+        if let Some(input) = self.inputs.get(origin.input as usize) {
+            let _ = write!(line, "{}: ", paint.paint(DERIVED, input));
+        }
+        if let Some(frame) = origin.frame {
+            let _ = write!(line, "{:>5} ", paint.paint(BOLD, frame));
+        }
+        if let Some(time) = origin.time {
+            let _ = write!(line, "{} ", paint.paint(DIM, self.time(time)));
+        }
+        if let Some(Flow { src, dst }) = flow {
+            let _ = write!(line, "{src} → {dst} ");
+        }
+        self.summary.clear();
+        packet.summarise(self.names, &mut self.summary);
+        append_codes(packet, &mut self.summary);
+        let verdict = packet.verdict();
+        let _ = writeln!(line, "{} {}", paint.paint(verdict_style(verdict), verdict), self.summary);
+    }
+
+    fn time(&mut self, time: Timestamp) -> impl Display {
+        let (second, nanoseconds) =
+            (time.0.div_euclid(Timestamp::SECOND), time.0.rem_euclid(Timestamp::SECOND));
+        if self.second.0 != second {
+            let text = time.to_string();
+            self.second = (second, text.split('.').next().unwrap_or_default().into());
+        }
+        let whole = &self.second.1;
+        fmt::from_fn(move |f| write!(f, "{whole}.{:06}Z", nanoseconds / 1000))
+    }
+}
+
+/// Writes the field tree, and with `with_bytes` the bytes beside each field.
+pub fn tree(packet: &dyn Dissection, names: &Names, with_bytes: bool, out: &mut Out) {
+    let (tree, paint, bytes) = (packet.tree(names), out.painter, packet.bytes());
+    let gutter = if with_bytes { GUTTER } else { 4 };
+    // A length says nothing that the value does not, unless the value is missing.
+    let worth_a_line = |item: &&Item| {
+        item.role != Role::Hidden
+            && (with_bytes || item.field.kind != FieldKind::Prefix || item.shown.is_some())
+    };
+    for item in tree.items.iter().filter(worth_a_line) {
+        let (indent, line) = (2 * usize::from(item.depth), item.line(bytes));
+        let text = match (item.role, &item.value) {
+            (Role::Generated, _) => format!("[{}]", marked(paint, &line)),
+            (_, Value::None) => paint.paint(BOLD, line).to_string(),
+            _ => line,
+        };
+        let has_bytes = with_bytes && item.role == Role::Wire && item.value != Value::None;
+        let Some(span) = bytes.get(item.span.clone()).filter(|_| has_bytes) else {
+            out.line(format_args!("{:gutter$}{:indent$}{text}", "", ""));
+            continue;
+        };
+        for (row, chunk) in span.chunks(BYTES_PER_ROW).enumerate() {
+            let offset = paint.paint(DIM, format!("{:>5}", item.span.start + row * BYTES_PER_ROW));
+            match row {
+                0 => out.line(format_args!(
+                    "{offset} {:1$}{text}",
+                    Hex(chunk).to_string(),
+                    GUTTER - 6 + indent
+                )),
+                _ => out.line(format_args!("{offset} {}", Hex(chunk))),
+            }
+        }
+    }
+    for found in packet.findings().into_iter().flatten() {
+        out.line(format_args!("{:gutter$}{}", "", finding(paint, found)));
+    }
+    out.line("");
+}
+
+/// Colours the marks of checks that held or failed.
+pub fn marked(paint: Painter, line: &str) -> String {
+    // Content follows the first quote, and a mark in it must not pass for a check.
+    let (marks, content) = line.split_at(line.find('"').unwrap_or(line.len()));
+    let colour =
+        |text: String, (mark, style)| text.replace(mark, &paint.paint(style, mark).to_string());
+    [("✓", GOOD), ("✗", BAD)].into_iter().fold(marks.to_string(), colour) + content
+}
+
+pub fn finding(paint: Painter, finding: &Finding) -> impl Display {
+    let severity = finding.code.severity();
+    let heading =
+        paint.paint(severity_style(severity), format!("{}[{}]", severity.name(), finding.code));
+    fmt::from_fn(move |f| write!(f, "{heading}: {}", finding.message))
+}

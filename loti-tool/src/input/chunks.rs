@@ -1,0 +1,166 @@
+//! An input's bytes, unpacked, in chunks as they arrive.
+
+use std::fs::File;
+use std::io::{self, Cursor, ErrorKind, Read};
+use std::os::fd::AsFd;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::BytesMut;
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use indicatif::ProgressBar;
+
+use super::Input;
+use crate::capture;
+
+const CHUNK: usize = 128 << 10;
+/// How often a silent pipe gives its reader a turn.
+pub const PATIENCE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Capture,
+    Text,
+    /// A proof file, or bytes that nothing marks.
+    Binary,
+}
+
+type Reader = Box<dyn Read + Send>;
+
+pub enum Chunks {
+    /// A file, which never keeps its reader waiting.
+    Stored(Reader, Vec<u8>),
+    /// A pipe, read on a thread of its own.
+    Live(Receiver<io::Result<Vec<u8>>>),
+}
+
+pub enum Arrival {
+    Bytes,
+    /// A pipe had nothing for a while.
+    Silence,
+    End,
+}
+
+impl Chunks {
+    pub fn open(input: &Input, progress: &ProgressBar) -> Result<(Self, Content)> {
+        let file = match input {
+            Input::Stdin => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+            Input::File(path) => File::open(path)?,
+            Input::Given(bytes) => {
+                return Ok((Self::stored(Box::new(Cursor::new(bytes.clone()))), Content::Binary));
+            }
+        };
+        let metadata = file.metadata()?;
+        ensure!(!metadata.is_dir(), "this is a folder; name the files in it");
+        let (reader, content) = unpack(Box::new(progress.wrap_read(file)))?;
+        Ok((if metadata.is_file() { Self::stored(reader) } else { Self::live(reader) }, content))
+    }
+
+    fn stored(reader: Reader) -> Self {
+        Self::Stored(reader, vec![0; CHUNK])
+    }
+
+    fn live(mut reader: Reader) -> Self {
+        let (sender, receiver) = crossbeam_channel::bounded(8);
+        thread::spawn(move || {
+            let mut scratch = vec![0; CHUNK];
+            loop {
+                let chunk = read(&mut reader, &mut scratch).map(<[u8]>::to_vec);
+                let more = chunk.as_ref().is_ok_and(|chunk| !chunk.is_empty());
+                if sender.send(chunk).is_err() || !more {
+                    break;
+                }
+            }
+        });
+        Self::Live(receiver)
+    }
+
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Live(_))
+    }
+
+    /// Appends the next chunk to `buffer`. Before it waits for one, it calls `before_wait`.
+    pub fn next(
+        &mut self,
+        buffer: &mut BytesMut,
+        before_wait: &mut dyn FnMut(),
+    ) -> Result<Arrival> {
+        let before = buffer.len();
+        match self {
+            Self::Stored(reader, scratch) => {
+                buffer.extend_from_slice(read(reader, scratch).map_err(explain)?)
+            }
+            Self::Live(receiver) => {
+                if receiver.is_empty() {
+                    before_wait();
+                }
+                match receiver.recv_timeout(PATIENCE) {
+                    Ok(chunk) => buffer.extend_from_slice(&chunk.map_err(explain)?),
+                    Err(RecvTimeoutError::Timeout) => return Ok(Arrival::Silence),
+                    Err(RecvTimeoutError::Disconnected) => {}
+                }
+            }
+        }
+        Ok(if buffer.len() > before { Arrival::Bytes } else { Arrival::End })
+    }
+}
+
+fn read<'s>(reader: &mut Reader, scratch: &'s mut [u8]) -> io::Result<&'s [u8]> {
+    loop {
+        match reader.read(scratch) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            count => return Ok(&scratch[..count?]),
+        }
+    }
+}
+
+fn explain(error: io::Error) -> anyhow::Error {
+    let cut = error.kind() == ErrorKind::UnexpectedEof;
+    anyhow::Error::new(error).context(match cut {
+        true => {
+            "the compressed data is cut short; all before the cut was read. Copy the file again"
+        }
+        false => "cannot read on",
+    })
+}
+
+/// Takes off any compression, and tells what is beneath.
+fn unpack(reader: Reader) -> Result<(Reader, Content)> {
+    let (magic, reader) = peek(reader)?;
+    let (magic, reader) = match magic {
+        [0x1f, 0x8b, ..] => peek(Box::new(flate2::read::MultiGzDecoder::new(reader)))?,
+        // The second is a skippable frame, with which pzstd starts.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            peek(Box::new(zstd::Decoder::new(reader).context("cannot start zstd")?))?
+        }
+        [0xfd, b'7', b'z', b'X']
+        | [b'B', b'Z', b'h', _]
+        | [0x04, 0x22, 0x4d, 0x18]
+        | [b'P', b'K', 3, 4] => {
+            bail!(
+                "only gzip and zstd are unpacked. Unpack this first, as in `xzcat FILE | loti-tool decode -`"
+            )
+        }
+        _ => (magic, reader),
+    };
+    Ok(match magic {
+        _ if capture::is_capture(magic) => (reader, Content::Capture),
+        [b'L', b'O', b'T', b'I'] | [..b'\t', ..] => (reader, Content::Binary),
+        _ => (
+            Box::new(
+                DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(reader),
+            ),
+            Content::Text,
+        ),
+    })
+}
+
+/// The first four bytes, padded with spaces, and a reader that still has them.
+fn peek(mut reader: Reader) -> Result<([u8; 4], Reader)> {
+    let (mut start, mut magic) = (Vec::new(), [b' '; 4]);
+    reader.by_ref().take(4).read_to_end(&mut start).map_err(explain)?;
+    magic[..start.len()].copy_from_slice(&start);
+    Ok((magic, Box::new(Cursor::new(start).chain(reader))))
+}

@@ -1,0 +1,68 @@
+//! Inputs of every kind, told apart by content, merged into one stream of sightings.
+
+mod chunks;
+mod merge;
+mod source;
+mod text;
+
+pub use merge::{Ending, Merged};
+pub use source::Source;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bytes::BytesMut;
+use loti_core::text::Escaped;
+
+use crate::sighting::Sighting;
+
+#[derive(Clone)]
+pub enum Input {
+    Stdin,
+    File(PathBuf),
+    /// One datagram from the command line.
+    Given(Vec<u8>),
+}
+
+impl From<&Path> for Input {
+    fn from(path: &Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::File(path.into()) }
+    }
+}
+
+impl Input {
+    /// The name as the user gave it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Stdin => "-".into(),
+            Self::File(path) => path.display().to_string(),
+            Self::Given(_) => "--hex".into(),
+        }
+    }
+
+    /// The name in a message.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Stdin => "standard input".into(),
+            _ => Escaped(&self.name()).to_string(),
+        }
+    }
+}
+
+/// Turns one input's bytes into sightings, as they arrive.
+pub trait Decoder: Send {
+    /// Takes what it can off the front of `buffer`.
+    fn feed(&mut self, buffer: &mut BytesMut) -> Result<()>;
+
+    /// No more is coming. Called after a fault too, so that nothing read before it is lost.
+    fn finish(&mut self, rest: &mut BytesMut) -> Result<()>;
+
+    fn pop(&mut self) -> Option<Sighting>;
+
+    /// Somebody is watching: hold nothing back for the sake of order.
+    fn hurry(&mut self) {}
+
+    fn frames(&self) -> u64 {
+        0
+    }
+}

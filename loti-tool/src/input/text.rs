@@ -1,0 +1,113 @@
+//! Hex lines and JSON, as this tool writes them and as people type them.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bytes::{Buf, BytesMut};
+use loti_core::analysis::Origin;
+use loti_core::limits;
+use loti_core::wire::parse_hex;
+
+use super::Decoder;
+use crate::json::{self, Splitter};
+use crate::sighting::{Packet, Seen, Sighting};
+
+pub const UNKNOWN_FORMAT: &str =
+    "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines";
+
+pub struct Text {
+    input: u32,
+    /// The number of the line at the front of the buffer.
+    line: usize,
+    /// How much of the buffer is known to hold no line end.
+    searched: usize,
+    json: Option<Splitter>,
+    any_read: bool,
+    ready: VecDeque<Sighting>,
+}
+
+impl Text {
+    pub fn new(input: u32) -> Self {
+        Self { input, line: 1, searched: 0, json: None, any_read: false, ready: VecDeque::new() }
+    }
+
+    fn hex_lines(&mut self, buffer: &mut BytesMut) -> Result<()> {
+        loop {
+            if self.searched == 0
+                && !self.any_read
+                && matches!(buffer.trim_ascii_start(), [b'{' | b'[', ..])
+            {
+                self.json = Some(Splitter::new(self.line));
+                return Ok(());
+            }
+            let Some(end) = buffer[self.searched..].iter().position(|&byte| byte == b'\n') else {
+                self.searched = if buffer.trim_ascii_start().is_empty() && buffer.len() < 4096 {
+                    0
+                } else {
+                    buffer.len()
+                };
+                let most = limits::TEXT_BYTES.most;
+                ensure!(
+                    buffer.len() <= most,
+                    "line {}: longer than the limit of {most} bytes",
+                    self.line
+                );
+                return Ok(());
+            };
+            let end = std::mem::take(&mut self.searched) + end;
+            self.hex_line(&buffer[..end])?;
+            buffer.advance(end + 1);
+            self.line += 1;
+        }
+    }
+
+    fn hex_line(&mut self, line: &[u8]) -> Result<()> {
+        let line = String::from_utf8_lossy(line);
+        let digits = line.split('#').next().unwrap_or_default().trim();
+        if digits.is_empty() {
+            return Ok(());
+        }
+        let payload = parse_hex(digits).with_context(|| format!("line {}", self.line));
+        let payload = if self.any_read { payload? } else { payload.context(UNKNOWN_FORMAT)? };
+        let origin = Origin { input: self.input, frame: None, time: None };
+        self.ready.push_back(Sighting { origin, seen: Seen::Packet(Packet::given(payload)) });
+        self.any_read = true;
+        Ok(())
+    }
+}
+
+impl Decoder for Text {
+    fn feed(&mut self, buffer: &mut BytesMut) -> Result<()> {
+        if self.json.is_none() {
+            self.hex_lines(buffer)?;
+        }
+        let Some(splitter) = &mut self.json else { return Ok(()) };
+        while let Some((line, object)) = splitter.next(buffer)? {
+            let text =
+                str::from_utf8(&object).map_err(|_| anyhow!("line {line}: this is not UTF-8"))?;
+            self.ready.push_back(json::read(text, line, self.input)?);
+            self.any_read = true;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {
+        match &self.json {
+            Some(splitter) => splitter.finish()?,
+            None => self.hex_line(rest)?,
+        }
+        if !self.any_read
+            && self.json.is_none()
+            && self.line == 1
+            && rest.is_empty()
+            && !crate::interrupt::asked()
+        {
+            bail!("it is empty");
+        }
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Option<Sighting> {
+        self.ready.pop_front()
+    }
+}

@@ -1,0 +1,25 @@
+//! Ctrl-C and SIGTERM ask for an orderly end; a second one ends the program at once.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::cli::Status;
+
+static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// Call it once.
+pub fn catch() -> Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_shutdown(signal, Status::Interrupted as i32, ASKED.clone())?;
+        flag::register(signal, ASKED.clone())?;
+    }
+    Ok(())
+}
+
+pub fn asked() -> bool {
+    ASKED.load(Ordering::Relaxed)
+}

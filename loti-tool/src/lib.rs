@@ -1,0 +1,15 @@
+//! The inside of `loti-tool`. It is a library for the sake of its fuzz targets, and has no stable API.
+#![doc(hidden)]
+
+mod capture;
+mod cli;
+mod commands;
+mod input;
+mod interrupt;
+mod json;
+mod output;
+mod pipeline;
+mod select;
+mod sighting;
+
+pub use cli::main;

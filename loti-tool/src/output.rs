@@ -1,0 +1,112 @@
+//! Results go to standard output, and all else to standard error.
+
+use std::fmt::{self, Display};
+use std::io::{self, Stdout, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use loti_core::verify::{Severity, Verdict};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DERIVED: Style = AnsiColor::Cyan.on_default();
+
+pub fn verdict_style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Valid => GOOD,
+        Verdict::Invalid | Verdict::Malformed => BAD,
+        _ => DOUBTFUL,
+    }
+}
+
+pub fn severity_style(severity: Severity) -> Style {
+    if severity == Severity::Error { BAD } else { DOUBTFUL }
+}
+
+/// Whoever read standard output has gone, as `head` does.
+#[derive(Debug)]
+pub struct PipeClosed;
+
+impl Display for PipeClosed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("standard output was closed")
+    }
+}
+
+impl std::error::Error for PipeClosed {}
+
+/// Writes styles only where they are wanted, which is faster than stripping them afterwards.
+#[derive(Clone, Copy)]
+pub struct Painter {
+    colour: bool,
+}
+
+impl Painter {
+    pub fn paint(self, style: Style, text: impl Display) -> impl Display {
+        fmt::from_fn(move |f| {
+            if !self.colour {
+                return text.fmt(f);
+            }
+            write!(f, "{style}")?;
+            text.fmt(f)?;
+            write!(f, "{style:#}")
+        })
+    }
+}
+
+/// Standard output, buffered until [`Out::flush`].
+pub struct Out {
+    pub buffer: Vec<u8>,
+    pub painter: Painter,
+    stream: AutoStream<Stdout>,
+}
+
+impl Out {
+    pub fn new() -> Self {
+        let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        Self {
+            buffer: Vec::new(),
+            painter: Painter { colour },
+            stream: AutoStream::always(io::stdout()),
+        }
+    }
+
+    pub fn line(&mut self, text: impl Display) {
+        // Writing to a Vec cannot fail.
+        let _ = writeln!(self.buffer, "{text}");
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let written = self.stream.write_all(&self.buffer).and_then(|()| self.stream.flush());
+        self.buffer.clear();
+        written.map_err(|error| write_error(error, "standard output"))
+    }
+}
+
+pub fn write_error(error: io::Error, target: &str) -> anyhow::Error {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => PipeClosed.into(),
+        _ => anyhow::Error::new(error).context(format!("cannot write {target}")),
+    }
+}
+
+pub fn note(text: impl Display) {
+    tell(BOLD, "note", text);
+}
+
+pub fn warning(text: impl Display) {
+    tell(DOUBTFUL, "warning", text);
+}
+
+pub fn error(text: impl Display) {
+    tell(BAD, "error", text);
+}
+
+fn tell(style: Style, kind: &str, text: impl Display) {
+    // With standard error gone, there is nowhere left to complain.
+    let _ = anstream::stderr().write_all(format!("{style}{kind}:{style:#} {text}\n").as_bytes());
+}
