@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::ptr;
 
-use loti_core::dissect::{self, append_codes};
+use loti_core::dissect;
 use loti_core::fields::{FieldKind, Item, Role, Value};
 use loti_core::text::{Content, Names};
 use loti_core::verify::Verdict;
@@ -33,11 +33,13 @@ impl Flat {
         self.clear();
         let (bytes, mut summary, mut heading) = (shown.bytes(), String::new(), String::new());
         if packet.wants_summary {
-            if shown.verdict() != Verdict::Valid {
-                summary = format!("[{}] ", shown.verdict());
-            }
+            summary = match (shown.verdict(), dissect::codes(shown).join(", ")) {
+                (Verdict::Valid, codes) if codes.is_empty() => codes,
+                (Verdict::Valid, codes) => format!("[{codes}] "),
+                (verdict, codes) if codes.is_empty() || codes == verdict.name() => format!("[{verdict}] "),
+                (verdict, codes) => format!("[{verdict}: {codes}] "),
+            };
             shown.summarise(names, &mut summary);
-            append_codes(shown, &mut summary);
         }
         if packet.wants_tree {
             shown.summarise(names, &mut heading);

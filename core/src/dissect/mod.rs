@@ -115,15 +115,13 @@ pub fn snapped(captured: usize, length: usize) -> String {
     )
 }
 
-/// Appends the codes of a packet's findings to its summary, each once.
-pub fn append_codes(packet: &dyn Dissection, line: &mut String) {
+/// The codes of a packet's findings, each once. They go before the summary, which may be cut off.
+pub fn codes(packet: &dyn Dissection) -> Vec<&'static str> {
     let mut codes = Vec::new();
     for finding in packet.findings().into_iter().flatten() {
         if !codes.contains(&finding.code.name()) {
             codes.push(finding.code.name());
         }
     }
-    if !codes.is_empty() {
-        line.extend([" [", &codes.join(", "), "]"]);
-    }
+    codes
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io::Write;
 
 use loti_core::analysis::Origin;
-use loti_core::dissect::{Dissection, append_codes};
+use loti_core::dissect::{Dissection, codes};
 use loti_core::fields::{FieldKind, Item, Role, Value};
 use loti_core::recognise::Flow;
 use loti_core::text::{Hex, Names};
@@ -54,8 +54,10 @@ impl<'a> Lines<'a> {
             let _ = write!(line, "{src} → {dst} ");
         }
         self.summary.clear();
+        if let codes @ [_, ..] = &codes(packet)[..] {
+            self.summary.extend(["[", &codes.join(", "), "] "]);
+        }
         packet.summarise(self.names, &mut self.summary);
-        append_codes(packet, &mut self.summary);
         let verdict = packet.verdict();
         let _ = writeln!(line, "{} {}", paint.paint(verdict_style(verdict), verdict), self.summary);
     }
