@@ -30,11 +30,17 @@ pub mod wire;
 #[doc(hidden)]
 pub mod analysis;
 #[doc(hidden)]
+pub mod craft;
+#[doc(hidden)]
 pub mod dissect;
 #[doc(hidden)]
 pub mod fields;
 #[doc(hidden)]
+pub mod identity;
+#[doc(hidden)]
 pub mod limits;
+#[doc(hidden)]
+pub mod random;
 #[doc(hidden)]
 pub mod recognise;
 #[doc(hidden)]

@@ -28,6 +28,7 @@ limits! {
     PROOF_BYTES 1 << 20, "bytes in a proof file, or in `--content`" "the file is refused";
     TEXT_BYTES 4 << 20, "bytes in one JSON object or hex line" "the input is refused";
     JSON_DEPTH 16, "levels of nesting in JSON" "the input is refused";
+    REPEATED_BYTES 128 << 20, "bytes that `send --count` repeats" "sending stops";
     FRAGMENTED 4096, "datagrams in reassembly" "the oldest is given up as incomplete";
     FRAGMENT_BYTES 16 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";

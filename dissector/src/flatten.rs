@@ -36,7 +36,9 @@ impl Flat {
             summary = match (shown.verdict(), dissect::codes(shown).join(", ")) {
                 (Verdict::Valid, codes) if codes.is_empty() => codes,
                 (Verdict::Valid, codes) => format!("[{codes}] "),
-                (verdict, codes) if codes.is_empty() || codes == verdict.name() => format!("[{verdict}] "),
+                (verdict, codes) if codes.is_empty() || codes == verdict.name() => {
+                    format!("[{verdict}] ")
+                }
                 (verdict, codes) => format!("[{verdict}: {codes}] "),
             };
             shown.summarise(names, &mut summary);

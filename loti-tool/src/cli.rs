@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use anstream::ColorChoice;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::commands::*;
@@ -41,6 +40,8 @@ pub struct Cli {
 enum Command {
     Decode(decode::Args),
     Verify(verify::Args),
+    Craft(Box<craft::Args>),
+    Send(send::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -77,8 +78,10 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Craft(args) => craft::run(*args),
+        Command::Send(args) => send::run(args),
     };
-    let status = result.unwrap_or_else(|error| match error.is::<output::PipeClosed>() {
+    let status = result.unwrap_or_else(|error| match output::is_closed_pipe(&error) {
         true if judges => Status::PipeClosed,
         true => Status::Done,
         false => {
@@ -87,14 +90,4 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(status as u8)
-}
-
-/// An argument that takes one of `values`, by name.
-pub fn one_of<T: Copy + Send + Sync + 'static>(
-    values: &'static [T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(values.iter().map(|value| name(*value))).try_map(move |text| {
-        values.iter().copied().find(|value| name(*value) == text).ok_or("not a known name")
-    })
 }

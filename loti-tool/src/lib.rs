@@ -11,5 +11,9 @@ mod output;
 mod pipeline;
 mod select;
 mod sighting;
+mod sink;
+mod system;
+mod target;
+mod values;
 
 pub use cli::main;

@@ -5,7 +5,7 @@ use std::io::{self, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use loti_core::verify::{Severity, Verdict};
 
 pub const BOLD: Style = Style::new().bold();
@@ -27,17 +27,11 @@ pub fn severity_style(severity: Severity) -> Style {
     if severity == Severity::Error { BAD } else { DOUBTFUL }
 }
 
-/// Whoever read standard output has gone, as `head` does.
-#[derive(Debug)]
-pub struct PipeClosed;
-
-impl Display for PipeClosed {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("standard output was closed")
-    }
+/// Whether whoever read the output has gone, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    io_errors.any(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
-
-impl std::error::Error for PipeClosed {}
 
 /// Writes styles only where they are wanted, which is faster than stripping them afterwards.
 #[derive(Clone, Copy)]
@@ -83,14 +77,7 @@ impl Out {
     pub fn flush(&mut self) -> Result<()> {
         let written = self.stream.write_all(&self.buffer).and_then(|()| self.stream.flush());
         self.buffer.clear();
-        written.map_err(|error| write_error(error, "standard output"))
-    }
-}
-
-pub fn write_error(error: io::Error, target: &str) -> anyhow::Error {
-    match error.kind() {
-        io::ErrorKind::BrokenPipe => PipeClosed.into(),
-        _ => anyhow::Error::new(error).context(format!("cannot write {target}")),
+        written.context("cannot write standard output")
     }
 }
 

@@ -9,7 +9,7 @@ use loti_core::text::Names;
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, Message, NodeId};
 
-use crate::cli::one_of;
+use crate::values::one_of;
 
 /// Each takes a list, and a datagram must match every one that is given.
 #[derive(clap::Args, Default)]

@@ -141,7 +141,7 @@ fn the_auditors_question_is_answered() {
     ask("pair-signed.pcap", &["--expect-event", FIRST, "--reference", CLOCK]).exits(1);
     ask("unsigned.loti", &["--reference", "1"]).exits(1).prints("unsigned");
     ask("unsigned.loti", &["--reference", "1", "--allow-unsigned"]).exits(0);
-    ask("order.loti", &["--content", "missing"]).exits(2).tells("--content missing");
+    ask("order.loti", &["--content", "missing"]).exits(2).tells("--content: cannot read missing");
 }
 
 #[test]

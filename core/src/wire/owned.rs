@@ -210,6 +210,13 @@ impl DatagramBuf {
     }
 }
 
+impl RequestBuf {
+    /// The shortest path that runs from the originator to the sender.
+    pub fn shortest_path(originator: NodeId, sender: NodeId) -> Vec<NodeId> {
+        if originator == sender { vec![sender] } else { vec![originator, sender] }
+    }
+}
+
 impl ChainBuf {
     /// Every record in time order.
     pub fn records(&self) -> impl DoubleEndedIterator<Item = &RecordBuf> {

@@ -5,9 +5,11 @@ mod network;
 mod order;
 mod records;
 mod unread;
+mod write;
 
 pub use records::is_capture;
 pub use unread::Unread;
+pub use write::{CaptureWriter, LEAST_MTU, check_fits};
 
 use anyhow::Result;
 use bytes::BytesMut;
@@ -57,8 +59,11 @@ impl Decoder for Capture {
         Ok(())
     }
 
-    fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {
+    fn give_up(&mut self) {
         self.reassembly.finish(&mut self.queue);
+    }
+
+    fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {
         self.records.finish(rest)
     }
 

@@ -1,15 +1,15 @@
 //! The auditor's question: is this content proven, on a clock that I trust?
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use loti_core::dissect::Loti;
 use loti_core::limits;
 use loti_core::text::{Content, Count};
 use loti_core::verify::{Bounds, ChainReport, Code, Finding, Verdict};
 use loti_core::wire::{Chain, Digest, NodeId};
+
+use crate::system::read_at_most;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The auditor's question")]
@@ -47,9 +47,8 @@ pub struct Answer {
 impl Audit {
     /// `None` if no question was asked.
     pub fn new(args: AuditArgs, allow_unsigned: bool) -> Result<Option<Self>> {
-        let read = |path: PathBuf| {
-            read_content(&path).with_context(|| format!("--content {}", path.display()))
-        };
+        let read =
+            |path: PathBuf| read_at_most(&path, limits::PROOF_BYTES.most).context("--content");
         let (clocks, event, content) =
             (args.clocks, args.expect_event, args.content.map(read).transpose()?);
         let asked = !clocks.is_empty() || event.is_some() || content.is_some();
@@ -141,14 +140,4 @@ impl Audit {
             self.nearest_miss.map_or("expected a chain, found none".into(), |(_, miss)| miss);
         self.answer.ok_or_else(|| Finding::new(Code::NotProven, miss))
     }
-}
-
-fn read_content(path: &Path) -> Result<Vec<u8>> {
-    let (most, mut content) = (limits::PROOF_BYTES.most, Vec::new());
-    File::open(path)?.take(most as u64 + 1).read_to_end(&mut content)?;
-    ensure!(
-        content.len() <= most,
-        "no proof can hold more than {most} bytes. Was its hash published instead?"
-    );
-    Ok(content)
 }

@@ -1,13 +1,17 @@
 //! `decode`
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-use super::show::{self, Lines};
+use anyhow::{Result, ensure};
+
+use super::show::{Printer, StyleArgs};
 use crate::cli::Status;
 use crate::input::Input;
-use crate::json;
 use crate::output::Out;
 use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
+use crate::sink::{Envelope, Format, Sink};
+use crate::system;
+use crate::target::Target;
 
 /// Show what each datagram says, and whether its proof holds
 #[derive(clap::Args)]
@@ -15,64 +19,65 @@ use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
 Examples:
   loti-tool decode capture.pcap
   loti-tool decode capture.pcap -V --type response --verdict invalid
+  loti-tool decode capture.pcap --event 7c9c20bc -w one-query.pcap
   tcpdump -U -w - udp | loti-tool decode -")]
 pub struct Args {
-    /// Show the field tree, with each check of a chain marked
-    #[arg(short = 'V', long)]
-    tree: bool,
-
-    /// Show the field tree with the bytes beside it
-    #[arg(short = 'x', long)]
-    bytes: bool,
-
-    /// Write JSON Lines
-    #[arg(long, conflicts_with_all = ["tree", "bytes"])]
-    json: bool,
+    #[command(flatten)]
+    style: StyleArgs,
 
     /// Read the structure only: check no hash, link or signature
     #[arg(long)]
     no_verify: bool,
 
+    /// Save the selected datagrams, reassembled, as a capture: pcapng if the name ends so, else pcap
+    #[arg(short = 'w', long, value_name = "FILE")]
+    write: Option<PathBuf>,
+
     #[command(flatten)]
     input: InputArgs,
 }
 
-enum Style {
-    Line,
-    Tree { with_bytes: bool },
-    Json { inputs: Vec<String> },
-}
-
 struct Decode<'a> {
-    pipeline: &'a Pipeline,
-    style: Style,
-    lines: Lines<'a>,
+    printer: Option<Printer<'a>>,
+    sink: Option<Sink>,
 }
 
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = Pipeline::new(args.input)?;
     pipeline.checks = !args.no_verify;
-    let style = match (args.json, args.tree || args.bytes) {
-        (true, _) => Style::Json { inputs: pipeline.names_of_several(Input::name) },
-        (_, true) => Style::Tree { with_bytes: args.bytes },
-        _ => Style::Line,
-    };
-    let lines = Lines::new(&pipeline.names, pipeline.names_of_several(Input::label));
-    let mut decode = Decode { pipeline: &pipeline, style, lines };
-    Ok(pipeline.run(&mut decode, &mut Out::new())?.status())
+    let mut decode = Decode { printer: None, sink: None };
+    if let Some(path) = &args.write {
+        let target = Target::new(Some(path), true, &pipeline.inputs)?;
+        ensure!(
+            !(target.is_stdout() && args.style.is_given()),
+            "standard output cannot take both a capture and text"
+        );
+        let format = if target.extension().as_deref() == Some("pcapng") {
+            Format::Pcapng
+        } else {
+            Format::Pcap
+        };
+        decode.sink = Some(Sink::new(target, format, Envelope::default(), system::now()));
+    }
+    if args.write.is_none() || args.style.is_given() {
+        let inputs =
+            pipeline.names_of_several(if args.style.json { Input::name } else { Input::label });
+        decode.printer = Some(Printer::new(&args.style, &pipeline.names, inputs));
+    }
+    let status = pipeline.run(&mut decode, &mut Out::new())?.status();
+    decode.sink.map_or(Ok(()), |sink| sink.finish(status == Status::Done))?;
+    Ok(status)
 }
 
 impl Consumer for Decode<'_> {
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
-        if let Style::Json { inputs } = &self.style {
-            let input = inputs.get(examined.origin.input as usize);
-            json::packet(&mut out.buffer, examined, input.map(String::as_str));
-            return Ok(());
+        if let Some(printer) = &mut self.printer {
+            printer.print(examined, out);
         }
-        self.lines.write(examined.origin, examined.packet.flow, &examined.loti, out);
-        if let Style::Tree { with_bytes } = self.style {
-            show::tree(&examined.loti, &self.pipeline.names, with_bytes, out);
-        }
-        Ok(())
+        self.sink.as_mut().map_or(Ok(()), |sink| sink.write(examined.origin, examined.packet))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.sink.as_mut().map_or(Ok(()), Sink::flush)
     }
 }

@@ -11,14 +11,38 @@ use loti_core::text::{Hex, Names};
 use loti_core::verify::Finding;
 use loti_core::wire::Timestamp;
 
+use crate::json;
 use crate::output::{BAD, BOLD, DERIVED, DIM, GOOD, Out, Painter, severity_style, verdict_style};
+use crate::pipeline::Examined;
 
 const BYTES_PER_ROW: usize = 16;
 /// The width of the offset and the bytes beside a field.
 const GUTTER: usize = 6 + 2 * BYTES_PER_ROW + 2;
 
-/// Writes the line per packet.
-pub struct Lines<'a> {
+#[derive(clap::Args, Clone, Copy)]
+pub struct StyleArgs {
+    /// Show the field tree, with each check of a chain marked
+    #[arg(short = 'V', long)]
+    tree: bool,
+
+    /// Show the field tree with the bytes beside it
+    #[arg(short = 'x', long)]
+    bytes: bool,
+
+    /// Write JSON Lines
+    #[arg(long, conflicts_with_all = ["tree", "bytes"])]
+    pub json: bool,
+}
+
+impl StyleArgs {
+    pub fn is_given(&self) -> bool {
+        self.tree || self.bytes || self.json
+    }
+}
+
+/// Prints packets in the style that was asked for.
+pub struct Printer<'a> {
+    style: StyleArgs,
     names: &'a Names,
     /// Empty if there is just one input.
     inputs: Vec<String>,
@@ -27,18 +51,29 @@ pub struct Lines<'a> {
     summary: String,
 }
 
-impl<'a> Lines<'a> {
-    pub fn new(names: &'a Names, inputs: Vec<String>) -> Self {
-        Self { names, inputs, second: (i64::MIN, String::new()), summary: String::new() }
+impl<'a> Printer<'a> {
+    pub fn new(style: &StyleArgs, names: &'a Names, inputs: Vec<String>) -> Self {
+        Self {
+            style: *style,
+            names,
+            inputs,
+            second: (i64::MIN, String::new()),
+            summary: String::new(),
+        }
     }
 
-    pub fn write(
-        &mut self,
-        origin: Origin,
-        flow: Option<Flow>,
-        packet: &dyn Dissection,
-        out: &mut Out,
-    ) {
+    pub fn print(&mut self, examined: &Examined, out: &mut Out) {
+        if self.style.json {
+            let input = self.inputs.get(examined.origin.input as usize);
+            return json::packet(&mut out.buffer, examined, input.map(String::as_str));
+        }
+        self.line(examined.origin, examined.packet.flow, &examined.loti, out);
+        if self.style.tree || self.style.bytes {
+            tree(&examined.loti, self.names, self.style.bytes, out);
+        }
+    }
+
+    fn line(&mut self, origin: Origin, flow: Option<Flow>, packet: &dyn Dissection, out: &mut Out) {
         let (paint, line) = (out.painter, &mut out.buffer);
         // Writing to a Vec cannot fail.
         if let Some(input) = self.inputs.get(origin.input as usize) {
@@ -75,7 +110,7 @@ impl<'a> Lines<'a> {
 }
 
 /// Writes the field tree, and with `with_bytes` the bytes beside each field.
-pub fn tree(packet: &dyn Dissection, names: &Names, with_bytes: bool, out: &mut Out) {
+fn tree(packet: &dyn Dissection, names: &Names, with_bytes: bool, out: &mut Out) {
     let (tree, paint, bytes) = (packet.tree(names), out.painter, packet.bytes());
     let gutter = if with_bytes { GUTTER } else { 4 };
     // A length says nothing that the value does not, unless the value is missing.

@@ -44,7 +44,7 @@ pub enum Arrival {
 }
 
 impl Chunks {
-    pub fn open(input: &Input, progress: &ProgressBar) -> Result<(Self, Content)> {
+    pub fn open(input: &Input, as_is: bool, progress: &ProgressBar) -> Result<(Self, Content)> {
         let file = match input {
             Input::Stdin => File::from(io::stdin().as_fd().try_clone_to_owned()?),
             Input::File(path) => File::open(path)?,
@@ -54,7 +54,8 @@ impl Chunks {
         };
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "this is a folder; name the files in it");
-        let (reader, content) = unpack(Box::new(progress.wrap_read(file)))?;
+        let reader: Reader = Box::new(progress.wrap_read(file));
+        let (reader, content) = if as_is { (reader, Content::Binary) } else { unpack(reader)? };
         Ok((if metadata.is_file() { Self::stored(reader) } else { Self::live(reader) }, content))
     }
 

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use indicatif::ProgressBar;
 use loti_core::wire::Timestamp;
 
-use super::{Input, Source};
+use super::{Input, Reading, Source};
 use crate::sighting::Sighting;
 
 /// How the reading of all inputs ended.
@@ -29,7 +29,7 @@ pub struct Merged {
 
 impl Merged {
     /// An input that cannot be opened is noted, and the rest go on.
-    pub fn open(inputs: &[Input], progress: &ProgressBar) -> Self {
+    pub fn open(inputs: &[Input], reading: &Reading, progress: &ProgressBar) -> Self {
         let mut merged = Self {
             sources: Vec::new(),
             waiting: BinaryHeap::new(),
@@ -37,7 +37,7 @@ impl Merged {
             ending: Ending::default(),
         };
         for (index, input) in (0..).zip(inputs) {
-            match Source::open(input, index, progress) {
+            match Source::open(input, index, reading, progress) {
                 Ok(source) => merged.sources.push((input.label(), source, None)),
                 Err(error) => {
                     merged.ending.faults.push(error.context(input.label()));

@@ -14,6 +14,7 @@ use anyhow::Result;
 use bytes::BytesMut;
 use loti_core::text::Escaped;
 
+use crate::json::Sealer;
 use crate::sighting::Sighting;
 
 #[derive(Clone)]
@@ -49,12 +50,32 @@ impl Input {
     }
 }
 
+/// How to read inputs that are not captures.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub raw: Raw,
+    pub sealer: Option<Sealer>,
+}
+
+/// When an input's bytes are themselves one datagram.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Raw {
+    /// If they parse as one. Any other binary file is a mistake.
+    #[default]
+    IfSound,
+    IfBinary,
+    Always,
+}
+
 /// Turns one input's bytes into sightings, as they arrive.
 pub trait Decoder: Send {
     /// Takes what it can off the front of `buffer`.
     fn feed(&mut self, buffer: &mut BytesMut) -> Result<()>;
 
-    /// No more is coming. Called after a fault too, so that nothing read before it is lost.
+    /// No more is coming, perhaps because of a fault: let out all that was waiting for more.
+    fn give_up(&mut self) {}
+
+    /// The input has come to its end, with `rest` left over.
     fn finish(&mut self, rest: &mut BytesMut) -> Result<()>;
 
     fn pop(&mut self) -> Option<Sighting>;

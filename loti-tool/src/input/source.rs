@@ -7,10 +7,12 @@ use bytes::BytesMut;
 use indicatif::ProgressBar;
 use loti_core::analysis::Origin;
 use loti_core::limits;
+use loti_core::proof::MAGIC;
+use loti_core::recognise::has_loti_shape;
 
 use super::chunks::{Arrival, Chunks, Content, PATIENCE};
-use super::text::Text;
-use super::{Decoder, Input};
+use super::text::{Text, UNKNOWN_FORMAT};
+use super::{Decoder, Input, Raw, Reading};
 use crate::capture::Capture;
 use crate::interrupt;
 use crate::sighting::{Form, Packet, Seen, Sighting};
@@ -27,16 +29,18 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn open(input: &Input, index: u32, progress: &ProgressBar) -> Result<Self> {
-        let (chunks, content) = Chunks::open(input, progress)?;
+    pub fn open(
+        input: &Input,
+        index: u32,
+        reading: &Reading,
+        progress: &ProgressBar,
+    ) -> Result<Self> {
+        let raw = if matches!(input, Input::Given(_)) { Raw::Always } else { reading.raw };
+        let (chunks, content) = Chunks::open(input, raw == Raw::Always, progress)?;
         let decoder: Box<dyn Decoder> = match content {
             Content::Capture => Box::new(Capture::new(index)),
-            Content::Text => Box::new(Text::new(index)),
-            Content::Binary => Box::new(Whole {
-                input: index,
-                any_bytes: matches!(input, Input::Given(_)),
-                read: None,
-            }),
+            Content::Text => Box::new(Text::new(index, reading.sealer.clone())),
+            Content::Binary => Box::new(Whole { input: index, raw, read: None }),
         };
         let (buffer, hurried) = (BytesMut::new(), Instant::now());
         Ok(Self { chunks: Some(chunks), buffer, decoder, hurried, fault: None, interrupted: false })
@@ -55,8 +59,7 @@ impl Source {
             let chunks = self.chunks.as_mut()?;
             if interrupt::asked() {
                 self.interrupted = !chunks.is_live();
-                self.buffer.clear();
-                self.end(None);
+                self.end(false, None);
             } else if chunks.is_live() && self.hurried.elapsed() > PATIENCE {
                 self.decoder.hurry();
                 self.hurried = Instant::now();
@@ -64,22 +67,21 @@ impl Source {
                 match chunks.next(&mut self.buffer, before_wait) {
                     Ok(Arrival::Bytes) => {
                         if let Err(fault) = self.decoder.feed(&mut self.buffer) {
-                            self.end(Some(fault));
+                            self.end(false, Some(fault));
                         }
                     }
                     Ok(Arrival::Silence) => {}
-                    Ok(Arrival::End) => self.end(None),
-                    Err(fault) => self.end(Some(fault)),
+                    Ok(Arrival::End) => self.end(true, None),
+                    Err(fault) => self.end(false, Some(fault)),
                 }
             }
         }
     }
 
-    fn end(&mut self, fault: Option<anyhow::Error>) {
-        if fault.is_some() {
-            self.buffer.clear();
-        }
-        self.fault = fault.or(self.decoder.finish(&mut self.buffer).err());
+    fn end(&mut self, rest_is_whole: bool, fault: Option<anyhow::Error>) {
+        self.decoder.give_up();
+        self.fault =
+            if rest_is_whole { self.decoder.finish(&mut self.buffer).err() } else { fault };
         (self.chunks, self.buffer) = (None, BytesMut::new());
     }
 }
@@ -87,27 +89,25 @@ impl Source {
 /// An input that is one proof file, or one datagram.
 struct Whole {
     input: u32,
-    any_bytes: bool,
+    raw: Raw,
     read: Option<Packet>,
 }
 
 impl Decoder for Whole {
     fn feed(&mut self, buffer: &mut BytesMut) -> Result<()> {
-        let magic = loti_core::proof::MAGIC;
-        if !self.any_bytes && !buffer.starts_with(&magic[..magic.len().min(buffer.len())]) {
-            bail!(super::text::UNKNOWN_FORMAT);
-        }
         let most = limits::PROOF_BYTES.most;
-        ensure!(buffer.len() <= most, "this is longer than the limit of {most} bytes for a proof");
+        if buffer.len() > most {
+            ensure!(self.raw != Raw::IfSound || buffer.starts_with(MAGIC), UNKNOWN_FORMAT);
+            bail!("this is too large for UDP, and past the limit of {most} bytes for a proof");
+        }
         Ok(())
     }
 
     fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {
-        let mut packet = Packet::given(rest.to_vec());
-        if !self.any_bytes {
-            packet.form = Form::Proof;
-        }
-        self.read = (self.any_bytes || !rest.is_empty()).then_some(packet);
+        let packet = Packet::given(rest.to_vec());
+        let is_known = packet.form == Form::Proof || has_loti_shape(rest, Some(rest.len()));
+        ensure!(is_known || self.raw != Raw::IfSound, UNKNOWN_FORMAT);
+        self.read = Some(packet);
         Ok(())
     }
 

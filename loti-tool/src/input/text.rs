@@ -9,7 +9,7 @@ use loti_core::limits;
 use loti_core::wire::parse_hex;
 
 use super::Decoder;
-use crate::json::{self, Splitter};
+use crate::json::{self, Sealer, Splitter};
 use crate::sighting::{Packet, Seen, Sighting};
 
 pub const UNKNOWN_FORMAT: &str =
@@ -22,13 +22,22 @@ pub struct Text {
     /// How much of the buffer is known to hold no line end.
     searched: usize,
     json: Option<Splitter>,
+    sealer: Option<Sealer>,
     any_read: bool,
     ready: VecDeque<Sighting>,
 }
 
 impl Text {
-    pub fn new(input: u32) -> Self {
-        Self { input, line: 1, searched: 0, json: None, any_read: false, ready: VecDeque::new() }
+    pub fn new(input: u32, sealer: Option<Sealer>) -> Self {
+        Self {
+            input,
+            line: 1,
+            searched: 0,
+            json: None,
+            sealer,
+            any_read: false,
+            ready: VecDeque::new(),
+        }
     }
 
     fn hex_lines(&mut self, buffer: &mut BytesMut) -> Result<()> {
@@ -85,7 +94,7 @@ impl Decoder for Text {
         while let Some((line, object)) = splitter.next(buffer)? {
             let text =
                 str::from_utf8(&object).map_err(|_| anyhow!("line {line}: this is not UTF-8"))?;
-            self.ready.push_back(json::read(text, line, self.input)?);
+            self.ready.push_back(json::read(text, line, self.input, self.sealer.as_ref())?);
             self.any_read = true;
         }
         Ok(())
@@ -96,12 +105,7 @@ impl Decoder for Text {
             Some(splitter) => splitter.finish()?,
             None => self.hex_line(rest)?,
         }
-        if !self.any_read
-            && self.json.is_none()
-            && self.line == 1
-            && rest.is_empty()
-            && !crate::interrupt::asked()
-        {
+        if !self.any_read && self.json.is_none() && self.line == 1 && rest.is_empty() {
             bail!("it is empty");
         }
         Ok(())

@@ -5,9 +5,11 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, anyhow};
 use loti_core::text::{Content, Escaped};
-use loti_core::wire::parse_hex;
+use loti_core::wire::{HashBuf, WireHash, parse_hex};
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
+
+use crate::values;
 
 #[derive(Clone)]
 pub struct Node<'a> {
@@ -15,7 +17,7 @@ pub struct Node<'a> {
     text: &'a str,
     document: &'a str,
     first_line: usize,
-    path: String,
+    pub path: String,
 }
 
 /// An object whose keys are all known ones.
@@ -34,18 +36,17 @@ impl<'a> Node<'a> {
         Ok(Self { text: value.get(), document, first_line, path: String::new() })
     }
 
-    /// The line and path, as the start of a message.
-    pub fn place(&self) -> String {
+    pub fn line(&self) -> usize {
         let before = &self.document[..self.text.as_ptr().addr() - self.document.as_ptr().addr()];
-        let line = self.first_line + before.matches('\n').count();
-        match &self.path[..] {
-            "" => format!("line {line}"),
-            path => format!("line {line}: {path}"),
-        }
+        self.first_line + before.matches('\n').count()
     }
 
+    /// An error that names the line and the path.
     pub fn error(&self, what: impl Display) -> Error {
-        anyhow!("{}: {what}", self.place())
+        match &self.path[..] {
+            "" => anyhow!("line {}: {what}", self.line()),
+            path => anyhow!("line {}: {path}: {what}", self.line()),
+        }
     }
 
     /// An error that shows the value as it was typed.
@@ -91,10 +92,9 @@ impl<'a> Node<'a> {
         Ok(Object { node: self.clone(), members })
     }
 
-    pub fn list<T>(&self, read: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&self, mut read: impl FnMut(&Self) -> Result<T>) -> Result<Vec<T>> {
         let values: Vec<&RawValue> =
             serde_json::from_str(self.text).map_err(|_| self.wrong("expected an array"))?;
-        let mut read = read;
         (0..)
             .zip(values)
             .map(|(index, value): (usize, _)| read(&self.child(value, format_args!("[{index}]"))))
@@ -129,21 +129,11 @@ impl<'a> Node<'a> {
 
     /// A whole number, or a string of one in decimal or after `0x`.
     pub fn number<T: TryFrom<u64>>(&self) -> Result<T> {
-        let number = parse_number(&self.word()?).ok().and_then(|number| T::try_from(number).ok());
-        number.ok_or_else(|| {
-            self.wrong(format_args!(
-                "expected a whole number from 0 to 2^{} - 1",
-                8 * size_of::<T>()
-            ))
-        })
+        values::number(&self.word()?).map_err(|error| self.wrong(error))
     }
-}
 
-/// A whole number in decimal, or after `0x`.
-pub fn parse_number(text: &str) -> Result<u64, std::num::ParseIntError> {
-    match text.trim().to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.trim().parse(),
+    pub fn hash(&self) -> Result<HashBuf> {
+        Ok(WireHash(&self.hex()?).into())
     }
 }
 

@@ -6,6 +6,7 @@ use loti_core::proof::{self, ProofBuf, ProofKind};
 use loti_core::recognise::Flow;
 use loti_core::wire::{self, *};
 
+use super::chain::{Sealer, chain, reference};
 use super::node::{Node, Object};
 use crate::sighting::{Cause, Packet, Seen, Shortfall, Sighting};
 
@@ -26,17 +27,22 @@ const LINE_KEYS: &[&str] = &[
     "input",
 ];
 
-pub fn read(text: &str, first_line: usize, input: u32) -> Result<Sighting> {
+pub fn read(
+    text: &str,
+    first_line: usize,
+    input: u32,
+    sealer: Option<&Sealer>,
+) -> Result<Sighting> {
     let node = Node::parse(text, first_line)?;
     if node.peek("type")?.or(node.peek("sender")?).is_some() {
         let origin = Origin { input, frame: None, time: None };
         return Ok(Sighting {
             origin,
-            seen: Seen::Packet(Packet::given(datagram(&node)?.encode())),
+            seen: Seen::Packet(Packet::given(datagram(&node, sealer)?.encode())),
         });
     }
     let line = node.object(LINE_KEYS)?;
-    let mut packet = Packet::given(payload(&line)?);
+    let mut packet = Packet::given(payload(&line, sealer)?);
     let ends = line.optional("src", Node::value)?.zip(line.optional("dst", Node::value)?);
     packet.flow = ends.map(|(src, dst)| Flow { src, dst });
     let length = line.optional("length", Node::number::<u16>)?.map(usize::from);
@@ -47,11 +53,11 @@ pub fn read(text: &str, first_line: usize, input: u32) -> Result<Sighting> {
     Ok(Sighting { origin: Origin { input, frame, time }, seen: Seen::Packet(packet) })
 }
 
-fn payload(line: &Object) -> Result<Vec<u8>> {
+fn payload(line: &Object, sealer: Option<&Sealer>) -> Result<Vec<u8>> {
     let fields = match (line.get("loti"), line.get("proof")) {
         (Some(_), Some(proof)) => return Err(proof.error("give \"loti\" or \"proof\", not both")),
-        (Some(loti), None) => Some(datagram(loti)?.encode()),
-        (None, Some(proof)) => Some(proof_file(proof)?.encode()),
+        (Some(loti), None) => Some(datagram(loti, sealer)?.encode()),
+        (None, Some(proof)) => Some(proof_file(proof, sealer)?.encode()),
         (None, None) => None,
     };
     let Some(raw_node) = line.get("raw") else {
@@ -84,7 +90,7 @@ fn named<T: Copy>(node: &Node, values: &[T], name: fn(T) -> &'static str) -> Res
     })
 }
 
-fn datagram(node: &Node) -> Result<DatagramBuf> {
+fn datagram(node: &Node, sealer: Option<&Sealer>) -> Result<DatagramBuf> {
     let kind = node.peek("type")?.ok_or_else(|| node.error("the key \"type\" is missing"))?;
     let kind = named(&kind, &Kind::ALL, Kind::name)?;
     let object = node.object(match kind {
@@ -97,36 +103,35 @@ fn datagram(node: &Node) -> Result<DatagramBuf> {
     let message = match kind {
         Kind::Notification => MessageBuf::Notification(NotificationBuf {
             chain: object.optional("chain", Node::number)?.unwrap_or(0),
-            last_hash: hash(object.required("last_hash")?)?,
-            neighbor_hash: object.optional("neighbor_hash", hash)?.unwrap_or_default(),
+            last_hash: object.required("last_hash")?.hash()?,
+            neighbor_hash: object.optional("neighbor_hash", Node::hash)?.unwrap_or_default(),
         }),
         Kind::Request => {
             let originator = object.optional("originator", Node::value)?.unwrap_or(sender);
-            let mut shortest = vec![originator, sender];
-            shortest.dedup();
+
             MessageBuf::Request(RequestBuf {
                 originator,
-                event: reference(object.required("event")?)?,
+                event: reference(object.required("event")?, false)?.0,
                 range: object.optional("range", range)?.unwrap_or(TimeRange::ANY),
                 hop_limit: object.optional("hop_limit", Node::number)?.unwrap_or(0),
-                path: path.unwrap_or(shortest),
+                path: path.unwrap_or_else(|| RequestBuf::shortest_path(originator, sender)),
             })
         }
         Kind::Response => MessageBuf::Response(ResponseBuf {
             originator: object.required("originator")?.value()?,
-            chain: chain(&object)?,
+            chain: chain(&object, sealer)?,
             path: path.unwrap_or_default(),
         }),
     };
     Ok(DatagramBuf::new(sender, message))
 }
 
-fn proof_file(node: &Node) -> Result<ProofBuf> {
+fn proof_file(node: &Node, sealer: Option<&Sealer>) -> Result<ProofBuf> {
     let object = node.object(&["kind", "reference", "public_key", "chains", "order"])?;
     let kind = named(object.required("kind")?, &ProofKind::ALL, ProofKind::name)?;
     let list = object.required("chains")?;
     let mut chains =
-        list.list(|node| chain(&node.object(&["event", "lower", "upper"])?))?.into_iter();
+        list.list(|node| chain(&node.object(&["event", "lower", "upper"])?, sealer))?.into_iter();
     let (chain, second) =
         match (chains.next(), chains.next(), chains.next(), kind == ProofKind::Order) {
             (Some(first), Some(second), None, true) => {
@@ -149,58 +154,10 @@ fn proof_file(node: &Node) -> Result<ProofBuf> {
     })
 }
 
-fn chain(object: &Object) -> Result<ChainBuf> {
-    let bound = |key| object.required(key)?.list(|node| record(node, true));
-    Ok(ChainBuf {
-        lower: bound("lower")?,
-        event: record(object.required("event")?, false)?,
-        upper: bound("upper")?,
-    })
-}
-
-fn record(node: &Node, is_clock: bool) -> Result<RecordBuf> {
-    let object = node.object(match is_clock {
-        true => &["creator", "hash", "chain", "timestamp", "salt", "references", "signature"],
-        false => &["creator", "hash", "data", "salt", "references", "signature"],
-    })?;
-    let body = match is_clock {
-        true => BodyBuf::Tick(Tick {
-            chain: object.optional("chain", Node::number)?.unwrap_or(0),
-            timestamp: object.required("timestamp")?.value()?,
-        }),
-        false => BodyBuf::Content(object.required("data")?.hex()?),
-    };
-    Ok(RecordBuf {
-        creator: object.required("creator")?.value()?,
-        hash: hash(object.required("hash")?)?,
-        body,
-        salt: object.optional("salt", salt)?.unwrap_or_default(),
-        references: object.required("references")?.list(reference)?,
-        signature: object.required("signature")?.hex()?,
-    })
-}
-
-fn reference(node: &Node) -> Result<ReferenceBuf> {
-    let object = node.object(&["creator", "hash"])?;
-    Ok(ReferenceBuf {
-        creator: object.required("creator")?.value()?,
-        hash: hash(object.required("hash")?)?,
-    })
-}
-
 fn range(node: &Node) -> Result<TimeRange> {
     let object = node.object(&["lo", "hi"])?;
     Ok(TimeRange {
         lo: object.optional("lo", Node::value)?.unwrap_or(TimeRange::ANY.lo),
         hi: object.optional("hi", Node::value)?.unwrap_or(TimeRange::ANY.hi),
     })
-}
-
-fn hash(node: &Node) -> Result<HashBuf> {
-    Ok(WireHash(&node.hex()?).into())
-}
-
-/// A string is hex, as `decode` writes it. A number is itself.
-fn salt(node: &Node) -> Result<Salt> {
-    if node.is_string() { node.value() } else { node.number().map(Salt) }
 }

@@ -9,11 +9,11 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use indicatif::ProgressBar;
 use loti_core::limits::Limit;
 use loti_core::recognise::{Recogniser, too_short_to_tell};
-use loti_core::verify::{Cache, Keys, Report, Verifier};
-use loti_core::wire::{self, Kind, PublicKey};
+use loti_core::verify::Report;
 
+use super::{Checker, Pipeline};
 use crate::capture::Unread;
-use crate::input::{Ending, Input, Merged};
+use crate::input::{Ending, Merged};
 use crate::interrupt;
 use crate::sighting::{Cause, Form, Packet, Seen, Sighting};
 
@@ -31,59 +31,14 @@ struct Job {
     done: Sender<Batch>,
 }
 
-pub struct Checker {
-    keys: Keys,
-    cache: Cache,
-    checks: bool,
-}
-
-impl Checker {
-    pub fn new(given: &[PublicKey], checks: bool) -> Self {
-        let keys = Keys::default();
-        given.iter().for_each(|key| keys.add(*key));
-        Self { keys, cache: Cache::default(), checks }
-    }
-
-    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
-        self.keys.reached().into_iter().chain(self.cache.reached())
-    }
-
-    /// Must see the packets in their order, so that a key counts from its own frame on.
-    pub fn learn(&self, packet: &Packet, step: u64) {
-        if !self.checks || packet.shortfall.is_some() {
-            return;
-        }
-        if packet.form == Form::Proof {
-            let chains = loti_core::proof::parse(&packet.payload)
-                .into_iter()
-                .flat_map(|proof| proof.chains());
-            chains.for_each(|chain| self.keys.learn(&chain, step));
-        } else if Kind::of(&packet.payload) == Some(Kind::Response)
-            && let Ok(datagram) = wire::parse(&packet.payload)
-            && let Some(chain) = datagram.chain()
-        {
-            self.keys.learn(chain, step);
+fn work(checker: &Checker, Job { step, mut batch, done }: Job) {
+    for (step, (sighting, report)) in (step..).zip(&mut batch) {
+        if let Seen::Packet(packet) = &sighting.seen {
+            *report = Some(checker.check(packet, step));
         }
     }
-
-    pub fn check(&self, packet: &Packet, step: u64) -> Report {
-        let verifier = Verifier::new(&self.keys, &self.cache).as_of(step).with_checks(self.checks);
-        match (packet.explain_shortfall(), packet.form) {
-            (Some(reason), _) => Report::incomplete(packet.payload.len(), reason),
-            (None, Form::Proof) => verifier.proof(&packet.payload),
-            (None, _) => verifier.datagram(&packet.payload),
-        }
-    }
-
-    fn work(&self, Job { step, mut batch, done }: Job) {
-        for (step, (sighting, report)) in (step..).zip(&mut batch) {
-            if let Seen::Packet(packet) = &sighting.seen {
-                *report = Some(self.check(packet, step));
-            }
-        }
-        // The consumer may have stopped early.
-        let _ = done.send(batch);
-    }
+    // The consumer may have stopped early.
+    let _ = done.send(batch);
 }
 
 pub struct Feed {
@@ -94,23 +49,20 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(
-        inputs: Vec<Input>,
-        ports: Vec<u16>,
-        checker: Arc<Checker>,
-        progress: ProgressBar,
-    ) -> Self {
+    pub fn start(pipeline: &Pipeline, checker: Arc<Checker>, progress: ProgressBar) -> Self {
         let workers = thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
         let (to_workers, jobs) = bounded::<Job>(workers);
         let (to_consumer, batches) = bounded(2 * workers);
         let spawn_worker = |_| {
             let (jobs, checker) = (jobs.clone(), checker.clone());
-            thread::spawn(move || jobs.iter().for_each(|job| checker.work(job)))
+            thread::spawn(move || jobs.iter().for_each(|job| work(&checker, job)))
         };
         let threads = (0..workers).map(spawn_worker).collect();
+        let (inputs, ports, reading) =
+            (pipeline.inputs.clone(), pipeline.ports.clone(), pipeline.reading.clone());
         let reader = thread::spawn(move || {
             let batcher = Batcher { to_workers, to_consumer, batch: Vec::new(), bytes: 0, step: 1 };
-            read(Merged::open(&inputs, &progress), &ports, &checker, batcher)
+            read(Merged::open(&inputs, &reading, &progress), &ports, &checker, batcher)
         });
         Self { batches, threads, reader }
     }

@@ -1,6 +1,7 @@
 //! The path of every reading command. One thread reads, every core verifies, and the caller's
 //! thread gets the results in their order.
 
+mod checker;
 mod feed;
 mod notes;
 
@@ -16,11 +17,12 @@ use loti_core::text::Names;
 use loti_core::wire::{NodeId, PublicKey};
 
 use crate::cli::Status;
-use crate::input::Input;
+use crate::input::{Input, Reading};
 use crate::output::{self, Out};
 use crate::select::Selectors;
 use crate::sighting::{Form, Packet, Seen};
-use feed::{Checker, Feed};
+pub use checker::Checker;
+use feed::Feed;
 use notes::Notes;
 
 /// A run shorter than this shows no progress bar.
@@ -75,14 +77,20 @@ pub trait Consumer {
     const SHOWS_FINDINGS: bool = false;
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()>;
+
+    /// All that has arrived has been handed over.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Pipeline {
     pub inputs: Vec<Input>,
     pub names: Names,
     pub checks: bool,
+    pub reading: Reading,
+    pub keys: Vec<PublicKey>,
     ports: Vec<u16>,
-    keys: Vec<PublicKey>,
     selectors: Selectors,
 }
 
@@ -114,6 +122,7 @@ impl Pipeline {
             inputs,
             names,
             checks: true,
+            reading: Reading::default(),
             ports: args.ports,
             keys: args.keys,
             selectors: args.selectors,
@@ -128,8 +137,7 @@ impl Pipeline {
     pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Outcome> {
         let progress = self.progress_bar();
         let checker = Arc::new(Checker::new(&self.keys, self.checks));
-        let feed =
-            Feed::start(self.inputs.clone(), self.ports.clone(), checker.clone(), progress.clone());
+        let feed = Feed::start(self, checker.clone(), progress.clone());
         let mut notes = Notes::new(&self.inputs, !C::SHOWS_FINDINGS);
         let (mut started, mut seen, mut selected) = (Some(Instant::now()), 0_u64, 0_u64);
         while let Some(batch) = feed.next() {
@@ -154,6 +162,7 @@ impl Pipeline {
                     _ => {}
                 }
             }
+            consumer.flush()?;
             if !out.buffer.is_empty() {
                 progress.suspend(|| out.flush())?;
             }

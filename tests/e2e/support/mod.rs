@@ -222,3 +222,19 @@ impl Scratch {
         path
     }
 }
+
+/// Every capture under `captures/`.
+pub fn all_captures() -> Vec<String> {
+    let found = program("find", &[&sample(""), "-name", "*.pcap*"]);
+    let mut captures: Vec<_> = found.out.lines().map(String::from).collect();
+    captures.sort();
+    captures
+}
+
+/// A socket on a free port of a loopback address, and that address.
+pub fn listener(host: &str) -> (std::net::UdpSocket, String) {
+    let socket = std::net::UdpSocket::bind(format!("{host}:0")).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    (socket, address)
+}

@@ -1,0 +1,181 @@
+//! Plants faults, for `craft`, `simulate` and `probe` alike.
+
+use super::seal::{seal, sign_again};
+use crate::identity::{Identity, Keyring, SAMPLES};
+use crate::verify::Code::{self, *};
+use crate::wire::layout::{HASH, ID, NUMBER};
+use crate::wire::*;
+
+/// Every finding that a sender can cause with one datagram, in the order in which several are planted.
+pub const FAULTS: &[Code] = &[
+    AmbiguousContent,
+    OutOfRange,
+    HashLength,
+    BrokenLink,
+    WrongEndpoint,
+    InvertedInterval,
+    EmptyBound,
+    InvertedRange,
+    BadPath,
+    UnknownKey,
+    WrongSigner,
+    BadSignature,
+    MissingSignature,
+    HashMismatch,
+    TrailingBytes,
+    Truncated,
+    UnknownType,
+];
+
+const SHORT_HASH: usize = 20;
+const TOO_LARGE: u64 = 1 << 32;
+/// A salt and a reference: what can move between them and the content under one hash.
+const RECUT: usize = ID + HASH;
+
+/// The simplest type of datagram that can have the fault.
+pub fn kind_for(fault: Code) -> Kind {
+    match fault {
+        InvertedRange | BadPath => Kind::Request,
+        Truncated | UnknownType | TrailingBytes | HashLength | OutOfRange => Kind::Notification,
+        _ => Kind::Response,
+    }
+}
+
+/// The bytes of `datagram` with the faults and, if it was sound, no others.
+pub fn plant(
+    faults: &[Code],
+    mut datagram: DatagramBuf,
+    keys: &Keyring,
+) -> Result<Vec<u8>, String> {
+    let wanted = || FAULTS.iter().copied().filter(|fault| faults.contains(fault));
+    for fault in wanted() {
+        plant_in_fields(fault, &mut datagram, keys)
+            .map_err(|why| format!("cannot plant {fault}: {why}"))?;
+    }
+    let mut bytes = datagram.encode();
+    for fault in wanted() {
+        match fault {
+            Truncated => bytes.truncate(bytes.len() - datagram.trailing.len() - 1),
+            UnknownType => bytes[0] = Kind::ALL.len() as u8,
+            _ => {}
+        }
+    }
+    Ok(bytes)
+}
+
+fn plant_in_fields(fault: Code, datagram: &mut DatagramBuf, keys: &Keyring) -> Result<(), String> {
+    let short_hash = HashBuf::from(WireHash(&[0xab; SHORT_HASH]));
+    match (fault, &mut datagram.message) {
+        (Truncated | UnknownType, _) => {}
+        (TrailingBytes, _) => datagram.trailing.extend(b"end"),
+        (HashLength, MessageBuf::Notification(tick)) => tick.last_hash = short_hash,
+        (OutOfRange, MessageBuf::Notification(tick)) => tick.chain |= TOO_LARGE,
+        (HashLength, MessageBuf::Request(request)) => request.event.hash = short_hash,
+        (OutOfRange, MessageBuf::Request(request)) => request.hop_limit |= TOO_LARGE,
+        (BadPath, MessageBuf::Request(request)) => request.path.push(datagram.sender),
+        (InvertedRange, MessageBuf::Request(RequestBuf { range, .. })) => {
+            let (early, late) = (range.lo.min(range.hi), range.lo.max(range.hi));
+            *range = if early < late {
+                TimeRange { lo: late, hi: early }
+            } else {
+                TimeRange { lo: late.plus(1), hi: early.plus(-1) }
+            };
+        }
+        (_, MessageBuf::Response(response)) if kind_for(fault) != Kind::Request => {
+            return plant_in_chain(fault, &mut response.chain, short_hash, keys);
+        }
+        _ => return Err(format!("only a {} can have it", kind_for(fault).name())),
+    }
+    Ok(())
+}
+
+fn plant_in_chain(
+    fault: Code,
+    chain: &mut ChainBuf,
+    short_hash: HashBuf,
+    keys: &Keyring,
+) -> Result<(), String> {
+    let (Some(first), Some(last)) =
+        (chain.lower.first().and_then(RecordBuf::tick), chain.upper.last().cloned())
+    else {
+        return if fault == EmptyBound { Ok(()) } else { Err("the chain lacks a bound".into()) };
+    };
+    if last.signature.is_empty()
+        && matches!(fault, UnknownKey | WrongSigner | BadSignature | MissingSignature)
+    {
+        return Err("the chain is unsigned".into());
+    }
+    let is_stranger =
+        |other: &Identity| other.id != last.creator && other.id != chain.event.creator;
+    let stranger =
+        (0..SAMPLES).rev().map(Identity::sample).find(is_stranger).ok_or("no key is spare")?;
+    let mut changed = last.clone();
+    let mut tick = last.tick().unwrap_or(first);
+    match fault {
+        EmptyBound => chain.upper.clear(),
+        UnknownKey => super::shorten_signatures(chain),
+        WrongSigner => chain.event.signature = stranger.sign(chain.event.hash.view()),
+        MissingSignature => chain.event.signature.clear(),
+        BadSignature => chain.lower[0].signature.iter_mut().take(1).for_each(|byte| *byte ^= 1),
+        HashMismatch => match &mut chain.event.body {
+            BodyBuf::Content(content) if !content.is_empty() => content[0] ^= 0x20,
+            _ => chain.event.salt.0 ^= 1,
+        },
+        AmbiguousContent => recut(chain, keys)?,
+        WrongEndpoint => {
+            let mut foreign = stranger.record(last.body.clone(), last.salt, vec![last.name()]);
+            foreign.signature.truncate(last.signature.len());
+            chain.upper.push(foreign);
+        }
+        // The rest change the last record, which nothing references, and make it anew.
+        _ => {
+            match fault {
+                OutOfRange => tick.chain |= TOO_LARGE,
+                InvertedInterval => tick.timestamp = first.timestamp.plus(-Timestamp::SECOND),
+                HashLength => {
+                    changed.references.push(ReferenceBuf { creator: stranger.id, hash: short_hash })
+                }
+                _ => {
+                    let before = chain.records().nth_back(1).map(RecordBuf::name);
+                    changed.references.retain(|reference| Some(reference) != before.as_ref());
+                }
+            }
+            changed.body = BodyBuf::Tick(tick);
+            changed.hash = changed.compute_hash().into();
+            if !changed.signature.is_empty() && !sign_again(&mut changed, keys) {
+                return Err(no_key(changed.creator));
+            }
+            chain.upper.pop();
+            chain.upper.push(changed);
+        }
+    }
+    Ok(())
+}
+
+/// Moves the content's end into the salt and a new reference, which leaves the hash as it is.
+fn recut(chain: &mut ChainBuf, keys: &Keyring) -> Result<(), String> {
+    let mut content = chain.event.content().to_vec();
+    if content.len() < RECUT {
+        content.extend([b'.'; RECUT]);
+        chain.event.body = BodyBuf::Content(content.clone());
+        if let Some(unsealed) = seal(chain, &[], true, keys).first() {
+            return Err(format!(
+                "the content is under {RECUT} bytes, and {}",
+                no_key(unsealed.creator)
+            ));
+        }
+    }
+    let event = &mut chain.event;
+    let mut moved = content.split_off(content.len() - RECUT);
+    moved.extend(event.salt.0.to_be_bytes());
+    let (salt, creator, hash) = (&moved[..NUMBER], &moved[NUMBER..][..ID], &moved[NUMBER + ID..]);
+    event.salt = Salt(u64::from_be_bytes(salt.try_into().unwrap_or_default()));
+    let creator = NodeId(creator.try_into().unwrap_or_default());
+    event.references.insert(0, ReferenceBuf { creator, hash: WireHash(hash).into() });
+    event.body = BodyBuf::Content(content);
+    Ok(())
+}
+
+fn no_key(node: NodeId) -> String {
+    format!("the private key of {node} is needed to sign again")
+}

@@ -1,0 +1,75 @@
+//! Verifies packets, with the keys and the cache that a run shares.
+
+use loti_core::analysis::Origin;
+use loti_core::dissect::{Links, Loti, Parsed};
+use loti_core::limits::Limit;
+use loti_core::verify::{Cache, Keys, Report, Verifier};
+use loti_core::wire::{self, Kind, PublicKey};
+
+use super::Examined;
+use crate::sighting::{Form, Packet};
+
+pub struct Checker {
+    keys: Keys,
+    cache: Cache,
+    checks: bool,
+}
+
+impl Checker {
+    pub fn new(given: &[PublicKey], checks: bool) -> Self {
+        let keys = Keys::default();
+        given.iter().for_each(|key| keys.add(*key));
+        Self { keys, cache: Cache::default(), checks }
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+        self.keys.reached().into_iter().chain(self.cache.reached())
+    }
+
+    /// Must see the packets in their order, so that a key counts from its own frame on.
+    pub fn learn(&self, packet: &Packet, step: u64) {
+        if !self.checks || packet.shortfall.is_some() {
+            return;
+        }
+        if packet.form == Form::Proof {
+            let chains = loti_core::proof::parse(&packet.payload)
+                .into_iter()
+                .flat_map(|proof| proof.chains());
+            chains.for_each(|chain| self.keys.learn(&chain, step));
+        } else if Kind::of(&packet.payload) == Some(Kind::Response)
+            && let Ok(datagram) = wire::parse(&packet.payload)
+            && let Some(chain) = datagram.chain()
+        {
+            self.keys.learn(chain, step);
+        }
+    }
+
+    pub fn check(&self, packet: &Packet, step: u64) -> Report {
+        let verifier = Verifier::new(&self.keys, &self.cache).as_of(step).with_checks(self.checks);
+        match (packet.explain_shortfall(), packet.form) {
+            (Some(reason), _) => Report::incomplete(packet.payload.len(), reason),
+            (None, Form::Proof) => verifier.proof(&packet.payload),
+            (None, _) => verifier.datagram(&packet.payload),
+        }
+    }
+
+    /// Does all of it for a packet that stands outside any pipeline.
+    pub fn examine<T>(
+        &self,
+        origin: Origin,
+        packet: &Packet,
+        step: u64,
+        show: impl FnOnce(&Examined) -> T,
+    ) -> T {
+        self.learn(packet, step);
+        let (report, parsed) =
+            (self.check(packet, step), Parsed::new(&packet.payload, packet.form == Form::Proof));
+        let loti = Loti {
+            bytes: &packet.payload,
+            parsed: &parsed,
+            report: &report,
+            links: &Links::default(),
+        };
+        show(&Examined { origin, packet, loti })
+    }
+}

@@ -1,0 +1,86 @@
+//! `send`, over loopback sockets.
+
+use std::net::{SocketAddr, UdpSocket};
+use std::thread;
+use std::time::Instant;
+
+use crate::support::frames::*;
+use crate::support::*;
+
+fn receive(socket: &UdpSocket) -> (Vec<u8>, SocketAddr) {
+    let mut buffer = vec![0; 1 << 16];
+    let (length, from) = socket.recv_from(&mut buffer).unwrap();
+    (buffer[..length].to_vec(), from)
+}
+
+#[test]
+fn every_kind_of_input_arrives_from_the_chosen_source() {
+    let hex = hex::encode(case(3));
+    let json = tool(&["decode", "--json", "--hex", &hex]).bytes;
+    let other_traffic = ipv4((5, 6), 0, 0, &udp((53, 53), b"not LOTI"));
+    let capture = pcap(RAW, &[vec![other_traffic], fragments(1, &case(3))].concat());
+    for host in ["127.0.0.1", "[::1]"] {
+        let (node, to) = listener(host);
+        for input in [hex.as_bytes(), &json, &case(3), &capture] {
+            let from = listener(host).1;
+            tool_with(&["send", "-", "--to", &to, "--from", &from], input)
+                .exits(0)
+                .tells("sent 1 datagram");
+            assert_eq!(receive(&node), (case(3), from.parse().unwrap()));
+        }
+        tool_with(&["send", "-", "--raw", "--to", &to], "00").exits(0);
+        assert_eq!(receive(&node).0, b"00");
+    }
+}
+
+#[test]
+fn count_repeats_and_pacing_waits() {
+    let (node, to) = listener("127.0.0.1");
+    let capture = timed_pcap(RAW, &[(0, packet(&case(1))), (3_000_000, packet(&case(24)))]);
+    for pace in [["--speed", "10"], ["--rate", "5"]] {
+        let started = Instant::now();
+        tool_with(&[&["send", "-", "--to", &to, "--count", "2"], &pace[..]].concat(), &capture)
+            .exits(0);
+        // Only a least time, which no slow machine can fail.
+        assert!(started.elapsed().as_millis() >= 600);
+        assert_eq!([(); 4].map(|()| receive(&node).0), [1, 24, 1, 24].map(case));
+    }
+}
+
+#[test]
+fn replies_are_decoded_and_verified() {
+    let (node, to) = listener("127.0.0.1");
+    let replies = thread::spawn(move || {
+        let from = receive(&node).1;
+        for frame in [3, 13] {
+            node.send_to(&case(frame), from).unwrap();
+        }
+    });
+    let sending = Running::start(&mut command(&[
+        "send",
+        "--hex",
+        &hex::encode(case(2)),
+        "--to",
+        &to,
+        "--wait",
+        "60",
+        "--json",
+    ]));
+    let lines = json_lines(&[sending.line(), sending.line()].join("\n"));
+    replies.join().unwrap();
+    assert_eq!(column(&lines, "verdict"), ["valid", "invalid"]);
+    assert_eq!(lines[0]["src"], to);
+}
+
+#[test]
+fn what_cannot_be_sent_is_an_error_that_says_so() {
+    let (node, to) = listener("127.0.0.1");
+    tool_with(&["send", "-", "--to", &to], "00".repeat(65_508))
+        .exits(2)
+        .tells("65508 bytes is too large for UDP");
+    tool(&["send", "--hex", "00", "--to", &to, "--from", &to]).exits(2).tells("cannot send from");
+    tool(&["send", &sample("look-alikes.pcap"), "--to", &to]).exits(2).tells("nothing to send");
+    tool(&["send", &sample("pair-signed.pcap")]).exits(2).tells("--to");
+    drop(node);
+    tool(&["send", "--hex", "00", "--to", &to]).exits(2).tells("refused");
+}
