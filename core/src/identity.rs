@@ -45,24 +45,12 @@ impl Identity {
         self.key.as_ref().map(signed).unwrap_or_default()
     }
 
-    /// A new record, hashed but not yet signed.
-    pub fn draft(&self, body: BodyBuf, salt: Salt, references: Vec<ReferenceBuf>) -> RecordBuf {
-        let mut record = RecordBuf {
-            creator: self.id,
-            hash: HashBuf::default(),
-            body,
-            salt,
-            references,
-            signature: Vec::new(),
-        };
-        record.hash = record.compute_hash().into();
-        record
-    }
-
     /// A new record, hashed and signed.
     pub fn record(&self, body: BodyBuf, salt: Salt, references: Vec<ReferenceBuf>) -> RecordBuf {
-        let record = self.draft(body, salt, references);
-        RecordBuf { signature: self.sign(record.hash.view()), ..record }
+        let mut record = RecordBuf { creator: self.id, hash: HashBuf::default(), body, salt, references, signature: Vec::new() };
+        record.hash = record.compute_hash().into();
+        record.signature = self.sign(record.hash.view());
+        record
     }
 }
 

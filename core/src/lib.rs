@@ -40,9 +40,13 @@ pub mod identity;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
+pub mod node;
+#[doc(hidden)]
 pub mod random;
 #[doc(hidden)]
 pub mod recognise;
+#[doc(hidden)]
+pub mod simulate;
 #[doc(hidden)]
 pub mod text;
 

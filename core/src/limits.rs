@@ -34,4 +34,10 @@ limits! {
     ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
     KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
     SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
+    NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
+    FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
+    QUERIES 1024, "open discoveries of a node" "further ones are refused";
+    CONTROL_CLIENTS 256, "connections to the control socket" "further ones are refused";
+    CONTROL_LINE 256 << 10, "bytes in a control request" "the request is refused";
+    SNAPSHOT_BYTES 2 << 30, "bytes in a snapshot" "it is not restored";
 }

@@ -42,6 +42,11 @@ enum Command {
     Verify(verify::Args),
     Craft(Box<craft::Args>),
     Send(send::Args),
+    Probe(probe::Args),
+    Node(node::Args),
+    Ctl(ctl::Args),
+    Keygen(node::KeygenArgs),
+    Simulate(simulate::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,15 +59,31 @@ enum Colour {
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    Done = 0,
+    Done,
     /// An error was found, or there was nothing to verify.
-    Failed = 1,
+    Failed,
     /// Bad usage, or unreadable input.
-    Trouble = 2,
+    Trouble,
     /// No error was found, but something went unchecked.
-    Unchecked = 3,
-    Interrupted = 130,
-    PipeClosed = 141,
+    Unchecked,
+    /// A node refused a command, with this code.
+    Refused(u8),
+    Interrupted,
+    PipeClosed,
+}
+
+impl Status {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Trouble => 2,
+            Self::Unchecked => 3,
+            Self::Refused(code) => code,
+            Self::Interrupted => 130,
+            Self::PipeClosed => 141,
+        }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -74,12 +95,17 @@ pub fn main() -> ExitCode {
     }
     .write_global();
     // A check that was cut off must not look like one that passed.
-    let judges = matches!(cli.command, Command::Verify(_));
+    let judges = matches!(cli.command, Command::Verify(_) | Command::Probe(_));
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Craft(args) => craft::run(*args),
         Command::Send(args) => send::run(args),
+Command::Probe(args) => probe::run(args),
+Command::Node(args) => node::run(args),
+Command::Ctl(args) => ctl::run(args),
+Command::Keygen(args) => node::keygen(args),
+Command::Simulate(args) => simulate::run(args),
     };
     let status = result.unwrap_or_else(|error| match output::is_closed_pipe(&error) {
         true if judges => Status::PipeClosed,
@@ -89,5 +115,5 @@ pub fn main() -> ExitCode {
             Status::Trouble
         }
     });
-    ExitCode::from(status as u8)
+    ExitCode::from(status.code())
 }

@@ -4,11 +4,13 @@
 mod capture;
 mod cli;
 mod commands;
+mod daemon;
 mod input;
 mod interrupt;
 mod json;
 mod output;
 mod pipeline;
+mod probe;
 mod select;
 mod sighting;
 mod sink;

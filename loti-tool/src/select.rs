@@ -1,7 +1,6 @@
 //! The selectors, which filter the output after the analysis has seen everything.
 
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
 use loti_core::analysis::Origin;
 use loti_core::dissect::{Loti, Parsed};
@@ -9,7 +8,7 @@ use loti_core::text::Names;
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, Message, NodeId};
 
-use crate::values::one_of;
+use crate::values::{Prefix, one_of};
 
 /// Each takes a list, and a datagram must match every one that is given.
 #[derive(clap::Args, Default)]
@@ -39,33 +38,6 @@ pub struct Selectors {
     node_patterns: Vec<Prefix>,
 }
 
-/// The first hex digits of a hash or an id.
-#[derive(Clone)]
-struct Prefix(Vec<u8>);
-
-impl FromStr for Prefix {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // The daemon's client names an event as CREATOR:HASH.
-        let digits = text.trim().rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
-        let digits = digits.strip_prefix("0x").unwrap_or(&digits).chars();
-        let nibbles: Option<Vec<_>> =
-            digits.map(|digit| digit.to_digit(16).map(|value| value as u8)).collect();
-        nibbles
-            .filter(|nibbles| (1..=64).contains(&nibbles.len()))
-            .map(Self)
-            .ok_or("expected 1 to 64 hex digits")
-    }
-}
-
-impl Prefix {
-    fn starts(&self, bytes: &[u8]) -> bool {
-        let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
-        nibbles.take(self.0.len()).eq(self.0.iter().copied())
-    }
-}
-
 fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let number = |text: &str, default| match text.trim() {
@@ -88,7 +60,7 @@ impl Selectors {
         for text in &self.nodes {
             let whole = names.node_called(text).or_else(|| text.parse().ok());
             let prefix = text.parse::<Prefix>().ok().filter(|prefix| {
-                prefix.0.len() <= 32 && (whole.is_none() || prefix.0.len() >= SHORTEST_PREFIX)
+                prefix.digits() <= 32 && (whole.is_none() || prefix.digits() >= SHORTEST_PREFIX)
             });
             anyhow::ensure!(
                 whole.is_some() || prefix.is_some(),

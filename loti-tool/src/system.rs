@@ -1,7 +1,8 @@
 //! What `loti-core` may not do for itself: the clock, entropy and key files.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,6 +10,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use loti_core::identity::Identity;
 use loti_core::random::Random;
 use loti_core::wire::Timestamp;
+use tempfile::{NamedTempFile, PersistError};
+
+use crate::output;
 
 /// Where the clock stands in a seeded run: 2026-01-01T00:00:00Z.
 pub const SEEDED_TIME: Timestamp = Timestamp(1_767_225_600 * Timestamp::SECOND);
@@ -47,4 +51,43 @@ pub fn read_key(path: &Path) -> Result<Identity> {
         )
     })?;
     Ok(Identity::signed(&secret))
+}
+
+/// A node's own key, which is made private if it is not.
+pub fn read_own_key(path: &Path) -> Result<Identity> {
+    let identity = read_key(path)?;
+    if path.metadata()?.permissions().mode() & 0o077 != 0 {
+        let outcome = match std::fs::set_permissions(path, Permissions::from_mode(0o600)) {
+            Ok(()) => "it is private now".into(),
+            Err(error) => format!("cannot change that: {error}"),
+        };
+        output::warning(format_args!("others could read the key {}; {outcome}", path.display()));
+    }
+    Ok(identity)
+}
+
+/// Makes a key file, and never replaces one.
+pub fn make_key(path: &Path) -> Result<Identity> {
+    ensure!(!path.exists(), "{} exists already, and is left as it is. --show prints its id", path.display());
+    let secret = entropy()?;
+    write_beside(path, &secret, |file| file.persist_noclobber(path))?;
+    Ok(Identity::signed(&secret))
+}
+
+/// Puts a whole new file in place, or leaves the old one.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    ensure!(!path.exists() || path.is_file(), "{} is not a plain file", path.display());
+    write_beside(path, bytes, |file| file.persist(path))
+}
+
+/// Writes a private file next to `path`, and has `place` give it its name.
+fn write_beside(path: &Path, bytes: &[u8], place: impl FnOnce(NamedTempFile) -> Result<File, PersistError>) -> Result<()> {
+    let write = || -> Result<()> {
+        let folder = std::path::absolute(path)?.parent().context("it has no folder")?.to_path_buf();
+        let mut file = NamedTempFile::new_in(&folder)?;
+        file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
+        place(file)?;
+        Ok(File::open(folder)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

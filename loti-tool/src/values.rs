@@ -1,10 +1,12 @@
 //! Parsers for the values of arguments.
 
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use loti_core::wire::{HashBuf, WireHash, parse_hex};
+use loti_core::wire::{HashBuf, NodeId, WireHash, parse_hex};
 
 /// An argument that takes one of `values`, by name.
 pub fn one_of<T: Copy + Send + Sync + 'static>(
@@ -20,7 +22,8 @@ pub fn one_of<T: Copy + Send + Sync + 'static>(
 pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T> {
     let number = match text.trim().to_ascii_lowercase().strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.trim().parse(),
+        // Programs that know only doubles write 4 as 4.0.
+None => text.trim().strip_suffix(".0").unwrap_or(text.trim()).parse(),
     };
     let number = number.ok().and_then(|number| T::try_from(number).ok());
     number
@@ -48,3 +51,46 @@ pub fn seconds(text: &str) -> Result<Duration> {
     ensure!((0.0..=MOST).contains(&seconds), "expected 0 to {MOST} seconds");
     Ok(Duration::from_secs_f64(seconds))
 }
+
+/// An address, with or without brackets.
+pub fn ip(text: &str) -> Result<IpAddr> {
+    text.trim_matches(['[', ']']).parse().ok().context("expected an IP address without a port")
+}
+
+pub fn peer(text: &str) -> Result<(NodeId, SocketAddr)> {
+    const FORM: &str = "expected ID:IP:PORT, or ID:[IPV6]:PORT";
+    let (id, address) = text.split_once(':').context(FORM)?;
+    Ok((id.parse()?, crate::daemon::udp::canonical(address.parse().ok().context(FORM)?)))
+}
+
+/// The first hex digits of a hash or an id.
+#[derive(Clone)]
+pub struct Prefix(Vec<u8>);
+
+impl FromStr for Prefix {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // The daemon's client names an event as CREATOR:HASH.
+        let digits = text.trim().rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
+        let digits = digits.strip_prefix("0x").unwrap_or(&digits).chars();
+        let nibbles: Option<Vec<_>> =
+            digits.map(|digit| digit.to_digit(16).map(|value| value as u8)).collect();
+        nibbles
+            .filter(|nibbles| (1..=64).contains(&nibbles.len()))
+            .map(Self)
+            .ok_or("expected 1 to 64 hex digits")
+    }
+}
+
+impl Prefix {
+    pub fn digits(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn starts(&self, bytes: &[u8]) -> bool {
+        let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+        nibbles.take(self.0.len()).eq(self.0.iter().copied())
+    }
+}
+

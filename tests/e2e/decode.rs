@@ -168,7 +168,7 @@ fn hex_reads_as_people_save_it() {
     let spaced: Vec<_> = case(2).iter().map(|byte| format!("{byte:02X}")).collect();
     let typed = format!("\u{feff}# two datagrams\r\n\r\n  0x{first}\r\n{}", spaced.join(":"));
     let utf16: Vec<u8> = typed.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for variant in [typed.as_bytes(), &utf16] {
+    for variant in [typed.as_bytes(), &utf16, format!("{first}\r{second}\r").as_bytes()] {
         assert_eq!(tool_with(&["decode", "-"], variant).exits(0).out, clean);
     }
     let bad = tool_with(&["decode", "-"], format!("{first}\n\n00zz\n"))

@@ -3,7 +3,10 @@
 mod captures;
 mod craft;
 mod decode;
+mod node;
+mod probe;
 mod send;
+mod simulate;
 mod support;
 mod verify;
 mod wireshark;

@@ -179,3 +179,11 @@ fn recut(chain: &mut ChainBuf, keys: &Keyring) -> Result<(), String> {
 fn no_key(node: NodeId) -> String {
     format!("the private key of {node} is needed to sign again")
 }
+
+/// The response with a twin of its last clock event: as sound as the first, and together a fork.
+pub fn fork(mut datagram: DatagramBuf, sender: &Identity) -> Option<Vec<u8>> {
+    let MessageBuf::Response(response) = &mut datagram.message else { return None };
+    let last = response.chain.upper.pop()?;
+    response.chain.upper.push(sender.record(last.body, Salt(!last.salt.0), last.references));
+    Some(datagram.encode())
+}

@@ -3,7 +3,7 @@
 mod fault;
 mod seal;
 
-pub use fault::{FAULTS, kind_for, plant};
+pub use fault::{FAULTS, fork, kind_for, plant};
 pub use seal::{Gaps, Unsealed, seal};
 
 use crate::identity::Identity;

@@ -12,7 +12,7 @@ use crate::wire::{Place, Position, Record};
 
 /// How far before the content's end a swallowed reference's creator stands: its id, and the 24
 /// bytes of its hash that did not become the salt.
-const SWALLOWED_REFERENCE: usize = 40;
+pub(crate) const SWALLOWED_REFERENCE: usize = 40;
 
 /// The node on whose clock a chain should be.
 #[derive(Clone, Copy)]

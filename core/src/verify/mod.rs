@@ -7,6 +7,7 @@ mod shape;
 
 pub use crate::finding::{Code, Finding, Severity, Verdict};
 pub use cache::Cache;
+pub(crate) use chain::SWALLOWED_REFERENCE;
 pub use keys::Keys;
 
 use crate::proof::{self, Order, Proof};

@@ -6,7 +6,7 @@ mod types;
 mod view;
 
 pub use crate::reader::{ParseError, Place, Problem};
-pub(crate) use owned::put_blob;
+pub(crate) use owned::{put_array, put_blob};
 pub use owned::{
     BodyBuf, ChainBuf, DatagramBuf, HashBuf, MessageBuf, NotificationBuf, RecordBuf, ReferenceBuf,
     RequestBuf, ResponseBuf,

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::view::hash_record;
 use super::*;
+use crate::verify::Bounds;
 
 /// An owned [`WireHash`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -228,6 +229,12 @@ impl ChainBuf {
         self.lower.iter_mut().chain([&mut self.event]).chain(&mut self.upper)
     }
 
+    /// What the chain's two ends claim, sound or not.
+    pub fn bounds(&self) -> Option<Bounds> {
+        let (first, last) = (self.lower.first()?, self.upper.last()?);
+        Some(Bounds { clock: first.creator, lower: first.tick()?.timestamp, upper: last.tick()?.timestamp })
+    }
+
     pub(crate) fn put(&self, out: &mut Vec<u8>) {
         self.event.put(out);
         put_array(out, &self.lower, RecordBuf::put);
@@ -261,6 +268,12 @@ impl RecordBuf {
     pub fn compute_hash(&self) -> Digest {
         let body = self.tick().map_or(Body::Content(self.content()), Body::Tick);
         hash_record(body, self.salt, self.references.iter().map(ReferenceBuf::view))
+    }
+
+    pub(crate) fn encoded_len(&self) -> usize {
+        let mut bytes = Vec::with_capacity(512);
+        self.put(&mut bytes);
+        bytes.len()
     }
 
     pub(crate) fn put(&self, out: &mut Vec<u8>) {

@@ -1,7 +1,7 @@
 //! `send`
 
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -15,6 +15,7 @@ use loti_core::wire::Timestamp;
 use super::show::{Printer, StyleArgs};
 use crate::capture::check_fits;
 use crate::cli::Status;
+use crate::daemon::udp::wildcard_for;
 use crate::input::Raw;
 use crate::output::{self, Out};
 use crate::pipeline::{Checker, Consumer, Examined, InputArgs, Pipeline};
@@ -160,13 +161,8 @@ pub fn resolve(name: &str, from: Option<SocketAddr>) -> Result<SocketAddr> {
 }
 
 /// A connected socket, since only that one hears of a refused port.
-pub fn connect(from: Option<SocketAddr>, to: SocketAddr) -> Result<UdpSocket> {
-    let any = if to.is_ipv4() {
-        (Ipv4Addr::UNSPECIFIED, 0).into()
-    } else {
-        (Ipv6Addr::UNSPECIFIED, 0).into()
-    };
-    let from = from.unwrap_or(any);
+fn connect(from: Option<SocketAddr>, to: SocketAddr) -> Result<UdpSocket> {
+    let from = from.unwrap_or(wildcard_for(to));
     let socket = UdpSocket::bind(from).with_context(|| {
         format!("cannot send from {from}. It must be an address of this host, with a port that nothing else has")
     })?;

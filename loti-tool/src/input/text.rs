@@ -70,7 +70,12 @@ impl Text {
         }
     }
 
+    /// A carriage return ends a line too: taken for a space, it would join two datagrams.
     fn hex_line(&mut self, line: &[u8]) -> Result<()> {
+        line.split(|&byte| byte == b'\r').try_for_each(|part| self.datagram(part))
+    }
+
+    fn datagram(&mut self, line: &[u8]) -> Result<()> {
         let line = String::from_utf8_lossy(line);
         let digits = line.split('#').next().unwrap_or_default().trim();
         if digits.is_empty() {

@@ -1,0 +1,178 @@
+//! The originator's side: it asks, asks again, and judges the answers.
+
+use super::extend::enclose;
+use super::{Node, Output, Routing};
+use crate::limits;
+use crate::proof::{ProofBuf, ProofKind};
+use crate::text::{Count, Span};
+use crate::verify::{Verdict, Verifier};
+use crate::wire::{ChainBuf, MessageBuf, NodeId, ReferenceBuf, RequestBuf, TimeRange, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct QueryId(u64);
+
+/// What a user wants proven.
+#[derive(Clone, Debug)]
+pub enum Question {
+    Bounds(ReferenceBuf),
+    Chain(ReferenceBuf),
+    Order(ReferenceBuf, ReferenceBuf),
+}
+
+pub(super) struct Query {
+    kind: ProofKind,
+    range: TimeRange,
+    sought: Vec<Sought>,
+    began: Timestamp,
+    next_try: Timestamp,
+    pause: i64,
+}
+
+struct Sought {
+    event: ReferenceBuf,
+    chain: Option<ChainBuf>,
+    requests: u32,
+    asked: Vec<NodeId>,
+    /// The last thing that went wrong.
+    trouble: Option<String>,
+}
+
+impl Query {
+    pub fn next_try(&self) -> Timestamp {
+        self.next_try
+    }
+}
+
+impl Node {
+    /// Starts a discovery. Its outcome comes as [`Output::Answered`].
+    pub fn ask(&mut self, now: Timestamp, question: Question, range: TimeRange) -> QueryId {
+        self.last_query += 1;
+        let id = QueryId(self.last_query);
+        let (kind, events) = match question {
+            Question::Bounds(event) => (ProofKind::Bounds, vec![event]),
+            Question::Chain(event) => (ProofKind::Chain, vec![event]),
+            Question::Order(first, second) => (ProofKind::Order, vec![first, second]),
+        };
+        let is_unknown = |event: &&ReferenceBuf| event.creator == self.id() && self.own_event(event).is_none();
+        let refusal = match events.iter().find(is_unknown) {
+            Some(event) => Some(format!("this node has published no event {}", event.hash.view())),
+            None => (self.queries.len() >= limits::QUERIES.most).then(|| limits::QUERIES.to_string()),
+        };
+        if let Some(refusal) = refusal {
+            self.outputs.push_back(Output::Answered(id, Err(refusal)));
+            return id;
+        }
+        let sought = |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
+        let (sought, pause) = (events.into_iter().map(sought).collect(), self.config.first_resend());
+        self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
+        id
+    }
+
+    pub(super) fn retry_queries(&mut self, now: Timestamp) {
+        // The second case is a system clock that was set back.
+        let is_due = |_: &QueryId, query: &mut Query| query.next_try <= now || query.began > now;
+        for (id, query) in self.queries.extract_if(.., is_due).collect::<Vec<_>>() {
+            if (0..self.config.expiry).contains(&now.since(query.began)) {
+                self.pursue(now, id, query);
+            } else {
+                let reason = self.explain_failure(&query);
+                self.outputs.push_back(Output::Answered(id, Err(reason)));
+            }
+        }
+    }
+
+    fn pursue(&mut self, now: Timestamp, id: QueryId, mut query: Query) {
+        for sought in query.sought.iter_mut().filter(|sought| sought.chain.is_none()) {
+            match self.own_event(&sought.event) {
+                Some(event) => self.consider(sought, ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() }),
+                None => self.request(sought, query.range),
+            }
+        }
+        query.next_try = now.plus(query.pause).min(query.began.plus(self.config.expiry));
+        query.pause = (query.pause + query.pause / 4).min(self.config.longest_resend());
+        self.settle(id, query);
+    }
+
+    fn request(&mut self, sought: &mut Sought, range: TimeRange) {
+        let hop_limit = if let Routing::Flood(flood) = self.config.routing { flood.hop_limit } else { 0 };
+        let request = RequestBuf { originator: self.id(), event: sought.event.clone(), range, hop_limit, path: vec![self.id()] };
+        sought.asked = self.next_hops(&request);
+        sought.requests += 1;
+        for neighbor in sought.asked.clone() {
+            self.send(neighbor, MessageBuf::Request(request.clone()));
+        }
+    }
+
+    /// A response has come home. A bad one is noted, and the discovery goes on.
+    pub(super) fn take_answer(&mut self, chain: &ChainBuf) {
+        let event = chain.event.name();
+        let wants = |sought: &Sought| sought.chain.is_none() && sought.event == event;
+        let waits = |_: &QueryId, query: &mut Query| query.sought.iter().any(wants);
+        for (id, mut query) in self.queries.extract_if(.., waits).collect::<Vec<_>>() {
+            for sought in query.sought.iter_mut().filter(|sought| wants(sought)) {
+                self.consider(sought, chain.clone());
+            }
+            self.settle(id, query);
+        }
+    }
+
+    fn consider(&self, sought: &mut Sought, mut chain: ChainBuf) {
+        let enclosed = enclose(&self.history, self.id(), &mut chain, None).map_err(|stuck| stuck.to_string());
+        match enclosed.and_then(|()| self.judge(&chain)) {
+            Ok(()) => sought.chain = Some(chain),
+            Err(trouble) => sought.trouble = Some(trouble),
+        }
+    }
+
+    fn judge(&self, chain: &ChainBuf) -> Result<(), String> {
+        let (signed, mut chain) = (self.identity.public_key().is_some(), chain.clone());
+        // An unsigned node checks no signature.
+        chain.records_mut().filter(|_| !signed).for_each(|record| record.signature.clear());
+        let file = ProofBuf::bounds(self.id(), chain).encode();
+        crate::proof::parse(&file).iter().for_each(|proof| self.keys.learn(&proof.chain, 0));
+        let report = Verifier::new(&self.keys, &self.cache).proof(&file);
+        if report.verdict == Verdict::Valid || (!signed && report.is_merely_unsigned()) {
+            return Ok(());
+        }
+        let cause = report.findings.iter().find(|finding| finding.code.verdict() == report.verdict);
+        Err(cause.map_or("the chain is unsigned".into(), |cause| format!("the chain is unsound ({}: {})", cause.code, cause.message)))
+    }
+
+    /// Ends the query if it has all its chains, and otherwise keeps it.
+    fn settle(&mut self, id: QueryId, query: Query) {
+        if query.sought.iter().any(|sought| sought.chain.is_none()) {
+            self.queries.insert(id, query);
+            return;
+        }
+        let mut chains = query.sought.into_iter().filter_map(|sought| sought.chain);
+        let Some(first) = chains.next() else { return };
+        let order_with = |second: &ChainBuf| Some(first.bounds()?.order(&second.bounds()?) as i8);
+        let second = chains.next().map(|second| (order_with(&second).unwrap_or(0), second)).map(|(order, chain)| (chain, order));
+        let proof = ProofBuf { kind: query.kind, second, ..ProofBuf::bounds(self.id(), first) };
+        self.outputs.push_back(Output::Answered(id, Ok(Box::new(proof))));
+    }
+
+    fn explain_failure(&self, query: &Query) -> String {
+        let explain = |sought: &Sought| {
+            let asked: Vec<_> = sought.asked.iter().map(NodeId::to_string).collect();
+            let cause = match (&sought.trouble, &sought.asked[..]) {
+                (Some(trouble), _) => trouble.clone(),
+                (None, []) if self.config.routing == Routing::Static => {
+                    format!("there is no route to {}; give --peer or --route", sought.event.creator)
+                }
+                (None, []) => "no neighbor was linked with this node in the time range".into(),
+                (None, neighbors) if neighbors.iter().all(|node| !self.has_heard(*node)) => {
+                    format!("nothing has ever been heard from {}; check --peer on both sides", asked.join(", "))
+                }
+                (None, _) => format!(
+                    "no response to {} through {} in {}. A node on the way is down or has no route, or the event is unknown or too new",
+                    Count(sought.requests, "request"),
+                    asked.join(", "),
+                    Span(self.config.expiry),
+                ),
+            };
+            format!("event {}: {cause}", sought.event.hash.view())
+        };
+        query.sought.iter().filter(|sought| sought.chain.is_none()).map(explain).collect::<Vec<_>>().join("; ")
+    }
+}

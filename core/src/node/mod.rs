@@ -1,0 +1,262 @@
+//! A LOTI node as a state machine. It takes the time and datagrams, and hands back [`Output`]s.
+
+mod discovery;
+mod extend;
+mod history;
+mod relay;
+mod routing;
+mod snapshot;
+
+pub use discovery::{QueryId, Question};
+pub use history::{History, Slot};
+pub use routing::{Flood, Route, Routing};
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use crate::identity::Identity;
+use crate::limits;
+use crate::proof::ProofBuf;
+use crate::random::Random;
+use crate::verify::{Cache, Keys, SWALLOWED_REFERENCE};
+use crate::wire::layout::{HASH, ID, MIN_REFERENCE, PREFIX};
+use crate::wire::*;
+use history::OwnTick;
+
+pub const CHAINS: usize = 4;
+/// Each chain is this many times slower than the one before.
+const SLOWDOWN: i64 = 8;
+/// With this many events waiting, a chain ticks early: a clock event that referenced thousands
+/// would fit in no response.
+const MOST_EVENTS_PER_TICK: usize = 128;
+
+/// Times are in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// Between the ticks of chain 0.
+    pub interval: i64,
+    /// How long a discovery lasts.
+    pub expiry: i64,
+    /// How many clock events each chain keeps.
+    pub keep: usize,
+    pub routing: Routing,
+}
+
+impl Config {
+    pub const DEFAULT: Self =
+        Self { interval: Timestamp::SECOND, expiry: 5 * Timestamp::SECOND, keep: 4096, routing: Routing::Static };
+
+    fn first_resend(&self) -> i64 {
+        self.longest_resend().min(Timestamp::SECOND / 2) / 2
+    }
+
+    /// Short enough for a dozen tries, which ten lossy hops each way need.
+    fn longest_resend(&self) -> i64 {
+        (self.expiry / 10).max(2_000_000)
+    }
+}
+
+/// One thing that a store keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Entry {
+    Event(u64),
+    Tick(Slot),
+}
+
+/// What the driver must do, in this order.
+#[derive(Debug)]
+pub enum Output {
+    /// Have [`Node::encoded`] on disk before anything that follows is done.
+    Store(Entry),
+    /// The same, but it can wait for the next write.
+    StoreLater(Entry),
+    /// Replace all that is stored with [`Node::entries`].
+    StoreAnew,
+    Send(SocketAddr, Vec<u8>),
+    /// A proof on this node's clock, or why there is none.
+    Answered(QueryId, Result<Box<ProofBuf>, String>),
+    /// Something that the operator should know.
+    Warning(String),
+    /// Why a datagram had no effect.
+    Ignored(String),
+}
+
+struct Neighbor {
+    address: SocketAddr,
+    /// The last hash that it announced on each chain.
+    tips: [Option<Digest>; CHAINS],
+}
+
+pub struct Node {
+    identity: Identity,
+    config: Config,
+    random: Random,
+    history: History,
+    neighbors: BTreeMap<NodeId, Neighbor>,
+    router: routing::Router,
+    next_ticks: [Timestamp; CHAINS],
+    queries: BTreeMap<QueryId, discovery::Query>,
+    last_query: u64,
+    keys: Keys,
+    cache: Arc<Cache>,
+    outputs: VecDeque<Output>,
+}
+
+impl Node {
+    /// Every chain ticks at the first [`Self::wake`], so give it its neighbors before that.
+    pub fn new(identity: Identity, config: Config, history: History, random: Random, cache: Arc<Cache>) -> Self {
+        Self {
+            identity,
+            config,
+            random,
+            history,
+            neighbors: BTreeMap::new(),
+            router: Default::default(),
+            next_ticks: [Timestamp(i64::MIN); CHAINS],
+            queries: BTreeMap::new(),
+            last_query: 0,
+            keys: Keys::default(),
+            cache,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.identity.id
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn neighbors(&self) -> impl ExactSizeIterator<Item = (NodeId, SocketAddr)> {
+        self.neighbors.iter().map(|(id, neighbor)| (*id, neighbor.address))
+    }
+
+    /// Adds a neighbor, or moves one to a new address.
+    pub fn add_neighbor(&mut self, id: NodeId, address: SocketAddr) -> Result<(), String> {
+        if id == self.id() {
+            return Err(format!("{id} is this node itself"));
+        }
+        if self.neighbors.len() >= limits::NEIGHBORS.most && !self.neighbors.contains_key(&id) {
+            return Err(limits::NEIGHBORS.to_string());
+        }
+        self.neighbors.entry(id).or_insert(Neighbor { address, tips: Default::default() }).address = address;
+        Ok(())
+    }
+
+    pub fn add_route(&mut self, destination: NodeId, route: Route) {
+        self.router.routes.entry(destination).or_default().push(route);
+    }
+
+    pub fn poll(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    /// When [`Self::wake`] is next due.
+    pub fn next_wake(&self) -> Timestamp {
+        let retries = self.queries.values().map(discovery::Query::next_try);
+        retries.chain(self.next_ticks).min().unwrap_or_default()
+    }
+
+    /// Does whatever is due.
+    pub fn wake(&mut self, now: Timestamp) {
+        for chain in 0..CHAINS {
+            let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
+            let (due, late) = (self.next_ticks[chain], now.since(self.next_ticks[chain]));
+            if (-period..0).contains(&late) {
+                continue;
+            }
+            // After a pause, or a step of the system clock, the beat starts anew.
+            self.next_ticks[chain] = if (0..period).contains(&late) { due } else { now }.plus(period);
+            self.tick(now, chain);
+        }
+        self.retry_queries(now);
+    }
+
+    fn tick(&mut self, now: Timestamp, chain: usize) {
+        let tips = (0..CHAINS).filter_map(|chain| self.history.tip(chain)?.tick());
+        let timestamp = tips.map(|tick| tick.timestamp).fold(now, Timestamp::max);
+        let heard = self.neighbors.iter().filter_map(|(id, neighbor)| Some(ReferenceBuf { creator: *id, hash: neighbor.tips[chain]?.into() }));
+        let events = self.history.awaiting_tick(chain).iter().map(RecordBuf::name);
+        let references = self.history.tip(chain).map(RecordBuf::name).into_iter().chain(heard).chain(events).collect();
+        let body = BodyBuf::Tick(Tick { chain: chain as u64, timestamp });
+        let record = self.identity.record(body, self.random.salt(), references);
+        let last_hash = record.hash.clone();
+        let slot = self.history.add_tick(chain, OwnTick { record, back_links: Vec::new() });
+        self.outputs.push_back(Output::Store(Entry::Tick(slot)));
+        while let Some(pruned) = self.history.prune(chain, self.config.keep) {
+            self.outputs.push_back(Output::StoreLater(Entry::Tick(pruned)));
+        }
+        for neighbor in self.neighbors.values() {
+            let neighbor_hash = neighbor.tips[chain].map(HashBuf::from).unwrap_or_default();
+            let tick = NotificationBuf { chain: chain as u64, last_hash: last_hash.clone(), neighbor_hash };
+            let payload = DatagramBuf::new(self.id(), MessageBuf::Notification(tick)).encode();
+            self.outputs.push_back(Output::Send(neighbor.address, payload));
+        }
+    }
+
+    /// The most content with which the smallest response, the creator's to a neighbor, still fits.
+    pub fn largest_content(&self) -> usize {
+        let signature = if self.identity.public_key().is_some() { layout::KEYED_SIGNATURE } else { 0 };
+        let record = |body: usize, references: usize| {
+            ID + PREFIX + HASH + body + layout::NUMBER + PREFIX + references * (MIN_REFERENCE + HASH) + PREFIX + signature
+        };
+        let (links, tick) = (1 + self.neighbors.len().max(1), 2 * layout::NUMBER);
+        let envelope = 1 + 2 * ID + 3 * PREFIX;
+        MAX_DATAGRAM - envelope - record(PREFIX, CHAINS) - record(tick, links) - record(tick, links + 1)
+    }
+
+    /// Gives the new event's hash. It counts as published once its [`Output::Store`] is done.
+    pub fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> Result<Digest, String> {
+        let most = self.largest_content();
+        if content.len() > most {
+            let size = content.len();
+            return Err(format!("{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"));
+        }
+        if content.last_chunk::<SWALLOWED_REFERENCE>().is_some_and(|tail| tail.starts_with(&self.id().0)) {
+            return Err("this node's id stands 40 bytes before the end, so every proof would be ambiguous. Add a byte".into());
+        }
+        self.wake(now);
+        let tips = (0..CHAINS).filter_map(|chain| self.history.tip(chain)).map(RecordBuf::name).collect();
+        let event = self.identity.record(BodyBuf::Content(content), self.random.salt(), tips);
+        let hash = event.compute_hash();
+        self.outputs.push_back(Output::Store(Entry::Event(self.history.events().len() as u64)));
+        self.history.add_event(event);
+        for chain in 0..CHAINS {
+            if self.history.awaiting_tick(chain).len() >= MOST_EVENTS_PER_TICK {
+                self.tick(now, chain);
+            }
+        }
+        Ok(hash)
+    }
+
+    fn own_event(&self, name: &ReferenceBuf) -> Option<&RecordBuf> {
+        self.history.event(name.hash.view().digest().filter(|_| name.creator == self.id())?)
+    }
+
+    fn has_heard(&self, node: NodeId) -> bool {
+        self.neighbors.get(&node).is_some_and(|neighbor| neighbor.tips.iter().any(Option::is_some))
+    }
+
+    fn send(&mut self, to: NodeId, message: MessageBuf) {
+        let payload = DatagramBuf::new(self.id(), message).encode();
+        self.outputs.push_back(match self.neighbors.get(&to) {
+            Some(neighbor) if payload.len() <= MAX_DATAGRAM => Output::Send(neighbor.address, payload),
+            Some(_) => Output::Warning(format!(
+                "dropped a datagram of {} bytes for {to}: UDP carries at most {MAX_DATAGRAM}",
+                payload.len(),
+            )),
+            None => Output::Ignored(format!("{to} is not a neighbor")),
+        });
+    }
+}

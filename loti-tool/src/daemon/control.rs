@@ -1,0 +1,162 @@
+//! The control socket's two ends: one line in, one reply out, for each connection.
+
+use std::fmt::{self, Display};
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use crossbeam_channel::{Sender, bounded};
+use loti_core::limits;
+use socket2::{Domain, SockAddr, Socket, Type};
+
+/// How long a client may take to send its line, or to take its reply.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
+
+pub type Fields = Vec<(String, String)>;
+
+/// The codes of an error reply, which the clients exit with.
+pub const USAGE: u8 = 2;
+pub const NOT_FOUND: u8 = 4;
+pub const ABORTED: u8 = 6;
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub code: u8,
+    pub message: String,
+}
+
+pub type Reply = Result<Fields, Refusal>;
+
+impl Refusal {
+    pub fn new(code: u8, message: impl Display) -> Self {
+        Self { code, message: message.to_string() }
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// A request, and where its reply goes.
+pub struct Call {
+    pub line: Vec<u8>,
+    pub reply: Sender<Reply>,
+}
+
+/// The socket file, which goes away with it.
+pub struct Server {
+    path: PathBuf,
+    /// Each connection holds a clone.
+    connections: Arc<()>,
+}
+
+impl Server {
+    pub fn start(path: &Path, deliver: impl Fn(Call) + Clone + Send + 'static) -> Result<Self> {
+        let listener = listen(path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let connections = Arc::new(());
+        let counter = Arc::downgrade(&connections);
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let Some(ticket) = counter.upgrade() else { return };
+                if Arc::strong_count(&ticket) > limits::CONTROL_CLIENTS.most + 1 {
+                    write_reply(&mut stream, &Err(Refusal::new(ABORTED, limits::CONTROL_CLIENTS)));
+                    continue;
+                }
+                let deliver = deliver.clone();
+                thread::spawn(move || {
+                    serve(stream, deliver);
+                    drop(ticket);
+                });
+            }
+        });
+        Ok(Self { path: path.into(), connections })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+        // The last replies, that to `quit` among them, are still on their way out.
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while Arc::strong_count(&self.connections) > 1 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+fn listen(path: &Path) -> Result<UnixListener> {
+    SockAddr::unix(path).context("the path is too long for a socket")?;
+    if let Ok(existing) = path.symlink_metadata() {
+        ensure!(existing.file_type().is_socket(), "a file that is not a socket is there");
+        ensure!(UnixStream::connect(path).is_err(), "another node is listening there");
+    }
+    // Clients connect as soon as the name exists, so it appears only once it is private and listening.
+    let hidden = path.with_file_name(format!(".{:x}", std::process::id()));
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.bind(&SockAddr::unix(&hidden)?)?;
+    fs::set_permissions(&hidden, fs::Permissions::from_mode(0o600))?;
+    socket.listen(128)?;
+    fs::rename(&hidden, path)?;
+    Ok(std::os::fd::OwnedFd::from(socket).into())
+}
+
+fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
+    let (mut line, most) = (Vec::new(), limits::CONTROL_LINE.most);
+    let ready = stream.set_read_timeout(Some(CLIENT_PATIENCE)).and(stream.set_write_timeout(Some(CLIENT_PATIENCE)));
+    if ready.and_then(|()| BufReader::new(&stream).take(most as u64 + 1).read_until(b'\n', &mut line)).is_err() {
+        return;
+    }
+    if line.len() > most {
+        return write_reply(&mut stream, &Err(Refusal::new(USAGE, limits::CONTROL_LINE)));
+    }
+    let (reply, replied) = bounded(1);
+    deliver(Call { line, reply });
+    write_reply(&mut stream, &replied.recv().unwrap_or_else(|_| Err(Refusal::new(ABORTED, "the node is stopping"))));
+}
+
+fn write_reply(stream: &mut UnixStream, reply: &Reply) {
+    let one_line = |text: &str| text.replace(char::is_control, " ");
+    let text = match reply {
+        Ok(fields) => fields.iter().fold("LOTI/1 OK 0\n".to_string(), |text, (key, value)| text + key + "\t" + &one_line(value) + "\n"),
+        Err(refusal) => format!("LOTI/1 ERR {} {}\n", refusal.code, one_line(&refusal.message)),
+    };
+    // A client that has left wants no reply.
+    let _ = stream.write_all((text + "\n").as_bytes());
+}
+
+/// Asks the node behind `path`. Its refusal comes as an error that is a [`Refusal`].
+pub fn call(path: &Path, line: &str) -> Result<Fields> {
+    let mut stream = UnixStream::connect(path).with_context(|| format!("no node answers at {}", path.display()))?;
+    stream.write_all(format!("{line}\n").as_bytes())?;
+    let mut lines = BufReader::new(stream).lines();
+    let status = lines.next().transpose()?.context("the node closed the connection without a reply")?;
+    if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
+        let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
+        return Err(Refusal::new(code.parse().ok().filter(|code| *code != 0).unwrap_or(ABORTED), message).into());
+    }
+    ensure!(status.starts_with("LOTI/1 OK"), "{} does not speak LOTI's control protocol", path.display());
+    let mut fields = Vec::new();
+    for line in lines {
+        match line?.split_once('\t') {
+            Some((key, value)) => fields.push((key.into(), value.into())),
+            None => return Ok(fields),
+        }
+    }
+    Err(anyhow!("the node's reply was cut short"))
+}
+
+/// The first value of a key.
+pub fn value<'a>(fields: &'a Fields, key: &str) -> Result<&'a str> {
+    let found = fields.iter().find(|(other, _)| other == key);
+    found.map(|(_, value)| &value[..]).with_context(|| format!("the node's reply has no \"{key}\""))
+}

@@ -1,0 +1,245 @@
+//! What each request on the control socket does.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use loti_core::limits;
+use loti_core::node::{CHAINS, Question};
+use loti_core::proof::ProofBuf;
+use loti_core::text::{Escaped, Hex};
+use loti_core::wire::{ChainBuf, NodeId, RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
+
+use super::Daemon;
+use super::control::{ABORTED, Fields, NOT_FOUND, Refusal, Reply, USAGE};
+use crate::{output, system, values};
+
+const FORK_WARNING: &str = "the node had ticked since this backup, so its clock chains now fork. \
+                            Whoever sees clock events from both histories can prove that";
+
+macro_rules! fields {
+    ($($key:literal: $value:expr),* $(,)?) => { vec![$(($key.to_string(), $value.to_string())),*] };
+}
+
+/// How the outcome of a discovery is to be told.
+#[derive(Clone, Copy)]
+pub enum Telling {
+    Bounds,
+    Chain,
+    Order,
+    Proof,
+}
+
+pub enum Handled {
+    Now(Fields),
+    Discover(Question, TimeRange, Telling),
+}
+
+fn usage(text: impl Display) -> Refusal {
+    Refusal::new(USAGE, text)
+}
+
+fn id(node: NodeId) -> String {
+    format!("0x{node}")
+}
+
+fn printable(content: &[u8]) -> String {
+    content.iter().map(|&byte| if (b' '..=b'~').contains(&byte) { byte as char } else { '.' }).collect()
+}
+
+impl Daemon {
+    pub(super) fn handle(&mut self, now: Timestamp, line: &[u8]) -> Result<Handled, Refusal> {
+        let raw: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = raw.iter().map(|word| String::from_utf8_lossy(word)).collect();
+        let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+        let text = raw.get(1..).unwrap_or_default().join(&b' ');
+        let rest = line.trim_ascii().get(raw.first().map_or(0, |verb| verb.len())..).unwrap_or_default();
+        let path = Path::new(OsStr::from_bytes(rest.trim_ascii()));
+        let (node, history) = (&self.node, self.node.history());
+        Ok(Handled::Now(match words[..] {
+            ["prove", kind, ref rest @ ..] => return self.discover(kind, rest, Telling::Proof),
+            ["bounds", ref rest @ ..] => return self.discover("bounds", rest, Telling::Bounds),
+            ["chain", ref rest @ ..] => return self.discover("chain", rest, Telling::Chain),
+            ["order", ref rest @ ..] => return self.discover("order", rest, Telling::Order),
+            ["status"] => fields! {
+                "node": id(node.id()),
+                "mode": node.identity().public_key().map_or("unsigned", |_| "signed"),
+                "events": history.events().len(),
+                "clockEvents": history.tick_count(),
+                "peers": node.neighbors().len(),
+            },
+            ["key"] => fields! {
+                "node": id(node.id()),
+                "publicKey": node.identity().public_key().map_or("(unsigned)".into(), |key| key.to_string()),
+            },
+            ["publish", _, ..] => self.publish(now, text)?,
+            ["publish-hex", hex] => self.publish(now, parse_hex(hex).map_err(usage)?)?,
+            ["events"] => history.events().iter().flat_map(|event| fields! {"event": event.hash.view()}).collect(),
+            ["event", name] => {
+                let event = self.local_event(name)?;
+                fields! {
+                    "event": event.hash.view(),
+                    "creator": id(event.creator),
+                    "content": printable(event.content()),
+                    "size": event.content().len(),
+                    "references": event.references.len(),
+                }
+            }
+            ["event-find", _, ..] => {
+                let found = history.events().iter().filter(|event| memchr::memmem::find(event.content(), &text).is_some());
+                found.flat_map(|event| fields! {"event": event.hash.view(), "content": printable(event.content())}).collect()
+            }
+            ["peer-add", peer] => {
+                let (peer_id, address) = values::peer(peer).map_err(usage)?;
+                self.add_peer(peer_id, address).map_err(usage)?;
+                fields! {"peer": peer}
+            }
+            ["peer-ls"] => node.neighbors().flat_map(|(peer, address)| fields! {"peer": format!("{} {address}", id(peer))}).collect(),
+            ["save"] => {
+                self.must_commit = true;
+                fields! {"store": self.store_name()}
+            }
+            ["db-stat"] => fields! {
+                "store": self.store_name(),
+                "events": history.events().len(),
+                "clockEvents": history.tick_count(),
+                "chains": CHAINS,
+                "peers": node.neighbors().len(),
+                "snapshotBytes": node.snapshot().len(),
+                "retention": format!("the newest {} clock events of each chain, and every event", node.config().keep),
+                "diskBytes": self.store.as_ref().and_then(|store| store.path.metadata().ok()).map_or(0, |file| file.len()),
+            },
+            // Each tick prunes, so nothing is ever left to collect.
+            ["db-gc"] => fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()},
+            ["db-backup", _, ..] => self.back_up(path)?,
+            ["db-restore", _, ..] => self.restore(now, path)?,
+            ["quit" | "exit"] => {
+                self.stopping = true;
+                fields! {"status": "stopping"}
+            }
+            _ => {
+                let line = words.join(" ");
+                let shown = Escaped(&line[..line.floor_char_boundary(60)]);
+                return Err(usage(format_args!("unknown command, or wrong arguments: {shown}. `loti-tool ctl --help` lists them")));
+            }
+        }))
+    }
+
+    fn store_name(&self) -> String {
+        self.store.as_ref().map_or("(in-memory)".into(), |store| store.path.display().to_string())
+    }
+
+    fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> Reply {
+        Ok(fields! {"event": self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?})
+    }
+
+    /// `last`, a hash or the start of one, or that behind this node's id.
+    fn local_event(&self, name: &str) -> Result<&RecordBuf, Refusal> {
+        let (events, missing) = (self.node.history().events(), || Refusal::new(NOT_FOUND, "no such event"));
+        let digits = match name.split_once(':') {
+            None if name == "last" => return events.last().ok_or_else(missing),
+            None => name,
+            Some((creator, hash)) if creator.parse() == Ok(self.node.id()) => hash,
+            Some(_) => return Err(missing()),
+        };
+        let prefix: values::Prefix = digits.parse().map_err(|_| missing())?;
+        let mut found = events.iter().filter(|event| prefix.starts(event.hash.view().0));
+        match (found.next(), found.next()) {
+            (Some(_), Some(_)) => Err(usage("more than one event starts so; give more digits")),
+            (only, _) => only.ok_or_else(missing),
+        }
+    }
+
+    fn event_name(&self, name: &str) -> Result<ReferenceBuf, Refusal> {
+        match name.split_once(':') {
+            Some((creator, hash)) if creator.parse() != Ok(self.node.id()) => {
+                let hash: loti_core::wire::Digest = hash.parse().map_err(usage)?;
+                Ok(ReferenceBuf { creator: creator.parse().map_err(usage)?, hash: hash.into() })
+            }
+            _ => self.local_event(name).map(RecordBuf::name),
+        }
+    }
+
+    fn discover(&self, kind: &str, words: &[&str], telling: Telling) -> Result<Handled, Refusal> {
+        let (question, range) = match (kind, words) {
+            ("bounds", [event, range @ ..]) => (Question::Bounds(self.event_name(event)?), range),
+            ("chain", [event, range @ ..]) => (Question::Chain(self.event_name(event)?), range),
+            ("order", [first, second, range @ ..]) => (Question::Order(self.event_name(first)?, self.event_name(second)?), range),
+            _ => return Err(usage("expected bounds EVENT, chain EVENT or order EVENT EVENT, then perhaps LO HI")),
+        };
+        let range = match range {
+            [] => TimeRange::ANY,
+            [lo, hi] => TimeRange { lo: lo.parse().map_err(usage)?, hi: hi.parse().map_err(usage)? },
+            _ => return Err(usage("a range is two timestamps")),
+        };
+        if range.lo > range.hi { Err(usage("the range ends before it starts")) } else { Ok(Handled::Discover(question, range, telling)) }
+    }
+
+    fn counts(&self) -> Fields {
+        fields! {"events": self.node.history().events().len(), "clockEvents": self.node.history().tick_count()}
+    }
+
+    fn back_up(&self, path: &Path) -> Reply {
+        if self.own_files.iter().any(|own| same_file::is_same_file(own, path).unwrap_or(false)) {
+            return Err(usage("the node itself uses that file; name another"));
+        }
+        system::replace_file(path, &self.node.snapshot()).map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
+        Ok([fields! {"backup": path.display()}, self.counts()].concat())
+    }
+
+    fn restore(&mut self, now: Timestamp, path: &Path) -> Reply {
+        if !path.is_file() {
+            return Err(Refusal::new(NOT_FOUND, format_args!("there is no file {}", path.display())));
+        }
+        let refused = |why: String| Refusal::new(ABORTED, format_args!("cannot restore {}, and changed nothing: {why}", path.display()));
+        let bytes = system::read_at_most(path, limits::SNAPSHOT_BYTES.most).map_err(|error| refused(format!("{error:#}")))?;
+        let forks = self.node.restore(now, &bytes).map_err(refused)?;
+        let mut reply = [fields! {"restored": path.display()}, self.counts()].concat();
+        if forks {
+            output::warning(FORK_WARNING);
+            reply.extend(fields! {"warning": FORK_WARNING});
+        }
+        Ok(reply)
+    }
+}
+
+impl Telling {
+    pub fn tell(self, proof: &ProofBuf) -> Fields {
+        let (chain, event) = (&proof.chain, proof.chain.event.hash.view());
+        let (lower, upper) = chain.bounds().map_or((0, 0), |bounds| (bounds.lower.0, bounds.upper.0));
+        let length = |chain: &ChainBuf| chain.lower.len() + chain.upper.len();
+        let clocks = |key: &str, records: &[RecordBuf]| -> Fields {
+            let line = |record: &RecordBuf| {
+                let time = record.tick().map_or(0, |tick| tick.timestamp.0);
+                (key.into(), format!("creator={} hash={} ts={time}", id(record.creator), record.hash.view()))
+            };
+            records.iter().map(line).collect()
+        };
+        match (self, &proof.second) {
+            (Self::Proof, second) => {
+                let file = fields! {
+                    "proof": Hex(&proof.encode()),
+                    "kind": proof.kind.name(),
+                    "reference": id(proof.reference),
+                    "chainLength": length(chain),
+                };
+                let outcome = match second {
+                    Some((second, order)) => fields! {"chain2Length": length(second), "order": order},
+                    None => fields! {"lower": lower, "upper": upper},
+                };
+                [file, outcome].concat()
+            }
+            (Self::Order, Some((second, order))) => fields! {"event1": event, "event2": second.event.hash.view(), "order": order},
+            (Self::Chain, _) => [
+                fields! {"reference": id(proof.reference)},
+                clocks("lower", &chain.lower),
+                fields! {"event": event, "content": printable(chain.event.content())},
+                clocks("upper", &chain.upper),
+                fields! {"clockEvents": length(chain)},
+            ]
+            .concat(),
+            _ => fields! {"event": event, "lower": lower, "upper": upper, "interval": upper.abs_diff(lower)},
+        }
+    }
+}

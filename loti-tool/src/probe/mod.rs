@@ -1,0 +1,274 @@
+//! The checks that `probe` makes of a live node.
+
+mod stage;
+
+pub use stage::Stage;
+
+use std::net::UdpSocket;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use loti_core::craft::plant;
+use loti_core::identity::Keyring;
+use loti_core::random::Random;
+use loti_core::text::{Brief, Count, Span};
+use loti_core::verify::{Cache, Code, Keys, Verdict, Verifier};
+use loti_core::wire::*;
+
+use crate::daemon::control;
+use stage::Heard;
+
+/// The actor that asks, and the one beyond the node.
+const NEAR: usize = 0;
+const FAR: usize = 1;
+const RESEND: Duration = Duration::from_millis(200);
+/// How long a reaction that must not come is waited for, once its sound twin's has.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// A check's outcome, with its evidence.
+pub enum Outcome {
+    Pass(String),
+    Fail(String),
+    Skip(String),
+}
+
+use Outcome::{Fail, Pass, Skip};
+
+type Check = fn(&mut Probe<'_>) -> Result<Outcome>;
+
+/// The ids are stable. Each check may use what those before it found.
+pub const CHECKS: [(&str, Check); 11] = [
+    ("gossip", |probe| probe.gossip()),
+    ("echo", |probe| Ok(probe.echo())),
+    ("answer", |probe| probe.answer()),
+    ("relay-request", |probe| Ok(probe.relay_request())),
+    ("relay-response", |probe| Ok(probe.relay_response())),
+    ("hop-limit", |probe| Ok(probe.hop_limit())),
+    ("ignore-loop", |probe| Ok(probe.ignore_loop())),
+    ("ignore-stranger", |probe| Ok(probe.ignore_stranger())),
+    ("ignore-wrong-address", |probe| probe.ignore_wrong_address()),
+    ("ignore-malformed", |probe| Ok(probe.ignore_malformed())),
+    ("alive", |probe| Ok(probe.alive())),
+];
+
+pub struct Probe<'a> {
+    stage: Stage,
+    patience: Duration,
+    control: Option<&'a Path>,
+    event: Option<Digest>,
+    random: Random,
+    node: Option<NodeId>,
+    /// Which actors the node has linked its clock with.
+    linked: [bool; 2],
+    /// An event of the node's that it has proven, and one of the far actor's that it has asked for.
+    answered: Option<ReferenceBuf>,
+    relayed: Option<ReferenceBuf>,
+}
+
+/// The originator of a request or a response, by which each of the probe's requests is told apart.
+fn tag(heard: &Heard) -> Option<NodeId> {
+    match heard.datagram.message {
+        Message::Request(request) => Some(request.originator),
+        Message::Response(response) => Some(response.originator),
+        Message::Notification(_) => None,
+    }
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(stage: Stage, patience: Duration, control: Option<&'a Path>, event: Option<Digest>, random: Random) -> Self {
+        Self { stage, patience, control, event, random, node: None, linked: [false; 2], answered: None, relayed: None }
+    }
+
+    fn waited(&self) -> Span {
+        Span(self.patience.as_nanos() as i64)
+    }
+
+    fn gossip(&mut self) -> Result<Outcome> {
+        let first = self.stage.watch(self.patience, |heard| match heard.datagram.message {
+            Message::Notification(tick) if heard.by == NEAR => Some((heard.datagram.sender, tick.last_hash.digest()?)),
+            _ => None,
+        });
+        let Some((node, hash)) = first else {
+            let seen = self.stage.oddity.clone().unwrap_or("has the node got the --peer flags above?".into());
+            return Ok(Fail(format!("no notification came in {}; {seen}", self.waited())));
+        };
+        let status = self.control.map(|path| control::call(path, "status")).transpose()?;
+        let mode = status.as_ref().map(|status| control::value(status, "mode")).transpose()?;
+        self.stage.begin(node, mode.map_or(node.number().is_none(), |mode| mode == "signed"))?;
+        self.node = Some(node);
+        Ok(Pass(format!("node {node} announced {}", Brief(&hash.0))))
+    }
+
+    fn echo(&mut self) -> Outcome {
+        if self.node.is_none() {
+            return Skip("the node does not gossip".into());
+        }
+        let (linked, actors) = (&mut self.linked, self.stage.actors.len());
+        self.stage.watch(self.patience, |heard| {
+            linked[heard.by] |= heard.echoes;
+            linked[..actors].iter().all(|linked| *linked).then_some(())
+        });
+        // A lower bound may reach back one tick further for each hop.
+        self.stage.watch(self.patience, |heard| (heard.echoes && heard.by == NEAR).then_some(()));
+        match self.linked[NEAR] {
+            true => Pass("a notification had our clock event as its neighbor_hash".into()),
+            false => Fail(format!("no notification in {} had one of our clock events as its neighbor_hash", self.waited())),
+        }
+    }
+
+    /// A sound request that has come from a new originator through the near actor.
+    fn request(&mut self, event: &ReferenceBuf) -> RequestBuf {
+        let originator = PublicKey(self.random.digest().0).fingerprint();
+        let path = vec![originator, self.stage.actors[NEAR].identity.id];
+        RequestBuf { originator, event: event.clone(), range: TimeRange::ANY, hop_limit: 0, path }
+    }
+
+    fn datagram(&self, request: RequestBuf) -> DatagramBuf {
+        DatagramBuf::new(self.stage.actors[NEAR].identity.id, MessageBuf::Request(request))
+    }
+
+    /// Asks until `look` finds a reaction. Each try has its own tag, so that no forward cap bites.
+    fn ask<T>(&mut self, event: &ReferenceBuf, hop_limit: u64, mut look: impl FnMut(&Heard) -> Option<T>) -> Option<T> {
+        let (deadline, mut tags) = (Instant::now() + self.patience, Vec::new());
+        std::iter::from_fn(|| (Instant::now() < deadline).then_some(())).find_map(|()| {
+            let request = RequestBuf { hop_limit, ..self.request(event) };
+            tags.push(Some(request.originator));
+            self.stage.send(NEAR, &self.datagram(request).encode());
+            self.stage.watch(RESEND, |heard| tags.contains(&tag(heard)).then(|| look(heard)).flatten())
+        })
+    }
+
+    fn ask_for_proof(&mut self, event: &ReferenceBuf) -> Outcome {
+        let judged = self.ask(event, 0, |heard| match heard.datagram.message {
+            Message::Response(response) if heard.by == NEAR => Some(judge(heard.payload, &response, event)),
+            _ => None,
+        });
+        judged.unwrap_or_else(|| Fail(format!("no response for event {} came in {}", event.hash.view(), self.waited())))
+    }
+
+    fn answer(&mut self) -> Result<Outcome> {
+        let Some(creator) = self.node.filter(|_| self.linked[NEAR]) else { return Ok(Skip("the clocks are not linked".into())) };
+        let hash = match (self.event, self.control) {
+            (Some(hash), _) => hash,
+            (None, Some(path)) => control::value(&control::call(path, "publish loti-tool probe")?, "event")?.parse()?,
+            (None, None) => return Ok(Skip("there is no event to ask for; give --control or --event".into())),
+        };
+        let event = ReferenceBuf { creator, hash: hash.into() };
+        let outcome = self.ask_for_proof(&event);
+        self.answered = matches!(outcome, Pass(_)).then_some(event);
+        Ok(outcome)
+    }
+
+    fn relay_request(&mut self) -> Outcome {
+        let published = (self.linked == [true; 2]).then(|| self.stage.publish(FAR, "loti-tool probe")).flatten();
+        let (Some(hash), Some(node)) = (published, self.node) else {
+            return Skip("this takes two neighbors that the node has linked with".into());
+        };
+        let (near, event) = (self.stage.actors[NEAR].identity.id, ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() });
+        let forwarded = self.ask(&event, 0, |heard| match heard.datagram.message {
+            Message::Request(request) if heard.by == FAR => Some(request.to_buf()),
+            _ => None,
+        });
+        match forwarded {
+            None => Fail(format!("no request reached the second neighbor in {}", self.waited())),
+            Some(request) if request.path != [request.originator, near, node] || request.event != event => {
+                Fail(format!("expected the same event and the path with {node} added, found {:?}", request.path))
+            }
+            Some(_) => {
+                self.relayed = Some(event);
+                Pass("the request reached the second neighbor, with the node added to its path".into())
+            }
+        }
+    }
+
+    fn relay_response(&mut self) -> Outcome {
+        self.relayed.clone().map_or(Skip("no request was relayed".into()), |event| self.ask_for_proof(&event))
+    }
+
+    /// Sends what `spoil` makes of a sound request. Only the sound twin after it may get a reaction.
+    fn must_ignore(&mut self, what: &str, event: Option<ReferenceBuf>, twin_limit: u64, spoil: impl FnOnce(&mut Self, RequestBuf)) -> Outcome {
+        let Some(event) = event else { return Skip("no sound request got a reaction to compare with".into()) };
+        let request = self.request(&event);
+        let (spoilt, mut reacted) = (Some(request.originator), false);
+        spoil(self, request);
+        let mut look = |heard: &Heard| (tag(heard) == spoilt).then(|| reacted = true);
+        self.stage.watch(GRACE, &mut look);
+        let twin = RequestBuf { hop_limit: twin_limit, ..self.request(&event) };
+        let twin_tag = Some(twin.originator);
+        self.stage.send(NEAR, &self.datagram(twin).encode());
+        let answered = self.stage.watch(self.patience, |heard| look(heard).or((tag(heard) == twin_tag).then_some(())));
+        match (reacted, answered) {
+            (true, _) => Fail(format!("the node acted on {what}")),
+            (false, None) => Fail(format!("after {what}, a sound request got no reaction in {}", self.waited())),
+            (false, Some(())) => Pass(format!("the node ignored {what}, and acted on a sound twin")),
+        }
+    }
+
+    fn any_event(&self) -> Option<ReferenceBuf> {
+        self.answered.clone().or(self.relayed.clone())
+    }
+
+    fn hop_limit(&mut self) -> Outcome {
+        self.must_ignore("a request at its hop limit", self.relayed.clone(), 3, |probe, request| {
+            probe.stage.send(NEAR, &probe.datagram(RequestBuf { hop_limit: 2, ..request }).encode());
+        })
+    }
+
+    fn ignore_loop(&mut self) -> Outcome {
+        self.must_ignore("a request that had passed it already", self.relayed.clone(), 0, |probe, mut request| {
+            request.path.splice(1..1, probe.node);
+            probe.stage.send(NEAR, &probe.datagram(request).encode());
+        })
+    }
+
+    fn ignore_stranger(&mut self) -> Outcome {
+        self.must_ignore("a request whose sender is no neighbor", self.any_event(), 0, |probe, request| {
+            probe.stage.send(NEAR, &DatagramBuf { sender: request.originator, ..probe.datagram(request) }.encode());
+        })
+    }
+
+    fn ignore_wrong_address(&mut self) -> Result<Outcome> {
+        let elsewhere = UdpSocket::bind((self.stage.actors[NEAR].socket.local_addr()?.ip(), 0))?;
+        Ok(self.must_ignore("a neighbor's id from another port", self.any_event(), 0, |probe, request| {
+            let _ = elsewhere.send_to(&probe.datagram(request).encode(), probe.stage.target);
+        }))
+    }
+
+    fn ignore_malformed(&mut self) -> Outcome {
+        self.must_ignore("truncated and mistyped datagrams", self.any_event(), 0, |probe, request| {
+            let (path_bytes, sound) = (request.path.len() * size_of::<NodeId>(), probe.datagram(request));
+            let planted = [Code::Truncated, Code::UnknownType].map(|fault| plant(&[fault], sound.clone(), &Keyring::default()));
+            let mut endless_path = sound.encode();
+            endless_path.iter_mut().rev().skip(path_bytes).take(4).for_each(|byte| *byte = 0xff);
+            for payload in planted.into_iter().flatten().chain([endless_path, vec![Kind::Response as u8], Vec::new()]) {
+                probe.stage.send(NEAR, &payload);
+            }
+        })
+    }
+
+    fn alive(&mut self) -> Outcome {
+        if self.node.is_none() {
+            return Skip("the node never gossiped".into());
+        }
+        // What was already on its way does not count.
+        self.stage.watch(GRACE, |_| None::<()>);
+        match self.stage.watch(self.patience, |heard| (heard.datagram.kind() == Kind::Notification).then_some(())) {
+            Some(()) => Pass("the node still gossips".into()),
+            None => Fail(format!("no notification came in {}", self.waited())),
+        }
+    }
+}
+
+fn judge(payload: &[u8], response: &Response, event: &ReferenceBuf) -> Outcome {
+    let report = Verifier::new(&Keys::default(), &Cache::default()).datagram(payload);
+    let (found, path): (_, Vec<_>) = (response.chain.event.name(), response.path.iter().collect());
+    let records = Count(response.chain.record_count(), "record");
+    match report.findings.first() {
+        Some(finding) if report.verdict != Verdict::Valid => Fail(format!("the response is {}: {}: {}", report.verdict, finding.code, finding.message)),
+        _ if found != event.view() => Fail(format!("expected event {}, found {}", event.hash.view(), found.hash)),
+        _ if path != [response.originator] => Fail(format!("expected the path to hold just the originator, found {path:?}")),
+        _ if report.is_merely_unsigned() => Pass(format!("an unsigned chain of {records} holds")),
+        _ => Pass(format!("a signed chain of {records} holds")),
+    }
+}
