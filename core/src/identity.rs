@@ -47,7 +47,14 @@ impl Identity {
 
     /// A new record, hashed and signed.
     pub fn record(&self, body: BodyBuf, salt: Salt, references: Vec<ReferenceBuf>) -> RecordBuf {
-        let mut record = RecordBuf { creator: self.id, hash: HashBuf::default(), body, salt, references, signature: Vec::new() };
+        let mut record = RecordBuf {
+            creator: self.id,
+            hash: HashBuf::default(),
+            body,
+            salt,
+            references,
+            signature: Vec::new(),
+        };
         record.hash = record.compute_hash().into();
         record.signature = self.sign(record.hash.view());
         record

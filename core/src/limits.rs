@@ -34,6 +34,15 @@ limits! {
     ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
     KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
     SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
+    RECENT_DATAGRAMS 229_376, "datagrams of the last two minutes" "one that was captured twice may count twice";
+    NODES 14_336, "nodes or sending addresses" "further ones are left out of comparisons and statistics";
+    LINKS 28_672, "links" "further ones are left out of comparisons and statistics";
+    ANNOUNCEMENTS 917_504, "announced hashes" "older clock events are not compared with their announcement";
+    CLOCK_EVENTS 114_688, "remembered clock events" "a fork from an older one goes unnoticed";
+    EVENTS 57_344, "remembered events" "an older one counts as new";
+    PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
+    HOPS 1024, "hops in one discovery" "further ones are left out";
+    DISCOVERY_BYTES 32 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
     NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
     QUERIES 1024, "open discoveries of a node" "further ones are refused";

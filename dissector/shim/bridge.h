@@ -91,6 +91,8 @@ typedef struct {
     uint16_t src_port, dst_port;
     const uint8_t *bytes;
     size_t captured, length;
+    /* If it is quoted: who sent the ICMP error, and its type and code. */
+    uint8_t reporter[16], icmp[2];
 } packet;
 
 const protocol_table *loti_table(table_index index);
@@ -104,3 +106,24 @@ bool loti_add_keys(const char *text);
 bool loti_recognise(const packet *seen);
 /* NULL if the plugin itself failed. */
 const dissection *loti_dissect(const packet *seen);
+
+/* A frame of any protocol has been read: only its time is looked at. */
+void loti_reach(const packet *seen);
+
+typedef struct {
+    const char *name, *kind;
+    const uint8_t *bytes;
+    size_t length;
+} exported_file;
+
+typedef struct {
+    const char *type, *verdict, *sender;
+    const char *codes;     /* of the findings, with commas between them */
+    int64_t response_time; /* nanoseconds, or negative if there is none */
+    bool is_last_hop;
+    size_t file_count;
+    exported_file files[2];
+} facts;
+
+/* For a packet that has just been dissected. NULL if the plugin itself failed. */
+const facts *loti_facts(const packet *seen, bool with_files);

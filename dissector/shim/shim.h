@@ -34,6 +34,11 @@ typedef struct {
     expert_field *findings;
 } protocol;
 
+static inline nstime_t time_of(int64_t nanoseconds)
+{
+    return (nstime_t){ (time_t)(nanoseconds / 1000000000), (int)(nanoseconds % 1000000000) };
+}
+
 /* tree.c */
 void register_table(protocol *proto, table_index index);
 packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree);
@@ -43,6 +48,11 @@ void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb,
 
 /* preferences.c */
 void register_preferences(int protocol_id);
+
+/* taps.c */
+void register_taps(int protocol_id);
+void register_statistics(void);
+void feed_taps(const packet *seen, packet_info *pinfo);
 
 /* loti.c */
 void register_loti(void);

@@ -149,7 +149,7 @@ static proto_item *add_item(const protocol *proto, const tree_item *item, tvbuff
 {
     const field_row *row = &proto->table->fields[item->field];
     int id = proto->fields[item->field], start = item->start, length = item->length;
-    nstime_t time = { (time_t)(item->number / 1000000000), (int)(item->number % 1000000000) };
+    nstime_t time = time_of(item->number);
     switch (row->kind) {
     case KIND_GROUP:
     case KIND_BYTES:

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::net::{IpAddr, SocketAddr};
 
-use loti_core::analysis::Origin;
+use loti_core::analysis::{IcmpError, Origin};
 use loti_core::recognise::Flow;
 use loti_core::wire::Timestamp;
 
@@ -113,6 +113,8 @@ pub struct Packet {
     bytes: *const u8,
     captured: usize,
     length: usize,
+    reporter: [u8; 16],
+    icmp: [u8; 2],
 }
 
 impl Packet {
@@ -130,16 +132,45 @@ impl Packet {
         (self.length != usize::MAX).then_some(self.length)
     }
 
+    fn ip(&self, address @ [a, b, c, d, ..]: [u8; 16]) -> IpAddr {
+        if self.address_length == 4 { [a, b, c, d].into() } else { address.into() }
+    }
+
     pub fn flow(&self) -> Flow {
-        let end = |address @ [a, b, c, d, ..]: [u8; 16], port| match self.address_length {
-            4 => SocketAddr::new(IpAddr::from([a, b, c, d]), port),
-            _ => SocketAddr::new(IpAddr::from(address), port),
-        };
-        Flow { src: end(self.src, self.src_port), dst: end(self.dst, self.dst_port) }
+        Flow {
+            src: SocketAddr::new(self.ip(self.src), self.src_port),
+            dst: SocketAddr::new(self.ip(self.dst), self.dst_port),
+        }
+    }
+
+    /// The ICMP error that quotes this packet.
+    pub fn icmp_error(&self) -> Option<IcmpError> {
+        IcmpError::new(self.ip(self.reporter), self.icmp[0], self.icmp[1], self.flow())
     }
 
     pub fn origin(&self) -> Origin {
         let time = Timestamp(self.seconds.saturating_mul(Timestamp::SECOND)).plus(self.nanoseconds);
         Origin { input: 0, frame: Some(self.frame.into()), time: self.has_time.then_some(time) }
     }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ExportedFile {
+    pub name: Text,
+    pub kind: Text,
+    pub bytes: *const u8,
+    pub length: usize,
+}
+
+#[repr(C)]
+pub struct Facts {
+    pub kind: Text,
+    pub verdict: Text,
+    pub sender: Text,
+    pub codes: Text,
+    pub response_time: i64,
+    pub is_last_hop: bool,
+    pub file_count: usize,
+    pub files: [ExportedFile; 2],
 }

@@ -11,7 +11,7 @@ use std::ptr;
 use loti_core::fields::PROTOCOLS;
 use loti_core::wire::NodeId;
 
-use crate::bridge::{Dissection, Packet, ProtocolTable, Text};
+use crate::bridge::{Dissection, Facts, Packet, ProtocolTable, Text};
 use crate::session::Session;
 use crate::tables;
 
@@ -50,7 +50,7 @@ extern "C" fn plugin_describe() -> u32 {
 
 thread_local! {
     // Wireshark dissects on one thread.
-    static SESSION: RefCell<Session> = RefCell::default();
+    static SESSION: RefCell<Session> = RefCell::new(Session::new(true));
 }
 
 fn with_session<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
@@ -74,10 +74,7 @@ extern "C" fn loti_table(index: c_int) -> Option<&'static ProtocolTable> {
 
 #[unsafe(no_mangle)]
 extern "C" fn loti_reset(checks: bool) {
-    with_session(|session| {
-        *session = Session::default();
-        session.checks = checks;
-    });
+    with_session(|session| *session = Session::new(checks));
 }
 
 #[unsafe(no_mangle)]
@@ -98,8 +95,10 @@ unsafe extern "C" fn loti_add_keys(list: Text) -> bool {
     // SAFETY: the shim passes a string of the preferences.
     let list = unsafe { string(list) };
     let mut keys = list.split(',').filter(|key| !key.trim().is_empty());
-    with_session(|session| keys.all(|key| key.parse().map(|key| session.keys.add(key)).is_ok()))
-        .unwrap_or(false)
+    with_session(|session| {
+        keys.all(|key| key.parse().map(|key| session.file.keys.add(key)).is_ok())
+    })
+    .unwrap_or(false)
 }
 
 #[unsafe(no_mangle)]
@@ -110,4 +109,14 @@ extern "C" fn loti_recognise(packet: &Packet) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn loti_dissect(packet: &Packet) -> *const Dissection {
     with_session(|session| ptr::from_ref(session.dissect(packet))).unwrap_or(ptr::null())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_reach(packet: &Packet) {
+    with_session(|session| session.reach(packet));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_facts(packet: &Packet, with_files: bool) -> *const Facts {
+    with_session(|session| ptr::from_ref(session.facts(packet, with_files))).unwrap_or(ptr::null())
 }

@@ -3,6 +3,7 @@
 
 mod bridge;
 mod exports;
+mod facts;
 mod flatten;
 mod session;
 mod tables;

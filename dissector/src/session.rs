@@ -1,44 +1,76 @@
 //! What is remembered about the open file. Only a frame's first visit changes it, so that a frame
 //! shows the same whenever it is selected.
 
-use foldhash::HashMap;
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashSet};
+use loti_core::analysis::{Analysis, Sighting};
 use loti_core::dissect::{self, Links, Loti, Parsed};
 use loti_core::fields::{Item, Role, Value, loti as fields};
 use loti_core::recognise::Recogniser;
 use loti_core::text::Names;
 use loti_core::verify::{Cache, Keys, Report, Verifier};
+use loti_core::wire::Digest;
 
-use crate::bridge::{Dissection, Packet};
+use crate::bridge::{Dissection, Facts, Packet};
+use crate::facts::FactSheet;
 use crate::flatten::Flat;
 
-/// A frame's number and the payload's size, since a tunnel can put several datagrams in one frame.
-type DatagramKey = (u32, usize);
+const FIRST_FRAGMENT: &str = "only the first IP fragment is here. Either a snap length cut the \
+    fragments (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences";
 
-#[derive(Default)]
+/// What a frame's first visit found. A plain notification has none: that is cheaper to find again.
+struct Note {
+    /// Of the payload. A tunnel can put a second datagram in the frame, which this is not about.
+    size: usize,
+    report: Report,
+    links: Links,
+    is_first_proof: bool,
+}
+
 pub struct Session {
-    pub checks: bool,
     pub names: Names,
+    pub flat: Flat,
+    pub file: File,
+    sheet: FactSheet,
+}
+
+pub struct File {
+    checks: bool,
     pub keys: Keys,
     recogniser: Recogniser,
     cache: Cache,
-    /// The reports that took signature checks. Others are cheaper to make again than to keep.
-    reports: HashMap<DatagramKey, Report>,
-    flat: Flat,
+    analysis: Analysis,
+    notes: HashMap<u64, Box<Note>>,
+    proven: HashSet<Digest>,
 }
 
 impl Session {
+    pub fn new(checks: bool) -> Self {
+        let (keys, recogniser, cache, notes, proven) = Default::default();
+        let file =
+            File { checks, keys, recogniser, cache, analysis: Analysis::new(1), notes, proven };
+        Self { names: Names::default(), flat: Flat::default(), sheet: FactSheet::default(), file }
+    }
+
     pub fn recognise(&mut self, packet: &Packet) -> bool {
-        let step = packet.frame.into();
+        let (step, recogniser) = (packet.frame.into(), &mut self.file.recogniser);
         if packet.quoted {
-            return self.recogniser.knows(step, packet.flow());
+            return recogniser.knows(step, packet.flow());
         }
-        self.recogniser.admit(step, packet.flow(), packet.payload(), packet.length())
+        recogniser.admit(step, packet.flow(), packet.payload(), packet.length())
+    }
+
+    pub fn reach(&mut self, packet: &Packet) {
+        self.file.analysis.reach(packet.origin());
     }
 
     pub fn dissect(&mut self, packet: &Packet) -> &Dissection {
         let bytes = packet.payload();
-        let parsed = Parsed::new(bytes, false);
         if packet.quoted {
+            if let Some(error) = packet.icmp_error().filter(|_| !packet.revisited) {
+                self.file.analysis.icmp_error(packet.origin(), error, bytes);
+            }
             let (field, value) =
                 (&fields::QUOTED, Value::Text(dissect::headline(bytes, &self.names)));
             let item = Item {
@@ -51,41 +83,98 @@ impl Session {
             };
             return self.flat.just(&item, bytes);
         }
-        let key = (packet.frame, bytes.len());
-        let fresh;
-        let report = match self.reports.get(&key).filter(|_| packet.revisited) {
-            Some(kept) => kept,
-            None => {
-                fresh = self.check(packet, &parsed);
-                if !fresh.chains.is_empty() && !packet.revisited {
-                    self.reports.insert(key, fresh.clone());
-                }
-                &fresh
-            }
-        };
-        let loti = Loti { bytes, parsed: &parsed, report, links: &Links::default() };
-        self.flat.fill(&loti, &self.names, packet)
+        let parsed = Parsed::new(bytes, false);
+        if !packet.revisited {
+            self.file.visit(packet, &parsed);
+        }
+        let (report, links) = self.file.recall(packet);
+        self.flat.fill(
+            &Loti { bytes, parsed: &parsed, report: &report, links: &links },
+            &self.names,
+            packet,
+        )
     }
 
-    fn check(&self, packet: &Packet, parsed: &Parsed) -> Report {
-        let (bytes, step) = (packet.payload(), packet.frame.into());
+    pub fn facts(&mut self, packet: &Packet, with_files: bool) -> &Facts {
+        let (bytes, (report, links)) = (packet.payload(), self.file.recall(packet));
+        let loti =
+            Loti { bytes, parsed: &Parsed::new(bytes, false), report: &report, links: &links };
+        self.sheet.fill(
+            &loti,
+            &self.names,
+            with_files && self.file.note(packet).is_some_and(|note| note.is_first_proof),
+        )
+    }
+}
+
+impl File {
+    fn note(&self, packet: &Packet) -> Option<&Note> {
+        self.notes
+            .get(&packet.frame.into())
+            .map(Box::as_ref)
+            .filter(|note| note.size == packet.payload().len())
+    }
+
+    fn visit(&mut self, packet: &Packet, parsed: &Parsed) {
+        let (bytes, frame) = (packet.payload(), u64::from(packet.frame));
+        if self.checks && packet.length() == Some(bytes.len()) {
+            parsed.chains().for_each(|chain| self.keys.learn(&chain, frame));
+        }
+        let (report, origin, flow) = (self.check(packet), packet.origin(), Some(packet.flow()));
+        let links = self.analysis.see(&Sighting {
+            origin,
+            flow,
+            bytes,
+            parsed,
+            report: &report,
+            selected: true,
+        });
+        if let Some(request) = links.request_in.and_then(|request| self.notes.get_mut(&request)) {
+            request.links.response_in.get_or_insert(frame);
+        }
+        let export = Loti { bytes, parsed, report: &report, links: &links }.export(false);
+        let is_first_proof = export.is_some_and(|export| self.proven.insert(export.event));
+        if links.discovery.is_some() || !links.findings.is_empty() || !report.chains.is_empty() {
+            self.notes
+                .insert(frame, Box::new(Note { size: bytes.len(), report, links, is_first_proof }));
+        }
+        while let Some(ended) = self.analysis.next_ended() {
+            if let Some(first) = ended.began().frame.and_then(|frame| self.notes.get_mut(&frame)) {
+                first.links.findings.extend(ended.ending.finding(&ended));
+            }
+        }
+    }
+
+    fn recall(&self, packet: &Packet) -> (Cow<'_, Report>, Cow<'_, Links>) {
+        let Some(note) = self.note(packet) else {
+            return (Cow::Owned(self.check(packet)), Cow::default());
+        };
+        let mut links = Cow::Borrowed(&note.links);
+        // Nothing tells a dissector that the file has ended, so the last discoveries stay open.
+        if let Some((open, ending)) = note
+            .links
+            .discovery
+            .filter(|_| packet.revisited)
+            .and_then(|number| self.analysis.preview(number))
+            && let Some(finding) =
+                ending.finding(open).filter(|_| open.began().frame == Some(packet.frame.into()))
+        {
+            links.to_mut().findings.push(finding);
+        }
+        (Cow::Borrowed(&note.report), links)
+    }
+
+    fn check(&self, packet: &Packet) -> Report {
+        let bytes = packet.payload();
         match packet.length() {
             Some(length) if length > bytes.len() => {
                 Report::incomplete(bytes.len(), dissect::snapped(bytes.len(), length))
             }
             None => Report::incomplete(bytes.len(), FIRST_FRAGMENT.into()),
-            Some(_) => {
-                if self.checks && !packet.revisited {
-                    parsed.chains().for_each(|chain| self.keys.learn(&chain, step));
-                }
-                Verifier::new(&self.keys, &self.cache)
-                    .as_of(step)
-                    .with_checks(self.checks)
-                    .datagram(bytes)
-            }
+            Some(_) => Verifier::new(&self.keys, &self.cache)
+                .as_of(packet.frame.into())
+                .with_checks(self.checks)
+                .datagram(bytes),
         }
     }
 }
-
-const FIRST_FRAGMENT: &str = "only the first IP fragment is here. Either a snap length cut the \
-    fragments (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences";

@@ -6,7 +6,7 @@ use anstream::ColorChoice;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::commands::*;
-use crate::output;
+use crate::{extcap, output};
 
 /// Decode, verify, explain, craft and inject LOTI traffic.
 #[derive(Parser)]
@@ -40,6 +40,10 @@ pub struct Cli {
 enum Command {
     Decode(decode::Args),
     Verify(verify::Args),
+    Trace(trace::Args),
+    Stats(stats::Args),
+    Report(report::Args),
+    Extract(extract::Args),
     Craft(Box<craft::Args>),
     Send(send::Args),
     Probe(probe::Args),
@@ -87,6 +91,9 @@ impl Status {
 }
 
 pub fn main() -> ExitCode {
+    if extcap::is_called() {
+        return end(extcap::run(), false);
+    }
     let cli = Cli::parse();
     match cli.color {
         Colour::Auto => ColorChoice::Auto,
@@ -99,14 +106,22 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Trace(args) => trace::run(args),
+        Command::Stats(args) => stats::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Extract(args) => extract::run(args),
         Command::Craft(args) => craft::run(*args),
         Command::Send(args) => send::run(args),
-Command::Probe(args) => probe::run(args),
-Command::Node(args) => node::run(args),
-Command::Ctl(args) => ctl::run(args),
-Command::Keygen(args) => node::keygen(args),
-Command::Simulate(args) => simulate::run(args),
+        Command::Probe(args) => probe::run(args),
+        Command::Node(args) => node::run(args),
+        Command::Ctl(args) => ctl::run(args),
+        Command::Keygen(args) => node::keygen(args),
+        Command::Simulate(args) => simulate::run(args),
     };
+    end(result, judges)
+}
+
+fn end(result: anyhow::Result<Status>, judges: bool) -> ExitCode {
     let status = result.unwrap_or_else(|error| match output::is_closed_pipe(&error) {
         true if judges => Status::PipeClosed,
         true => Status::Done,

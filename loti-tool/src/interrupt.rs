@@ -14,7 +14,11 @@ static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// Call it once.
 pub fn catch() -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, Status::Interrupted.code().into(), ASKED.clone())?;
+        flag::register_conditional_shutdown(
+            signal,
+            Status::Interrupted.code().into(),
+            ASKED.clone(),
+        )?;
         flag::register(signal, ASKED.clone())?;
     }
     Ok(())

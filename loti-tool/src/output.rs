@@ -3,9 +3,12 @@
 use std::fmt::{self, Display};
 use std::io::{self, Stdout, Write};
 
+use std::sync::Mutex;
+
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use loti_core::limits::Limit;
 use loti_core::verify::{Severity, Verdict};
 
 pub const BOLD: Style = Style::new().bold();
@@ -83,6 +86,17 @@ impl Out {
 
 pub fn note(text: impl Display) {
     tell(BOLD, "note", text);
+}
+
+/// Tells of a limit, unless that has been done.
+pub fn note_limit(limit: Limit) {
+    static TOLD: Mutex<Vec<Limit>> = Mutex::new(Vec::new());
+    if let Ok(mut told) = TOLD.lock()
+        && !told.contains(&limit)
+    {
+        told.push(limit);
+        note(limit);
+    }
 }
 
 pub fn warning(text: impl Display) {

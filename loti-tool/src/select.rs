@@ -72,15 +72,6 @@ impl Selectors {
         Ok(())
     }
 
-    pub fn are_given(&self) -> bool {
-        self.kinds.len()
-            + self.nodes.len()
-            + self.events.len()
-            + self.verdicts.len()
-            + self.frames.len()
-            > 0
-    }
-
     pub fn match_frame(&self, origin: Origin) -> bool {
         any_or_none(&self.frames, |range| origin.frame.is_some_and(|frame| range.contains(&frame)))
     }

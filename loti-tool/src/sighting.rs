@@ -20,6 +20,8 @@ pub enum Seen {
     /// An ICMP error, and the start of the UDP payload that it quotes.
     Icmp(IcmpError, Bytes),
     Unread(Unread),
+    /// A capture has ended, with a frame of any protocol at this time.
+    End,
 }
 
 /// A UDP payload, or a proof file.

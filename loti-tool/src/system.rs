@@ -68,7 +68,11 @@ pub fn read_own_key(path: &Path) -> Result<Identity> {
 
 /// Makes a key file, and never replaces one.
 pub fn make_key(path: &Path) -> Result<Identity> {
-    ensure!(!path.exists(), "{} exists already, and is left as it is. --show prints its id", path.display());
+    ensure!(
+        !path.exists(),
+        "{} exists already, and is left as it is. --show prints its id",
+        path.display()
+    );
     let secret = entropy()?;
     write_beside(path, &secret, |file| file.persist_noclobber(path))?;
     Ok(Identity::signed(&secret))
@@ -81,7 +85,11 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Writes a private file next to `path`, and has `place` give it its name.
-fn write_beside(path: &Path, bytes: &[u8], place: impl FnOnce(NamedTempFile) -> Result<File, PersistError>) -> Result<()> {
+fn write_beside(
+    path: &Path,
+    bytes: &[u8],
+    place: impl FnOnce(NamedTempFile) -> Result<File, PersistError>,
+) -> Result<()> {
     let write = || -> Result<()> {
         let folder = std::path::absolute(path)?.parent().context("it has no folder")?.to_path_buf();
         let mut file = NamedTempFile::new_in(&folder)?;

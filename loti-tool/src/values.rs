@@ -23,7 +23,7 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T> {
     let number = match text.trim().to_ascii_lowercase().strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16),
         // Programs that know only doubles write 4 as 4.0.
-None => text.trim().strip_suffix(".0").unwrap_or(text.trim()).parse(),
+        None => text.trim().strip_suffix(".0").unwrap_or(text.trim()).parse(),
     };
     let number = number.ok().and_then(|number| T::try_from(number).ok());
     number
@@ -93,4 +93,3 @@ impl Prefix {
         nibbles.take(self.0.len()).eq(self.0.iter().copied())
     }
 }
-

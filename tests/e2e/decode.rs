@@ -21,7 +21,7 @@ fn gives_the_references_frames_fields_and_verdicts() {
             if let Some(fields) = expected.get("loti") {
                 assert_eq!(&line["loti"], fields, "{capture}");
             }
-            if let Some(finding) = expected["finding"].as_str().filter(|code| *code != "fork") {
+            if let Some(finding) = expected["finding"].as_str() {
                 assert!(codes(line).contains(&finding), "{expected}: {:?}", codes(line));
             }
         }

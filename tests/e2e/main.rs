@@ -1,12 +1,15 @@
 //! End-to-end tests: the built binary, real tshark and real sockets.
 
+mod analysis;
 mod captures;
 mod craft;
 mod decode;
 mod node;
 mod probe;
+mod report;
 mod send;
 mod simulate;
 mod support;
 mod verify;
 mod wireshark;
+mod wireshark_analysis;

@@ -9,8 +9,17 @@ use crate::support::daemon::Daemon;
 use crate::support::*;
 
 const CHECKS: [&str; 11] = [
-    "gossip", "echo", "answer", "relay-request", "relay-response", "hop-limit", "ignore-loop",
-    "ignore-stranger", "ignore-wrong-address", "ignore-malformed", "alive",
+    "gossip",
+    "echo",
+    "answer",
+    "relay-request",
+    "relay-response",
+    "hop-limit",
+    "ignore-loop",
+    "ignore-stranger",
+    "ignore-wrong-address",
+    "ignore-malformed",
+    "alive",
 ];
 
 fn results(ran: &Ran, result: &str) -> Vec<String> {
@@ -23,14 +32,29 @@ fn a_sound_node_passes_every_check() {
     let scratch = Scratch::new();
     for identity in [["--key", &scratch.path("key")], ["--id", "1"]] {
         let node = Daemon::start(&scratch.path(&identity[0][2..4]), &identity);
-        let ran = tool(&["probe", "--json", "--to", &node.address, "--control", &node.control, "--timeout", "30"]);
+        let ran = tool(&[
+            "probe",
+            "--json",
+            "--to",
+            &node.address,
+            "--control",
+            &node.control,
+            "--timeout",
+            "30",
+        ]);
         assert_eq!(results(&ran.exits(0).tells("--peer"), "pass"), CHECKS);
     }
 }
 
 /// Changes a datagram on its way, so that the node seems to have the flaw that `check` is for.
 /// Gives false to drop it. Offsets are those of PROTOCOL's fixed layouts.
-fn distort(check: &str, inward: bool, bytes: &mut Vec<u8>, ids: &[Vec<u8>; 3], dead: &AtomicBool) -> bool {
+fn distort(
+    check: &str,
+    inward: bool,
+    bytes: &mut Vec<u8>,
+    ids: &[Vec<u8>; 3],
+    dead: &AtomicBool,
+) -> bool {
     let [node, near, _] = ids;
     let is_own = |bytes: &[u8]| bytes[33..49] == node[..];
     match (check, inward, bytes.first()) {
@@ -57,7 +81,10 @@ fn probe_broken(check: &'static str) -> Ran {
     let from = [(); 2].map(|()| listener("127.0.0.1").1);
     let flags = tool(&["probe", "--peers", "--to", &to]).exits(0).out;
     let peers: Vec<_> = flags.split("--peer ").skip(1).map(|peer| &peer[..32]).collect();
-    let (ids, dead) = ([&node.id[..], peers[0], peers[1]].map(|id| hex::decode(id).unwrap()), Arc::new(AtomicBool::new(false)));
+    let (ids, dead) = (
+        [&node.id[..], peers[0], peers[1]].map(|id| hex::decode(id).unwrap()),
+        Arc::new(AtomicBool::new(false)),
+    );
     let relay = |socket: &UdpSocket, inward, forward: Box<dyn Fn(&[u8], String) + Send>| {
         let (socket, ids, dead) = (socket.try_clone().unwrap(), ids.clone(), dead.clone());
         thread::spawn(move || {
@@ -76,11 +103,31 @@ fn probe_broken(check: &'static str) -> Ran {
         relay(back, false, Box::new(move |bytes, _| drop(front.send_to(bytes, &from))));
     }
     let (sources, target) = (from.clone(), node.address.clone());
-    relay(&front, true, Box::new(move |bytes, source| {
-        let known = sources.iter().position(|known| *known == source).or((check == "ignore-wrong-address").then_some(0));
-        known.map(|index| backs[index].0.send_to(bytes, &target));
-    }));
-    tool(&["probe", "--json", "--to", &to, "--from", &from[0], "--from", &from[1], "--control", &node.control, "--timeout", "4"])
+    relay(
+        &front,
+        true,
+        Box::new(move |bytes, source| {
+            let known = sources
+                .iter()
+                .position(|known| *known == source)
+                .or((check == "ignore-wrong-address").then_some(0));
+            known.map(|index| backs[index].0.send_to(bytes, &target));
+        }),
+    );
+    tool(&[
+        "probe",
+        "--json",
+        "--to",
+        &to,
+        "--from",
+        &from[0],
+        "--from",
+        &from[1],
+        "--control",
+        &node.control,
+        "--timeout",
+        "4",
+    ])
 }
 
 #[test]

@@ -92,10 +92,8 @@ fn node_and_hash_match_anywhere() {
 #[test]
 fn each_fault_is_expert_info() {
     let expected = expected("faults.pcap");
-    let with_findings: Vec<_> = expected
-        .iter()
-        .filter_map(|line| Some((line, line["finding"].as_str().filter(|code| *code != "fork")?)))
-        .collect();
+    let with_findings: Vec<_> =
+        expected.iter().filter_map(|line| Some((line, line["finding"].as_str()?))).collect();
     let fields: Vec<_> = with_findings
         .iter()
         .map(|(_, code)| format!("loti.expert.{}", code.replace('-', "_")))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Loti, Parsed};
 use crate::fields::{Field, FieldKind, Value, loti as f};
 use crate::reader::{Observer, Place, Reader};
-use crate::wire::{self, NodeId, Reference, WireHash};
+use crate::wire::{self, Datagram, Message, NodeId, Reference, WireHash};
 
 /// The first fields of a datagram, as far as they go.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +43,18 @@ impl<'a> Heading<'a> {
         // The fields before a fault are just what is wanted.
         let _ = wire::parse::datagram(&mut Reader::new(payload, Each(payload, note)));
         heading
+    }
+}
+
+impl<'a> From<&Datagram<'a>> for Heading<'a> {
+    fn from(datagram: &Datagram<'a>) -> Self {
+        let (originator, event) = match &datagram.message {
+            Message::Notification(_) => None,
+            Message::Request(request) => Some((request.originator, request.event)),
+            Message::Response(response) => Some((response.originator, response.chain.event.name())),
+        }
+        .unzip();
+        Self { sender: Some(datagram.sender), originator, event }
     }
 }
 

@@ -1,9 +1,11 @@
 //! One packet as both front ends show it: a summary line and a tree.
 
+mod export;
 mod heading;
 mod summary;
 mod walk;
 
+pub use export::Export;
 pub use heading::Heading;
 pub use summary::{bounds_phrase, headline, order_phrase};
 pub use walk::timeline;
@@ -46,6 +48,12 @@ pub struct Links {
     /// A clock event's offset, and the frame that announced it.
     pub announced: Vec<(usize, u64)>,
     pub findings: Vec<Finding>,
+    /// A capture, this one or another, has shown this datagram already.
+    pub repeat: bool,
+    /// It is the first notification with its hash.
+    pub first_announcement: bool,
+    /// By how many nanoseconds clock events in it are ahead of their announcements.
+    pub clock_offsets: Vec<(wire::NodeId, i64)>,
 }
 
 /// A LOTI datagram or proof file, with all that is known about it.

@@ -53,17 +53,22 @@ impl Node {
             Question::Chain(event) => (ProofKind::Chain, vec![event]),
             Question::Order(first, second) => (ProofKind::Order, vec![first, second]),
         };
-        let is_unknown = |event: &&ReferenceBuf| event.creator == self.id() && self.own_event(event).is_none();
+        let is_unknown =
+            |event: &&ReferenceBuf| event.creator == self.id() && self.own_event(event).is_none();
         let refusal = match events.iter().find(is_unknown) {
             Some(event) => Some(format!("this node has published no event {}", event.hash.view())),
-            None => (self.queries.len() >= limits::QUERIES.most).then(|| limits::QUERIES.to_string()),
+            None => {
+                (self.queries.len() >= limits::QUERIES.most).then(|| limits::QUERIES.to_string())
+            }
         };
         if let Some(refusal) = refusal {
             self.outputs.push_back(Output::Answered(id, Err(refusal)));
             return id;
         }
-        let sought = |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
-        let (sought, pause) = (events.into_iter().map(sought).collect(), self.config.first_resend());
+        let sought =
+            |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
+        let (sought, pause) =
+            (events.into_iter().map(sought).collect(), self.config.first_resend());
         self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
         id
     }
@@ -84,7 +89,10 @@ impl Node {
     fn pursue(&mut self, now: Timestamp, id: QueryId, mut query: Query) {
         for sought in query.sought.iter_mut().filter(|sought| sought.chain.is_none()) {
             match self.own_event(&sought.event) {
-                Some(event) => self.consider(sought, ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() }),
+                Some(event) => self.consider(
+                    sought,
+                    ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() },
+                ),
                 None => self.request(sought, query.range),
             }
         }
@@ -94,8 +102,15 @@ impl Node {
     }
 
     fn request(&mut self, sought: &mut Sought, range: TimeRange) {
-        let hop_limit = if let Routing::Flood(flood) = self.config.routing { flood.hop_limit } else { 0 };
-        let request = RequestBuf { originator: self.id(), event: sought.event.clone(), range, hop_limit, path: vec![self.id()] };
+        let hop_limit =
+            if let Routing::Flood(flood) = self.config.routing { flood.hop_limit } else { 0 };
+        let request = RequestBuf {
+            originator: self.id(),
+            event: sought.event.clone(),
+            range,
+            hop_limit,
+            path: vec![self.id()],
+        };
         sought.asked = self.next_hops(&request);
         sought.requests += 1;
         for neighbor in sought.asked.clone() {
@@ -117,7 +132,8 @@ impl Node {
     }
 
     fn consider(&self, sought: &mut Sought, mut chain: ChainBuf) {
-        let enclosed = enclose(&self.history, self.id(), &mut chain, None).map_err(|stuck| stuck.to_string());
+        let enclosed =
+            enclose(&self.history, self.id(), &mut chain, None).map_err(|stuck| stuck.to_string());
         match enclosed.and_then(|()| self.judge(&chain)) {
             Ok(()) => sought.chain = Some(chain),
             Err(trouble) => sought.trouble = Some(trouble),
@@ -135,7 +151,9 @@ impl Node {
             return Ok(());
         }
         let cause = report.findings.iter().find(|finding| finding.code.verdict() == report.verdict);
-        Err(cause.map_or("the chain is unsigned".into(), |cause| format!("the chain is unsound ({}: {})", cause.code, cause.message)))
+        Err(cause.map_or("the chain is unsigned".into(), |cause| {
+            format!("the chain is unsound ({}: {})", cause.code, cause.message)
+        }))
     }
 
     /// Ends the query if it has all its chains, and otherwise keeps it.
@@ -147,7 +165,10 @@ impl Node {
         let mut chains = query.sought.into_iter().filter_map(|sought| sought.chain);
         let Some(first) = chains.next() else { return };
         let order_with = |second: &ChainBuf| Some(first.bounds()?.order(&second.bounds()?) as i8);
-        let second = chains.next().map(|second| (order_with(&second).unwrap_or(0), second)).map(|(order, chain)| (chain, order));
+        let second = chains
+            .next()
+            .map(|second| (order_with(&second).unwrap_or(0), second))
+            .map(|(order, chain)| (chain, order));
         let proof = ProofBuf { kind: query.kind, second, ..ProofBuf::bounds(self.id(), first) };
         self.outputs.push_back(Output::Answered(id, Ok(Box::new(proof))));
     }
@@ -162,7 +183,10 @@ impl Node {
                 }
                 (None, []) => "no neighbor was linked with this node in the time range".into(),
                 (None, neighbors) if neighbors.iter().all(|node| !self.has_heard(*node)) => {
-                    format!("nothing has ever been heard from {}; check --peer on both sides", asked.join(", "))
+                    format!(
+                        "nothing has ever been heard from {}; check --peer on both sides",
+                        asked.join(", ")
+                    )
                 }
                 (None, _) => format!(
                     "no response to {} through {} in {}. A node on the way is down or has no route, or the event is unknown or too new",
@@ -173,6 +197,12 @@ impl Node {
             };
             format!("event {}: {cause}", sought.event.hash.view())
         };
-        query.sought.iter().filter(|sought| sought.chain.is_none()).map(explain).collect::<Vec<_>>().join("; ")
+        query
+            .sought
+            .iter()
+            .filter(|sought| sought.chain.is_none())
+            .map(explain)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 }

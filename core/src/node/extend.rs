@@ -19,20 +19,33 @@ pub enum Stuck {
 }
 
 /// Encloses `chain` in the clock of `own`, far enough out that `next_hop` can do the same.
-pub(super) fn enclose(history: &History, own: NodeId, chain: &mut ChainBuf, next_hop: Option<NodeId>) -> Result<(), Stuck> {
+pub(super) fn enclose(
+    history: &History,
+    own: NodeId,
+    chain: &mut ChainBuf,
+    next_hop: Option<NodeId>,
+) -> Result<(), Stuck> {
     let first = chain.lower.first().unwrap_or(&chain.event);
     let own_references = first.references.iter().filter(|reference| reference.creator == own);
-    let mut before: Vec<_> = own_references.filter_map(|reference| history.slot_of(reference.hash.view().digest()?)).collect();
+    let mut before: Vec<_> = own_references
+        .filter_map(|reference| history.slot_of(reference.hash.view().digest()?))
+        .collect();
     before.sort();
-    let references = |tick: &OwnTick, node| tick.record.references.iter().any(|reference| reference.creator == node);
+    let references = |tick: &OwnTick, node| {
+        tick.record.references.iter().any(|reference| reference.creator == node)
+    };
     // A finer chain may have lost the link that a coarser one still has.
-    let lower = finest(before, Stuck::NoLower, true, |slot| walk(history, slot, -1, next_hop, references, Stuck::NoLinkBefore))?;
+    let lower = finest(before, Stuck::NoLower, true, |slot| {
+        walk(history, slot, -1, next_hop, references, Stuck::NoLinkBefore)
+    })?;
 
     let after = history.referencing(&chain.upper.last().unwrap_or(&chain.event).name());
     let is_linked = |tick: &OwnTick, node| tick.back_links.iter().any(|link| link.creator == node);
     // A link that is missing here will come. To take a coarser chain for it would make every later
     // hop wait for a tick of that chain.
-    let upper = finest(after, Stuck::NoUpper, false, |slot| walk(history, slot, 1, next_hop, is_linked, Stuck::NoLinkAfter))?;
+    let upper = finest(after, Stuck::NoUpper, false, |slot| {
+        walk(history, slot, 1, next_hop, is_linked, Stuck::NoLinkAfter)
+    })?;
 
     chain.lower.splice(0..0, lower.into_iter().rev());
     chain.upper.extend(upper);
@@ -49,7 +62,9 @@ fn finest(
     let mut first_failure = None;
     for slot in slots {
         match attempt(slot) {
-            Err(stuck) if coarser_may_link || stuck == Stuck::TooLarge => first_failure = first_failure.or(Some(stuck)),
+            Err(stuck) if coarser_may_link || stuck == Stuck::TooLarge => {
+                first_failure = first_failure.or(Some(stuck))
+            }
             outcome => return outcome,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::CHAINS;
+use super::{CHAINS, MOST_EVENTS_PER_TICK};
 use crate::wire::{Digest, NodeId, RecordBuf, ReferenceBuf, Timestamp};
 
 /// One of the node's clock events.
@@ -51,9 +51,10 @@ impl History {
         ticks: impl IntoIterator<Item = (u64, OwnTick)>,
     ) -> Result<Self, String> {
         let check = |record: &RecordBuf| match record.hash.view() {
-            _ if record.creator != owner => {
-                Err(format!("it holds the records of node {}, and this node is {owner}", record.creator))
-            }
+            _ if record.creator != owner => Err(format!(
+                "it holds the records of node {}, and this node is {owner}",
+                record.creator
+            )),
             hash if hash.digest() != Some(record.compute_hash()) => {
                 Err(format!("it is damaged: the hash of record {hash} does not recompute"))
             }
@@ -67,11 +68,18 @@ impl History {
         for (first_serial, tick) in ticks {
             check(&tick.record)?;
             let chain = tick.record.tick().and_then(|tick| usize::try_from(tick.chain).ok());
-            let chain = chain.filter(|chain| *chain < CHAINS).ok_or(format!("it has more than {CHAINS} clock chains"))?;
+            let chain = chain
+                .filter(|chain| *chain < CHAINS)
+                .ok_or(format!("it has more than {CHAINS} clock chains"))?;
             match history.tip(chain) {
                 None => history.chains[chain].first_serial = first_serial,
                 Some(tip) if tick.record.references.first() == Some(&tip.name()) => {}
-                Some(tip) => return Err(format!("it is damaged: chain {chain} breaks after {}", tip.hash.view())),
+                Some(tip) => {
+                    return Err(format!(
+                        "it is damaged: chain {chain} breaks after {}",
+                        tip.hash.view()
+                    ));
+                }
             }
             history.add_tick(chain, tick);
         }
@@ -93,8 +101,11 @@ impl History {
 
     /// The events published since the chain's last tick: those that reference its tip.
     pub fn awaiting_tick(&self, chain: usize) -> &[RecordBuf] {
-        let Some(tip) = self.tip(chain).map(RecordBuf::name) else { return &[] };
-        let count = self.events.iter().rev().take_while(|event| event.references.contains(&tip)).count();
+        let Some(tip) = self.tip(chain).map(RecordBuf::name) else {
+            return &self.events[self.events.len().saturating_sub(MOST_EVENTS_PER_TICK)..];
+        };
+        let count =
+            self.events.iter().rev().take_while(|event| event.references.contains(&tip)).count();
         &self.events[self.events.len() - count..]
     }
 
@@ -124,15 +135,20 @@ impl History {
 
     /// The earliest clock event of each chain that references `record`, finest chain first.
     pub fn referencing(&self, record: &ReferenceBuf) -> Vec<Slot> {
-        let find = |(chain, kept): (usize, &ClockChain)| Some(Slot { chain, serial: *kept.referencing.get(&key(record)?)? });
+        let find = |(chain, kept): (usize, &ClockChain)| {
+            Some(Slot { chain, serial: *kept.referencing.get(&key(record)?)? })
+        };
         self.chains.iter().enumerate().filter_map(find).collect()
     }
 
     pub fn add_tick(&mut self, chain: usize, tick: OwnTick) -> Slot {
         let kept = &mut self.chains[chain];
         let slot = Slot { chain, serial: kept.first_serial + kept.ticks.len() as u64 };
-        let is_predecessor = |(creator, hash): &(NodeId, Digest)| *creator == tick.record.creator && !self.event_indices.contains_key(hash);
-        for key in tick.record.references.iter().filter_map(key).filter(|key| !is_predecessor(key)) {
+        let is_predecessor = |(creator, hash): &(NodeId, Digest)| {
+            *creator == tick.record.creator && !self.event_indices.contains_key(hash)
+        };
+        for key in tick.record.references.iter().filter_map(key).filter(|key| !is_predecessor(key))
+        {
             kept.referencing.entry(key).or_insert(slot.serial);
         }
         self.slots.extend(tick.record.hash.view().digest().map(|hash| (hash, slot)));
@@ -150,7 +166,9 @@ impl History {
             let Some(key) = key(reference) else { continue };
             // While a neighbor is silent, one tick after another references the same tip.
             match kept.ticks.front() {
-                Some(next) if next.record.references.contains(reference) => kept.referencing.insert(key, kept.first_serial),
+                Some(next) if next.record.references.contains(reference) => {
+                    kept.referencing.insert(key, kept.first_serial)
+                }
                 _ => kept.referencing.remove(&key),
             };
         }
@@ -162,20 +180,23 @@ impl History {
     pub fn add_back_link(&mut self, own: Digest, by: ReferenceBuf) -> Option<Slot> {
         let slot = self.slot_of(own)?;
         let chain = &mut self.chains[slot.chain];
-        let links = &mut chain.ticks.get_mut((slot.serial - chain.first_serial) as usize)?.back_links;
+        let links =
+            &mut chain.ticks.get_mut((slot.serial - chain.first_serial) as usize)?.back_links;
         links.iter().all(|link| link.creator != by.creator).then(|| links.push(by)).map(|()| slot)
     }
 
     /// Whether the node's clock and `neighbor`'s were linked at some time from `lo` to `hi`.
     pub fn linked_during(&self, neighbor: NodeId, lo: Timestamp, hi: Timestamp) -> bool {
         let time = |tick: &OwnTick| tick.record.tick().map(|tick| tick.timestamp);
-        let mut covering = self.chains.iter().map(|chain| &chain.ticks).filter(|ticks| !ticks.is_empty());
-        lo <= hi && covering.any(|ticks| {
-            // The ticks just outside the range enclose it, so they count too.
-            let start = ticks.partition_point(|tick| time(tick) < Some(lo)).saturating_sub(1);
-            let end = ticks.len().min(ticks.partition_point(|tick| time(tick) <= Some(hi)) + 1);
-            let mut within = ticks.range(start.min(end)..end).rev();
-            within.any(|tick| tick.back_links.iter().any(|link| link.creator == neighbor))
-        })
+        let mut covering =
+            self.chains.iter().map(|chain| &chain.ticks).filter(|ticks| !ticks.is_empty());
+        lo <= hi
+            && covering.any(|ticks| {
+                // The ticks just outside the range enclose it, so they count too.
+                let start = ticks.partition_point(|tick| time(tick) < Some(lo)).saturating_sub(1);
+                let end = ticks.len().min(ticks.partition_point(|tick| time(tick) <= Some(hi)) + 1);
+                let mut within = ticks.range(start.min(end)..end).rev();
+                within.any(|tick| tick.back_links.iter().any(|link| link.creator == neighbor))
+            })
     }
 }

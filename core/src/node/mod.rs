@@ -31,6 +31,8 @@ const SLOWDOWN: i64 = 8;
 /// would fit in no response.
 const MOST_EVENTS_PER_TICK: usize = 128;
 
+const NOT_STARTED: Timestamp = Timestamp(i64::MIN);
+
 /// Times are in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
@@ -44,8 +46,12 @@ pub struct Config {
 }
 
 impl Config {
-    pub const DEFAULT: Self =
-        Self { interval: Timestamp::SECOND, expiry: 5 * Timestamp::SECOND, keep: 4096, routing: Routing::Static };
+    pub const DEFAULT: Self = Self {
+        interval: Timestamp::SECOND,
+        expiry: 5 * Timestamp::SECOND,
+        keep: 4096,
+        routing: Routing::Static,
+    };
 
     fn first_resend(&self) -> i64 {
         self.longest_resend().min(Timestamp::SECOND / 2) / 2
@@ -104,8 +110,14 @@ pub struct Node {
 }
 
 impl Node {
-    /// Every chain ticks at the first [`Self::wake`], so give it its neighbors before that.
-    pub fn new(identity: Identity, config: Config, history: History, random: Random, cache: Arc<Cache>) -> Self {
+    /// It ticks at the first [`Self::wake`], so give it its neighbors before that.
+    pub fn new(
+        identity: Identity,
+        config: Config,
+        history: History,
+        random: Random,
+        cache: Arc<Cache>,
+    ) -> Self {
         Self {
             identity,
             config,
@@ -113,7 +125,7 @@ impl Node {
             history,
             neighbors: BTreeMap::new(),
             router: Default::default(),
-            next_ticks: [Timestamp(i64::MIN); CHAINS],
+            next_ticks: [NOT_STARTED; CHAINS],
             queries: BTreeMap::new(),
             last_query: 0,
             keys: Keys::default(),
@@ -150,7 +162,10 @@ impl Node {
         if self.neighbors.len() >= limits::NEIGHBORS.most && !self.neighbors.contains_key(&id) {
             return Err(limits::NEIGHBORS.to_string());
         }
-        self.neighbors.entry(id).or_insert(Neighbor { address, tips: Default::default() }).address = address;
+        self.neighbors
+            .entry(id)
+            .or_insert(Neighbor { address, tips: Default::default() })
+            .address = address;
         Ok(())
     }
 
@@ -177,8 +192,14 @@ impl Node {
                 continue;
             }
             // After a pause, or a step of the system clock, the beat starts anew.
-            self.next_ticks[chain] = if (0..period).contains(&late) { due } else { now }.plus(period);
-            self.tick(now, chain);
+            self.next_ticks[chain] =
+                if (0..period).contains(&late) { due } else { now }.plus(period);
+            // A new node's first events need the finest chain to be provable at once, and the
+            // coarsest to stay so. First ticks of the others would only make them larger.
+            let is_starting = due == NOT_STARTED && self.history.tip(chain).is_none();
+            if !(is_starting && (1..CHAINS - 1).contains(&chain)) {
+                self.tick(now, chain);
+            }
         }
         self.retry_queries(now);
     }
@@ -186,9 +207,18 @@ impl Node {
     fn tick(&mut self, now: Timestamp, chain: usize) {
         let tips = (0..CHAINS).filter_map(|chain| self.history.tip(chain)?.tick());
         let timestamp = tips.map(|tick| tick.timestamp).fold(now, Timestamp::max);
-        let heard = self.neighbors.iter().filter_map(|(id, neighbor)| Some(ReferenceBuf { creator: *id, hash: neighbor.tips[chain]?.into() }));
+        let heard = self.neighbors.iter().filter_map(|(id, neighbor)| {
+            Some(ReferenceBuf { creator: *id, hash: neighbor.tips[chain]?.into() })
+        });
         let events = self.history.awaiting_tick(chain).iter().map(RecordBuf::name);
-        let references = self.history.tip(chain).map(RecordBuf::name).into_iter().chain(heard).chain(events).collect();
+        let references = self
+            .history
+            .tip(chain)
+            .map(RecordBuf::name)
+            .into_iter()
+            .chain(heard)
+            .chain(events)
+            .collect();
         let body = BodyBuf::Tick(Tick { chain: chain as u64, timestamp });
         let record = self.identity.record(body, self.random.salt(), references);
         let last_hash = record.hash.clone();
@@ -199,7 +229,11 @@ impl Node {
         }
         for neighbor in self.neighbors.values() {
             let neighbor_hash = neighbor.tips[chain].map(HashBuf::from).unwrap_or_default();
-            let tick = NotificationBuf { chain: chain as u64, last_hash: last_hash.clone(), neighbor_hash };
+            let tick = NotificationBuf {
+                chain: chain as u64,
+                last_hash: last_hash.clone(),
+                neighbor_hash,
+            };
             let payload = DatagramBuf::new(self.id(), MessageBuf::Notification(tick)).encode();
             self.outputs.push_back(Output::Send(neighbor.address, payload));
         }
@@ -207,13 +241,25 @@ impl Node {
 
     /// The most content with which the smallest response, the creator's to a neighbor, still fits.
     pub fn largest_content(&self) -> usize {
-        let signature = if self.identity.public_key().is_some() { layout::KEYED_SIGNATURE } else { 0 };
+        let signature =
+            if self.identity.public_key().is_some() { layout::KEYED_SIGNATURE } else { 0 };
         let record = |body: usize, references: usize| {
-            ID + PREFIX + HASH + body + layout::NUMBER + PREFIX + references * (MIN_REFERENCE + HASH) + PREFIX + signature
+            ID + PREFIX
+                + HASH
+                + body
+                + layout::NUMBER
+                + PREFIX
+                + references * (MIN_REFERENCE + HASH)
+                + PREFIX
+                + signature
         };
         let (links, tick) = (1 + self.neighbors.len().max(1), 2 * layout::NUMBER);
         let envelope = 1 + 2 * ID + 3 * PREFIX;
-        MAX_DATAGRAM - envelope - record(PREFIX, CHAINS) - record(tick, links) - record(tick, links + 1)
+        MAX_DATAGRAM
+            - envelope
+            - record(PREFIX, CHAINS)
+            - record(tick, links)
+            - record(tick, links + 1)
     }
 
     /// Gives the new event's hash. It counts as published once its [`Output::Store`] is done.
@@ -221,13 +267,19 @@ impl Node {
         let most = self.largest_content();
         if content.len() > most {
             let size = content.len();
-            return Err(format!("{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"));
+            return Err(format!(
+                "{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"
+            ));
         }
-        if content.last_chunk::<SWALLOWED_REFERENCE>().is_some_and(|tail| tail.starts_with(&self.id().0)) {
+        if content
+            .last_chunk::<SWALLOWED_REFERENCE>()
+            .is_some_and(|tail| tail.starts_with(&self.id().0))
+        {
             return Err("this node's id stands 40 bytes before the end, so every proof would be ambiguous. Add a byte".into());
         }
         self.wake(now);
-        let tips = (0..CHAINS).filter_map(|chain| self.history.tip(chain)).map(RecordBuf::name).collect();
+        let tips =
+            (0..CHAINS).filter_map(|chain| self.history.tip(chain)).map(RecordBuf::name).collect();
         let event = self.identity.record(BodyBuf::Content(content), self.random.salt(), tips);
         let hash = event.compute_hash();
         self.outputs.push_back(Output::Store(Entry::Event(self.history.events().len() as u64)));
@@ -251,7 +303,9 @@ impl Node {
     fn send(&mut self, to: NodeId, message: MessageBuf) {
         let payload = DatagramBuf::new(self.id(), message).encode();
         self.outputs.push_back(match self.neighbors.get(&to) {
-            Some(neighbor) if payload.len() <= MAX_DATAGRAM => Output::Send(neighbor.address, payload),
+            Some(neighbor) if payload.len() <= MAX_DATAGRAM => {
+                Output::Send(neighbor.address, payload)
+            }
             Some(_) => Output::Warning(format!(
                 "dropped a datagram of {} bytes for {to}: UDP carries at most {MAX_DATAGRAM}",
                 payload.len(),

@@ -16,7 +16,8 @@ impl Node {
     fn hear(&mut self, now: Timestamp, from: SocketAddr, payload: &[u8]) -> Result<(), String> {
         let datagram = wire::parse(payload).map_err(|error| format!("malformed: {error}"))?;
         let sender = datagram.sender;
-        let neighbor = self.neighbors.get(&sender).ok_or_else(|| format!("{sender} is not a neighbor"))?;
+        let neighbor =
+            self.neighbors.get(&sender).ok_or_else(|| format!("{sender} is not a neighbor"))?;
         if (neighbor.address.ip(), neighbor.address.port()) != (from.ip(), from.port()) {
             return Err(format!("neighbor {sender} is at {}", neighbor.address));
         }
@@ -33,10 +34,13 @@ impl Node {
     fn note_tick(&mut self, sender: NodeId, tick: Notification) -> Result<(), String> {
         let hash = tick.last_hash.digest().ok_or("last_hash is not 32 bytes long")?;
         let tips = self.neighbors.get_mut(&sender).map(|neighbor| &mut neighbor.tips);
-        let tip = tips.zip(usize::try_from(tick.chain).ok()).and_then(|(tips, chain)| tips.get_mut(chain));
+        let tip = tips
+            .zip(usize::try_from(tick.chain).ok())
+            .and_then(|(tips, chain)| tips.get_mut(chain));
         *tip.ok_or_else(|| format!("this node has no chain {}", tick.chain))? = Some(hash);
         let link = ReferenceBuf { creator: sender, hash: hash.into() };
-        let linked = tick.neighbor_hash.digest().and_then(|own| self.history.add_back_link(own, link));
+        let linked =
+            tick.neighbor_hash.digest().and_then(|own| self.history.add_back_link(own, link));
         self.outputs.extend(linked.map(|slot| Output::StoreLater(Entry::Tick(slot))));
         Ok(())
     }
@@ -47,9 +51,15 @@ impl Node {
             return Err("the request has no path to answer along".into());
         }
         if request.event.creator == self.id() {
-            let event = self.own_event(&request.event).ok_or_else(|| format!("there is no event {}", request.event.hash.view()))?;
+            let event = self
+                .own_event(&request.event)
+                .ok_or_else(|| format!("there is no event {}", request.event.hash.view()))?;
             let chain = ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() };
-            return self.pass_response(ResponseBuf { originator: request.originator, chain, path: request.path });
+            return self.pass_response(ResponseBuf {
+                originator: request.originator,
+                chain,
+                path: request.path,
+            });
         }
         if request.path.contains(&self.id()) {
             return Err("the request has been here already".into());
@@ -63,13 +73,20 @@ impl Node {
         }
         let hops = self.next_hops(&request);
         hops.iter().for_each(|hop| self.send(*hop, MessageBuf::Request(request.clone())));
-        if hops.is_empty() { Err(format!("there is no route to {}", request.event.creator)) } else { Ok(()) }
+        if hops.is_empty() {
+            Err(format!("there is no route to {}", request.event.creator))
+        } else {
+            Ok(())
+        }
     }
 
     fn pass_response(&mut self, mut response: ResponseBuf) -> Result<(), String> {
         let Some(next_hop) = response.path.pop() else {
             if response.originator != self.id() {
-                return Err(format!("the response is for {}, and has no path left", response.originator));
+                return Err(format!(
+                    "the response is for {}, and has no path left",
+                    response.originator
+                ));
             }
             self.take_answer(&response.chain);
             return Ok(());

@@ -58,15 +58,19 @@ impl Node {
     pub(super) fn next_hops(&mut self, request: &RequestBuf) -> Vec<NodeId> {
         let (creator, range) = (request.event.creator, request.range);
         let routes = self.router.routes.get(&creator).into_iter().flatten();
-        let routes = routes.filter(|route| route.valid.lo <= range.hi && range.lo <= route.valid.hi);
+        let routes =
+            routes.filter(|route| route.valid.lo <= range.hi && range.lo <= route.valid.hi);
         let routed: Vec<_> = routes.map(|route| route.next_hop).collect();
-        let is_open = |node: &NodeId| self.neighbors.contains_key(node) && !request.path.contains(node);
+        let is_open =
+            |node: &NodeId| self.neighbors.contains_key(node) && !request.path.contains(node);
         let Routing::Flood(flood) = self.config.routing else {
             return routed.into_iter().chain([creator]).find(is_open).into_iter().collect();
         };
         let is_routed = |node: &NodeId| routed.is_empty() || routed.contains(node);
         let neighbors = self.neighbors.keys().copied().filter(is_open).filter(is_routed);
-        let mut hops: Vec<_> = neighbors.filter(|node| self.history.linked_during(*node, range.lo, range.hi)).collect();
+        let mut hops: Vec<_> = neighbors
+            .filter(|node| self.history.linked_during(*node, range.lo, range.hi))
+            .collect();
         while hops.len() > flood.fan_out {
             hops.swap_remove(self.random.below(hops.len()));
         }

@@ -7,7 +7,10 @@ use super::{CHAINS, Entry, Node, Route};
 use crate::fields::loti as f;
 use crate::reader::{Parsed, Reader};
 use crate::wire::parse::{blob, clock_event, event, node_id, references};
-use crate::wire::{Digest, NodeId, Problem, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, put_array, put_blob};
+use crate::wire::{
+    Digest, NodeId, Problem, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, put_array,
+    put_blob,
+};
 
 const VERSION: u64 = 3;
 
@@ -36,7 +39,10 @@ fn own_event(r: &mut Reader<()>) -> Parsed<RecordBuf> {
 }
 
 fn own_tick(r: &mut Reader<()>) -> Parsed<OwnTick> {
-    Ok(OwnTick { record: clock_event(r)?.to_buf(), back_links: references(r)?.iter().map(|link| link.to_buf()).collect() })
+    Ok(OwnTick {
+        record: clock_event(r)?.to_buf(),
+        back_links: references(r)?.iter().map(|link| link.to_buf()).collect(),
+    })
 }
 
 fn snapshot(r: &mut Reader<()>) -> Parsed<Snapshot> {
@@ -61,13 +67,25 @@ fn snapshot(r: &mut Reader<()>) -> Parsed<Snapshot> {
     Ok(Snapshot { events, ticks, tips, routes: list(r, "routes", |r| Ok((node(r)?, node(r)?)))? })
 }
 
-fn whole<'a, T>(bytes: &'a [u8], parser: impl FnOnce(&mut Reader<'a, ()>) -> Parsed<T>) -> Result<T, String> {
+fn whole<'a, T>(
+    bytes: &'a [u8],
+    parser: impl FnOnce(&mut Reader<'a, ()>) -> Parsed<T>,
+) -> Result<T, String> {
     let mut reader = Reader::new(bytes, ());
-    let value = parser(&mut reader).map_err(|error| format!("it is damaged, or not of this format: {error}"))?;
-    if reader.rest().is_empty() { Ok(value) } else { Err(format!("it is damaged: bytes follow its end at offset {}", reader.offset())) }
+    let value = parser(&mut reader)
+        .map_err(|error| format!("it is damaged, or not of this format: {error}"))?;
+    if reader.rest().is_empty() {
+        Ok(value)
+    } else {
+        Err(format!("it is damaged: bytes follow its end at offset {}", reader.offset()))
+    }
 }
 
-fn put_list<T>(out: &mut Vec<u8>, elements: impl IntoIterator<Item = T>, put: impl Fn(T, &mut Vec<u8>)) {
+fn put_list<T>(
+    out: &mut Vec<u8>,
+    elements: impl IntoIterator<Item = T>,
+    put: impl Fn(T, &mut Vec<u8>),
+) {
     let elements: Vec<_> = elements.into_iter().collect();
     out.extend((elements.len() as u64).to_be_bytes());
     elements.into_iter().for_each(|element| put(element, out));
@@ -80,12 +98,19 @@ fn put_tick(tick: &OwnTick, out: &mut Vec<u8>) {
 
 impl History {
     /// From what [`Node::encoded`] gave, in the order of the entries.
-    pub fn from_entries(owner: NodeId, entries: impl IntoIterator<Item = (Entry, Vec<u8>)>) -> Result<Self, String> {
+    pub fn from_entries(
+        owner: NodeId,
+        entries: impl IntoIterator<Item = (Entry, Vec<u8>)>,
+    ) -> Result<Self, String> {
         let (mut events, mut ticks) = (Vec::new(), Vec::new());
         for (entry, bytes) in entries {
             match entry {
-                Entry::Event(index) if index == events.len() as u64 => events.push(whole(&bytes, own_event)?),
-                Entry::Event(_) => return Err(format!("it is damaged: event {} is missing", events.len())),
+                Entry::Event(index) if index == events.len() as u64 => {
+                    events.push(whole(&bytes, own_event)?)
+                }
+                Entry::Event(_) => {
+                    return Err(format!("it is damaged: event {} is missing", events.len()));
+                }
                 Entry::Tick(slot) => ticks.push((slot.serial, whole(&bytes, own_tick)?)),
             }
         }
@@ -98,7 +123,9 @@ impl Node {
     pub fn encoded(&self, entry: Entry) -> Option<Vec<u8>> {
         let mut out = Vec::new();
         match entry {
-            Entry::Event(index) => self.history.events().get(usize::try_from(index).ok()?)?.put(&mut out),
+            Entry::Event(index) => {
+                self.history.events().get(usize::try_from(index).ok()?)?.put(&mut out)
+            }
             Entry::Tick(slot) => put_tick(self.history.get(slot)?, &mut out),
         }
         Some(out)
@@ -117,10 +144,16 @@ impl Node {
         put_list(&mut out, self.history.awaiting_tick(0), RecordBuf::put);
         put_list(&mut out, &self.neighbors, |(id, neighbor), out| {
             out.extend(id.0);
-            put_list(out, &neighbor.tips, |tip, out| put_blob(out, tip.as_ref().map_or(&[], |tip| &tip.0)));
+            put_list(out, &neighbor.tips, |tip, out| {
+                put_blob(out, tip.as_ref().map_or(&[], |tip| &tip.0))
+            });
         });
         // The format has one next hop for each destination, and no times.
-        let routes = self.router.routes.iter().filter_map(|(to, routes)| Some([*to, routes.first()?.next_hop]));
+        let routes = self
+            .router
+            .routes
+            .iter()
+            .filter_map(|(to, routes)| Some([*to, routes.first()?.next_hop]));
         put_list(&mut out, routes, |ends, out| out.extend(ends.iter().flat_map(|node| node.0)));
         out
     }
@@ -132,15 +165,25 @@ impl Node {
         ticks.iter_mut().for_each(|tick| tick.back_links.truncate(crate::limits::NEIGHBORS.most));
         let history = History::rebuild(self.id(), events, ticks.into_iter().map(|tick| (0, tick)))?;
         // Signing is deterministic, so the right signature is known.
-        let is_forged = |record: &&RecordBuf| record.signature != self.identity.sign(record.hash.view());
-        if let Some(record) = history.events().iter().chain(history.ticks().map(|(_, tick)| &tick.record)).find(is_forged) {
+        let is_forged =
+            |record: &&RecordBuf| record.signature != self.identity.sign(record.hash.view());
+        if let Some(record) = history
+            .events()
+            .iter()
+            .chain(history.ticks().map(|(_, tick)| &tick.record))
+            .find(is_forged)
+        {
             return Err(format!("record {} is not signed as this node signs", record.hash.view()));
         }
-        let is_kept = |tip: &RecordBuf| tip.hash.view().digest().and_then(|hash| history.slot_of(hash)).is_some();
+        let is_kept = |tip: &RecordBuf| {
+            tip.hash.view().digest().and_then(|hash| history.slot_of(hash)).is_some()
+        };
         let forks = !(0..CHAINS).filter_map(|chain| self.history.tip(chain)).all(is_kept);
         self.history = history;
         for (id, tips) in tips {
-            if let Some(neighbor) = self.neighbors.get_mut(&id).filter(|neighbor| neighbor.tips == Tips::default()) {
+            if let Some(neighbor) =
+                self.neighbors.get_mut(&id).filter(|neighbor| neighbor.tips == Tips::default())
+            {
                 neighbor.tips = tips;
             }
         }

@@ -108,14 +108,31 @@ impl Simulation {
         let cache = Arc::default();
         let host = |index: usize| {
             let (secret, number) = (random.digest().0, index as u16 + 1);
-            let identity = if scenario.signed { Identity::signed(&secret) } else { Identity::unsigned(u64::from(number).into()) };
+            let identity = if scenario.signed {
+                Identity::signed(&secret)
+            } else {
+                Identity::unsigned(u64::from(number).into())
+            };
             let address = match (scenario.ipv6, number.to_be_bytes()) {
                 (true, _) => (Ipv6Addr::new(0xfd77, 0, 0, 0, 0, 0, 0, number), PORT).into(),
                 (false, [high, low]) => (Ipv4Addr::new(10, 77, high, low), PORT).into(),
             };
-            let quirks: Vec<_> = scenario.quirks.iter().filter(|(node, _)| *node == index).map(|(_, quirk)| quirk.clone()).collect();
-            let offset = quirks.iter().rev().find_map(|quirk| if let Quirk::ClockOffset(by) = quirk { Some(*by) } else { None });
-            let node = Node::new(identity, scenario.config, History::default(), random.split(), Arc::clone(&cache));
+            let quirks: Vec<_> = scenario
+                .quirks
+                .iter()
+                .filter(|(node, _)| *node == index)
+                .map(|(_, quirk)| quirk.clone())
+                .collect();
+            let offset = quirks.iter().rev().find_map(|quirk| {
+                if let Quirk::ClockOffset(by) = quirk { Some(*by) } else { None }
+            });
+            let node = Node::new(
+                identity,
+                scenario.config,
+                History::default(),
+                random.split(),
+                Arc::clone(&cache),
+            );
             Host { node, address, offset: offset.unwrap_or(0), quirks, alarm: None }
         };
         let hosts: Vec<_> = (0..scenario.nodes).map(host).collect();
@@ -147,7 +164,8 @@ impl Simulation {
     }
 
     fn begin(&mut self) {
-        let (interval, mut neighbors) = (self.scenario.config.interval, vec![Vec::new(); self.hosts.len()]);
+        let (interval, mut neighbors) =
+            (self.scenario.config.interval, vec![Vec::new(); self.hosts.len()]);
         for (near, far) in self.links.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
             let (id, address) = (self.hosts[far].node.id(), self.hosts[far].address);
             if self.hosts[near].node.add_neighbor(id, address).is_ok() {
@@ -160,7 +178,9 @@ impl Simulation {
                 diameter = diameter.max(distance as i64);
                 let (goal, next_hop) = (self.hosts[goal].node.id(), self.hosts[next].node.id());
                 if self.scenario.config.routing == Routing::Static {
-                    self.hosts[node].node.add_route(goal, Route { next_hop, valid: TimeRange::ANY });
+                    self.hosts[node]
+                        .node
+                        .add_route(goal, Route { next_hop, valid: TimeRange::ANY });
                 }
             }
         }
@@ -168,7 +188,8 @@ impl Simulation {
         // before gossip has crossed the network can never be proven to a distant node.
         let linked = (diameter + 1).saturating_mul(interval);
         for index in 0..self.hosts.len() {
-            let [phase, publish, ask] = [interval, ACTIVITY, ACTIVITY].map(|most| (self.workload.fraction() * most as f64) as i64);
+            let [phase, publish, ask] = [interval, ACTIVITY, ACTIVITY]
+                .map(|most| (self.workload.fraction() * most as f64) as i64);
             self.hosts[index].alarm = Some(phase);
             self.schedule(phase, index, Happening::Wake);
             self.schedule(linked.saturating_add(publish), index, Happening::Publish);
@@ -200,19 +221,30 @@ impl Simulation {
                 host.alarm = None;
                 host.node.wake(now);
             }
-            Happening::Arrive(from, payload) if back_at.is_none() && host.node.history().tick_count() > 0 => {
+            Happening::Arrive(from, payload)
+                if back_at.is_none() && host.node.history().tick_count() > 0 =>
+            {
                 host.node.receive(now, *from, payload);
             }
             Happening::Publish if is_active => {
-                let content = format!("event {} of node {}", host.node.history().events().len() + 1, index + 1);
+                let content = format!(
+                    "event {} of node {}",
+                    host.node.history().events().len() + 1,
+                    index + 1
+                );
                 let creator = host.node.id();
                 let published = host.node.publish(now, content.into_bytes());
-                self.published.extend(published.ok().map(|hash| (time, ReferenceBuf { creator, hash: hash.into() })));
+                self.published.extend(
+                    published.ok().map(|hash| (time, ReferenceBuf { creator, hash: hash.into() })),
+                );
             }
             Happening::Ask if is_active => {
-                let mature = &self.published[..self.published.partition_point(|(then, _)| time - then >= MATURITY)];
+                let mature = &self.published
+                    [..self.published.partition_point(|(then, _)| time - then >= MATURITY)];
                 let (older, newer) = mature.split_at(self.workload.below(mature.len()));
-                if let Some((_, event)) = newer.iter().chain(older).find(|(_, event)| event.creator != host.node.id()) {
+                if let Some((_, event)) =
+                    newer.iter().chain(older).find(|(_, event)| event.creator != host.node.id())
+                {
                     host.node.ask(now, Question::Bounds(event.clone()), TimeRange::ANY);
                     self.tally.queries += 1;
                     self.open_queries += 1;
@@ -233,7 +265,11 @@ impl Simulation {
             match output {
                 Output::Send(to, payload) => {
                     for payload in self.hosts[index].misbehave(payload) {
-                        self.transmit(time, Flow { src: self.hosts[index].address, dst: to }, payload);
+                        self.transmit(
+                            time,
+                            Flow { src: self.hosts[index].address, dst: to },
+                            payload,
+                        );
                     }
                 }
                 Output::Answered(_, outcome) => {
@@ -252,8 +288,11 @@ impl Simulation {
     }
 
     fn transmit(&mut self, time: i64, flow: Flow, payload: Vec<u8>) {
-        let delay = self.scenario.latency + (self.network.fraction() * self.scenario.jitter as f64) as i64;
-        if let Some(&to) = self.host_at.get(&flow.dst).filter(|_| self.network.fraction() >= self.scenario.loss) {
+        let delay =
+            self.scenario.latency + (self.network.fraction() * self.scenario.jitter as f64) as i64;
+        if let Some(&to) =
+            self.host_at.get(&flow.dst).filter(|_| self.network.fraction() >= self.scenario.loss)
+        {
             self.schedule(time + delay, to, Happening::Arrive(flow.src, payload.clone()));
         }
         self.tally.datagrams += 1;
@@ -281,10 +320,15 @@ impl Host {
     /// What really leaves this host in place of `payload`.
     fn misbehave(&self, payload: Vec<u8>) -> Vec<Vec<u8>> {
         let is_target = !self.quirks.is_empty() && Kind::of(&payload) == Some(Kind::Response);
-        let Some(honest) = is_target.then(|| wire::parse(&payload).ok()).flatten().map(|datagram| datagram.to_buf()) else {
+        let Some(honest) = is_target
+            .then(|| wire::parse(&payload).ok())
+            .flatten()
+            .map(|datagram| datagram.to_buf())
+        else {
             return vec![payload];
         };
-        let (keys, mut faults, mut twin) = (Keyring(vec![self.node.identity().clone()]), Vec::new(), None);
+        let (keys, mut faults, mut twin) =
+            (Keyring(vec![self.node.identity().clone()]), Vec::new(), None);
         for quirk in &self.quirks {
             match quirk {
                 Quirk::Tampers(fault) => faults.push(*fault),
@@ -292,6 +336,9 @@ impl Host {
                 _ => {}
             }
         }
-        [Some(craft::plant(&faults, honest, &keys).unwrap_or(payload)), twin].into_iter().flatten().collect()
+        [Some(craft::plant(&faults, honest, &keys).unwrap_or(payload)), twin]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }

@@ -36,7 +36,8 @@ impl Topology {
         if self == Self::Ring && nodes > 2 {
             links.insert((0, nodes - 1));
         }
-        let wanted = ((nodes as f64 * MESH_LINKS_PER_NODE).round() as usize).min(nodes * nodes.saturating_sub(1) / 2);
+        let wanted = ((nodes as f64 * MESH_LINKS_PER_NODE).round() as usize)
+            .min(nodes * nodes.saturating_sub(1) / 2);
         while self == Self::Mesh && links.len() < wanted {
             let (a, b) = (random.below(nodes), random.below(nodes));
             links.extend((a != b).then_some((a.min(b), a.max(b))));

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::*;
 use crate::text::{Count, Date, Hex};
-use crate::wire::layout::{ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE};
+use crate::wire::layout::{ID, KEYED_SIGNATURE, PREFIX, SIGNATURE};
 use crate::wire::{Place, Position, Record};
 
 /// How far before the content's end a swallowed reference's creator stands: its id, and the 24
@@ -129,9 +129,9 @@ impl Rules<'_> {
         {
             let (lower, upper) = (Date::exact(bounds.lower), Date::exact(bounds.upper));
             let what = format!("expected no earlier than lower[0], {lower}, found {upper}");
-            let start = last.hash_span().end + NUMBER;
+
             let place = (Some(last_position), "timestamp");
-            self.fault(Code::InvertedInterval, place, start..start + NUMBER, what);
+            self.fault(Code::InvertedInterval, place, last.timestamp_span(), what);
         }
     }
 
@@ -215,7 +215,7 @@ impl Rules<'_> {
     /// The hash does not fix where the content ends, but moving that boundary leaves a trace.
     fn content(&mut self, event: &Record) {
         let (content, creator) = (event.content(), event.creator);
-        let content_end = event.references.span().start - NUMBER;
+
         if let Some(other) = event.references.iter().find(|other| other.creator != creator) {
             let what = format!(
                 "expected only its creator {creator}, found {}: \
@@ -231,7 +231,7 @@ impl Rules<'_> {
                 "expected content, found its creator's id {creator} 40 bytes before the end: \
                  a reference may have been moved into the content",
             );
-            let start = content_end - SWALLOWED_REFERENCE;
+            let start = event.content_span().end - SWALLOWED_REFERENCE;
             let place = (Some(Position::Event), "data");
             self.fault(Code::AmbiguousContent, place, start..start + ID, what);
         }

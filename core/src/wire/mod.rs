@@ -6,11 +6,11 @@ mod types;
 mod view;
 
 pub use crate::reader::{ParseError, Place, Problem};
-pub(crate) use owned::{put_array, put_blob};
 pub use owned::{
     BodyBuf, ChainBuf, DatagramBuf, HashBuf, MessageBuf, NotificationBuf, RecordBuf, ReferenceBuf,
     RequestBuf, ResponseBuf,
 };
+pub(crate) use owned::{put_array, put_blob};
 pub use parse::parse;
 pub use types::{
     Digest, Kind, NodeId, Position, PublicKey, Salt, TextError, Tick, TimeRange, Timestamp,

@@ -232,7 +232,11 @@ impl ChainBuf {
     /// What the chain's two ends claim, sound or not.
     pub fn bounds(&self) -> Option<Bounds> {
         let (first, last) = (self.lower.first()?, self.upper.last()?);
-        Some(Bounds { clock: first.creator, lower: first.tick()?.timestamp, upper: last.tick()?.timestamp })
+        Some(Bounds {
+            clock: first.creator,
+            lower: first.tick()?.timestamp,
+            upper: last.tick()?.timestamp,
+        })
     }
 
     pub(crate) fn put(&self, out: &mut Vec<u8>) {

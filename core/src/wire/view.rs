@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
 
-use super::layout::{ID, KEYED_SIGNATURE, PREFIX, SIGNATURE};
+use super::layout::{ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE};
 use super::{Digest, Kind, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash, parse};
 use crate::reader::Reader;
 
@@ -234,6 +234,16 @@ impl<'a> Record<'a> {
     pub(crate) fn hash_span(&self) -> Range<usize> {
         let start = self.offset + ID + PREFIX;
         start..start + self.hash.0.len()
+    }
+
+    pub(crate) fn content_span(&self) -> Range<usize> {
+        let start = self.hash_span().end + PREFIX;
+        start..start + self.content().len()
+    }
+
+    pub(crate) fn timestamp_span(&self) -> Range<usize> {
+        let start = self.hash_span().end + NUMBER;
+        start..start + NUMBER
     }
 
     pub(crate) fn signature_span(&self) -> Range<usize> {

@@ -14,6 +14,7 @@ pub use write::{CaptureWriter, LEAST_MTU, check_fits};
 use anyhow::Result;
 use bytes::BytesMut;
 use loti_core::analysis::Origin;
+use loti_core::wire::Timestamp;
 
 use crate::input::Decoder;
 use crate::sighting::{Seen, Sighting};
@@ -27,6 +28,7 @@ pub struct Capture {
     records: Records,
     reassembly: Reassembly,
     queue: InOrder,
+    latest: Option<Timestamp>,
 }
 
 impl Capture {
@@ -36,6 +38,7 @@ impl Capture {
             records: Records::default(),
             reassembly: Reassembly::default(),
             queue: InOrder::default(),
+            latest: None,
         }
     }
 }
@@ -46,6 +49,7 @@ impl Decoder for Capture {
         while let Some(frame) = self.records.next(buffer)? {
             let origin =
                 Origin { input: self.input, frame: Some(self.records.frames()), time: frame.time };
+            self.latest = self.latest.max(frame.time);
             self.reassembly.expire(frame.time, &mut self.queue);
             match network::carried(&frame) {
                 Ok(Carried::Seen(seen)) => self.queue.push(Sighting { origin, seen }),
@@ -61,6 +65,10 @@ impl Decoder for Capture {
 
     fn give_up(&mut self) {
         self.reassembly.finish(&mut self.queue);
+        self.queue.push(Sighting {
+            origin: Origin { input: self.input, frame: None, time: self.latest },
+            seen: Seen::End,
+        });
     }
 
     fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {

@@ -180,23 +180,11 @@ pub fn udp(hosts: Hosts, owner: &Bytes, segment: &[u8], cause: Cause) -> Option<
 
 fn icmp_error(reporter: IpAddr, owner: &Bytes, message: &[u8]) -> Option<Seen> {
     let (&[kind, code, ..], quoted) = message.split_first_chunk::<ICMP_HEADER>()?;
-    let what = match (reporter.is_ipv4(), kind, code) {
-        (true, 3, 3) | (false, 1, 4) => "port unreachable",
-        (true, 3, 1 | 7) | (false, 1, 3) => "host unreachable",
-        (true, 3, 0 | 6) | (false, 1, 0) => "network unreachable",
-        (true, 3, 9 | 10 | 13) | (false, 1, 1 | 5 | 6) => "administratively prohibited",
-        (true, 3, 4) | (false, 2, _) => "packet too big",
-        (true, 3, _) | (false, 1, _) => "destination unreachable",
-        (true, 11, 1) | (false, 3, 1) => "fragment reassembly time exceeded",
-        (true, 11, _) | (false, 3, _) => "time exceeded",
-        (true, 12, _) | (false, 4, _) => "parameter problem",
-        _ => return None,
-    };
     let ip = Ip::new(&LaxIpSlice::from_slice(quoted).ok()?.0);
     let has_header = ip.fragment.is_none_or(|(_, offset, _)| offset.value() == 0);
     if ip.payload.ip_number != IpNumber::UDP || !has_header {
         return None;
     }
     let quoted = udp(ip.hosts, owner, ip.payload.payload, Cause::Snapped)?;
-    Some(Seen::Icmp(IcmpError { reporter, what, about: quoted.flow? }, quoted.payload))
+    Some(Seen::Icmp(IcmpError::new(reporter, kind, code, quoted.flow?)?, quoted.payload))
 }

@@ -53,25 +53,33 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let (verb, rest) = (&args.words[0][..], args.words[1..].join(" "));
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
-    let target = args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;
+    let target =
+        args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;
     let line = match (verb, &args.file) {
-        ("publish", Some(file)) if rest.is_empty() => format!("publish-hex 0x{}", Hex(&system::read_at_most(file, MAX_DATAGRAM)?)),
+        ("publish", Some(file)) if rest.is_empty() => {
+            format!("publish-hex 0x{}", Hex(&system::read_at_most(file, MAX_DATAGRAM)?))
+        }
         (_, Some(_)) => bail!("--file goes with `publish`, in place of text"),
         // The node splits a line into words, which would change such text.
-        ("publish", _) if rest.split_ascii_whitespace().collect::<Vec<_>>().join(" ") != rest => format!("publish-hex {}", Hex(rest.as_bytes())),
+        ("publish", _) if rest.split_ascii_whitespace().collect::<Vec<_>>().join(" ") != rest => {
+            format!("publish-hex {}", Hex(rest.as_bytes()))
+        }
         // The node has a working directory of its own.
-        ("db-backup" | "db-restore", _) if !rest.is_empty() => format!("{verb} {}", path::absolute(&rest)?.display()),
+        ("db-backup" | "db-restore", _) if !rest.is_empty() => {
+            format!("{verb} {}", path::absolute(&rest)?.display())
+        }
         _ => args.words.join(" "),
     };
     ensure!(!line.contains('\n'), "a command is one line");
-    let mut fields = match control::call(&args.control, &line).map_err(anyhow::Error::downcast::<Refusal>) {
-        Ok(fields) => fields,
-        Err(Err(error)) => return Err(error),
-        Err(Ok(refusal)) => {
-            output::error(refusal.message.replace(char::is_control, " "));
-            return Ok(Status::Refused(refusal.code));
-        }
-    };
+    let mut fields =
+        match control::call(&args.control, &line).map_err(anyhow::Error::downcast::<Refusal>) {
+            Ok(fields) => fields,
+            Err(Err(error)) => return Err(error),
+            Err(Ok(refusal)) => {
+                output::error(refusal.message.replace(char::is_control, " "));
+                return Ok(Status::Refused(refusal.code));
+            }
+        };
     if let Some(target) = target {
         target.write_whole(&parse_hex(control::value(&fields, "proof")?)?)?;
         fields.retain(|(key, _)| key != "proof" && !target.is_stdout());
@@ -80,7 +88,9 @@ pub fn run(args: Args) -> Result<Status> {
     if args.json {
         json::line(&mut out.buffer, &as_json(verb, fields));
     } else {
-        fields.iter().for_each(|(key, value)| out.line(format!("{key}: {value}").replace(char::is_control, " ")));
+        fields.iter().for_each(|(key, value)| {
+            out.line(format!("{key}: {value}").replace(char::is_control, " "))
+        });
     }
     out.flush().map(|()| Status::Done)
 }
@@ -93,7 +103,8 @@ fn as_json(verb: &str, fields: Fields) -> Map<String, Value> {
         "chain" => &["lower", "upper"],
         _ => &[],
     };
-    let mut object: Map<_, _> = repeating.iter().map(|key| (key.to_string(), Value::Array(Vec::new()))).collect();
+    let mut object: Map<_, _> =
+        repeating.iter().map(|key| (key.to_string(), Value::Array(Vec::new()))).collect();
     for (key, value) in fields {
         match object.get_mut(&key) {
             Some(Value::Array(values)) => values.push(value.into()),

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 
 use super::show::{Printer, StyleArgs};
 use crate::cli::Status;
-use crate::input::Input;
 use crate::output::Out;
 use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
 use crate::sink::{Envelope, Format, Sink};
@@ -60,8 +59,7 @@ pub fn run(args: Args) -> Result<Status> {
         decode.sink = Some(Sink::new(target, format, Envelope::default(), system::now()));
     }
     if args.write.is_none() || args.style.is_given() {
-        let inputs =
-            pipeline.names_of_several(if args.style.json { Input::name } else { Input::label });
+        let inputs = pipeline.names_of_several(args.style.json);
         decode.printer = Some(Printer::new(&args.style, &pipeline.names, inputs));
     }
     let status = pipeline.run(&mut decode, &mut Out::new())?.status();

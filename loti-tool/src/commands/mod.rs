@@ -3,11 +3,16 @@
 pub mod craft;
 pub mod ctl;
 pub mod decode;
+pub mod extract;
 pub mod node;
 pub mod probe;
-pub mod simulate;
+pub mod report;
 pub mod send;
+pub mod simulate;
+pub mod stats;
+pub mod trace;
 pub mod verify;
 
 mod audit;
+mod corroborate;
 mod show;

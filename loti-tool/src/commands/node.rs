@@ -119,14 +119,24 @@ enum RoutingName {
 impl BehaviourArgs {
     pub fn config(&self) -> Result<Config> {
         let least = Duration::from_millis(1);
-        ensure!(self.clock_interval >= least && self.expiry >= least, "--clock-interval and --expiry must be at least 0.001");
-        let flood = Flood { fan_out: self.fan_out.into(), hop_limit: self.hop_limit.into(), forward_cap: self.forward_cap.into() };
+        ensure!(
+            self.clock_interval >= least && self.expiry >= least,
+            "--clock-interval and --expiry must be at least 0.001"
+        );
+        let flood = Flood {
+            fan_out: self.fan_out.into(),
+            hop_limit: self.hop_limit.into(),
+            forward_cap: self.forward_cap.into(),
+        };
         let routing = match self.routing {
             RoutingName::Flood => Routing::Flood(flood),
             RoutingName::Static if flood == Flood::DEFAULT => Routing::Static,
-            RoutingName::Static => bail!("--fan-out, --hop-limit and --forward-cap need --routing flood"),
+            RoutingName::Static => {
+                bail!("--fan-out, --hop-limit and --forward-cap need --routing flood")
+            }
         };
-        let (interval, expiry) = (self.clock_interval.as_nanos() as i64, self.expiry.as_nanos() as i64);
+        let (interval, expiry) =
+            (self.clock_interval.as_nanos() as i64, self.expiry.as_nanos() as i64);
         Ok(Config { interval, expiry, keep: self.keep as usize, routing })
     }
 }
@@ -150,23 +160,33 @@ pub fn run(args: Args) -> Result<Status> {
         (Some(path), _) if path.exists() => system::read_own_key(path)?,
         (Some(path), _) => system::make_key(path)?,
         (None, id) => {
-            output::warning("this node is unsigned: anyone can forge its records, and signed nodes refuse them");
+            output::warning(
+                "this node is unsigned: anyone can forge its records, and signed nodes refuse them",
+            );
             Identity::unsigned(id.unwrap_or_default())
         }
     };
     let opened = args.store.as_deref().map(|path| Store::open(path, identity.id)).transpose()?;
-    let (store, history) = opened.map_or((None, History::default()), |(store, history)| (Some(store), history));
-    let udp = Udp::bind(args.bind, args.port).with_context(|| format!("cannot listen on UDP port {}", args.port))?;
+    let (store, history) =
+        opened.map_or((None, History::default()), |(store, history)| (Some(store), history));
+    let udp = Udp::bind(args.bind, args.port)
+        .with_context(|| format!("cannot listen on UDP port {}", args.port))?;
     let mut node = Node::new(identity, config, history, system::random()?, Default::default());
     args.routes.iter().for_each(|(destination, route)| node.add_route(*destination, *route));
 
     let precious: Vec<_> = args.key.iter().chain(&args.store).cloned().collect();
     let inputs: Vec<_> = precious.iter().cloned().map(Input::File).collect();
-    let capture = args.capture.as_deref().map(|path| Target::new(Some(path), true, &inputs)).transpose()?;
+    let capture =
+        args.capture.as_deref().map(|path| Target::new(Some(path), true, &inputs)).transpose()?;
     let own_files = precious.into_iter().chain(args.capture).chain(args.control.clone()).collect();
     let mut daemon = Daemon::new(node, udp, store, own_files, args.verbose);
-    args.peers.iter().try_for_each(|(id, address)| daemon.add_peer(*id, *address)).context("--peer")?;
-    daemon.run(args.control.as_deref(), || capture.map(|target| target.open_capture(None)).transpose())?;
+    args.peers
+        .iter()
+        .try_for_each(|(id, address)| daemon.add_peer(*id, *address))
+        .context("--peer")?;
+    daemon.run(args.control.as_deref(), || {
+        capture.map(|target| target.open_capture(None)).transpose()
+    })?;
     Ok(Status::Done)
 }
 
@@ -191,6 +211,10 @@ pub fn keygen(args: KeygenArgs) -> Result<Status> {
     let path = args.file.or(args.output).unwrap_or_default();
     let identity = if args.show { system::read_key(&path)? } else { system::make_key(&path)? };
     let mut out = Out::new();
-    out.line(format_args!("node: 0x{}\npublicKey: {}", identity.id, identity.public_key().unwrap_or_default()));
+    out.line(format_args!(
+        "node: 0x{}\npublicKey: {}",
+        identity.id,
+        identity.public_key().unwrap_or_default()
+    ));
     out.flush().map(|()| Status::Done)
 }

@@ -64,17 +64,26 @@ pub struct Args {
 
 impl Args {
     fn cast(&self, target: SocketAddr) -> Result<Vec<(Identity, SocketAddr)>> {
-        ensure!(self.keys.len() <= 2 && self.from.len() <= 2, "the probe plays at most two neighbors");
+        ensure!(
+            self.keys.len() <= 2 && self.from.len() <= 2,
+            "the probe plays at most two neighbors"
+        );
         let count = match self.keys.len().max(self.from.len()) {
             1 if self.control.is_none() => 1,
             _ => 2,
         };
         let own = udp::source_toward(target)?;
         let actor = |index: usize| {
-            let identity = self.keys.get(index).map_or(Ok(Identity::sample(index)), |path| system::read_key(path))?;
+            let identity = self
+                .keys
+                .get(index)
+                .map_or(Ok(Identity::sample(index)), |path| system::read_key(path))?;
             let default = (own, if self.control.is_some() { 0 } else { PORTS[index] }).into();
             let address = self.from.get(index).copied().unwrap_or(default);
-            Ok((identity, if address.ip().is_unspecified() { (own, address.port()).into() } else { address }))
+            Ok((
+                identity,
+                if address.ip().is_unspecified() { (own, address.port()).into() } else { address },
+            ))
         };
         (0..count).map(actor).collect()
     }
@@ -87,7 +96,9 @@ impl Args {
             flags += &format!(" --peer {id}:{address}");
             let Some(path) = &self.control else { continue };
             // An address that the user chose may reach the node under another, through NAT.
-            let is_known = control::call(path, "peer-ls")?.iter().any(|(_, peer)| peer.contains(&id.to_string()));
+            let is_known = control::call(path, "peer-ls")?
+                .iter()
+                .any(|(_, peer)| peer.contains(&id.to_string()));
             if !(is_known && self.from.get(index) == Some(&address)) {
                 control::call(path, &format!("peer-add {id}:{address}"))?;
             }
@@ -101,12 +112,18 @@ pub fn run(args: Args) -> Result<Status> {
     let (target, mut out) = (resolve(&args.to, args.from.first().copied())?, Out::new());
     let cast = args.cast(target)?;
     if args.peers {
-        out.line(cast.iter().map(|(who, at)| format!("--peer {}:{at}", who.id)).collect::<Vec<_>>().join(" "));
+        out.line(
+            cast.iter()
+                .map(|(who, at)| format!("--peer {}:{at}", who.id))
+                .collect::<Vec<_>>()
+                .join(" "),
+        );
         return out.flush().map(|()| Status::Done);
     }
     let stage = Stage::new(target, cast)?;
     args.introduce(&stage)?;
-    let mut probe = Probe::new(stage, args.timeout, args.control.as_deref(), args.event, system::random()?);
+    let mut probe =
+        Probe::new(stage, args.timeout, args.control.as_deref(), args.event, system::random()?);
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (id, check) in CHECKS {
         let (count, result, style, evidence) = match check(&mut probe)? {
@@ -116,14 +133,20 @@ pub fn run(args: Args) -> Result<Status> {
         };
         *count += 1;
         if args.json {
-            json::line(&mut out.buffer, &json!({"check": id, "result": result, "evidence": evidence}));
+            json::line(
+                &mut out.buffer,
+                &json!({"check": id, "result": result, "evidence": evidence}),
+            );
         } else {
             out.line(format_args!("{} {id:21} {evidence}", out.painter.paint(style, result)));
         }
         out.flush()?;
     }
     if args.json {
-        json::line(&mut out.buffer, &json!({"summary": {"passed": passed, "failed": failed, "skipped": skipped}}));
+        json::line(
+            &mut out.buffer,
+            &json!({"summary": {"passed": passed, "failed": failed, "skipped": skipped}}),
+        );
     } else {
         out.line(format_args!("{passed} passed, {failed} failed, {skipped} skipped"));
     }

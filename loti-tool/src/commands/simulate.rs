@@ -9,7 +9,6 @@ use loti_core::limits;
 use loti_core::simulate::{Quirk, Scenario, Simulation, Topology};
 use loti_core::text::Count;
 use loti_core::verify::Code;
-use loti_core::wire::Timestamp;
 use serde_json::json;
 
 use super::node::BehaviourArgs;
@@ -80,6 +79,10 @@ pub struct Args {
     #[arg(long)]
     live: bool,
 
+    /// Report nothing
+    #[arg(short, long, conflicts_with = "json")]
+    quiet: bool,
+
     /// Report as one JSON line, with the nodes and links
     #[arg(long)]
     json: bool,
@@ -105,11 +108,17 @@ pub struct Args {
 }
 
 fn fraction(text: &str) -> Result<f64> {
-    text.parse().ok().filter(|number| (0.0..=1.0).contains(number)).context("expected 0 to 1, such as 0.05 for 5%")
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=1.0).contains(number))
+        .context("expected 0 to 1, such as 0.05 for 5%")
 }
 
 fn node(text: &str) -> Result<usize> {
-    text.parse::<usize>().ok().and_then(|number| number.checked_sub(1)).context("nodes are numbered from 1")
+    text.parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1))
+        .context("nodes are numbered from 1")
 }
 
 fn nanoseconds(text: &str) -> Result<i64> {
@@ -135,24 +144,51 @@ fn down(text: &str) -> Result<(usize, Quirk)> {
 fn tamper(text: &str) -> Result<(usize, Quirk)> {
     let (which, name) = text.split_once(':').unwrap_or((text, Code::HashMismatch.name()));
     // The others need a request, or the keys of other nodes.
-    let possible = || FAULTS.iter().filter(|fault| ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent].contains(fault));
+    let possible = || {
+        FAULTS.iter().filter(|fault| {
+            ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent].contains(fault)
+        })
+    };
     let fault = possible().find(|fault| fault.name() == name);
-    let names = || format!("expected one of {}", possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", "));
+    let names = || {
+        format!(
+            "expected one of {}",
+            possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", ")
+        )
+    };
     Ok((node(which)?, Quirk::Tampers(*fault.with_context(names)?)))
 }
 
 impl Args {
     fn scenario(&self) -> Result<Scenario> {
         let forks = self.forks.iter().map(|node| (*node, Quirk::Forks));
-        let quirks: Vec<_> = [&self.offsets, &self.downs, &self.tampers].into_iter().flatten().cloned().chain(forks).collect();
+        let quirks: Vec<_> = [&self.offsets, &self.downs, &self.tampers]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain(forks)
+            .collect();
         let nodes = usize::from(self.nodes);
         for (node, quirk) in &quirks {
             ensure!(*node < nodes, "there is no node {}: there are {nodes}", node + 1);
-            let needs_keys = matches!(quirk, Quirk::Forks | Quirk::Tampers(Code::BadSignature | Code::WrongSigner | Code::MissingSignature | Code::UnknownKey));
+            let needs_keys = matches!(
+                quirk,
+                Quirk::Forks
+                    | Quirk::Tampers(
+                        Code::BadSignature
+                            | Code::WrongSigner
+                            | Code::MissingSignature
+                            | Code::UnknownKey
+                    )
+            );
             ensure!(!(needs_keys && self.unsigned), "that fault needs signed nodes");
         }
-        ensure!(self.topology != Topology::Star || nodes <= limits::NEIGHBORS.most + 1, limits::NEIGHBORS);
-        let [duration, latency, jitter] = [self.duration, self.latency, self.jitter].map(|time| time.as_nanos() as i64);
+        ensure!(
+            self.topology != Topology::Star || nodes <= limits::NEIGHBORS.most + 1,
+            limits::NEIGHBORS
+        );
+        let [duration, latency, jitter] =
+            [self.duration, self.latency, self.jitter].map(|time| time.as_nanos() as i64);
         Ok(Scenario {
             nodes,
             topology: self.topology,
@@ -172,10 +208,14 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let (scenario, target) = (args.scenario()?, Target::new(Some(&args.output), true, &[])?);
-    ensure!(!(args.json && target.is_stdout()), "standard output cannot take both the capture and JSON");
+    ensure!(
+        !(args.json && target.is_stdout()),
+        "standard output cannot take both the capture and JSON"
+    );
     let mut capture = target.open_capture(Some(args.mtu))?;
     interrupt::catch()?;
-    let (start, started, mut simulation) = (scenario.start, Instant::now(), Simulation::new(scenario));
+    let (start, started, mut simulation) =
+        (scenario.start, Instant::now(), Simulation::new(scenario));
     while !interrupt::asked()
         && let Some(sent) = simulation.next()
     {
@@ -197,9 +237,7 @@ pub fn run(args: Args) -> Result<Status> {
         Count(tally.queries, "query"),
     );
     if args.json {
-        let host = |(id, address, offset): (loti_core::wire::NodeId, _, i64)| {
-            json!({"id": id.to_string(), "address": address, "clock_offset": offset as f64 / Timestamp::SECOND as f64})
-        };
+        let host = |(id, address, offset): (loti_core::wire::NodeId, _, i64)| json!({"id": id.to_string(), "address": address, "clock_offset": json::seconds(offset)});
         let line = json!({
             "nodes": args.nodes,
             "datagrams": tally.datagrams,
@@ -209,10 +247,13 @@ pub fn run(args: Args) -> Result<Status> {
             "links": simulation.links().map(|(a, b)| [a.min(b).to_string(), a.max(b).to_string()]).collect::<Vec<_>>(),
         });
         json::line(&mut out.buffer, &line);
+    } else if args.quiet {
+        return Ok(Status::Done);
     } else if target.is_stdout() {
         output::note(report);
     } else {
         out.line(report);
     }
-    out.flush().map(|()| if interrupt::asked() && !args.live { Status::Interrupted } else { Status::Done })
+    out.flush()
+        .map(|()| if interrupt::asked() && !args.live { Status::Interrupted } else { Status::Done })
 }

@@ -1,17 +1,19 @@
 //! `verify`
 
 use anyhow::Result;
-use loti_core::analysis::Origin;
+use loti_core::analysis::{Analysis, Discovery, Origin};
 use loti_core::dissect::{Dissection, Loti, Parsed, timeline};
+use loti_core::limits;
 use loti_core::text::{Count, Date, Names, Span};
 use loti_core::verify::{Bounds, Finding, Severity, Verdict};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::audit::{Answer, Audit, AuditArgs};
+use super::corroborate::ProofRecords;
 use super::show;
 use crate::cli::Status;
-use crate::input::Input;
-use crate::json::{self, BoundsJson, Bytes, FindingJson};
+use crate::json::{self, FindingJson};
 use crate::output::{self, BAD, BOLD, DOUBTFUL, GOOD, Out, verdict_style};
 use crate::pipeline::{Consumer, Examined, InputArgs, Outcome, Pipeline};
 
@@ -59,13 +61,9 @@ struct Summary {
     unsigned: u64,
     unread_frames: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    answer: Option<AnswerJson>,
-}
-
-#[derive(Serialize)]
-struct AnswerJson {
-    event: Bytes<[u8; 32]>,
-    bounds: BoundsJson,
+    answer: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    corroboration: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +83,8 @@ struct Verify<'a> {
     /// How many datagrams each input has given, to name those that have no frame.
     counts: Vec<u64>,
     audit: Option<Audit>,
+    proofs: Vec<ProofRecords>,
+    proof_records: usize,
     summary: Summary,
 }
 
@@ -93,14 +93,17 @@ pub fn run(args: Args) -> Result<Status> {
     let mut verify = Verify {
         pipeline: &pipeline,
         json: args.json,
-        inputs: pipeline.names_of_several(if args.json { Input::name } else { Input::label }),
+        inputs: pipeline.names_of_several(args.json),
         counts: vec![0; pipeline.inputs.len()],
         audit: Audit::new(args.audit, args.allow_unsigned)?,
+        proofs: Vec::new(),
+        proof_records: 0,
         summary: Summary::default(),
     };
     let out = &mut Out::new();
     let outcome = pipeline.run(&mut verify, out)?;
     (verify.summary.frames, verify.summary.unread_frames) = (outcome.frames, outcome.unread);
+    verify.corroborate(&outcome.analysis, out);
     verify.answer_auditor(out);
     let summary = &verify.summary;
     let status = summary.status(&outcome, args.allow_unsigned);
@@ -120,6 +123,7 @@ impl Consumer for Verify<'_> {
         let (loti, origin) = (&examined.loti, examined.origin);
         if let Parsed::Proof(_) = loti.parsed {
             self.summary.proofs += 1;
+            self.keep_for_corroboration(origin, loti);
             if !self.json {
                 let label = self.pipeline.inputs[origin.input as usize].label();
                 write_proof(&label, loti, &self.pipeline.names, out);
@@ -138,9 +142,41 @@ impl Consumer for Verify<'_> {
         }
         Ok(())
     }
+
+    fn discovery(&mut self, discovery: &Discovery, out: &mut Out) {
+        if let Some(finding) = discovery.ending.finding(discovery) {
+            self.finding(Some(discovery.began()), &finding, out);
+        }
+    }
 }
 
 impl Verify<'_> {
+    fn keep_for_corroboration(&mut self, origin: Origin, loti: &Loti) {
+        let records = loti.parsed.chains().flat_map(|chain| chain.records());
+        let records: Vec<_> = records
+            .map(|(at, record)| {
+                (at, record.name().to_buf(), record.tick().map(|tick| tick.timestamp))
+            })
+            .collect();
+        self.proof_records += records.len();
+        if !self.inputs.is_empty()
+            && !records.is_empty()
+            && self.proof_records <= limits::PROOF_RECORDS.most
+        {
+            self.proofs.push(ProofRecords { input: origin.input, records });
+        }
+    }
+
+    fn corroborate(&mut self, analysis: &Analysis, out: &mut Out) {
+        for proof in self.proofs.iter().filter(|_| self.summary.datagrams > 0) {
+            if self.json {
+                self.summary.corroboration.push(proof.as_json(analysis, &self.inputs));
+            } else {
+                proof.write(analysis, &self.inputs, &self.pipeline.names, out);
+            }
+        }
+    }
+
     fn finding(&mut self, origin: Option<Origin>, finding: &Finding, out: &mut Out) {
         match finding.code.severity() {
             Severity::Error => self.summary.errors += 1,
@@ -175,7 +211,7 @@ impl Verify<'_> {
             Err(finding) => return self.finding(None, &finding, out),
         };
         self.summary.answer =
-            Some(AnswerJson { event: Bytes(event.0), bounds: BoundsJson(bounds, signed) });
+            Some(json!({"event": event.to_string(), "bounds": json::bounds(bounds, signed)}));
         if !self.json {
             let heading = if signed { "Proven" } else { "Linked, but unsigned" };
             out.line(format_args!("{}: event {event}", out.painter.paint(GOOD, heading)));

@@ -62,7 +62,8 @@ pub struct Server {
 
 impl Server {
     pub fn start(path: &Path, deliver: impl Fn(Call) + Clone + Send + 'static) -> Result<Self> {
-        let listener = listen(path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let listener =
+            listen(path).with_context(|| format!("cannot listen on {}", path.display()))?;
         let connections = Arc::new(());
         let counter = Arc::downgrade(&connections);
         thread::spawn(move || {
@@ -112,8 +113,13 @@ fn listen(path: &Path) -> Result<UnixListener> {
 
 fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
     let (mut line, most) = (Vec::new(), limits::CONTROL_LINE.most);
-    let ready = stream.set_read_timeout(Some(CLIENT_PATIENCE)).and(stream.set_write_timeout(Some(CLIENT_PATIENCE)));
-    if ready.and_then(|()| BufReader::new(&stream).take(most as u64 + 1).read_until(b'\n', &mut line)).is_err() {
+    let ready = stream
+        .set_read_timeout(Some(CLIENT_PATIENCE))
+        .and(stream.set_write_timeout(Some(CLIENT_PATIENCE)));
+    if ready
+        .and_then(|()| BufReader::new(&stream).take(most as u64 + 1).read_until(b'\n', &mut line))
+        .is_err()
+    {
         return;
     }
     if line.len() > most {
@@ -121,13 +127,18 @@ fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
     }
     let (reply, replied) = bounded(1);
     deliver(Call { line, reply });
-    write_reply(&mut stream, &replied.recv().unwrap_or_else(|_| Err(Refusal::new(ABORTED, "the node is stopping"))));
+    write_reply(
+        &mut stream,
+        &replied.recv().unwrap_or_else(|_| Err(Refusal::new(ABORTED, "the node is stopping"))),
+    );
 }
 
 fn write_reply(stream: &mut UnixStream, reply: &Reply) {
     let one_line = |text: &str| text.replace(char::is_control, " ");
     let text = match reply {
-        Ok(fields) => fields.iter().fold("LOTI/1 OK 0\n".to_string(), |text, (key, value)| text + key + "\t" + &one_line(value) + "\n"),
+        Ok(fields) => fields.iter().fold("LOTI/1 OK 0\n".to_string(), |text, (key, value)| {
+            text + key + "\t" + &one_line(value) + "\n"
+        }),
         Err(refusal) => format!("LOTI/1 ERR {} {}\n", refusal.code, one_line(&refusal.message)),
     };
     // A client that has left wants no reply.
@@ -136,15 +147,25 @@ fn write_reply(stream: &mut UnixStream, reply: &Reply) {
 
 /// Asks the node behind `path`. Its refusal comes as an error that is a [`Refusal`].
 pub fn call(path: &Path, line: &str) -> Result<Fields> {
-    let mut stream = UnixStream::connect(path).with_context(|| format!("no node answers at {}", path.display()))?;
+    let mut stream = UnixStream::connect(path)
+        .with_context(|| format!("no node answers at {}", path.display()))?;
     stream.write_all(format!("{line}\n").as_bytes())?;
     let mut lines = BufReader::new(stream).lines();
-    let status = lines.next().transpose()?.context("the node closed the connection without a reply")?;
+    let status =
+        lines.next().transpose()?.context("the node closed the connection without a reply")?;
     if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
         let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
-        return Err(Refusal::new(code.parse().ok().filter(|code| *code != 0).unwrap_or(ABORTED), message).into());
+        return Err(Refusal::new(
+            code.parse().ok().filter(|code| *code != 0).unwrap_or(ABORTED),
+            message,
+        )
+        .into());
     }
-    ensure!(status.starts_with("LOTI/1 OK"), "{} does not speak LOTI's control protocol", path.display());
+    ensure!(
+        status.starts_with("LOTI/1 OK"),
+        "{} does not speak LOTI's control protocol",
+        path.display()
+    );
     let mut fields = Vec::new();
     for line in lines {
         match line?.split_once('\t') {

@@ -54,34 +54,70 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub fn new(node: Node, udp: Udp, store: Option<Store>, own_files: Vec<PathBuf>, verbose: bool) -> Self {
+    pub fn new(
+        node: Node,
+        udp: Udp,
+        store: Option<Store>,
+        own_files: Vec<PathBuf>,
+        verbose: bool,
+    ) -> Self {
         let (waiting, replies) = Default::default();
         let (must_commit, stopping, capture, last_warning) = (false, false, None, None);
-        Self { node, udp, store, capture, own_files, verbose, waiting, replies, must_commit, stopping, last_warning }
+        Self {
+            node,
+            udp,
+            store,
+            capture,
+            own_files,
+            verbose,
+            waiting,
+            replies,
+            must_commit,
+            stopping,
+            last_warning,
+        }
     }
 
     pub fn add_peer(&mut self, id: NodeId, address: SocketAddr) -> Result<()> {
-        ensure!(self.udp.can_reach(address), "{address} cannot be reached from {}; change --bind", self.udp.address);
+        ensure!(
+            self.udp.can_reach(address),
+            "{address} cannot be reached from {}; change --bind",
+            self.udp.address
+        );
         self.node.add_neighbor(id, address).map_err(|why| anyhow!(why))
     }
 
     /// Runs until `quit` or a signal. The capture is opened only once all else has started.
-    pub fn run(mut self, control: Option<&Path>, open_capture: impl FnOnce() -> Result<Option<CaptureWriter<Writer>>>) -> Result<()> {
+    pub fn run(
+        mut self,
+        control: Option<&Path>,
+        open_capture: impl FnOnce() -> Result<Option<CaptureWriter<Writer>>>,
+    ) -> Result<()> {
         interrupt::catch()?;
         let (sender, arrivals) = bounded(QUEUE);
         let calls = sender.clone();
         let deliver = move |call| drop(calls.send(Arrival::Call(call)));
         let server = control.map(|path| Server::start(path, deliver)).transpose()?;
         self.capture = open_capture()?;
-        udp::receive_each(self.udp.socket(), move |from, payload| sender.send(Arrival::Datagram(from, payload)).is_ok())?;
-        output::note(format_args!("node 0x{} is listening on {}", self.node.id(), self.udp.address));
+        udp::receive_each(self.udp.socket(), move |from, payload| {
+            sender.send(Arrival::Datagram(from, payload)).is_ok()
+        })?;
+        output::note(format_args!(
+            "node 0x{} is listening on {}",
+            self.node.id(),
+            self.udp.address
+        ));
         while !self.stopping && !interrupt::asked() {
             self.node.wake(system::now());
             self.carry_out()?;
-            let pause = Duration::from_nanos(self.node.next_wake().since(system::now()).max(0) as u64);
+            let pause =
+                Duration::from_nanos(self.node.next_wake().since(system::now()).max(0) as u64);
             // Taking all that has arrived lets one write to disk serve many.
             let first = arrivals.recv_timeout(pause.min(SLICE)).ok();
-            first.into_iter().chain(arrivals.try_iter().take(QUEUE)).for_each(|arrival| self.take(system::now(), arrival));
+            first
+                .into_iter()
+                .chain(arrivals.try_iter().take(QUEUE))
+                .for_each(|arrival| self.take(system::now(), arrival));
         }
         self.must_commit = true;
         self.carry_out()?;
@@ -131,11 +167,15 @@ impl Daemon {
                 },
                 Output::Answered(query, outcome) => {
                     let Some((reply, telling)) = self.waiting.remove(&query) else { continue };
-                    let aborted = |why| Refusal::new(ABORTED, format_args!("discovery aborted: {why}"));
-                    self.replies.push((reply, outcome.map(|proof| telling.tell(&proof)).map_err(aborted)));
+                    let aborted =
+                        |why| Refusal::new(ABORTED, format_args!("discovery aborted: {why}"));
+                    self.replies
+                        .push((reply, outcome.map(|proof| telling.tell(&proof)).map_err(aborted)));
                 }
                 Output::Warning(text) => self.warn(text),
-                Output::Ignored(why) if self.verbose => output::note(format_args!("ignored a datagram {why}")),
+                Output::Ignored(why) if self.verbose => {
+                    output::note(format_args!("ignored a datagram {why}"))
+                }
                 _ => {}
             }
         }
@@ -150,7 +190,12 @@ impl Daemon {
     fn record(&mut self, peer: SocketAddr, payload: &[u8], outgoing: bool) {
         let Some(capture) = &mut self.capture else { return };
         let flow = Flow { src: peer, dst: self.udp.address_toward(peer) };
-        if let Err(error) = capture.write(system::now(), if outgoing { flow.reversed() } else { flow }, payload, payload.len()) {
+        if let Err(error) = capture.write(
+            system::now(),
+            if outgoing { flow.reversed() } else { flow },
+            payload,
+            payload.len(),
+        ) {
             self.stop_recording(&error);
         }
     }

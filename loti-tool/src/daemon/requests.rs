@@ -45,16 +45,21 @@ fn id(node: NodeId) -> String {
 }
 
 fn printable(content: &[u8]) -> String {
-    content.iter().map(|&byte| if (b' '..=b'~').contains(&byte) { byte as char } else { '.' }).collect()
+    content
+        .iter()
+        .map(|&byte| if (b' '..=b'~').contains(&byte) { byte as char } else { '.' })
+        .collect()
 }
 
 impl Daemon {
     pub(super) fn handle(&mut self, now: Timestamp, line: &[u8]) -> Result<Handled, Refusal> {
-        let raw: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        let raw: Vec<_> =
+            line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
         let words: Vec<_> = raw.iter().map(|word| String::from_utf8_lossy(word)).collect();
         let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
         let text = raw.get(1..).unwrap_or_default().join(&b' ');
-        let rest = line.trim_ascii().get(raw.first().map_or(0, |verb| verb.len())..).unwrap_or_default();
+        let rest =
+            line.trim_ascii().get(raw.first().map_or(0, |verb| verb.len())..).unwrap_or_default();
         let path = Path::new(OsStr::from_bytes(rest.trim_ascii()));
         let (node, history) = (&self.node, self.node.history());
         Ok(Handled::Now(match words[..] {
@@ -75,7 +80,11 @@ impl Daemon {
             },
             ["publish", _, ..] => self.publish(now, text)?,
             ["publish-hex", hex] => self.publish(now, parse_hex(hex).map_err(usage)?)?,
-            ["events"] => history.events().iter().flat_map(|event| fields! {"event": event.hash.view()}).collect(),
+            ["events"] => history
+                .events()
+                .iter()
+                .flat_map(|event| fields! {"event": event.hash.view()})
+                .collect(),
             ["event", name] => {
                 let event = self.local_event(name)?;
                 fields! {
@@ -87,7 +96,10 @@ impl Daemon {
                 }
             }
             ["event-find", _, ..] => {
-                let found = history.events().iter().filter(|event| memchr::memmem::find(event.content(), &text).is_some());
+                let found = history
+                    .events()
+                    .iter()
+                    .filter(|event| memchr::memmem::find(event.content(), &text).is_some());
                 found.flat_map(|event| fields! {"event": event.hash.view(), "content": printable(event.content())}).collect()
             }
             ["peer-add", peer] => {
@@ -95,7 +107,10 @@ impl Daemon {
                 self.add_peer(peer_id, address).map_err(usage)?;
                 fields! {"peer": peer}
             }
-            ["peer-ls"] => node.neighbors().flat_map(|(peer, address)| fields! {"peer": format!("{} {address}", id(peer))}).collect(),
+            ["peer-ls"] => node
+                .neighbors()
+                .flat_map(|(peer, address)| fields! {"peer": format!("{} {address}", id(peer))})
+                .collect(),
             ["save"] => {
                 self.must_commit = true;
                 fields! {"store": self.store_name()}
@@ -111,7 +126,9 @@ impl Daemon {
                 "diskBytes": self.store.as_ref().and_then(|store| store.path.metadata().ok()).map_or(0, |file| file.len()),
             },
             // Each tick prunes, so nothing is ever left to collect.
-            ["db-gc"] => fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()},
+            ["db-gc"] => {
+                fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()}
+            }
             ["db-backup", _, ..] => self.back_up(path)?,
             ["db-restore", _, ..] => self.restore(now, path)?,
             ["quit" | "exit"] => {
@@ -121,7 +138,9 @@ impl Daemon {
             _ => {
                 let line = words.join(" ");
                 let shown = Escaped(&line[..line.floor_char_boundary(60)]);
-                return Err(usage(format_args!("unknown command, or wrong arguments: {shown}. `loti-tool ctl --help` lists them")));
+                return Err(usage(format_args!(
+                    "unknown command, or wrong arguments: {shown}. `loti-tool ctl --help` lists them"
+                )));
             }
         }))
     }
@@ -131,12 +150,15 @@ impl Daemon {
     }
 
     fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> Reply {
-        Ok(fields! {"event": self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?})
+        Ok(
+            fields! {"event": self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?},
+        )
     }
 
     /// `last`, a hash or the start of one, or that behind this node's id.
     fn local_event(&self, name: &str) -> Result<&RecordBuf, Refusal> {
-        let (events, missing) = (self.node.history().events(), || Refusal::new(NOT_FOUND, "no such event"));
+        let (events, missing) =
+            (self.node.history().events(), || Refusal::new(NOT_FOUND, "no such event"));
         let digits = match name.split_once(':') {
             None if name == "last" => return events.last().ok_or_else(missing),
             None => name,
@@ -165,15 +187,27 @@ impl Daemon {
         let (question, range) = match (kind, words) {
             ("bounds", [event, range @ ..]) => (Question::Bounds(self.event_name(event)?), range),
             ("chain", [event, range @ ..]) => (Question::Chain(self.event_name(event)?), range),
-            ("order", [first, second, range @ ..]) => (Question::Order(self.event_name(first)?, self.event_name(second)?), range),
-            _ => return Err(usage("expected bounds EVENT, chain EVENT or order EVENT EVENT, then perhaps LO HI")),
+            ("order", [first, second, range @ ..]) => {
+                (Question::Order(self.event_name(first)?, self.event_name(second)?), range)
+            }
+            _ => {
+                return Err(usage(
+                    "expected bounds EVENT, chain EVENT or order EVENT EVENT, then perhaps LO HI",
+                ));
+            }
         };
         let range = match range {
             [] => TimeRange::ANY,
-            [lo, hi] => TimeRange { lo: lo.parse().map_err(usage)?, hi: hi.parse().map_err(usage)? },
+            [lo, hi] => {
+                TimeRange { lo: lo.parse().map_err(usage)?, hi: hi.parse().map_err(usage)? }
+            }
             _ => return Err(usage("a range is two timestamps")),
         };
-        if range.lo > range.hi { Err(usage("the range ends before it starts")) } else { Ok(Handled::Discover(question, range, telling)) }
+        if range.lo > range.hi {
+            Err(usage("the range ends before it starts"))
+        } else {
+            Ok(Handled::Discover(question, range, telling))
+        }
     }
 
     fn counts(&self) -> Fields {
@@ -184,16 +218,26 @@ impl Daemon {
         if self.own_files.iter().any(|own| same_file::is_same_file(own, path).unwrap_or(false)) {
             return Err(usage("the node itself uses that file; name another"));
         }
-        system::replace_file(path, &self.node.snapshot()).map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
+        system::replace_file(path, &self.node.snapshot())
+            .map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
         Ok([fields! {"backup": path.display()}, self.counts()].concat())
     }
 
     fn restore(&mut self, now: Timestamp, path: &Path) -> Reply {
         if !path.is_file() {
-            return Err(Refusal::new(NOT_FOUND, format_args!("there is no file {}", path.display())));
+            return Err(Refusal::new(
+                NOT_FOUND,
+                format_args!("there is no file {}", path.display()),
+            ));
         }
-        let refused = |why: String| Refusal::new(ABORTED, format_args!("cannot restore {}, and changed nothing: {why}", path.display()));
-        let bytes = system::read_at_most(path, limits::SNAPSHOT_BYTES.most).map_err(|error| refused(format!("{error:#}")))?;
+        let refused = |why: String| {
+            Refusal::new(
+                ABORTED,
+                format_args!("cannot restore {}, and changed nothing: {why}", path.display()),
+            )
+        };
+        let bytes = system::read_at_most(path, limits::SNAPSHOT_BYTES.most)
+            .map_err(|error| refused(format!("{error:#}")))?;
         let forks = self.node.restore(now, &bytes).map_err(refused)?;
         let mut reply = [fields! {"restored": path.display()}, self.counts()].concat();
         if forks {
@@ -207,12 +251,16 @@ impl Daemon {
 impl Telling {
     pub fn tell(self, proof: &ProofBuf) -> Fields {
         let (chain, event) = (&proof.chain, proof.chain.event.hash.view());
-        let (lower, upper) = chain.bounds().map_or((0, 0), |bounds| (bounds.lower.0, bounds.upper.0));
+        let (lower, upper) =
+            chain.bounds().map_or((0, 0), |bounds| (bounds.lower.0, bounds.upper.0));
         let length = |chain: &ChainBuf| chain.lower.len() + chain.upper.len();
         let clocks = |key: &str, records: &[RecordBuf]| -> Fields {
             let line = |record: &RecordBuf| {
                 let time = record.tick().map_or(0, |tick| tick.timestamp.0);
-                (key.into(), format!("creator={} hash={} ts={time}", id(record.creator), record.hash.view()))
+                (
+                    key.into(),
+                    format!("creator={} hash={} ts={time}", id(record.creator), record.hash.view()),
+                )
             };
             records.iter().map(line).collect()
         };
@@ -225,12 +273,16 @@ impl Telling {
                     "chainLength": length(chain),
                 };
                 let outcome = match second {
-                    Some((second, order)) => fields! {"chain2Length": length(second), "order": order},
+                    Some((second, order)) => {
+                        fields! {"chain2Length": length(second), "order": order}
+                    }
                     None => fields! {"lower": lower, "upper": upper},
                 };
                 [file, outcome].concat()
             }
-            (Self::Order, Some((second, order))) => fields! {"event1": event, "event2": second.event.hash.view(), "order": order},
+            (Self::Order, Some((second, order))) => {
+                fields! {"event1": event, "event2": second.event.hash.view(), "order": order}
+            }
             (Self::Chain, _) => [
                 fields! {"reference": id(proof.reference)},
                 clocks("lower", &chain.lower),
@@ -239,7 +291,9 @@ impl Telling {
                 fields! {"clockEvents": length(chain)},
             ]
             .concat(),
-            _ => fields! {"event": event, "lower": lower, "upper": upper, "interval": upper.abs_diff(lower)},
+            _ => {
+                fields! {"event": event, "lower": lower, "upper": upper, "interval": upper.abs_diff(lower)}
+            }
         }
     }
 }

@@ -10,7 +10,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use loti_core::node::{CHAINS, Entry, History, Node, Slot};
 use loti_core::wire::NodeId;
 use redb::backends::InMemoryBackend;
-use redb::{Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use redb::{
+    Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable, StorageBackend,
+    TableDefinition,
+};
 
 const FORMAT: u64 = 1;
 const META: TableDefinition<&str, &[u8]> = TableDefinition::new("loti-meta");
@@ -31,18 +34,29 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path, owner: NodeId) -> Result<(Self, History)> {
-        Self::try_open(path, owner).with_context(|| format!("cannot use the store {}, and left it untouched", path.display()))
+        Self::try_open(path, owner).with_context(|| {
+            format!("cannot use the store {}, and left it untouched", path.display())
+        })
     }
 
     fn try_open(path: &Path, owner: NodeId) -> Result<(Self, History)> {
         ensure!(!path.join("data.mdb").exists(), LMDB_ADVICE);
-        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(path)?;
         ensure!(file.metadata()?.is_file(), "it is not a plain file");
-        let history = if file.metadata()?.len() == 0 { History::default() } else { inspect(path, owner)? };
-        let database = Database::builder().set_cache_size(16 << 20).create(path).map_err(|error| match error {
-            DatabaseError::DatabaseAlreadyOpen => anyhow!(IN_USE),
-            error => error.into(),
-        })?;
+        let history =
+            if file.metadata()?.len() == 0 { History::default() } else { inspect(path, owner)? };
+        let database = Database::builder().set_cache_size(16 << 20).create(path).map_err(
+            |error| match error {
+                DatabaseError::DatabaseAlreadyOpen => anyhow!(IN_USE),
+                error => error.into(),
+            },
+        )?;
         let mut writing = database.begin_write()?;
         writing.set_two_phase_commit(true);
         let mut meta = writing.open_table(META)?;
@@ -95,13 +109,19 @@ impl Store {
 fn inspect(path: &Path, owner: NodeId) -> Result<History> {
     let bytes = fs::read(path)?;
     ensure!(bytes.get(16..20) != Some(&LMDB_MAGIC), LMDB_ADVICE);
-    ensure!(!bytes.starts_with(&3_u64.to_be_bytes()), "it is a snapshot. Give a new --store, and run `db-restore` on the node");
+    ensure!(
+        !bytes.starts_with(&3_u64.to_be_bytes()),
+        "it is a snapshot. Give a new --store, and run `db-restore` on the node"
+    );
     ensure!(bytes.starts_with(b"redb"), "it is not a store of loti-tool");
     // redb panics on some kinds of damage.
     let loud = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
     let entries = panic::catch_unwind(|| {
-        ensure!(!matches!(ReadOnlyDatabase::open(path), Err(DatabaseError::DatabaseAlreadyOpen)), IN_USE);
+        ensure!(
+            !matches!(ReadOnlyDatabase::open(path), Err(DatabaseError::DatabaseAlreadyOpen)),
+            IN_USE
+        );
         read_entries(&bytes, owner)
     });
     panic::set_hook(loud);
@@ -121,7 +141,8 @@ fn read_entries(bytes: &[u8], owner: NodeId) -> Result<Vec<(Entry, Vec<u8>)>> {
         return Ok(Vec::new());
     }
     let meta = reading.open_table(META).context("it is another program's redb file")?;
-    let value = |key| -> Result<Vec<u8>> { Ok(meta.get(key)?.context("it is damaged")?.value().to_vec()) };
+    let value =
+        |key| -> Result<Vec<u8>> { Ok(meta.get(key)?.context("it is damaged")?.value().to_vec()) };
     let format = value("format")?.try_into().map_or(0, u64::from_be_bytes);
     ensure!(format == FORMAT, "it has format version {format}, and this loti-tool reads {FORMAT}");
     let node = NodeId(value("node")?.try_into().unwrap_or_default());
@@ -131,7 +152,9 @@ fn read_entries(bytes: &[u8], owner: NodeId) -> Result<Vec<(Entry, Vec<u8>)>> {
         let (key, bytes) = row?;
         let entry = match key.value() {
             (EVENTS, index) => Entry::Event(index),
-            (chain, serial) if usize::from(chain) < CHAINS => Entry::Tick(Slot { chain: chain.into(), serial }),
+            (chain, serial) if usize::from(chain) < CHAINS => {
+                Entry::Tick(Slot { chain: chain.into(), serial })
+            }
             _ => bail!("it is damaged"),
         };
         entries.push((entry, bytes.value().to_vec()));

@@ -21,7 +21,11 @@ pub fn canonical(address: SocketAddr) -> SocketAddr {
 
 /// Any address and port of the family of `peer`.
 pub fn wildcard_for(peer: SocketAddr) -> SocketAddr {
-    if peer.is_ipv4() { (Ipv4Addr::UNSPECIFIED, 0).into() } else { (Ipv6Addr::UNSPECIFIED, 0).into() }
+    if peer.is_ipv4() {
+        (Ipv4Addr::UNSPECIFIED, 0).into()
+    } else {
+        (Ipv6Addr::UNSPECIFIED, 0).into()
+    }
 }
 
 /// The address from which this host would send to `peer`. Nothing is sent to find it.
@@ -32,22 +36,33 @@ pub fn source_toward(peer: SocketAddr) -> io::Result<IpAddr> {
 }
 
 /// Hands each datagram to `deliver`, on a thread of its own, until that returns false.
-pub fn receive_each(socket: &UdpSocket, deliver: impl Fn(SocketAddr, Vec<u8>) -> bool + Send + 'static) -> io::Result<()> {
+pub fn receive_each(
+    socket: &UdpSocket,
+    deliver: impl Fn(SocketAddr, Vec<u8>) -> bool + Send + 'static,
+) -> io::Result<()> {
     let socket = socket.try_clone()?;
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         // An error is the echo of an earlier send, and says nothing about the next datagram.
-        while socket.recv_from(&mut buffer).map_or(true, |(length, from)| deliver(canonical(from), buffer[..length].to_vec())) {}
+        while socket
+            .recv_from(&mut buffer)
+            .map_or(true, |(length, from)| deliver(canonical(from), buffer[..length].to_vec()))
+        {
+        }
     });
     Ok(())
 }
 
 impl Udp {
     pub fn bind(ip: Option<IpAddr>, port: u16) -> io::Result<Self> {
-        let open = |ip: IpAddr| Socket::new(Domain::for_address((ip, port).into()), Type::DGRAM, None).map(|socket| (socket, ip));
+        let open = |ip: IpAddr| {
+            Socket::new(Domain::for_address((ip, port).into()), Type::DGRAM, None)
+                .map(|socket| (socket, ip))
+        };
         let (socket, ip) = match ip {
             Some(ip) => open(ip)?,
-            None => open(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| open(Ipv4Addr::UNSPECIFIED.into()))?,
+            None => open(Ipv6Addr::UNSPECIFIED.into())
+                .or_else(|_| open(Ipv4Addr::UNSPECIFIED.into()))?,
         };
         if ip.is_ipv6() {
             socket.set_only_v6(false)?;
@@ -76,7 +91,9 @@ impl Udp {
     /// This socket's address, as `peer` sees it.
     pub fn address_toward(&self, peer: SocketAddr) -> SocketAddr {
         match self.address.ip().is_unspecified() {
-            true => (source_toward(peer).unwrap_or(wildcard_for(peer).ip()), self.address.port()).into(),
+            true => {
+                (source_toward(peer).unwrap_or(wildcard_for(peer).ip()), self.address.port()).into()
+            }
             false => canonical(self.address),
         }
     }

@@ -9,4 +9,4 @@ mod write;
 pub use chain::Sealer;
 pub use read::read;
 pub use split::Splitter;
-pub use write::{BoundsJson, Bytes, FindingJson, line, packet};
+pub use write::{FindingJson, bounds, line, packet, seconds};

@@ -41,7 +41,7 @@ impl Formatter for BytesAsHex {
 
 /// Lower-case hex, when written by [`line`].
 #[derive(Clone)]
-pub struct Bytes<T>(pub T);
+struct Bytes<T>(T);
 
 impl<T: AsRef<[u8]>> Serialize for Bytes<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -50,7 +50,7 @@ impl<T: AsRef<[u8]>> Serialize for Bytes<T> {
 }
 
 /// A value as the string that it displays as.
-pub struct Text<T>(pub T);
+struct Text<T>(T);
 
 impl<T: Display> Serialize for Text<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -175,16 +175,14 @@ object!(Json<&Proof<'_>>, |Json(proof), object| {
 });
 
 /// Bounds, and whether they are proven or only claimed.
-pub struct BoundsJson(pub Bounds, pub bool);
+pub fn bounds(bounds: Bounds, proven: bool) -> serde_json::Value {
+    let (lower, upper) = (bounds.lower.0.to_string(), bounds.upper.0.to_string());
+    serde_json::json!({"reference": bounds.clock.to_string(), "lower": lower, "upper": upper, "proven": proven})
+}
 
-object!(BoundsJson, |BoundsJson(bounds, proven), object| {
-    put!(object,
-        "reference": id(bounds.clock),
-        "lower": Text(bounds.lower.0),
-        "upper": Text(bounds.upper.0),
-        "proven": proven,
-    );
-});
+pub fn seconds(nanoseconds: i64) -> f64 {
+    nanoseconds as f64 / 1e9
+}
 
 pub struct FindingJson<'a>(pub &'a Finding);
 
@@ -223,7 +221,7 @@ fn put_loti<O: SerializeStruct>(
     if let [chain] = &loti.report.chains[..]
         && let Some(bounds) = chain.bounds
     {
-        put!(object, "bounds": BoundsJson(bounds, chain.verdict == Verdict::Valid));
+        put!(object, "bounds": self::bounds(bounds, chain.verdict == Verdict::Valid));
     }
     if let Some(discovery) = loti.links.discovery {
         put!(object, "discovery": discovery);

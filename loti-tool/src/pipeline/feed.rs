@@ -7,15 +7,14 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use indicatif::ProgressBar;
-use loti_core::limits::Limit;
 use loti_core::recognise::{Recogniser, too_short_to_tell};
 use loti_core::verify::Report;
 
 use super::{Checker, Pipeline};
 use crate::capture::Unread;
 use crate::input::{Ending, Merged};
-use crate::interrupt;
 use crate::sighting::{Cause, Form, Packet, Seen, Sighting};
+use crate::{interrupt, output};
 
 /// Large enough to make the hand-over between threads cheap, small enough to stay in cache.
 const BATCH_BYTES: usize = 256 << 10;
@@ -45,7 +44,7 @@ pub struct Feed {
     /// Each batch's own channel, in order: that is what keeps the output in order.
     batches: Receiver<Receiver<Batch>>,
     threads: Vec<JoinHandle<()>>,
-    reader: JoinHandle<Result<(Ending, Option<Limit>)>>,
+    reader: JoinHandle<Result<Ending>>,
 }
 
 impl Feed {
@@ -71,7 +70,7 @@ impl Feed {
         self.batches.recv().ok()?.recv().ok()
     }
 
-    pub fn finish(self) -> Result<(Ending, Option<Limit>)> {
+    pub fn finish(self) -> Result<Ending> {
         drop(self.batches);
         let failed = |_| anyhow!("a thread failed, so the results are not whole");
         self.threads.into_iter().try_for_each(JoinHandle::join).map_err(failed)?;
@@ -79,12 +78,7 @@ impl Feed {
     }
 }
 
-fn read(
-    mut inputs: Merged,
-    ports: &[u16],
-    checker: &Checker,
-    batcher: Batcher,
-) -> Result<(Ending, Option<Limit>)> {
+fn read(mut inputs: Merged, ports: &[u16], checker: &Checker, batcher: Batcher) -> Result<Ending> {
     // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
     interrupt::catch()?;
     let mut recogniser = Recogniser::default();
@@ -93,6 +87,7 @@ fn read(
         let mut batcher = batcher.borrow_mut();
         let step = batcher.step + batcher.batch.len() as u64;
         let Some(seen) = admit(seen, step, ports, &mut recogniser) else { continue };
+        recogniser.reached().into_iter().for_each(output::note_limit);
         if let Seen::Packet(packet) = &seen {
             checker.learn(packet, step);
             batcher.bytes += packet.payload.len();
@@ -103,7 +98,7 @@ fn read(
         }
     }
     batcher.borrow_mut().send();
-    Ok((inputs.end(), recogniser.reached()))
+    Ok(inputs.end())
 }
 
 /// Drops what is plainly not about LOTI.

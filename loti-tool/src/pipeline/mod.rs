@@ -11,11 +11,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use loti_core::analysis::Origin;
+use loti_core::analysis::{Analysis, Discovery, Origin, Sighting};
 use loti_core::dissect::{Links, Loti, Parsed};
-use loti_core::text::Names;
+use loti_core::text::{Count, Names};
+use loti_core::verify::Report;
 use loti_core::wire::{NodeId, PublicKey};
 
+use crate::capture::Unread;
 use crate::cli::Status;
 use crate::input::{Input, Reading};
 use crate::output::{self, Out};
@@ -78,6 +80,9 @@ pub trait Consumer {
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()>;
 
+    /// A discovery is over, and one of its datagrams was selected.
+    fn discovery(&mut self, _discovery: &Discovery, _out: &mut Out) {}
+
     /// All that has arrived has been handed over.
     fn flush(&mut self) -> Result<()> {
         Ok(())
@@ -101,6 +106,7 @@ pub struct Outcome {
     pub unread: u64,
     /// Set if an input could not be read to its end.
     pub trouble: Option<Status>,
+    pub analysis: Analysis,
 }
 
 impl Outcome {
@@ -130,42 +136,28 @@ impl Pipeline {
     }
 
     /// Each input's name, if there is more than one to tell apart.
-    pub fn names_of_several(&self, name: fn(&Input) -> String) -> Vec<String> {
+    pub fn names_of_several(&self, for_json: bool) -> Vec<String> {
+        let name = if for_json { Input::name } else { Input::label };
         if self.inputs.len() > 1 { self.inputs.iter().map(name).collect() } else { Vec::new() }
     }
 
     pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Outcome> {
-        let progress = self.progress_bar();
-        let checker = Arc::new(Checker::new(&self.keys, self.checks));
-        let feed = Feed::start(self, checker.clone(), progress.clone());
-        let mut notes = Notes::new(&self.inputs, !C::SHOWS_FINDINGS);
-        let (mut started, mut seen, mut selected) = (Some(Instant::now()), 0_u64, 0_u64);
+        let (progress, checker) =
+            (self.progress_bar(), Arc::new(Checker::new(&self.keys, self.checks)));
+        let (feed, mut started) =
+            (Feed::start(self, checker.clone(), progress.clone()), Some(Instant::now()));
+        let (analysis, notes) =
+            (Analysis::new(self.inputs.len()), Notes::new(&self.inputs, !C::SHOWS_FINDINGS));
+        let mut fold = Fold { pipeline: self, consumer, analysis, notes, seen: 0, selected: 0 };
         while let Some(batch) = feed.next() {
-            for (sighting, report) in &batch {
-                let origin = sighting.origin;
-                match (&sighting.seen, report) {
-                    (Seen::Packet(packet), Some(report)) => {
-                        let parsed = Parsed::new(&packet.payload, packet.form == Form::Proof);
-                        let links = Links::default();
-                        let loti =
-                            Loti { bytes: &packet.payload, parsed: &parsed, report, links: &links };
-                        seen += 1;
-                        if self.selectors.match_loti(origin, &loti) {
-                            selected += 1;
-                            notes.packet(origin, packet);
-                            consumer.packet(&Examined { origin, packet, loti }, out)?;
-                        }
-                    }
-                    (Seen::Unread(unread), _) if self.selectors.match_frame(origin) => {
-                        notes.unread(origin, unread)
-                    }
-                    _ => {}
-                }
-            }
-            consumer.flush()?;
+            batch.iter().try_for_each(|(sighting, report)| {
+                fold.take(sighting.origin, &sighting.seen, report.as_ref(), out)
+            })?;
+            fold.consumer.flush()?;
             if !out.buffer.is_empty() {
                 progress.suspend(|| out.flush())?;
             }
+            fold.analysis.reached().chain(checker.reached()).for_each(output::note_limit);
             if started.take_if(|started| started.elapsed() > LONG_RUN).is_some()
                 && progress.length().is_some()
             {
@@ -173,24 +165,26 @@ impl Pipeline {
             }
         }
         progress.finish_and_clear();
-        let (ending, limits) = feed.finish()?;
-        limits.into_iter().chain(checker.reached()).for_each(|limit| notes.limit(limit));
-        let unread = notes.finish();
-        if seen == 0 && ending.faults.is_empty() {
+        fold.analysis.finish();
+        fold.hand_over_discoveries(out);
+        out.flush()?;
+
+        let (ending, unread) = (feed.finish()?, fold.notes.finish());
+        if fold.seen == 0 && ending.faults.is_empty() {
+            let frames = Count(ending.frames, "frame");
             output::note(format_args!(
-                "no LOTI datagram in {}. If a port should carry some, --port N shows all that is on it",
-                loti_core::text::Count(ending.frames, "frame"),
+                "no LOTI datagram in {frames}. If a port should carry some, --port N shows all that is on it"
             ));
-        } else if seen > 0 && selected == 0 && self.selectors.are_given() {
+        } else if fold.seen > 0 && fold.selected == 0 {
             output::note(format_args!(
                 "the selectors match none of {}",
-                loti_core::text::Count(seen, "datagram")
+                Count(fold.seen, "datagram")
             ));
         }
         ending.faults.iter().for_each(|fault| output::error(format_args!("{fault:#}")));
         let trouble = (!ending.faults.is_empty()).then_some(Status::Trouble);
         let trouble = trouble.or(ending.interrupted.then_some(Status::Interrupted));
-        Ok(Outcome { frames: ending.frames, unread, trouble })
+        Ok(Outcome { frames: ending.frames, unread, trouble, analysis: fold.analysis })
     }
 
     /// Hidden at first. It has a length only if every input is a file.
@@ -209,5 +203,86 @@ impl Pipeline {
             "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
         );
         bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+    }
+}
+
+/// The part that must see everything in order.
+struct Fold<'a, C> {
+    pipeline: &'a Pipeline,
+    consumer: &'a mut C,
+    analysis: Analysis,
+    notes: Notes<'a>,
+    seen: u64,
+    selected: u64,
+}
+
+impl<C: Consumer> Fold<'_, C> {
+    fn take(
+        &mut self,
+        origin: Origin,
+        seen: &Seen,
+        report: Option<&Report>,
+        out: &mut Out,
+    ) -> Result<()> {
+        match (seen, report) {
+            (Seen::Packet(packet), Some(report)) => {
+                return self.packet(origin, packet, report, out);
+            }
+            (Seen::Icmp(error, quoted), _) => self.analysis.icmp_error(origin, *error, quoted),
+            (Seen::Unread(unread), _) => {
+                if let Unread::Headless { src, dst, .. } = unread {
+                    self.analysis.stray_fragments(origin, *src, *dst);
+                }
+                if self.pipeline.selectors.match_frame(origin) {
+                    self.notes.unread(origin, unread);
+                }
+            }
+            _ => self.analysis.reach(origin),
+        }
+        Ok(())
+    }
+
+    fn packet(
+        &mut self,
+        origin: Origin,
+        packet: &Packet,
+        report: &Report,
+        out: &mut Out,
+    ) -> Result<()> {
+        let (bytes, mut links) = (&packet.payload[..], Links::default());
+        let parsed = &Parsed::new(bytes, packet.form == Form::Proof);
+        let selected = self
+            .pipeline
+            .selectors
+            .match_loti(origin, &Loti { bytes, parsed, report, links: &links });
+        if self.pipeline.checks {
+            links = self.analysis.see(&Sighting {
+                origin,
+                flow: packet.flow,
+                bytes,
+                parsed,
+                report,
+                selected,
+            });
+            self.hand_over_discoveries(out);
+        }
+        self.seen += 1;
+        if selected {
+            self.selected += 1;
+            self.notes.packet(origin, packet);
+            self.consumer.packet(
+                &Examined { origin, packet, loti: Loti { bytes, parsed, report, links: &links } },
+                out,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn hand_over_discoveries(&mut self, out: &mut Out) {
+        while let Some(discovery) = self.analysis.next_ended() {
+            if discovery.selected {
+                self.consumer.discovery(&discovery, out);
+            }
+        }
     }
 }

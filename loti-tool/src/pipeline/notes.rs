@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use loti_core::analysis::Origin;
-use loti_core::limits::Limit;
 use loti_core::text::Count;
 
 use crate::capture::Unread;
@@ -18,14 +17,13 @@ pub struct Notes<'a> {
     unread: BTreeMap<(u32, String), (u64, Option<u64>)>,
     /// By input and cause: how many datagrams, the first frame, and its explanation.
     incomplete: BTreeMap<(u32, Cause), (u64, Option<u64>, String)>,
-    limits: Vec<Limit>,
     may_hide_loti: u64,
 }
 
 impl<'a> Notes<'a> {
     pub fn new(inputs: &'a [Input], tell_incomplete: bool) -> Self {
         let (unread, incomplete) = Default::default();
-        Self { inputs, tell_incomplete, unread, incomplete, limits: Vec::new(), may_hide_loti: 0 }
+        Self { inputs, tell_incomplete, unread, incomplete, may_hide_loti: 0 }
     }
 
     pub fn packet(&mut self, origin: Origin, packet: &Packet) {
@@ -37,7 +35,7 @@ impl<'a> Notes<'a> {
 
     pub fn unread(&mut self, origin: Origin, unread: &Unread) {
         if let Unread::Limit(limit) = unread {
-            return self.limit(*limit);
+            return output::note_limit(*limit);
         }
         let explanation = unread.explain();
         let (frames, _) =
@@ -53,13 +51,6 @@ impl<'a> Notes<'a> {
         }
         *frames += unread.frames();
         self.may_hide_loti += if unread.may_hide_loti() { unread.frames() } else { 0 };
-    }
-
-    pub fn limit(&mut self, limit: Limit) {
-        if !self.limits.contains(&limit) {
-            self.limits.push(limit);
-            output::note(limit);
-        }
     }
 
     /// Tells the user, and gives the number of unread frames that might be LOTI.

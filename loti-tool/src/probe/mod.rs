@@ -76,8 +76,24 @@ fn tag(heard: &Heard) -> Option<NodeId> {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(stage: Stage, patience: Duration, control: Option<&'a Path>, event: Option<Digest>, random: Random) -> Self {
-        Self { stage, patience, control, event, random, node: None, linked: [false; 2], answered: None, relayed: None }
+    pub fn new(
+        stage: Stage,
+        patience: Duration,
+        control: Option<&'a Path>,
+        event: Option<Digest>,
+        random: Random,
+    ) -> Self {
+        Self {
+            stage,
+            patience,
+            control,
+            event,
+            random,
+            node: None,
+            linked: [false; 2],
+            answered: None,
+            relayed: None,
+        }
     }
 
     fn waited(&self) -> Span {
@@ -86,11 +102,17 @@ impl<'a> Probe<'a> {
 
     fn gossip(&mut self) -> Result<Outcome> {
         let first = self.stage.watch(self.patience, |heard| match heard.datagram.message {
-            Message::Notification(tick) if heard.by == NEAR => Some((heard.datagram.sender, tick.last_hash.digest()?)),
+            Message::Notification(tick) if heard.by == NEAR => {
+                Some((heard.datagram.sender, tick.last_hash.digest()?))
+            }
             _ => None,
         });
         let Some((node, hash)) = first else {
-            let seen = self.stage.oddity.clone().unwrap_or("has the node got the --peer flags above?".into());
+            let seen = self
+                .stage
+                .oddity
+                .clone()
+                .unwrap_or("has the node got the --peer flags above?".into());
             return Ok(Fail(format!("no notification came in {}; {seen}", self.waited())));
         };
         let status = self.control.map(|path| control::call(path, "status")).transpose()?;
@@ -113,7 +135,10 @@ impl<'a> Probe<'a> {
         self.stage.watch(self.patience, |heard| (heard.echoes && heard.by == NEAR).then_some(()));
         match self.linked[NEAR] {
             true => Pass("a notification had our clock event as its neighbor_hash".into()),
-            false => Fail(format!("no notification in {} had one of our clock events as its neighbor_hash", self.waited())),
+            false => Fail(format!(
+                "no notification in {} had one of our clock events as its neighbor_hash",
+                self.waited()
+            )),
         }
     }
 
@@ -129,30 +154,47 @@ impl<'a> Probe<'a> {
     }
 
     /// Asks until `look` finds a reaction. Each try has its own tag, so that no forward cap bites.
-    fn ask<T>(&mut self, event: &ReferenceBuf, hop_limit: u64, mut look: impl FnMut(&Heard) -> Option<T>) -> Option<T> {
+    fn ask<T>(
+        &mut self,
+        event: &ReferenceBuf,
+        hop_limit: u64,
+        mut look: impl FnMut(&Heard) -> Option<T>,
+    ) -> Option<T> {
         let (deadline, mut tags) = (Instant::now() + self.patience, Vec::new());
         std::iter::from_fn(|| (Instant::now() < deadline).then_some(())).find_map(|()| {
             let request = RequestBuf { hop_limit, ..self.request(event) };
             tags.push(Some(request.originator));
             self.stage.send(NEAR, &self.datagram(request).encode());
-            self.stage.watch(RESEND, |heard| tags.contains(&tag(heard)).then(|| look(heard)).flatten())
+            self.stage
+                .watch(RESEND, |heard| tags.contains(&tag(heard)).then(|| look(heard)).flatten())
         })
     }
 
     fn ask_for_proof(&mut self, event: &ReferenceBuf) -> Outcome {
         let judged = self.ask(event, 0, |heard| match heard.datagram.message {
-            Message::Response(response) if heard.by == NEAR => Some(judge(heard.payload, &response, event)),
+            Message::Response(response) if heard.by == NEAR => {
+                Some(judge(heard.payload, &response, event))
+            }
             _ => None,
         });
-        judged.unwrap_or_else(|| Fail(format!("no response for event {} came in {}", event.hash.view(), self.waited())))
+        judged.unwrap_or_else(|| {
+            Fail(format!("no response for event {} came in {}", event.hash.view(), self.waited()))
+        })
     }
 
     fn answer(&mut self) -> Result<Outcome> {
-        let Some(creator) = self.node.filter(|_| self.linked[NEAR]) else { return Ok(Skip("the clocks are not linked".into())) };
+        let Some(creator) = self.node.filter(|_| self.linked[NEAR]) else {
+            return Ok(Skip("the clocks are not linked".into()));
+        };
         let hash = match (self.event, self.control) {
             (Some(hash), _) => hash,
-            (None, Some(path)) => control::value(&control::call(path, "publish loti-tool probe")?, "event")?.parse()?,
-            (None, None) => return Ok(Skip("there is no event to ask for; give --control or --event".into())),
+            (None, Some(path)) => {
+                control::value(&control::call(path, "publish loti-tool probe")?, "event")?
+                    .parse()?
+            }
+            (None, None) => {
+                return Ok(Skip("there is no event to ask for; give --control or --event".into()));
+            }
         };
         let event = ReferenceBuf { creator, hash: hash.into() };
         let outcome = self.ask_for_proof(&event);
@@ -161,34 +203,57 @@ impl<'a> Probe<'a> {
     }
 
     fn relay_request(&mut self) -> Outcome {
-        let published = (self.linked == [true; 2]).then(|| self.stage.publish(FAR, "loti-tool probe")).flatten();
+        let published = (self.linked == [true; 2])
+            .then(|| self.stage.publish(FAR, "loti-tool probe"))
+            .flatten();
         let (Some(hash), Some(node)) = (published, self.node) else {
             return Skip("this takes two neighbors that the node has linked with".into());
         };
-        let (near, event) = (self.stage.actors[NEAR].identity.id, ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() });
+        let (near, event) = (
+            self.stage.actors[NEAR].identity.id,
+            ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() },
+        );
         let forwarded = self.ask(&event, 0, |heard| match heard.datagram.message {
             Message::Request(request) if heard.by == FAR => Some(request.to_buf()),
             _ => None,
         });
         match forwarded {
             None => Fail(format!("no request reached the second neighbor in {}", self.waited())),
-            Some(request) if request.path != [request.originator, near, node] || request.event != event => {
-                Fail(format!("expected the same event and the path with {node} added, found {:?}", request.path))
+            Some(request)
+                if request.path != [request.originator, near, node] || request.event != event =>
+            {
+                Fail(format!(
+                    "expected the same event and the path with {node} added, found {:?}",
+                    request.path
+                ))
             }
             Some(_) => {
                 self.relayed = Some(event);
-                Pass("the request reached the second neighbor, with the node added to its path".into())
+                Pass(
+                    "the request reached the second neighbor, with the node added to its path"
+                        .into(),
+                )
             }
         }
     }
 
     fn relay_response(&mut self) -> Outcome {
-        self.relayed.clone().map_or(Skip("no request was relayed".into()), |event| self.ask_for_proof(&event))
+        self.relayed
+            .clone()
+            .map_or(Skip("no request was relayed".into()), |event| self.ask_for_proof(&event))
     }
 
     /// Sends what `spoil` makes of a sound request. Only the sound twin after it may get a reaction.
-    fn must_ignore(&mut self, what: &str, event: Option<ReferenceBuf>, twin_limit: u64, spoil: impl FnOnce(&mut Self, RequestBuf)) -> Outcome {
-        let Some(event) = event else { return Skip("no sound request got a reaction to compare with".into()) };
+    fn must_ignore(
+        &mut self,
+        what: &str,
+        event: Option<ReferenceBuf>,
+        twin_limit: u64,
+        spoil: impl FnOnce(&mut Self, RequestBuf),
+    ) -> Outcome {
+        let Some(event) = event else {
+            return Skip("no sound request got a reaction to compare with".into());
+        };
         let request = self.request(&event);
         let (spoilt, mut reacted) = (Some(request.originator), false);
         spoil(self, request);
@@ -197,11 +262,17 @@ impl<'a> Probe<'a> {
         let twin = RequestBuf { hop_limit: twin_limit, ..self.request(&event) };
         let twin_tag = Some(twin.originator);
         self.stage.send(NEAR, &self.datagram(twin).encode());
-        let answered = self.stage.watch(self.patience, |heard| look(heard).or((tag(heard) == twin_tag).then_some(())));
+        let answered = self
+            .stage
+            .watch(self.patience, |heard| look(heard).or((tag(heard) == twin_tag).then_some(())));
         match (reacted, answered) {
             (true, _) => Fail(format!("the node acted on {what}")),
-            (false, None) => Fail(format!("after {what}, a sound request got no reaction in {}", self.waited())),
-            (false, Some(())) => Pass(format!("the node ignored {what}, and acted on a sound twin")),
+            (false, None) => {
+                Fail(format!("after {what}, a sound request got no reaction in {}", self.waited()))
+            }
+            (false, Some(())) => {
+                Pass(format!("the node ignored {what}, and acted on a sound twin"))
+            }
         }
     }
 
@@ -211,40 +282,76 @@ impl<'a> Probe<'a> {
 
     fn hop_limit(&mut self) -> Outcome {
         self.must_ignore("a request at its hop limit", self.relayed.clone(), 3, |probe, request| {
-            probe.stage.send(NEAR, &probe.datagram(RequestBuf { hop_limit: 2, ..request }).encode());
+            probe
+                .stage
+                .send(NEAR, &probe.datagram(RequestBuf { hop_limit: 2, ..request }).encode());
         })
     }
 
     fn ignore_loop(&mut self) -> Outcome {
-        self.must_ignore("a request that had passed it already", self.relayed.clone(), 0, |probe, mut request| {
-            request.path.splice(1..1, probe.node);
-            probe.stage.send(NEAR, &probe.datagram(request).encode());
-        })
+        self.must_ignore(
+            "a request that had passed it already",
+            self.relayed.clone(),
+            0,
+            |probe, mut request| {
+                request.path.splice(1..1, probe.node);
+                probe.stage.send(NEAR, &probe.datagram(request).encode());
+            },
+        )
     }
 
     fn ignore_stranger(&mut self) -> Outcome {
-        self.must_ignore("a request whose sender is no neighbor", self.any_event(), 0, |probe, request| {
-            probe.stage.send(NEAR, &DatagramBuf { sender: request.originator, ..probe.datagram(request) }.encode());
-        })
+        self.must_ignore(
+            "a request whose sender is no neighbor",
+            self.any_event(),
+            0,
+            |probe, request| {
+                probe.stage.send(
+                    NEAR,
+                    &DatagramBuf { sender: request.originator, ..probe.datagram(request) }.encode(),
+                );
+            },
+        )
     }
 
     fn ignore_wrong_address(&mut self) -> Result<Outcome> {
         let elsewhere = UdpSocket::bind((self.stage.actors[NEAR].socket.local_addr()?.ip(), 0))?;
-        Ok(self.must_ignore("a neighbor's id from another port", self.any_event(), 0, |probe, request| {
-            let _ = elsewhere.send_to(&probe.datagram(request).encode(), probe.stage.target);
-        }))
+        Ok(self.must_ignore(
+            "a neighbor's id from another port",
+            self.any_event(),
+            0,
+            |probe, request| {
+                let _ = elsewhere.send_to(&probe.datagram(request).encode(), probe.stage.target);
+            },
+        ))
     }
 
     fn ignore_malformed(&mut self) -> Outcome {
-        self.must_ignore("truncated and mistyped datagrams", self.any_event(), 0, |probe, request| {
-            let (path_bytes, sound) = (request.path.len() * size_of::<NodeId>(), probe.datagram(request));
-            let planted = [Code::Truncated, Code::UnknownType].map(|fault| plant(&[fault], sound.clone(), &Keyring::default()));
-            let mut endless_path = sound.encode();
-            endless_path.iter_mut().rev().skip(path_bytes).take(4).for_each(|byte| *byte = 0xff);
-            for payload in planted.into_iter().flatten().chain([endless_path, vec![Kind::Response as u8], Vec::new()]) {
-                probe.stage.send(NEAR, &payload);
-            }
-        })
+        self.must_ignore(
+            "truncated and mistyped datagrams",
+            self.any_event(),
+            0,
+            |probe, request| {
+                let (path_bytes, sound) =
+                    (request.path.len() * size_of::<NodeId>(), probe.datagram(request));
+                let planted = [Code::Truncated, Code::UnknownType]
+                    .map(|fault| plant(&[fault], sound.clone(), &Keyring::default()));
+                let mut endless_path = sound.encode();
+                endless_path
+                    .iter_mut()
+                    .rev()
+                    .skip(path_bytes)
+                    .take(4)
+                    .for_each(|byte| *byte = 0xff);
+                for payload in planted.into_iter().flatten().chain([
+                    endless_path,
+                    vec![Kind::Response as u8],
+                    Vec::new(),
+                ]) {
+                    probe.stage.send(NEAR, &payload);
+                }
+            },
+        )
     }
 
     fn alive(&mut self) -> Outcome {
@@ -253,7 +360,9 @@ impl<'a> Probe<'a> {
         }
         // What was already on its way does not count.
         self.stage.watch(GRACE, |_| None::<()>);
-        match self.stage.watch(self.patience, |heard| (heard.datagram.kind() == Kind::Notification).then_some(())) {
+        match self.stage.watch(self.patience, |heard| {
+            (heard.datagram.kind() == Kind::Notification).then_some(())
+        }) {
             Some(()) => Pass("the node still gossips".into()),
             None => Fail(format!("no notification came in {}", self.waited())),
         }
@@ -265,9 +374,16 @@ fn judge(payload: &[u8], response: &Response, event: &ReferenceBuf) -> Outcome {
     let (found, path): (_, Vec<_>) = (response.chain.event.name(), response.path.iter().collect());
     let records = Count(response.chain.record_count(), "record");
     match report.findings.first() {
-        Some(finding) if report.verdict != Verdict::Valid => Fail(format!("the response is {}: {}: {}", report.verdict, finding.code, finding.message)),
-        _ if found != event.view() => Fail(format!("expected event {}, found {}", event.hash.view(), found.hash)),
-        _ if path != [response.originator] => Fail(format!("expected the path to hold just the originator, found {path:?}")),
+        Some(finding) if report.verdict != Verdict::Valid => Fail(format!(
+            "the response is {}: {}: {}",
+            report.verdict, finding.code, finding.message
+        )),
+        _ if found != event.view() => {
+            Fail(format!("expected event {}, found {}", event.hash.view(), found.hash))
+        }
+        _ if path != [response.originator] => {
+            Fail(format!("expected the path to hold just the originator, found {path:?}"))
+        }
         _ if report.is_merely_unsigned() => Pass(format!("an unsigned chain of {records} holds")),
         _ => Pass(format!("a signed chain of {records} holds")),
     }

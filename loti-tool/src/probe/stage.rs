@@ -45,8 +45,13 @@ impl Stage {
         let (sender, arrivals) = bounded(1024);
         let mut actors = Vec::new();
         for (index, (identity, address)) in cast.into_iter().enumerate() {
-            let (socket, sender) = (UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?, sender.clone());
-            udp::receive_each(&socket, move |from, payload| sender.send((index, from, payload)).is_ok())?;
+            let (socket, sender) = (
+                UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?,
+                sender.clone(),
+            );
+            udp::receive_each(&socket, move |from, payload| {
+                sender.send((index, from, payload)).is_ok()
+            })?;
             actors.push(Actor { identity, socket, node: None });
         }
         Ok(Self { actors, target, arrivals, oddity: None })
@@ -56,8 +61,15 @@ impl Stage {
     pub fn begin(&mut self, target: NodeId, signed: bool) -> Result<()> {
         let config = Config { interval: TICK.as_nanos() as i64, ..Config::DEFAULT };
         for actor in &mut self.actors {
-            let identity = if signed { actor.identity.clone() } else { Identity::unsigned(actor.identity.id) };
-            let node = actor.node.insert(Node::new(identity, config, History::default(), system::random()?, Default::default()));
+            let identity =
+                if signed { actor.identity.clone() } else { Identity::unsigned(actor.identity.id) };
+            let node = actor.node.insert(Node::new(
+                identity,
+                config,
+                History::default(),
+                system::random()?,
+                Default::default(),
+            ));
             node.add_neighbor(target, self.target).map_err(|why| anyhow!(why))?;
         }
         Ok(())
@@ -73,7 +85,11 @@ impl Stage {
     }
 
     /// Keeps the actors running until `look` finds something, or for `patience`.
-    pub fn watch<T>(&mut self, patience: Duration, mut look: impl FnMut(&Heard) -> Option<T>) -> Option<T> {
+    pub fn watch<T>(
+        &mut self,
+        patience: Duration,
+        mut look: impl FnMut(&Heard) -> Option<T>,
+    ) -> Option<T> {
         let deadline = Instant::now() + patience;
         while Instant::now() < deadline {
             for Actor { socket, node, .. } in &mut self.actors {
@@ -89,7 +105,9 @@ impl Stage {
             let datagram = match wire::parse(&payload) {
                 Ok(datagram) if from == self.target => datagram,
                 parsed => {
-                    let fault = parsed.err().map_or(format!("not from {}", self.target), |error| error.to_string());
+                    let fault = parsed
+                        .err()
+                        .map_or(format!("not from {}", self.target), |error| error.to_string());
                     self.oddity = Some(format!("a datagram came from {from}: {fault}"));
                     continue;
                 }
@@ -98,7 +116,11 @@ impl Stage {
             if let Some(node) = &mut self.actors[by].node {
                 node.receive(system::now(), from, &payload);
                 if let wire::Message::Notification(tick) = datagram.message {
-                    echoes = tick.neighbor_hash.digest().and_then(|hash| node.history().slot_of(hash)).is_some();
+                    echoes = tick
+                        .neighbor_hash
+                        .digest()
+                        .and_then(|hash| node.history().slot_of(hash))
+                        .is_some();
                 }
             }
             if let Some(found) = look(&Heard { by, payload: &payload, datagram, echoes }) {

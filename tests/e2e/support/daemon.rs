@@ -20,13 +20,24 @@ impl Daemon {
     /// Ticks 20 times a second on a free port of 127.0.0.1, unless `flags` say otherwise.
     pub fn start(control: &str, flags: &[&str]) -> Self {
         let mut node = command(&[&["node", "--control", control], flags].concat());
-        for default in [["--port", "0"], ["--bind", "127.0.0.1"], ["--clock-interval", "0.05"], ["--expiry", "30"]] {
+        for default in [
+            ["--port", "0"],
+            ["--bind", "127.0.0.1"],
+            ["--clock-interval", "0.05"],
+            ["--expiry", "30"],
+        ] {
             node.args(default.iter().filter(|_| !flags.contains(&default[0])));
         }
         let mut process = Running::start(node.stderr(Stdio::piped()));
-        let mut log = BufReader::new(process.child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let banner = log.find(|line| line.contains("is listening on") || line.starts_with("error")).unwrap();
-        let ["note:", "node", id, "is", "listening", "on", address] = banner.split(' ').collect::<Vec<_>>()[..] else { panic!("{banner}") };
+        let mut log =
+            BufReader::new(process.child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let banner =
+            log.find(|line| line.contains("is listening on") || line.starts_with("error")).unwrap();
+        let ["note:", "node", id, "is", "listening", "on", address] =
+            banner.split(' ').collect::<Vec<_>>()[..]
+        else {
+            panic!("{banner}")
+        };
         thread::spawn(move || log.count());
         Self { process, control: control.into(), id: id[2..].into(), address: address.into() }
     }
@@ -53,7 +64,8 @@ impl Daemon {
 
     /// Returns once the node holds `count` more clock events.
     pub fn await_ticks(&self, count: u64) {
-        let ticks = || self.ask(&["status"])["clockEvents"].as_str().unwrap().parse::<u64>().unwrap();
+        let ticks =
+            || self.ask(&["status"])["clockEvents"].as_str().unwrap().parse::<u64>().unwrap();
         let goal = ticks() + count;
         eventually(|| ticks() >= goal);
     }

@@ -1,0 +1,49 @@
+//! What Wireshark's taps get to know of a datagram.
+
+use std::ffi::CString;
+use std::ptr;
+
+use loti_core::dissect::{Heading, Loti, codes};
+use loti_core::text::Names;
+use loti_core::wire::{Kind, Message};
+
+use crate::bridge::{ExportedFile, Facts};
+
+/// Owns the memory behind the latest [`Facts`].
+#[derive(Default)]
+pub struct FactSheet {
+    texts: Vec<CString>,
+    contents: Vec<Vec<u8>>,
+    current: Option<Facts>,
+}
+
+impl FactSheet {
+    pub fn fill(&mut self, loti: &Loti, names: &Names, with_files: bool) -> &Facts {
+        self.texts.clear();
+        self.contents.clear();
+        let mut keep =
+            |text: &str| self.texts.push_mut(CString::new(text).unwrap_or_default()).as_ptr();
+        let mut files =
+            [ExportedFile { name: ptr::null(), kind: ptr::null(), bytes: ptr::null(), length: 0 };
+                2];
+        if let Some(export) = loti.export(false).filter(|_| with_files) {
+            for (file, (extension, bytes)) in files.iter_mut().zip(export.files()) {
+                let (name, bytes) =
+                    (keep(&format!("{}.{extension}", export.event)), self.contents.push_mut(bytes));
+                let kind = keep(if extension == "loti" { "proof" } else { extension });
+                *file = ExportedFile { name, kind, bytes: bytes.as_ptr(), length: bytes.len() };
+            }
+        }
+        let message = loti.parsed.datagram().map(|datagram| datagram.message);
+        self.current.insert(Facts {
+            kind: keep(Kind::of(loti.bytes).map_or("unknown", Kind::name)),
+            verdict: keep(loti.report.verdict.name()),
+            sender: keep(&Heading::of(loti.bytes).sender.map_or("unknown".into(), |node| names.full(node).to_string())),
+            codes: keep(&codes(loti).join(",")),
+            response_time: loti.links.response_time.filter(|_| !loti.links.repeat).unwrap_or(-1),
+            is_last_hop: matches!(message, Some(Message::Response(response)) if response.path.is_empty()),
+            file_count: self.contents.len(),
+            files,
+        })
+    }
+}

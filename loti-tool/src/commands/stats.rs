@@ -1,0 +1,277 @@
+//! `stats`
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use loti_core::analysis::{Census, Discovery, NodeCensus, Outcome};
+use loti_core::text::{Count, Date, Names, Span};
+use loti_core::wire::{Kind, NodeId};
+use serde_json::{Map, Value, json};
+
+use super::trace::outcome_counts;
+use crate::cli::Status;
+use crate::json::{self, seconds};
+use crate::output::{self, BOLD, Out};
+use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
+
+const PERCENTILES: [usize; 4] = [50, 90, 99, 100];
+
+/// Sum up nodes, links, rates, sizes, clock offsets and discoveries
+#[derive(clap::Args)]
+#[command(after_help = "\
+A clock's offset is known only once a response has shown one of the node's announced clock events.
+
+Examples:
+  loti-tool stats capture.pcap
+  loti-tool stats capture.pcap --dot | dot -Tsvg > topology.svg")]
+pub struct Args {
+    /// Write one JSON line; durations are in seconds
+    #[arg(long)]
+    json: bool,
+
+    /// Write the topology for Graphviz
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Consumer for Census {
+    fn packet(&mut self, examined: &Examined, _: &mut Out) -> Result<()> {
+        let packet = examined.packet;
+        self.count(
+            examined.origin,
+            packet.flow,
+            &examined.loti,
+            packet.length(),
+            packet.fragments > 0,
+        );
+        Ok(())
+    }
+
+    fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
+        self.count_discovery(discovery);
+    }
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let (pipeline, mut census, out) =
+        (Pipeline::new(args.input)?, Census::default(), &mut Out::new());
+    let status = pipeline.run(&mut census, out)?.status();
+    census.reached().for_each(output::note_limit);
+    match (args.json, args.dot) {
+        (true, _) => json::line(&mut out.buffer, &as_json(&census)),
+        (_, true) => write_dot(&census, &pipeline.names, out),
+        _ => write_text(&census, &pipeline.names, out),
+    }
+    out.flush().map(|()| status)
+}
+
+/// A heading row, then the others. The report shows the same tables.
+pub type Table = Vec<Vec<String>>;
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
+
+fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Table {
+    [headings.map(String::from)].into_iter().chain(rows).map(Vec::from).collect()
+}
+
+pub fn overview(census: &Census) -> Vec<String> {
+    let share = 100.0 * census.fragmented as f64 / census.datagrams.max(1) as f64;
+    let mut traffic = Count(census.datagrams, "datagram").to_string();
+    traffic.extend(
+        census
+            .first
+            .map(|first| format!(" in {} from {}", Span(census.duration()), Date::millis(first))),
+    );
+    traffic += &format!("; {} fragmented ({share:.1}%)", census.fragmented);
+    traffic
+        .extend((census.repeats > 0).then(|| format!("; {} more were seen twice", census.repeats)));
+    let latency = census.latencies.median().map(|_| {
+        let [median, p90, p99, most] =
+            PERCENTILES.map(|percent| or_dash(census.latencies.percentile(percent).map(Span)));
+        format!("Time to an answer: median {median}, 90% {p90}, 99% {p99}, longest {most}")
+    });
+    [traffic, outcome_counts(&census.outcomes)].into_iter().chain(latency).collect()
+}
+
+pub fn tables(census: &Census, names: &Names) -> [(&'static str, Table); 3] {
+    let node = |(id, node): (NodeId, &NodeCensus)| {
+        let addresses: Vec<_> = node.addresses.iter().map(ToString::to_string).collect();
+        let intervals: Vec<_> =
+            node.intervals.iter().map(|gaps| or_dash(gaps.median().map(Span))).collect();
+        let offset = node.offsets.median().map(|offset| format!("{:+.3} s", seconds(offset)));
+        [
+            names.full(id).to_string(),
+            addresses.join(" "),
+            node.sent.to_string(),
+            or_dash(offset),
+            intervals.join(" / "),
+            or_dash(node.key),
+        ]
+    };
+    let links = census.links().into_iter().map(|(flow, link, receiver)| {
+        let end = |node: Option<NodeId>, address| {
+            format!("{} {address}", or_dash(node.map(|node| names.of(node))))
+        };
+        let [rate, byte_rate] = [link.datagrams, link.bytes]
+            .map(|count| or_dash(census.rate(count).map(|rate| format!("{rate:.2}"))));
+        let silence = Span(census.longest_silence(link)).to_string();
+        [
+            end(link.sender, flow.src),
+            end(receiver, flow.dst),
+            link.datagrams.to_string(),
+            rate,
+            byte_rate,
+            silence,
+        ]
+    });
+    let sizes = Kind::ALL.map(|kind| {
+        let [least, median, p99, most] =
+            [0, 50, 99, 100].map(|percent| or_dash(census.size_percentile(kind, percent)));
+        [
+            kind.name().into(),
+            census.sizes[kind as usize].values().sum::<u64>().to_string(),
+            least,
+            median,
+            p99,
+            most,
+        ]
+    });
+    [
+        (
+            "Nodes",
+            table(
+                ["Id", "Address", "Sent", "Clock offset", "Tick of chain 0 / 1 / 2 / 3", "Key"],
+                census.nodes().into_iter().map(node),
+            ),
+        ),
+        (
+            "Links",
+            table(
+                ["From", "To", "Datagrams", "Per second", "Bytes per second", "Longest silence"],
+                links,
+            ),
+        ),
+        ("Sizes in bytes", table(["Type", "Count", "Least", "Median", "99%", "Most"], sizes)),
+    ]
+}
+
+fn write_text(census: &Census, names: &Names, out: &mut Out) {
+    overview(census).iter().for_each(|line| out.line(line));
+    for (title, table) in tables(census, names) {
+        out.line(format_args!("\n{}", out.painter.paint(BOLD, title)));
+        let width =
+            |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..table[0].len()).map(width).collect();
+        for row in &table {
+            let padded = |(cell, width): (&String, &usize)| {
+                format!("  {cell}{}", " ".repeat(width - cell.chars().count()))
+            };
+            out.line(row.iter().zip(&widths).map(padded).collect::<String>().trim_end());
+        }
+    }
+}
+
+/// The topology. A vertex is a node's id or, where nothing was heard from it, an address.
+pub struct Graph {
+    /// Each vertex's name and address.
+    pub vertices: BTreeMap<String, (Option<NodeId>, [String; 2])>,
+    /// From the lesser vertex to the greater: whether traffic went that way, and back.
+    pub edges: BTreeMap<(String, String), [bool; 2]>,
+}
+
+pub fn graph(census: &Census, names: &Names) -> Graph {
+    let mut graph = Graph { vertices: BTreeMap::new(), edges: BTreeMap::new() };
+    for (flow, link, receiver) in census.links() {
+        let [from, to] = [(link.sender, flow.src), (receiver, flow.dst)].map(|(node, address)| {
+            let key = node.map_or(address.to_string(), |node| node.to_string());
+            graph
+                .vertices
+                .entry(key.clone())
+                .or_insert((node, [or_dash(node.map(|node| names.of(node))), address.to_string()]));
+            key
+        });
+        let back = from > to;
+        graph.edges.entry(if back { (to, from) } else { (from, to) }).or_default()
+            [usize::from(back)] = true;
+    }
+    graph
+}
+
+fn write_dot(census: &Census, names: &Names, out: &mut Out) {
+    let graph = graph(census, names);
+    out.line("graph loti {\n  node [shape=box, style=rounded];");
+    for (key, (_, [name, address])) in &graph.vertices {
+        // A name has its quotes and backslashes escaped already.
+        out.line(format_args!("  \"{key}\" [label=\"{name}\\n{address}\"];"));
+    }
+    for ((a, b), directions) in &graph.edges {
+        let style = match directions {
+            [true, true] => "",
+            [true, false] => " [style=dashed, dir=forward]",
+            _ => " [style=dashed, dir=back]",
+        };
+        out.line(format_args!("  \"{a}\" -- \"{b}\"{style};"));
+    }
+    out.line("}");
+}
+
+fn as_json(census: &Census) -> Value {
+    let id = |node: Option<NodeId>| node.map(|node| node.to_string());
+    let nodes = census.nodes().into_iter().map(|(node_id, node)| {
+        json!({
+            "id": node_id.to_string(),
+            "addresses": node.addresses,
+            "key": node.key.map(|key| key.to_string()),
+            "sent": node.sent,
+            "clock_offset": node.offsets.median().map(seconds),
+            "tick_intervals": node.intervals.iter().map(|gaps| gaps.median().map(seconds)).collect::<Vec<_>>(),
+        })
+    });
+    let links = census.links().into_iter().map(|(flow, link, receiver)| {
+        json!({
+            "from": id(link.sender),
+            "to": id(receiver),
+            "src": flow.src,
+            "dst": flow.dst,
+            "datagrams": link.datagrams,
+            "bytes": link.bytes,
+            "rate": census.rate(link.datagrams),
+            "longest_silence": seconds(census.longest_silence(link)),
+        })
+    });
+    let sizes = Kind::ALL.map(|kind| {
+        let [min, p50, p99, max] =
+            [0, 50, 99, 100].map(|percent| census.size_percentile(kind, percent));
+        let count: u64 = census.sizes[kind as usize].values().sum();
+        (
+            kind.name().to_string(),
+            json!({"count": count, "min": min, "p50": p50, "p99": p99, "max": max}),
+        )
+    });
+    let outcomes = Outcome::ALL
+        .iter()
+        .zip(census.outcomes)
+        .map(|(outcome, count)| (outcome.name().to_string(), count.into()));
+    let [p50, p90, p99, max] =
+        PERCENTILES.map(|percent| census.latencies.percentile(percent).map(seconds));
+    json!({
+        "datagrams": census.datagrams,
+        "repeats": census.repeats,
+        "fragmented": census.fragmented,
+        "start": census.first.map(|first| first.to_string()),
+        "duration": seconds(census.duration()),
+        "nodes": nodes.collect::<Vec<_>>(),
+        "links": links.collect::<Vec<_>>(),
+        "sizes": Map::from_iter(sizes),
+        "discoveries": Map::from_iter(outcomes),
+        "latency": {"p50": p50, "p90": p90, "p99": p99, "max": max},
+    })
+}

@@ -1,0 +1,146 @@
+//! The HTML report. All text goes through maud, which escapes it; the page has no script.
+
+mod charts;
+mod diagrams;
+mod gather;
+mod topology;
+
+pub use gather::Gathered;
+
+use std::cmp::Reverse;
+
+use loti_core::analysis::Discovery;
+use loti_core::text::{Brief, Count, Names, Span};
+use loti_core::verify::Verdict;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::commands::stats::{self, Table};
+use crate::input::Input;
+use crate::pipeline::{Outcome, Pipeline};
+
+const MOST_ROWS: usize = 400;
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+pub fn page(all: &Gathered, pipeline: &Pipeline, outcome: &Outcome) -> Markup {
+    let (names, inputs): (_, Vec<_>) =
+        (&pipeline.names, pipeline.inputs.iter().map(Input::label).collect());
+    let title = format!(
+        "LOTI report: {}",
+        if inputs.len() > 3 { Count(inputs.len(), "input").to_string() } else { inputs.join(", ") }
+    );
+    let verdicts = Verdict::ALL.iter().zip(all.verdicts).filter(|(_, count)| *count > 0);
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p { @for (verdict, count) in verdicts { span class={ "tag " (verdict.name()) } { (count) " " (verdict.name()) } " " } }
+                p { @for line in stats::overview(&all.census) { (line) br; } }
+                @if outcome.trouble.is_some() { p.error { "An input could not be read to its end, so this report is not whole." } }
+                @if outcome.unread > 0 { p.warning { (Count(outcome.unread, "frame")) " could not be read, and may hold LOTI." } }
+                h2 { "Findings" }
+                (findings(all, &inputs))
+                h2 { "Topology" }
+                (topology::draw(&all.census, names))
+                h2 { "Traffic over time" }
+                (charts::traffic(&all.traffic))
+                h2 { "Discoveries" }
+                (discoveries(all, names))
+                h2 { "A proof" }
+                @match &all.proof {
+                    Some((chain, signed)) => (diagrams::proof(chain, *signed, names)),
+                    None => p { "There is no sound chain to draw." },
+                }
+                h2 { "When the events happened" }
+                (charts::bounds(&all.events, names))
+                @for (title, rows) in stats::tables(&all.census, names) {
+                    details open[rows.len() <= 16] { summary { h2 { (title) } } (table(&rows)) }
+                }
+            }
+        }
+    }
+}
+
+fn findings(all: &Gathered, inputs: &[String]) -> Markup {
+    let mut codes: Vec<_> = all.findings.iter().collect();
+    codes.sort_by_key(|(code, _)| Reverse(code.severity()));
+    html! {
+        @if codes.is_empty() { p.valid { "None." } }
+        @for (code, (count, first)) in codes {
+            details open[*count <= 5] {
+                summary { span class={ "tag " (code.severity().name()) } { (code.name()) } " " (count) " × " (code.meaning()) }
+                p.advice { (code.advice()) }
+                ul {
+                    @for (origin, message) in first {
+                        li {
+                            @if inputs.len() > 1 { (inputs[origin.input as usize]) " " }
+                            @if let Some(frame) = origin.frame { b { "frame " (frame) } ": " }
+                            (message)
+                        }
+                    }
+                    @if *count > first.len() as u64 { li { "… and " (count - first.len() as u64) " more; loti-tool verify lists them all." } }
+                }
+            }
+        }
+    }
+}
+
+fn discoveries(all: &Gathered, names: &Names) -> Markup {
+    let shown: Vec<&Discovery> = all.discoveries.values().rev().flatten().collect();
+    let total: u64 = all.census.outcomes.iter().sum();
+    html! {
+        @if total == 0 { p { "None." } }
+        @else if (shown.len() as u64) < total { p.advice { "The first of each outcome: " (shown.len()) " of " (total) ". loti-tool trace lists them all." } }
+        @for (index, discovery) in shown.iter().enumerate() {
+            details open[index < 5] {
+                summary {
+                    span class={ "tag " (discovery.ending.outcome.name()) } { (discovery.ending.outcome.name()) }
+                    " Discovery " (discovery.number) ": " (names.of(discovery.originator)) " seeks event "
+                    (Brief(&discovery.event.0)) " by " (names.of(discovery.creator))
+                    @if let Some(latency) = discovery.latency() { ", in " (Span(latency)) }
+                }
+                @if let Some(finding) = discovery.ending.finding(discovery) { p.warning { (finding.message) } }
+                (diagrams::sequence(discovery, names))
+            }
+        }
+    }
+}
+
+fn table(rows: &Table) -> Markup {
+    html! {
+        div.wide { table {
+            tr { @for heading in &rows[0] { th { (heading) } } }
+            @for row in rows[1..].iter().take(MOST_ROWS) { tr { @for cell in row { td { (cell) } } } }
+        } }
+        @if rows.len() > MOST_ROWS + 1 { p.advice { "The first " (MOST_ROWS) "; loti-tool stats lists them all." } }
+    }
+}
+
+/// A picture that scrolls sideways if it is wider than the page.
+fn picture(width: f64, height: f64, label: &str, content: Markup) -> Markup {
+    html! { div.wide { svg width=(width.round()) height=(height.round()) role="img" aria-label=(label) { (content) } } }
+}
+
+/// A line with a head at its second end.
+fn arrow((x1, y1): (f64, f64), (x2, y2): (f64, f64), class: &str) -> Markup {
+    let angle = (y2 - y1).atan2(x2 - x1);
+    let barb = |turn: f64| {
+        format!("{:.1},{:.1}", x2 - 9.0 * (angle + turn).cos(), y2 - 9.0 * (angle + turn).sin())
+    };
+    html! { path class={ "arrow " (class) } d=(format!("M{x1:.1},{y1:.1} L{x2:.1},{y2:.1} L{} L{} L{x2:.1},{y2:.1}", barb(0.35), barb(-0.35))) {} }
+}
+
+/// The index of `item` among `lanes`, where it is added if it is new.
+fn lane<T: PartialEq>(lanes: &mut Vec<T>, item: T) -> usize {
+    lanes.iter().position(|known| *known == item).unwrap_or_else(|| {
+        lanes.push(item);
+        lanes.len() - 1
+    })
+}
