@@ -32,6 +32,19 @@ impl Display for Brief<'_> {
     }
 }
 
+impl Brief<'_> {
+    /// The same without a formatter, for the line that makes up most of any output.
+    pub(crate) fn push_to(&self, line: &mut String) {
+        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble & 0xf)]);
+        match self.0.first_chunk::<4>() {
+            Some(start) => {
+                start.iter().for_each(|byte| line.extend([digit(byte >> 4), digit(*byte)]))
+            }
+            None => line.push_str(&self.to_string()),
+        }
+    }
+}
+
 /// A number with its noun: "1 byte", "2 bytes".
 pub struct Count<N>(pub N, pub &'static str);
 
@@ -180,6 +193,14 @@ impl Names {
             (None, Some(number)) => write!(f, "#{number}"),
             (None, None) => Brief(&node.0).fmt(f),
         })
+    }
+
+    /// [`Self::of`] without a formatter.
+    pub(crate) fn push_to(&self, node: NodeId, line: &mut String) {
+        match self.get(node).is_none() && node.number().is_none() {
+            true => Brief(&node.0).push_to(line),
+            false => line.push_str(&self.of(node).to_string()),
+        }
     }
 
     /// The whole id, with the name after it if there is one.

@@ -9,6 +9,7 @@ mod extcap;
 mod input;
 mod interrupt;
 mod json;
+mod labels;
 mod output;
 mod pipeline;
 mod probe;

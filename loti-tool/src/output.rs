@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use loti_core::limits::Limit;
 use loti_core::verify::{Severity, Verdict};
 
+pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -75,6 +76,16 @@ impl Out {
     pub fn line(&mut self, text: impl Display) {
         // Writing to a Vec cannot fail.
         let _ = writeln!(self.buffer, "{text}");
+    }
+
+    /// Appends text without a formatter, unless it needs colour.
+    #[inline]
+    pub fn push(&mut self, style: Style, parts: &[&str]) {
+        if self.painter.colour && style != PLAIN {
+            let _ = write!(self.buffer, "{style}{}{style:#}", parts.concat());
+        } else {
+            parts.iter().for_each(|part| self.buffer.extend_from_slice(part.as_bytes()));
+        }
     }
 
     pub fn flush(&mut self) -> Result<()> {

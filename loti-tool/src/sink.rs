@@ -10,6 +10,7 @@ use loti_core::text::Hex;
 use loti_core::wire::Timestamp;
 
 use crate::capture::{CaptureWriter, check_fits};
+use crate::labels::Labeller;
 use crate::pipeline::{Checker, Examined};
 use crate::sighting::{Form, Packet};
 use crate::target::{Target, Writer};
@@ -116,7 +117,11 @@ impl Sink {
             Format::Json => {
                 let mut line = Vec::new();
                 self.checker.examine(origin, packet, self.written, |examined: &Examined| {
-                    json::packet(&mut line, examined, None)
+                    json::packet(
+                        &mut line,
+                        examined,
+                        &Labeller::default().label(origin, packet.flow),
+                    )
                 });
                 line
             }

@@ -31,7 +31,6 @@ pub trait Dissection {
 
 /// What a run of LOTI bytes turned out to be.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a box would allocate for every packet")]
 pub enum Parsed<'a> {
     Datagram(Result<Datagram<'a>, ParseError>),
     Proof(Result<Proof<'a>, ParseError>),

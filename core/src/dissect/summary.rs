@@ -29,12 +29,19 @@ fn datagram(
     let sender = names.of(datagram.sender);
     match &datagram.message {
         Message::Notification(tick) => {
-            let (chain, last) = (tick.chain, Brief(tick.last_hash.0));
-            write!(line, "Notification from {sender}: chain {chain} ticks {last}, ")?;
-            match tick.neighbor_hash.0 {
-                [] => line.write_str("nothing heard yet"),
-                hash => write!(line, "links {}", Brief(hash)),
+            line.push_str("Notification from ");
+            names.push_to(datagram.sender, line);
+            match tick.chain {
+                0 => line.push_str(": chain 0 ticks "),
+                chain => write!(line, ": chain {chain} ticks ")?,
             }
+            Brief(tick.last_hash.0).push_to(line);
+            if tick.neighbor_hash.0.is_empty() {
+                return line.write_str(", nothing heard yet");
+            }
+            line.push_str(", links ");
+            Brief(tick.neighbor_hash.0).push_to(line);
+            Ok(())
         }
         Message::Request(request) => {
             write!(

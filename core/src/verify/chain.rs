@@ -47,7 +47,8 @@ pub(super) fn check(
     }
 
     let first_finding = findings.len();
-    let signed = chain.records().any(|(_, record)| !record.signature.is_empty());
+    let is_signed = |record: &Record| !record.signature.is_empty();
+    let signed = is_signed(&chain.event) || chain.records().any(|(_, record)| is_signed(&record));
     let mut rules = Rules {
         verifier,
         chain,

@@ -4,6 +4,7 @@ mod cache;
 mod chain;
 mod keys;
 mod shape;
+mod signature;
 
 pub use crate::finding::{Code, Finding, Severity, Verdict};
 pub use cache::Cache;
@@ -168,7 +169,7 @@ impl<'v> Verifier<'v> {
             chain::check(self, chain, chain::Anchor::sender(datagram.sender), &mut findings)
         });
         shape::check_end(payload, datagram.trailing, &mut findings);
-        Report::new(findings, Vec::from_iter(chain))
+        Report::new(findings, chain.map_or_else(Vec::new, |chain| vec![chain]))
     }
 
     /// Checks a proof file.

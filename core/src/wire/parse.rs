@@ -1,8 +1,8 @@
 //! The wire format, field by field. All integers are big-endian.
 
 use nom::bytes::streaming::take;
-use nom::number::streaming::{be_i64, be_u8, be_u32, be_u64, be_u128};
-use nom::{IResult, Parser};
+use nom::number::streaming::be_u8;
+use nom::{IResult, Needed};
 
 use super::layout::{ID, MIN_CLOCK_EVENT, MIN_REFERENCE};
 use super::view::Elements;
@@ -192,12 +192,22 @@ fn hash<'a>(
     blob(r, &f::HASH_LENGTH, field, name).map(WireHash)
 }
 
-#[inline(always)]
-pub(crate) fn node_id(input: &[u8]) -> IResult<&[u8], NodeId, ()> {
-    be_u128.map(|id| NodeId(id.to_be_bytes())).parse(input)
+/// Declares a parser of one fixed-size value. nom's own read byte by byte, which took a tenth of a run.
+macro_rules! fixed {
+    ($($visibility:vis $name:ident: $type:ty = $convert:expr;)*) => {
+        $(#[inline(always)]
+        $visibility fn $name(input: &[u8]) -> IResult<&[u8], $type, ()> {
+            match input.split_first_chunk::<{ size_of::<$type>() }>() {
+                Some((bytes, rest)) => Ok((rest, $convert(*bytes))),
+                None => Err(nom::Err::Incomplete(Needed::new(size_of::<$type>() - input.len()))),
+            }
+        })*
+    };
 }
 
-#[inline(always)]
-fn timestamp(input: &[u8]) -> IResult<&[u8], Timestamp, ()> {
-    be_i64.map(Timestamp).parse(input)
+fixed! {
+    be_u32: u32 = u32::from_be_bytes;
+    be_u64: u64 = u64::from_be_bytes;
+    timestamp: Timestamp = |bytes| Timestamp(i64::from_be_bytes(bytes));
+    pub(crate) node_id: NodeId = NodeId;
 }

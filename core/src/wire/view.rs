@@ -19,7 +19,6 @@ pub struct Datagram<'a> {
 
 /// What follows a datagram's header.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a box would make the parser allocate")]
 pub enum Message<'a> {
     Notification(Notification<'a>),
     Request(Request<'a>),

@@ -73,6 +73,8 @@ pub struct Args {
     input: InputArgs,
 }
 
+type Timed = (Option<Timestamp>, Bytes);
+
 struct Sender<'a> {
     socket: UdpSocket,
     /// As the replies travel.
@@ -85,7 +87,7 @@ struct Sender<'a> {
     sent: u64,
     skipped: u64,
     /// What to send again, and its size.
-    kept: Option<(Vec<(Option<Timestamp>, Bytes)>, usize)>,
+    kept: Option<(Vec<Timed>, usize)>,
     printer: Option<Printer<'a>>,
     checker: Checker,
     replies: u64,
@@ -178,7 +180,7 @@ impl Consumer for Sender<'_> {
             return Ok(());
         }
         if let Some((kept, size)) = &mut self.kept {
-            *size += packet.payload.len() + size_of::<(Option<Timestamp>, Bytes)>();
+            *size += packet.payload.len() + size_of::<Timed>();
             ensure!(*size <= limits::REPEATED_BYTES.most, limits::REPEATED_BYTES);
             kept.push((time, Bytes::copy_from_slice(&packet.payload)));
         }

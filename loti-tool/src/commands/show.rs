@@ -1,18 +1,17 @@
 //! Packets and findings as text. It knows a protocol only as a [`Dissection`].
 
 use std::fmt::{self, Display};
-use std::io::Write;
 
-use loti_core::analysis::Origin;
 use loti_core::dissect::{Dissection, codes};
 use loti_core::fields::{FieldKind, Item, Role, Value};
-use loti_core::recognise::Flow;
 use loti_core::text::{Hex, Names};
-use loti_core::verify::Finding;
-use loti_core::wire::Timestamp;
+use loti_core::verify::{Finding, Verdict};
 
 use crate::json;
-use crate::output::{BAD, BOLD, DERIVED, DIM, GOOD, Out, Painter, severity_style, verdict_style};
+use crate::labels::{Labeller, Labels};
+use crate::output::{
+    BAD, BOLD, DERIVED, DIM, GOOD, Out, PLAIN, Painter, severity_style, verdict_style,
+};
 use crate::pipeline::Examined;
 
 const BYTES_PER_ROW: usize = 16;
@@ -44,69 +43,52 @@ impl StyleArgs {
 pub struct Printer<'a> {
     style: StyleArgs,
     names: &'a Names,
-    /// Empty if there is just one input.
-    inputs: Vec<String>,
-    /// The last second that was shown, and its text.
-    second: (i64, String),
+    labeller: Labeller,
     summary: String,
 }
 
 impl<'a> Printer<'a> {
+    /// `inputs` names them, if there are several.
     pub fn new(style: &StyleArgs, names: &'a Names, inputs: Vec<String>) -> Self {
-        Self {
-            style: *style,
-            names,
-            inputs,
-            second: (i64::MIN, String::new()),
-            summary: String::new(),
-        }
+        Self { style: *style, names, labeller: Labeller::new(inputs), summary: String::new() }
     }
 
     pub fn print(&mut self, examined: &Examined, out: &mut Out) {
+        let (labels, packet) =
+            (self.labeller.label(examined.origin, examined.packet.flow), &examined.loti);
         if self.style.json {
-            let input = self.inputs.get(examined.origin.input as usize);
-            return json::packet(&mut out.buffer, examined, input.map(String::as_str));
-        }
-        self.line(examined.origin, examined.packet.flow, &examined.loti, out);
-        if self.style.tree || self.style.bytes {
-            tree(&examined.loti, self.names, self.style.bytes, out);
-        }
-    }
-
-    fn line(&mut self, origin: Origin, flow: Option<Flow>, packet: &dyn Dissection, out: &mut Out) {
-        let (paint, line) = (out.painter, &mut out.buffer);
-        // Writing to a Vec cannot fail.
-        if let Some(input) = self.inputs.get(origin.input as usize) {
-            let _ = write!(line, "{}: ", paint.paint(DERIVED, input));
-        }
-        if let Some(frame) = origin.frame {
-            let _ = write!(line, "{:>5} ", paint.paint(BOLD, frame));
-        }
-        if let Some(time) = origin.time {
-            let _ = write!(line, "{} ", paint.paint(DIM, self.time(time)));
-        }
-        if let Some(Flow { src, dst }) = flow {
-            let _ = write!(line, "{src} → {dst} ");
+            return json::packet(&mut out.buffer, examined, &labels);
         }
         self.summary.clear();
         if let codes @ [_, ..] = &codes(packet)[..] {
             self.summary.extend(["[", &codes.join(", "), "] "]);
         }
         packet.summarise(self.names, &mut self.summary);
-        let verdict = packet.verdict();
-        let _ = writeln!(line, "{} {}", paint.paint(verdict_style(verdict), verdict), self.summary);
-    }
-
-    fn time(&mut self, time: Timestamp) -> impl Display {
-        let (second, nanoseconds) =
-            (time.0.div_euclid(Timestamp::SECOND), time.0.rem_euclid(Timestamp::SECOND));
-        if self.second.0 != second {
-            let text = time.to_string();
-            self.second = (second, text.split('.').next().unwrap_or_default().into());
+        line(examined.origin.frame, &labels, packet.verdict(), &self.summary, out);
+        if self.style.tree || self.style.bytes {
+            tree(packet, self.names, self.style.bytes, out);
         }
-        let whole = &self.second.1;
-        fmt::from_fn(move |f| write!(f, "{whole}.{:06}Z", nanoseconds / 1000))
     }
+}
+
+fn line(frame: Option<u64>, labels: &Labels, verdict: Verdict, summary: &str, out: &mut Out) {
+    if let Some(input) = labels.input {
+        out.push(DERIVED, &[input, ": "]);
+    }
+    if let Some(frame) = frame {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(frame);
+        out.push(BOLD, &["     ".get(digits.len()..).unwrap_or_default(), digits, " "]);
+    }
+    if let Some(time) = labels.time {
+        // To the microsecond, as tcpdump shows it.
+        out.push(DIM, &[&time[..time.len() - "000Z".len()], "Z "]);
+    }
+    if let Some([src, dst]) = labels.ends {
+        out.push(PLAIN, &[src, " → ", dst, " "]);
+    }
+    out.push(verdict_style(verdict), &[verdict.name()]);
+    out.push(PLAIN, &[" ", summary, "\n"]);
 }
 
 /// Writes the field tree, and with `with_bytes` the bytes beside each field.

@@ -106,7 +106,7 @@ pub fn tables(census: &Census, names: &Names) -> [(&'static str, Table); 3] {
         let addresses: Vec<_> = node.addresses.iter().map(ToString::to_string).collect();
         let intervals: Vec<_> =
             node.intervals.iter().map(|gaps| or_dash(gaps.median().map(Span))).collect();
-        let offset = node.offsets.median().map(|offset| format!("{:+.3} s", seconds(offset)));
+        let offset = node.offsets.median().map(|offset| Span(offset).to_string());
         [
             names.full(id).to_string(),
             addresses.join(" "),

@@ -31,7 +31,7 @@ type Reader = Box<dyn Read + Send>;
 
 pub enum Chunks {
     /// A file, which never keeps its reader waiting.
-    Stored(Reader, Vec<u8>),
+    Stored(Reader),
     /// A pipe, read on a thread of its own.
     Live(Receiver<io::Result<Vec<u8>>>),
 }
@@ -49,18 +49,14 @@ impl Chunks {
             Input::Stdin => File::from(io::stdin().as_fd().try_clone_to_owned()?),
             Input::File(path) => File::open(path)?,
             Input::Given(bytes) => {
-                return Ok((Self::stored(Box::new(Cursor::new(bytes.clone()))), Content::Binary));
+                return Ok((Self::Stored(Box::new(Cursor::new(bytes.clone()))), Content::Binary));
             }
         };
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "this is a folder; name the files in it");
         let reader: Reader = Box::new(progress.wrap_read(file));
         let (reader, content) = if as_is { (reader, Content::Binary) } else { unpack(reader)? };
-        Ok((if metadata.is_file() { Self::stored(reader) } else { Self::live(reader) }, content))
-    }
-
-    fn stored(reader: Reader) -> Self {
-        Self::Stored(reader, vec![0; CHUNK])
+        Ok((if metadata.is_file() { Self::Stored(reader) } else { Self::live(reader) }, content))
     }
 
     fn live(mut reader: Reader) -> Self {
@@ -82,27 +78,21 @@ impl Chunks {
         matches!(self, Self::Live(_))
     }
 
-    /// Appends the next chunk to `buffer`. Before it waits for one, it calls `before_wait`.
-    pub fn next(
-        &mut self,
-        buffer: &mut BytesMut,
-        before_wait: &mut dyn FnMut(),
-    ) -> Result<Arrival> {
+    /// Appends the next chunk to `buffer`.
+    pub fn next(&mut self, buffer: &mut BytesMut) -> Result<Arrival> {
         let before = buffer.len();
         match self {
-            Self::Stored(reader, scratch) => {
-                buffer.extend_from_slice(read(reader, scratch).map_err(explain)?)
+            Self::Stored(reader) => {
+                buffer.resize(before + CHUNK, 0);
+                let count = read(reader, &mut buffer[before..]).map(<[u8]>::len);
+                buffer.truncate(before + *count.as_ref().unwrap_or(&0));
+                count.map_err(explain)?;
             }
-            Self::Live(receiver) => {
-                if receiver.is_empty() {
-                    before_wait();
-                }
-                match receiver.recv_timeout(PATIENCE) {
-                    Ok(chunk) => buffer.extend_from_slice(&chunk.map_err(explain)?),
-                    Err(RecvTimeoutError::Timeout) => return Ok(Arrival::Silence),
-                    Err(RecvTimeoutError::Disconnected) => {}
-                }
-            }
+            Self::Live(receiver) => match receiver.recv_timeout(PATIENCE) {
+                Ok(chunk) => buffer.extend_from_slice(&chunk.map_err(explain)?),
+                Err(RecvTimeoutError::Timeout) => return Ok(Arrival::Silence),
+                Err(RecvTimeoutError::Disconnected) => {}
+            },
         }
         Ok(if buffer.len() > before { Arrival::Bytes } else { Arrival::End })
     }

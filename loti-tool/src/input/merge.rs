@@ -50,21 +50,21 @@ impl Merged {
         merged
     }
 
-    pub fn next(&mut self, before_wait: &mut dyn FnMut()) -> Option<Sighting> {
+    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<Sighting> {
         if let [(_, only, waiting)] = &mut self.sources[..] {
-            return waiting.take().or_else(|| only.next(before_wait));
+            return waiting.take().or_else(|| only.next(before_read));
         }
         while let Some(index) = self.to_read.pop() {
-            self.read(index, before_wait);
+            self.read(index, before_read);
         }
         let Reverse((_, index)) = self.waiting.pop()?;
         self.to_read.push(index);
         self.sources[index].2.take()
     }
 
-    fn read(&mut self, index: usize, before_wait: &mut dyn FnMut()) {
+    fn read(&mut self, index: usize, before_read: &mut dyn FnMut()) {
         let (_, source, waiting) = &mut self.sources[index];
-        *waiting = source.next(before_wait);
+        *waiting = source.next(before_read);
         self.waiting.extend(waiting.as_ref().map(|next| Reverse((next.origin.time, index))));
     }
 

@@ -50,8 +50,9 @@ impl Source {
         self.decoder.frames()
     }
 
-    /// The next sighting. Before it waits for a pipe, it calls `before_wait`.
-    pub fn next(&mut self, before_wait: &mut dyn FnMut()) -> Option<Sighting> {
+    /// The next sighting. It calls `before_read` first if it must read on: a pipe may block, and
+    /// the sightings that a caller holds keep their chunks in memory.
+    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<Sighting> {
         loop {
             if let Some(sighting) = self.decoder.pop() {
                 return Some(sighting);
@@ -64,7 +65,8 @@ impl Source {
                 self.decoder.hurry();
                 self.hurried = Instant::now();
             } else {
-                match chunks.next(&mut self.buffer, before_wait) {
+                before_read();
+                match chunks.next(&mut self.buffer) {
                     Ok(Arrival::Bytes) => {
                         if let Err(fault) = self.decoder.feed(&mut self.buffer) {
                             self.end(false, Some(fault));

@@ -10,17 +10,19 @@ use loti_core::wire::{Body, Chain, Datagram, Message, NodeId, Record, Reference}
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::ser::Formatter;
 
+use crate::labels::Labels;
 use crate::pipeline::Examined;
 
 /// Appends `value` as one line.
 pub fn line(out: &mut Vec<u8>, value: &impl Serialize) {
     // Nothing here has a key that is not a string, and writing to a Vec cannot fail.
-    let _ = value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, BytesAsHex));
+    let _ = value
+        .serialize(&mut serde_json::Serializer::with_formatter(&mut *out, BytesAsHex([0; 192])));
     out.push(b'\n');
 }
 
 /// Writes bytes as a hex string, without the search for characters to escape that a string gets.
-struct BytesAsHex;
+struct BytesAsHex([u8; 192]);
 
 impl Formatter for BytesAsHex {
     fn write_byte_array<W: ?Sized + io::Write>(
@@ -28,11 +30,10 @@ impl Formatter for BytesAsHex {
         writer: &mut W,
         bytes: &[u8],
     ) -> io::Result<()> {
-        let mut digits = [0; 256];
         writer.write_all(b"\"")?;
-        for chunk in bytes.chunks(digits.len() / 2) {
-            let digits = &mut digits[..2 * chunk.len()];
-            hex::encode_to_slice(chunk, digits).map_err(io::Error::other)?;
+        for chunk in bytes.chunks(self.0.len() / 2) {
+            let digits = &mut self.0[..2 * chunk.len()];
+            const_hex::encode_to_slice(chunk, digits).map_err(io::Error::other)?;
             writer.write_all(digits)?;
         }
         writer.write_all(b"\"")
@@ -229,16 +230,16 @@ fn put_loti<O: SerializeStruct>(
     Ok(())
 }
 
-object!(Json<(&Examined<'_>, Option<&str>)>, |Json((examined, input)), object| {
-    let (origin, flow, loti) = (examined.origin, examined.packet.flow, &examined.loti);
-    if let Some(input) = input {
+object!(Json<(&Examined<'_>, &Labels<'_>)>, |Json((examined, labels)), object| {
+    let loti = &examined.loti;
+    if let Some(input) = labels.input {
         put!(object, "input": input);
     }
     put!(object,
-        "frame": origin.frame,
-        "time": origin.time.map(Text),
-        "src": flow.map(|flow| Text(flow.src)),
-        "dst": flow.map(|flow| Text(flow.dst)),
+        "frame": examined.origin.frame,
+        "time": labels.time,
+        "src": labels.ends.map(|ends| &ends[0]),
+        "dst": labels.ends.map(|ends| &ends[1]),
     );
     put_loti(&mut object, loti, examined.packet.length())?;
     put!(object,
@@ -248,6 +249,6 @@ object!(Json<(&Examined<'_>, Option<&str>)>, |Json((examined, input)), object| {
 });
 
 /// Appends the line of `decode --json`.
-pub fn packet(out: &mut Vec<u8>, examined: &Examined, input: Option<&str>) {
-    line(out, &Json((examined, input)));
+pub fn packet(out: &mut Vec<u8>, examined: &Examined, labels: &Labels) {
+    line(out, &Json((examined, labels)));
 }

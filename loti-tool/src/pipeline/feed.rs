@@ -142,8 +142,8 @@ impl Batcher {
         if self.batch.is_empty() {
             return;
         }
-        let (done, result) = bounded(1);
-        let job = Job { step: self.step, batch: std::mem::take(&mut self.batch), done };
+        let ((done, result), fresh) = (bounded(1), Vec::with_capacity(self.batch.len() + 64));
+        let job = Job { step: self.step, batch: std::mem::replace(&mut self.batch, fresh), done };
         (self.step, self.bytes) = (self.step + job.batch.len() as u64, 0);
         // Both fail only once the consumer has stopped, and the program is about to end.
         if self.to_consumer.send(result).is_ok() {

@@ -112,7 +112,7 @@ impl Consumer for Gathered {
             {
                 self.events.push(ProvenEvent {
                     hash,
-                    content: Content::preview(chain.event.content(), 28).to_string(),
+                    content: Content::preview(chain.event.content(), 24).to_string(),
                     bounds,
                     signed,
                 });

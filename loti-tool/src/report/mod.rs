@@ -76,7 +76,7 @@ fn findings(all: &Gathered, inputs: &[String]) -> Markup {
         @for (code, (count, first)) in codes {
             details open[*count <= 5] {
                 summary { span class={ "tag " (code.severity().name()) } { (code.name()) } " " (count) " × " (code.meaning()) }
-                p.advice { (code.advice()) }
+                p.advice { (code.advice().replace('`', "")) }
                 ul {
                     @for (origin, message) in first {
                         li {

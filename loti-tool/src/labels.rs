@@ -1,0 +1,58 @@
+//! A packet's time and addresses as text. They repeat, so they are rarely formatted anew.
+
+use foldhash::HashMap;
+use loti_core::analysis::Origin;
+use loti_core::recognise::Flow;
+use loti_core::wire::Timestamp;
+
+const MOST_FLOWS: usize = 4096;
+/// What follows the whole seconds: nine decimals and the Z.
+const FRACTION: usize = 10;
+
+pub struct Labels<'a> {
+    pub input: Option<&'a str>,
+    /// RFC 3339.
+    pub time: Option<&'a str>,
+    pub ends: Option<&'a [String; 2]>,
+}
+
+#[derive(Default)]
+pub struct Labeller {
+    /// Empty if there is just one input.
+    inputs: Vec<String>,
+    second: Option<i64>,
+    time: String,
+    flows: HashMap<Flow, [String; 2]>,
+}
+
+impl Labeller {
+    pub fn new(inputs: Vec<String>) -> Self {
+        Self { inputs, ..Default::default() }
+    }
+
+    pub fn label(&mut self, origin: Origin, flow: Option<Flow>) -> Labels<'_> {
+        if let Some(time) = origin.time {
+            let second = time.0.div_euclid(Timestamp::SECOND);
+            if self.second.replace(second) == Some(second) {
+                let with_leading_one = Timestamp::SECOND + time.0.rem_euclid(Timestamp::SECOND);
+                self.time.truncate(self.time.len() - FRACTION);
+                self.time.extend([&itoa::Buffer::new().format(with_leading_one)[1..], "Z"]);
+            } else {
+                self.time = time.to_string();
+            }
+        }
+        if self.flows.len() >= MOST_FLOWS {
+            self.flows.clear();
+        }
+        Labels {
+            input: self.inputs.get(origin.input as usize).map(String::as_str),
+            time: origin.time.map(|_| &self.time[..]),
+            ends: flow.map(|flow| {
+                &*self
+                    .flows
+                    .entry(flow)
+                    .or_insert_with(|| [flow.src.to_string(), flow.dst.to_string()])
+            }),
+        }
+    }
+}
