@@ -8,6 +8,8 @@ use std::thread;
 use crate::support::daemon::Daemon;
 use crate::support::*;
 
+type Forward = Box<dyn Fn(&[u8], String) + Send>;
+
 const CHECKS: [&str; 11] = [
     "gossip",
     "echo",
@@ -85,7 +87,7 @@ fn probe_broken(check: &'static str) -> Ran {
         [&node.id[..], peers[0], peers[1]].map(|id| hex::decode(id).unwrap()),
         Arc::new(AtomicBool::new(false)),
     );
-    let relay = |socket: &UdpSocket, inward, forward: Box<dyn Fn(&[u8], String) + Send>| {
+    let relay = |socket: &UdpSocket, inward, forward: Forward| {
         let (socket, ids, dead) = (socket.try_clone().unwrap(), ids.clone(), dead.clone());
         thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
