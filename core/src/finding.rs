@@ -188,6 +188,32 @@ findings! {
             "A node does not hear a neighbor that it sends to"
             "Its `--peer` has the wrong id or address for that neighbor, or NAT rewrites the source.";
     }
+    COMPANIONS {
+        Junk "junk" Warning Malformed
+            "Bytes of a stream belong to no packet"
+            "Console text before the protocol starts is normal. Later, look for line noise or lost bytes.";
+        HeaderCrc "header-crc" Error Malformed
+            "The header's CRC fails"
+            "The receiver skips it in silence. Check the cable, the baud rate and flow control.";
+        PayloadCrc "payload-crc" Error Invalid
+            "The payload's CRC fails"
+            "A camera answers with NAK CHECKSUM. Check the cable, the baud rate and flow control.";
+        Sequence "sequence" Warning Valid
+            "A packet does not carry the number that is due"
+            "A packet was lost, by the link or by the capture, or the sender counts wrongly.";
+        LostFragment "lost-fragment" Warning Valid
+            "A fragmented message lacks a part"
+            "It is not joined or extracted. With acknowledgements on, the camera would send the part again.";
+        BadVersion "bad-version" Error Malformed
+            "The version is not 1"
+            "Something else shares the port. 128 means that the sender read the bit diagram backwards.";
+        BadLength "bad-length" Error Malformed
+            "The length is not the datagram's size, or not 2 and a multiple of 8"
+            "Check that the sender counts the two bytes of the header. Whole records are still shown.";
+        UnknownCommand "unknown-command" Warning Valid
+            "A record's command is not 1"
+            "Its value is left as bytes, and its size is taken to be 8.";
+    }
     AUDIT {
         NotProven "not-proven" Error Valid
             "No sound chain proves what `verify` was asked about"

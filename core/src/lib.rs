@@ -42,6 +42,10 @@ pub mod limits;
 #[doc(hidden)]
 pub mod node;
 #[doc(hidden)]
+pub mod openmv;
+#[doc(hidden)]
+pub mod opennngp;
+#[doc(hidden)]
 pub mod random;
 #[doc(hidden)]
 pub mod recognise;

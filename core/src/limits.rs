@@ -43,6 +43,10 @@ limits! {
     PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
     HOPS 1024, "hops in one discovery" "further ones are left out";
     DISCOVERY_BYTES 32 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
+    STREAMS 4096, "TCP or USB streams" "the half that was silent longest is closed";
+    STREAM_BYTES 16 << 20, "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
+    CAMERAS 1024, "OpenMV conversations" "all start afresh, without their counters and channel names";
+    MESSAGE_BYTES 32 << 20, "bytes of OpenMV messages being joined" "the message is given up";
     NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
     QUERIES 1024, "open discoveries of a node" "further ones are refused";

@@ -50,7 +50,7 @@ typedef struct {
     size_t finding_count;
 } protocol_table;
 
-typedef enum { TABLE_LOTI, TABLE_COUNT } table_index;
+typedef enum { TABLE_LOTI, TABLE_OPENMV, TABLE_OPENNNGP } table_index;
 
 typedef struct {
     uint16_t field;
@@ -73,6 +73,9 @@ typedef struct {
     const char *summary, *heading;
     const tree_item *items;
     size_t item_count;
+    /* Items from `joined_from` on count in these bytes, a message joined from several packets. */
+    const uint8_t *joined;
+    size_t joined_length, joined_from;
     const tree_finding *findings;
     size_t finding_count;
 } dissection;
@@ -127,3 +130,31 @@ typedef struct {
 
 /* For a packet that has just been dissected. NULL if the plugin itself failed. */
 const facts *loti_facts(const packet *seen, bool with_files);
+
+typedef enum { OVER_UDP, OVER_TCP, OVER_USB } carrier;
+
+/* One run of OpenMV's bytes: a datagram, a TCP segment or a USB transfer. */
+typedef struct {
+    carrier over;
+    bool at_end;    /* nothing more can follow it */
+    uint32_t shown; /* how many pieces of this frame came before it */
+    uint16_t bus;   /* these four are for USB */
+    uint8_t device, endpoint;
+    bool from_host;
+} carriage;
+
+typedef struct {
+    const uint8_t *bytes;
+    size_t length;
+    size_t offset; /* in the run, or LENGTH_UNKNOWN if it began in an earlier frame */
+} piece;
+
+bool loti_openmv_recognise(const packet *seen, carrier over);
+bool loti_openmv_may_follow(const packet *seen, bool from_camera);
+/* Cuts a run into pieces, and counts them. Over TCP, what they leave over needs more bytes. */
+size_t loti_openmv_cut(const packet *seen, const carriage *run);
+/* One of the pieces just cut. NULL if the plugin itself failed. */
+const dissection *loti_openmv_piece(const packet *seen, size_t index, piece *found);
+
+bool loti_opennngp_recognise(const packet *seen);
+const dissection *loti_opennngp_dissect(const packet *seen);

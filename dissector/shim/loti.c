@@ -38,7 +38,7 @@ static int dissect_loti(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree, voi
     const dissection *result = loti_dissect(&seen);
     /* A quoted copy gets one line and no protocol item, so that the filter "loti" passes it by. */
     if (seen.quoted && result) {
-        show_items(&loti, result, tvb, tree);
+        show_items(&loti, result, tvb, pinfo, tree);
     } else {
         show_packet(&loti, result, tvb, pinfo, tree);
         feed_taps(&seen, pinfo);
@@ -107,12 +107,6 @@ static int note_time(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree _U_, vo
         loti_reach(&seen);
     }
     return 0;
-}
-
-/* A protocol in name only adds no layer to a frame, and is enabled just when its parent is. */
-static int register_shadow(const char *title, const char *name, int parent)
-{
-    return proto_register_protocol_in_name_only(title, title, name, parent, FT_PROTOCOL);
 }
 
 static void stand_before(watched *handler, dissector_t watcher)

@@ -41,8 +41,12 @@ static inline nstime_t time_of(int64_t nanoseconds)
 
 /* tree.c */
 void register_table(protocol *proto, table_index index);
+int register_shadow(const char *title, const char *name, int parent);
 packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree);
-void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, proto_tree *parent);
+void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+                proto_tree *parent);
+tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, size_t length,
+                    const char *title);
 void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
                  proto_tree *tree);
 
@@ -57,3 +61,11 @@ void feed_taps(const packet *seen, packet_info *pinfo);
 /* loti.c */
 void register_loti(void);
 void hand_off_loti(void);
+
+/* openmv.c */
+void register_openmv(void);
+void hand_off_openmv(void);
+
+/* opennngp.c */
+void register_opennngp(void);
+void hand_off_opennngp(void);

@@ -118,6 +118,12 @@ void register_table(protocol *proto, table_index index)
     register_findings(proto);
 }
 
+/* A protocol in name only adds no layer to a frame, and is enabled just when its parent is. */
+int register_shadow(const char *title, const char *name, int parent)
+{
+    return proto_register_protocol_in_name_only(title, title, name, parent, FT_PROTOCOL);
+}
+
 packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree)
 {
     packet seen = {
@@ -172,12 +178,25 @@ static proto_item *add_item(const protocol *proto, const tree_item *item, tvbuff
     }
 }
 
-void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, proto_tree *parent)
+/* Gives bytes that the frame does not hold a tab of their own. */
+tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, size_t length,
+                    const char *title)
+{
+    const uint8_t *copy = wmem_memdup(pinfo->pool, bytes, length);
+    tvbuff_t *child = tvb_new_child_real_data(tvb, copy, (unsigned)length, (int)length);
+    add_new_data_source(pinfo, child, title);
+    return child;
+}
+
+void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+                proto_tree *parent)
 {
     proto_tree *parents[MOST_DEPTH + 1] = { parent };
     for (size_t i = 0; i < result->item_count; i++) {
         const tree_item *item = &result->items[i];
         DISSECTOR_ASSERT(item->depth < MOST_DEPTH);
+        if (result->joined_length && i == result->joined_from)
+            tvb = add_bytes(tvb, pinfo, result->joined, result->joined_length, "Joined message");
         proto_item *added = add_item(proto, item, tvb, parents[item->depth]);
         if (item->line)
             proto_item_set_text(added, "%s", item->line);
@@ -200,7 +219,7 @@ void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb,
     proto_item *root = proto_tree_add_item(tree, proto->id, tvb, 0, -1, ENC_NA);
     proto_item_append_text(root, "%s", result->heading);
     proto_tree *subtree = proto_item_add_subtree(root, proto->subtrees[proto->table->field_count]);
-    show_items(proto, result, tvb, subtree);
+    show_items(proto, result, tvb, pinfo, subtree);
 
     for (size_t i = 0; i < result->finding_count; i++) {
         const tree_finding *found = &result->findings[i];

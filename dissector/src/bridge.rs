@@ -4,8 +4,14 @@ use std::ffi::c_char;
 use std::net::{IpAddr, SocketAddr};
 
 use loti_core::analysis::{IcmpError, Origin};
+use loti_core::dissect;
+use loti_core::openmv::{Party, Route, UsbEndpoint};
 use loti_core::recognise::Flow;
+use loti_core::verify::Report;
 use loti_core::wire::Timestamp;
+
+const FIRST_FRAGMENT: &str = "only the first IP fragment is here. Either a snap length cut the \
+    fragments (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences";
 
 pub type Text = *const c_char;
 
@@ -90,6 +96,9 @@ pub struct Dissection {
     pub heading: Text,
     pub items: *const TreeItem,
     pub item_count: usize,
+    pub joined: *const u8,
+    pub joined_length: usize,
+    pub joined_from: usize,
     pub findings: *const TreeFinding,
     pub finding_count: usize,
 }
@@ -130,6 +139,16 @@ impl Packet {
     /// The size on the wire, where Wireshark knows it.
     pub fn length(&self) -> Option<usize> {
         (self.length != usize::MAX).then_some(self.length)
+    }
+
+    /// The report on it, if the capture lacks some of its bytes.
+    pub fn incomplete(&self) -> Option<Report> {
+        let reason = match self.length() {
+            Some(length) if length > self.captured => dissect::snapped(self.captured, length),
+            Some(_) => return None,
+            None => FIRST_FRAGMENT.into(),
+        };
+        Some(Report::incomplete(self.captured, reason))
     }
 
     fn ip(&self, address @ [a, b, c, d, ..]: [u8; 16]) -> IpAddr {
@@ -173,4 +192,47 @@ pub struct Facts {
     pub is_last_hop: bool,
     pub file_count: usize,
     pub files: [ExportedFile; 2],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[expect(dead_code, reason = "only C makes these")]
+pub enum Carrier {
+    Udp,
+    Tcp,
+    Usb,
+}
+
+#[repr(C)]
+pub struct Carriage {
+    over: Carrier,
+    pub at_end: bool,
+    pub shown: u32,
+    bus: u16,
+    device: u8,
+    endpoint: u8,
+    from_host: bool,
+}
+
+impl Carriage {
+    pub fn route(&self, packet: &Packet) -> Route {
+        let sender = if self.from_host { Party::Host } else { Party::Camera };
+        match self.over {
+            Carrier::Udp => Route::Udp(packet.flow()),
+            Carrier::Tcp => Route::Tcp(packet.flow()),
+            Carrier::Usb => Route::Usb(UsbEndpoint {
+                bus: self.bus,
+                device: self.device,
+                number: self.endpoint,
+                sender,
+            }),
+        }
+    }
+}
+
+#[repr(C)]
+pub struct Piece {
+    pub bytes: *const u8,
+    pub length: usize,
+    pub offset: usize,
 }

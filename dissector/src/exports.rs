@@ -9,9 +9,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use loti_core::fields::PROTOCOLS;
+use loti_core::openmv;
+use loti_core::opennngp::{self, OpenNngp};
 use loti_core::wire::NodeId;
 
-use crate::bridge::{Dissection, Facts, Packet, ProtocolTable, Text};
+use crate::bridge::{Carriage, Carrier, Dissection, Facts, Packet, Piece, ProtocolTable, Text};
 use crate::session::Session;
 use crate::tables;
 
@@ -119,4 +121,51 @@ extern "C" fn loti_reach(packet: &Packet) {
 #[unsafe(no_mangle)]
 extern "C" fn loti_facts(packet: &Packet, with_files: bool) -> *const Facts {
     with_session(|session| ptr::from_ref(session.facts(packet, with_files))).unwrap_or(ptr::null())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_openmv_recognise(packet: &Packet, over: Carrier) -> bool {
+    // A stream may be joined anywhere, but a datagram starts with its packet.
+    let reach = if over == Carrier::Udp { openmv::HEADER } else { usize::MAX };
+    let bytes = packet.payload();
+    with_session(|_| openmv::holds_header(bytes.get(..reach).unwrap_or(bytes))).unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_openmv_may_follow(packet: &Packet, from_camera: bool) -> bool {
+    with_session(|_| openmv::may_follow(packet.payload(), from_camera)).unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_openmv_cut(packet: &Packet, run: &Carriage) -> usize {
+    with_session(|session| session.cameras.cut(packet, run)).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_openmv_piece(
+    packet: &Packet,
+    index: usize,
+    found: &mut Piece,
+) -> *const Dissection {
+    let dissect = |session: &mut Session| {
+        let shown;
+        (shown, *found) = session.cameras.piece(packet, index)?;
+        Some(ptr::from_ref(session.flat.fill(&shown, &session.names, packet)))
+    };
+    with_session(dissect).flatten().unwrap_or(ptr::null())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_opennngp_recognise(packet: &Packet) -> bool {
+    with_session(|_| opennngp::has_opennngp_shape(packet.payload())).unwrap_or(false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn loti_opennngp_dissect(packet: &Packet) -> *const Dissection {
+    let dissect = |session: &mut Session| {
+        let bytes = packet.payload();
+        let report = &packet.incomplete().unwrap_or_else(|| opennngp::check(bytes));
+        ptr::from_ref(session.flat.fill(&OpenNngp { bytes, report }, &session.names, packet))
+    };
+    with_session(dissect).unwrap_or(ptr::null())
 }

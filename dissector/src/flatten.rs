@@ -20,6 +20,8 @@ pub struct Flat {
     items: Vec<TreeItem>,
     findings: Vec<TreeFinding>,
     texts: Vec<CString>,
+    joined: Vec<u8>,
+    joined_from: usize,
     current: Option<Dissection>,
 }
 
@@ -48,6 +50,10 @@ impl Flat {
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
             shown.tree(names).items.iter().for_each(|item| self.push(item, bytes));
+            if let Some((message, tree)) = shown.joined() {
+                (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
+                tree.items.iter().for_each(|item| self.push(item, message));
+            }
         }
         for finding in shown.findings().into_iter().flatten() {
             let known = shown.protocol().findings.iter().position(|code| *code == finding.code);
@@ -73,6 +79,7 @@ impl Flat {
         self.items.clear();
         self.findings.clear();
         self.texts.clear();
+        self.joined.clear();
     }
 
     fn finish(&mut self, summary: String, heading: String) -> &Dissection {
@@ -81,6 +88,9 @@ impl Flat {
             heading: self.keep(heading),
             items: self.items.as_ptr(),
             item_count: self.items.len(),
+            joined: self.joined.as_ptr(),
+            joined_length: self.joined.len(),
+            joined_from: self.joined_from,
             findings: self.findings.as_ptr(),
             finding_count: self.findings.len(),
         };

@@ -2,6 +2,7 @@
 //! hands back what `loti-core` makes of them.
 
 mod bridge;
+mod cameras;
 mod exports;
 mod facts;
 mod flatten;

@@ -13,11 +13,9 @@ use loti_core::verify::{Cache, Keys, Report, Verifier};
 use loti_core::wire::Digest;
 
 use crate::bridge::{Dissection, Facts, Packet};
+use crate::cameras::Cameras;
 use crate::facts::FactSheet;
 use crate::flatten::Flat;
-
-const FIRST_FRAGMENT: &str = "only the first IP fragment is here. Either a snap length cut the \
-    fragments (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences";
 
 /// What a frame's first visit found. A plain notification has none: that is cheaper to find again.
 struct Note {
@@ -32,6 +30,7 @@ pub struct Session {
     pub names: Names,
     pub flat: Flat,
     pub file: File,
+    pub cameras: Cameras,
     sheet: FactSheet,
 }
 
@@ -50,7 +49,13 @@ impl Session {
         let (keys, recogniser, cache, notes, proven) = Default::default();
         let file =
             File { checks, keys, recogniser, cache, analysis: Analysis::new(1), notes, proven };
-        Self { names: Names::default(), flat: Flat::default(), sheet: FactSheet::default(), file }
+        Self {
+            names: Names::default(),
+            flat: Flat::default(),
+            sheet: FactSheet::default(),
+            cameras: Cameras::default(),
+            file,
+        }
     }
 
     pub fn recognise(&mut self, packet: &Packet) -> bool {
@@ -165,16 +170,9 @@ impl File {
     }
 
     fn check(&self, packet: &Packet) -> Report {
-        let bytes = packet.payload();
-        match packet.length() {
-            Some(length) if length > bytes.len() => {
-                Report::incomplete(bytes.len(), dissect::snapped(bytes.len(), length))
-            }
-            None => Report::incomplete(bytes.len(), FIRST_FRAGMENT.into()),
-            Some(_) => Verifier::new(&self.keys, &self.cache)
-                .as_of(packet.frame.into())
-                .with_checks(self.checks)
-                .datagram(bytes),
-        }
+        let verifier = Verifier::new(&self.keys, &self.cache)
+            .as_of(packet.frame.into())
+            .with_checks(self.checks);
+        packet.incomplete().unwrap_or_else(|| verifier.datagram(packet.payload()))
     }
 }

@@ -2,9 +2,13 @@
 
 use foldhash::HashMap;
 use loti_core::analysis::Origin;
-use loti_core::recognise::Flow;
+use loti_core::openmv::{Party, Route};
 use loti_core::wire::Timestamp;
 
+use crate::sighting::Packet;
+
+/// What Wireshark calls the computer on a USB bus.
+pub const USB_HOST: &str = "host";
 const MOST_FLOWS: usize = 4096;
 /// What follows the whole seconds: nine decimals and the Z.
 const FRACTION: usize = 10;
@@ -22,7 +26,7 @@ pub struct Labeller {
     inputs: Vec<String>,
     second: Option<i64>,
     time: String,
-    flows: HashMap<Flow, [String; 2]>,
+    flows: HashMap<Route, Option<[String; 2]>>,
 }
 
 impl Labeller {
@@ -30,7 +34,7 @@ impl Labeller {
         Self { inputs, ..Default::default() }
     }
 
-    pub fn label(&mut self, origin: Origin, flow: Option<Flow>) -> Labels<'_> {
+    pub fn label(&mut self, origin: Origin, packet: &Packet) -> Labels<'_> {
         if let Some(time) = origin.time {
             let second = time.0.div_euclid(Timestamp::SECOND);
             if self.second.replace(second) == Some(second) {
@@ -47,12 +51,15 @@ impl Labeller {
         Labels {
             input: self.inputs.get(origin.input as usize).map(String::as_str),
             time: origin.time.map(|_| &self.time[..]),
-            ends: flow.map(|flow| {
-                &*self
-                    .flows
-                    .entry(flow)
-                    .or_insert_with(|| [flow.src.to_string(), flow.dst.to_string()])
-            }),
+            ends: self.flows.entry(packet.route()).or_insert_with_key(ends).as_ref(),
         }
+    }
+}
+
+fn ends(route: &Route) -> Option<[String; 2]> {
+    match route {
+        Route::Usb(end) if end.sender == Party::Host => Some([USB_HOST.into(), end.to_string()]),
+        Route::Usb(end) => Some([end.to_string(), USB_HOST.into()]),
+        _ => route.flow().map(|flow| [flow.src.to_string(), flow.dst.to_string()]),
     }
 }

@@ -8,6 +8,7 @@ use loti_core::text::Names;
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, Message, NodeId};
 
+use crate::protocol::Examined;
 use crate::values::{Prefix, one_of};
 
 /// Each takes a list, and a datagram must match every one that is given.
@@ -76,13 +77,16 @@ impl Selectors {
         any_or_none(&self.frames, |range| origin.frame.is_some_and(|frame| range.contains(&frame)))
     }
 
-    pub fn match_loti(&self, origin: Origin, loti: &Loti) -> bool {
-        self.match_frame(origin)
-            && any_or_none(&self.verdicts, |verdict| *verdict == loti.report.verdict)
-            && any_or_none(&self.kinds, |kind| Kind::of(loti.bytes) == Some(*kind))
-            && any_or_none(&self.events, |event| concerns(loti, event))
+    pub fn matches(&self, examined: &Examined) -> bool {
+        let loti = examined.loti();
+        self.match_frame(examined.origin)
+            && any_or_none(&self.verdicts, |verdict| *verdict == examined.dissection().verdict())
+            && any_or_none(&self.kinds, |kind| {
+                loti.and_then(|loti| Kind::of(loti.bytes)) == Some(*kind)
+            })
+            && any_or_none(&self.events, |event| loti.is_some_and(|loti| concerns(loti, event)))
             && any_or_none(&self.node_patterns, |pattern| {
-                loti.mentions(|node: NodeId| pattern.starts(&node.0))
+                loti.is_some_and(|loti| loti.mentions(|node: NodeId| pattern.starts(&node.0)))
             })
     }
 }

@@ -5,10 +5,12 @@ use std::fmt;
 use bytes::Bytes;
 use loti_core::analysis::{IcmpError, Origin};
 use loti_core::dissect;
+use loti_core::openmv::{self, Route, UsbEndpoint};
 use loti_core::recognise::Flow;
 use loti_core::text::Count;
 
 use crate::capture::Unread;
+use crate::protocol::Protocol;
 
 pub struct Sighting {
     pub origin: Origin,
@@ -17,6 +19,7 @@ pub struct Sighting {
 
 pub enum Seen {
     Packet(Packet),
+    Segment(Segment),
     /// An ICMP error, and the start of the UDP payload that it quotes.
     Icmp(IcmpError, Bytes),
     Unread(Unread),
@@ -24,7 +27,25 @@ pub enum Seen {
     End,
 }
 
-/// A UDP payload, or a proof file.
+/// Some bytes of a TCP or USB stream.
+pub struct Segment {
+    pub route: Route,
+    pub bytes: Bytes,
+    /// How many more the snap length cut.
+    pub missing: usize,
+    pub tcp: Option<TcpPlace>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TcpPlace {
+    /// The number of the first byte.
+    pub seq: u32,
+    pub ack: Option<u32>,
+    pub opens: bool,
+    pub closes: bool,
+}
+
+/// A UDP payload, a piece of a stream, or a proof file.
 pub struct Packet {
     pub flow: Option<Flow>,
     /// The bytes up to the first that is missing.
@@ -39,9 +60,38 @@ pub struct Packet {
 pub enum Form {
     /// From a capture, so it may be any protocol.
     Captured,
-    /// Given as LOTI.
+    /// A LOTI datagram.
     Datagram,
     Proof,
+    OpenMv(Carrier),
+    OpenNngp,
+}
+
+/// What brought an OpenMV packet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Carrier {
+    /// A datagram or, with no addresses, a dump.
+    Plain,
+    Tcp,
+    Usb(UsbEndpoint),
+}
+
+impl Form {
+    pub fn of(protocol: Protocol) -> Self {
+        match protocol {
+            Protocol::Loti => Self::Datagram,
+            Protocol::OpenMv => Self::OpenMv(Carrier::Plain),
+            Protocol::OpenNngp => Self::OpenNngp,
+        }
+    }
+
+    pub fn protocol(self) -> Protocol {
+        match self {
+            Self::Captured | Self::Datagram | Self::Proof => Protocol::Loti,
+            Self::OpenMv(_) => Protocol::OpenMv,
+            Self::OpenNngp => Protocol::OpenNngp,
+        }
+    }
 }
 
 /// The payload was longer on the wire.
@@ -61,14 +111,42 @@ pub enum Cause {
     Overstated,
     /// A JSON line says so.
     Recorded,
+    /// A stream ends, or has a gap, inside the packet.
+    StreamCut,
 }
 
 impl Packet {
     /// Bytes that were typed or stored, not captured.
-    pub fn given(payload: Vec<u8>) -> Self {
-        let form =
-            if payload.starts_with(loti_core::proof::MAGIC) { Form::Proof } else { Form::Datagram };
+    pub fn given(protocol: Protocol, payload: Vec<u8>) -> Self {
+        let is_proof = protocol == Protocol::Loti && payload.starts_with(loti_core::proof::MAGIC);
+        let form = if is_proof { Form::Proof } else { Form::of(protocol) };
         Self { flow: None, payload: payload.into(), form, shortfall: None, fragments: 0 }
+    }
+
+    /// A piece of an OpenMV stream. `is_last` if the stream ends after it, or has a gap.
+    pub fn piece(route: Route, piece: Vec<u8>, is_last: bool) -> Self {
+        let carrier = match route {
+            Route::Tcp(_) => Carrier::Tcp,
+            Route::Usb(endpoint) => Carrier::Usb(endpoint),
+            Route::Serial | Route::Udp(_) => Carrier::Plain,
+        };
+        let length = openmv::size_if_cut(&piece).filter(|_| is_last);
+        let shortfall = length.map(|length| Shortfall { length, cause: Cause::StreamCut });
+        Self {
+            flow: route.flow(),
+            payload: piece.into(),
+            form: Form::OpenMv(carrier),
+            shortfall,
+            fragments: 0,
+        }
+    }
+
+    pub fn route(&self) -> Route {
+        match (self.form, self.flow) {
+            (Form::OpenMv(Carrier::Usb(endpoint)), _) => Route::Usb(endpoint),
+            (Form::OpenMv(Carrier::Tcp), Some(flow)) => Route::Tcp(flow),
+            (_, flow) => flow.map_or(Route::Serial, Route::Udp),
+        }
     }
 
     /// The size on the wire.
@@ -92,6 +170,7 @@ impl Packet {
                  ended too soon; `tcpdump -B 16384` drops fewer",
             ),
             Cause::Overstated => f.write_str("the UDP header claims more than the frame holds"),
+            Cause::StreamCut => f.write_str(openmv::STREAM_CUT),
             Cause::Snapped | Cause::Recorded => f.write_str("its capture lacked the rest"),
         });
         Some(match cause {

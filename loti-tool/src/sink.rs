@@ -5,18 +5,18 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Result, ensure};
 use loti_core::analysis::Origin;
-use loti_core::recognise::{Flow, Recogniser};
+use loti_core::recognise::Flow;
 use loti_core::text::Hex;
 use loti_core::wire::Timestamp;
 
 use crate::capture::{CaptureWriter, check_fits};
 use crate::labels::Labeller;
-use crate::pipeline::{Checker, Examined};
+use crate::pipeline::{Checker, Gate};
+use crate::protocol::{Examined, Protocol};
 use crate::sighting::{Form, Packet};
 use crate::target::{Target, Writer};
 use crate::{json, output};
 
-const PORT: u16 = 7000;
 /// Between datagrams that come with no time of their own.
 const SPACING: i64 = 1_000_000;
 
@@ -56,14 +56,15 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    fn flow(&self, own: Option<Flow>) -> Flow {
+    fn flow(&self, packet: &Packet) -> Flow {
+        let (own, port) = (packet.flow, packet.form.protocol().usual_port());
         let (src, dst) = (self.src.or(own.map(|own| own.src)), self.dst.or(own.map(|own| own.dst)));
         // Addresses that are reserved for documentation.
         let default = |host: u8| match src.or(dst) {
             Some(SocketAddr::V6(_)) => {
-                (Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, host.into()), PORT).into()
+                (Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, host.into()), port).into()
             }
-            _ => (Ipv4Addr::new(192, 0, 2, host), PORT).into(),
+            _ => (Ipv4Addr::new(192, 0, 2, host), port).into(),
         };
         Flow { src: src.unwrap_or(default(1)), dst: dst.unwrap_or(default(2)) }
     }
@@ -83,15 +84,14 @@ pub struct Sink {
     open: Option<Open>,
     written: u64,
     checker: Checker,
-    recogniser: Recogniser,
-    /// The port of a datagram that a reader of the capture will not take for LOTI unaided.
-    hidden_on: Option<u16>,
+    gate: Gate,
+    /// The port of a datagram that a reader of the capture will not recognise unaided.
+    hidden_on: Option<(Protocol, u16)>,
 }
 
 impl Sink {
     pub fn new(target: Target, format: Format, envelope: Envelope, now: Timestamp) -> Self {
         let (next_time, checker) = (envelope.time.unwrap_or(now), Checker::new(&[], true));
-        let recogniser = Recogniser::default();
         Self {
             target,
             format,
@@ -100,7 +100,7 @@ impl Sink {
             open: None,
             written: 0,
             checker,
-            recogniser,
+            gate: Gate::default(),
             hidden_on: None,
         }
     }
@@ -117,11 +117,7 @@ impl Sink {
             Format::Json => {
                 let mut line = Vec::new();
                 self.checker.examine(origin, packet, self.written, |examined: &Examined| {
-                    json::packet(
-                        &mut line,
-                        examined,
-                        &Labeller::default().label(origin, packet.flow),
-                    )
+                    json::packet(&mut line, examined, &Labeller::default().label(origin, packet))
                 });
                 line
             }
@@ -142,7 +138,7 @@ impl Sink {
             packet.form != Form::Proof,
             "a proof file is not a datagram, so no capture can hold it"
         );
-        let flow = self.envelope.flow(packet.flow);
+        let flow = self.envelope.flow(packet);
         ensure!(
             flow.src.is_ipv4() == flow.dst.is_ipv4(),
             "{} and {} are not both IPv4 or both IPv6",
@@ -152,8 +148,8 @@ impl Sink {
         check_fits(packet.length(), flow.dst)?;
         let time = origin.time.filter(|_| self.envelope.time.is_none()).unwrap_or(self.next_time);
         self.next_time = time.plus(SPACING);
-        if !self.recogniser.admit(0, flow, &packet.payload, Some(packet.length())) {
-            self.hidden_on = Some(flow.dst.port());
+        if self.gate.recognise(flow, packet) != Some(packet.form.protocol()) {
+            self.hidden_on = Some((packet.form.protocol(), flow.dst.port()));
         }
         let written = match self.opened()? {
             Open::Capture(writer) => writer.write(time, flow, &packet.payload, packet.length()),
@@ -192,10 +188,20 @@ impl Sink {
             self.opened()?;
         }
         self.flush()?;
-        if let Some(port) = self.hidden_on {
+        if let Some((protocol, port)) = self.hidden_on {
+            let (why, option) = match protocol {
+                Protocol::Loti => {
+                    ("a damaged datagram with no sound one before it does not look like LOTI", "")
+                }
+                Protocol::OpenMv => (
+                    "OpenMV is not recognised before a header with a sound CRC",
+                    "--protocol openmv ",
+                ),
+                Protocol::OpenNngp => ("nothing marks OpenNNGP", "--protocol opennngp "),
+            };
             output::note(format_args!(
-                "a damaged datagram with no sound one before it does not look like LOTI. \
-                 Read this capture with `--port {port}`, or `tshark -d udp.port=={port},loti`",
+                "{why}. Read this capture with `{option}--port {port}`, or `tshark -d udp.port=={port},{}`",
+                protocol.table().name,
             ));
         }
         Ok(())

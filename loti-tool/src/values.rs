@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use loti_core::openmv::{Flags, Opcode};
 use loti_core::wire::{HashBuf, NodeId, WireHash, parse_hex};
 
 /// An argument that takes one of `values`, by name.
@@ -28,6 +29,37 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T> {
     let number = number.ok().and_then(|number| T::try_from(number).ok());
     number
         .with_context(|| format!("expected a whole number from 0 to 2^{} - 1", 8 * size_of::<T>()))
+}
+
+/// One of `names` in any case, or a number.
+fn name_or_number(text: &str, names: &[(u32, &str)]) -> Result<u8> {
+    let word = text.trim().replace('-', "_");
+    let named = names.iter().find(|(_, name)| name.eq_ignore_ascii_case(&word));
+    named.map(|(number, _)| *number as u8).or(number(text).ok()).with_context(|| {
+        let names: Vec<_> = names.iter().map(|(_, name)| *name).collect();
+        format!("expected a number up to 255, or one of {}", names.join(", "))
+    })
+}
+
+pub fn opcode(text: &str) -> Result<Opcode> {
+    name_or_number(text, Opcode::NAMES).map(Opcode)
+}
+
+pub fn flags(text: &str) -> Result<Flags> {
+    text.split([',', '|'])
+        .try_fold(0, |all, flag| Ok(all | name_or_number(flag, Flags::NAMES)?))
+        .map(Flags)
+}
+
+pub fn float(text: &str) -> Result<f32> {
+    let value: f32 =
+        text.trim().parse().ok().context("expected a number such as 1.5, or nan, inf or -inf")?;
+    ensure!(
+        !value.is_infinite() || !text.contains(char::is_numeric),
+        "expected a number within ±{:e}, which a 32-bit float can hold",
+        f32::MAX
+    );
+    Ok(value)
 }
 
 /// Hex of any length.

@@ -5,6 +5,8 @@ mod captures;
 mod craft;
 mod decode;
 mod node;
+mod openmv;
+mod opennngp;
 mod probe;
 mod report;
 mod send;

@@ -27,6 +27,10 @@ pub trait Dissection {
     /// Appends the line that tells the packet's story.
     fn summarise(&self, names: &Names, line: &mut String);
     fn tree(&self, names: &Names) -> Tree;
+    /// The message that this packet is the last fragment of, and a tree whose spans count in it.
+    fn joined(&self) -> Option<(&[u8], Tree)> {
+        None
+    }
 }
 
 /// What a run of LOTI bytes turned out to be.

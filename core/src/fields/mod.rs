@@ -26,7 +26,8 @@ impl Protocol {
 }
 
 /// Every protocol. A [`Field`]'s index counts within its own.
-pub const PROTOCOLS: [&Protocol; 1] = [&loti::PROTOCOL];
+pub const PROTOCOLS: [&Protocol; 3] =
+    [&loti::PROTOCOL, &crate::openmv::PROTOCOL, &crate::opennngp::PROTOCOL];
 
 #[derive(Debug)]
 pub struct Field {

@@ -92,7 +92,7 @@ impl Item {
             }
             (Value::Signed(number), FieldKind::Duration) => Span(*number).to_string(),
             (Value::Signed(number), _) => number.to_string(),
-            (Value::Float(number), _) => number.to_string(),
+            (Value::Float(number), _) => format!("{number:?}"),
             (Value::Text(text), _) => text.clone(),
         };
         format!("{label}: {value}")
@@ -121,6 +121,16 @@ impl Tree {
     /// Adds a derived value that stands for no bytes.
     pub(crate) fn derive(&mut self, field: &'static Field, value: impl Into<Value>) -> &mut Item {
         self.add(Role::Generated, field, 0..0, value)
+    }
+
+    /// Puts the bits of the last item, a number, under it.
+    pub(crate) fn add_flags(&mut self, flags: &[&'static Field]) {
+        let Some(word) = self.items.last().cloned() else { return };
+        self.items.extend(flags.iter().map(|field| Item {
+            field,
+            depth: word.depth + 1,
+            ..word.clone()
+        }));
     }
 
     /// Puts the items that follow under the last one, until [`Self::leave`].

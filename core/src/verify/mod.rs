@@ -114,10 +114,12 @@ impl Report {
     /// Whether all would be well, if only the chains were signed.
     pub fn is_merely_unsigned(&self) -> bool {
         let sound = |chain: &ChainReport| chain.merely_unsigned || chain.verdict == Verdict::Valid;
-        self.verdict == Verdict::Unverified && self.chains.iter().all(sound)
+        self.verdict == Verdict::Unverified
+            && !self.chains.is_empty()
+            && self.chains.iter().all(sound)
     }
 
-    fn malformed(mut findings: Vec<Finding>, error: ParseError, length: usize) -> Self {
+    pub(crate) fn malformed(mut findings: Vec<Finding>, error: ParseError, length: usize) -> Self {
         let (code, end) = match error.problem {
             Problem::Unknown { .. } => (Code::UnknownType, error.offset + 1),
             _ => (Code::Truncated, length),

@@ -1,10 +1,11 @@
-//! From a capture file's bytes to UDP payloads.
+//! From a capture file's bytes to UDP payloads and the segments of streams.
 
 mod fragments;
 mod network;
 mod order;
 mod records;
 mod unread;
+mod usb;
 mod write;
 
 pub use records::is_capture;

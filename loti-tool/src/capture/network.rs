@@ -6,14 +6,15 @@ use std::net::{IpAddr, SocketAddr};
 use bytes::Bytes;
 use etherparse::{
     EtherType, IpFragOffset, IpNumber, Ipv6ExtensionSlice, LaxIpPayloadSlice, LaxIpSlice,
-    LaxNetSlice, LaxSlicedPacket, UdpHeader, UdpHeaderSlice,
+    LaxNetSlice, LaxSlicedPacket, TcpHeaderSlice, UdpHeader, UdpHeaderSlice,
 };
 use loti_core::analysis::IcmpError;
+use loti_core::openmv::Route;
 use loti_core::recognise::Flow;
 
-use super::Unread;
 use super::records::Frame;
-use crate::sighting::{Cause, Form, Packet, Seen, Shortfall};
+use super::{Unread, usb};
+use crate::sighting::{Cause, Form, Packet, Seen, Segment, Shortfall, TcpPlace};
 
 const NULL: u32 = 0;
 const ETHERNET: u32 = 1;
@@ -35,6 +36,12 @@ pub enum Carried<'f> {
 pub struct Hosts {
     pub src: IpAddr,
     pub dst: IpAddr,
+}
+
+impl Hosts {
+    fn flow(self, src_port: u16, dst_port: u16) -> Flow {
+        Flow { src: SocketAddr::new(self.src, src_port), dst: SocketAddr::new(self.dst, dst_port) }
+    }
 }
 
 /// What the fragments of one datagram share. As in tshark, each VLAN has its own copy.
@@ -65,6 +72,10 @@ struct Ip<'f> {
 
 pub fn carried(frame: &Frame) -> Result<Carried<'_>, Unread> {
     let unreadable = if frame.snapped { Unread::CutHeaders } else { Unread::DamagedHeaders };
+    if let Some(header) = usb::header_size(frame.link_type) {
+        let transfer = usb::bulk_data(&frame.data, header).ok_or(unreadable)?;
+        return Ok(transfer.map_or(Carried::Other, |segment| Carried::Seen(Seen::Segment(segment))));
+    }
     let Some((ether_type, bytes)) = strip_link(frame.link_type, &frame.data, unreadable)? else {
         return Ok(Carried::Other);
     };
@@ -89,6 +100,7 @@ pub fn carried(frame: &Frame) -> Result<Carried<'_>, Unread> {
             let cause = if frame.snapped { Cause::Snapped } else { Cause::Overstated };
             Some(Seen::Packet(udp(hosts, &frame.data, captured, cause).ok_or(unreadable)?))
         }
+        (IpNumber::TCP, None) => tcp(&ip, &frame.data).map(Seen::Segment),
         (IpNumber::ICMP | IpNumber::IPV6_ICMP, None) => {
             icmp_error(hosts.src, &frame.data, captured)
         }
@@ -167,14 +179,31 @@ pub fn udp(hosts: Hosts, owner: &Bytes, segment: &[u8], cause: Cause) -> Option<
         length => usize::from(length).checked_sub(UdpHeader::LEN)?,
     };
     Some(Packet {
-        flow: Some(Flow {
-            src: SocketAddr::new(hosts.src, header.source_port()),
-            dst: SocketAddr::new(hosts.dst, header.destination_port()),
-        }),
+        flow: Some(hosts.flow(header.source_port(), header.destination_port())),
         payload: owner.slice_ref(rest.get(..length).unwrap_or(rest)),
         form: Form::Captured,
         shortfall: (length > rest.len()).then_some(Shortfall { length, cause }),
         fragments: 0,
+    })
+}
+
+/// A segment, unless it only acknowledges.
+fn tcp(ip: &Ip, owner: &Bytes) -> Option<Segment> {
+    let captured = ip.payload.payload;
+    let header = TcpHeaderSlice::from_slice(captured).ok()?;
+    let (bytes, missing) =
+        (&captured[header.slice().len()..], ip.length.saturating_sub(captured.len()));
+    let place = TcpPlace {
+        seq: header.sequence_number().wrapping_add(header.syn().into()),
+        ack: header.ack().then(|| header.acknowledgment_number()),
+        opens: header.syn(),
+        closes: header.fin(),
+    };
+    (bytes.len() + missing > 0 || place.opens || place.closes).then(|| Segment {
+        route: Route::Tcp(ip.hosts.flow(header.source_port(), header.destination_port())),
+        bytes: owner.slice_ref(bytes),
+        missing,
+        tcp: Some(place),
     })
 }
 

@@ -18,7 +18,8 @@ use crate::cli::Status;
 use crate::daemon::udp::wildcard_for;
 use crate::input::Raw;
 use crate::output::{self, Out};
-use crate::pipeline::{Checker, Consumer, Examined, InputArgs, Pipeline};
+use crate::pipeline::{Checker, Consumer, InputArgs, Pipeline};
+use crate::protocol::{Examined, Protocol};
 use crate::sighting::{Form, Packet};
 use crate::{interrupt, system, values};
 
@@ -77,6 +78,8 @@ type Timed = (Option<Timestamp>, Bytes);
 
 struct Sender<'a> {
     socket: UdpSocket,
+    /// Of what was sent last, and so of the replies.
+    protocol: Protocol,
     /// As the replies travel.
     replies_flow: Flow,
     speed: Option<f64>,
@@ -99,7 +102,9 @@ pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = Pipeline::new(args.input)?;
     pipeline.reading.raw = if args.raw { Raw::Always } else { Raw::IfBinary };
     pipeline.reading.sealer = Some(Default::default());
+    pipeline.wanted.whole_datagrams = true;
     let mut sender = Sender {
+        protocol: pipeline.reading.protocol,
         replies_flow: Flow { src: to, dst: socket.local_addr()? },
         socket,
         speed: args.speed,
@@ -144,9 +149,12 @@ pub fn run(args: Args) -> Result<Status> {
         sender.replies_flow.dst
     ));
     if args.wait.is_some() && sender.replies == 0 {
-        output::note(
-            "no reply came. A node answers only a neighbor's id from that neighbor's address: see --from",
-        );
+        output::note(match sender.protocol {
+            Protocol::Loti => {
+                "no reply came. A node answers only a neighbor's id from that neighbor's address: see --from"
+            }
+            _ => "no reply came",
+        });
     }
     Ok(status)
 }
@@ -179,6 +187,7 @@ impl Consumer for Sender<'_> {
             self.skipped += 1;
             return Ok(());
         }
+        self.protocol = packet.form.protocol();
         if let Some((kept, size)) = &mut self.kept {
             *size += packet.payload.len() + size_of::<Timed>();
             ensure!(*size <= limits::REPEATED_BYTES.most, limits::REPEATED_BYTES);
@@ -242,8 +251,8 @@ impl Sender<'_> {
         self.replies += 1;
         let packet = Packet {
             flow: Some(self.replies_flow),
-            form: Form::Datagram,
-            ..Packet::given(payload.to_vec())
+            form: Form::of(self.protocol),
+            ..Packet::given(self.protocol, payload.to_vec())
         };
         let origin = Origin { time: Some(system::now()), ..Default::default() };
         self.checker

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use loti_core::dissect::{Dissection, codes};
-use loti_core::fields::{FieldKind, Item, Role, Value};
+use loti_core::fields::{FieldKind, Item, Role, Tree, Value};
 use loti_core::text::{Hex, Names};
 use loti_core::verify::{Finding, Verdict};
 
@@ -12,7 +12,7 @@ use crate::labels::{Labeller, Labels};
 use crate::output::{
     BAD, BOLD, DERIVED, DIM, GOOD, Out, PLAIN, Painter, severity_style, verdict_style,
 };
-use crate::pipeline::Examined;
+use crate::protocol::Examined;
 
 const BYTES_PER_ROW: usize = 16;
 /// The width of the offset and the bytes beside a field.
@@ -55,7 +55,7 @@ impl<'a> Printer<'a> {
 
     pub fn print(&mut self, examined: &Examined, out: &mut Out) {
         let (labels, packet) =
-            (self.labeller.label(examined.origin, examined.packet.flow), &examined.loti);
+            (self.labeller.label(examined.origin, examined.packet), examined.dissection());
         if self.style.json {
             return json::packet(&mut out.buffer, examined, &labels);
         }
@@ -93,21 +93,44 @@ fn line(frame: Option<u64>, labels: &Labels, verdict: Verdict, summary: &str, ou
 
 /// Writes the field tree, and with `with_bytes` the bytes beside each field.
 fn tree(packet: &dyn Dissection, names: &Names, with_bytes: bool, out: &mut Out) {
-    let (tree, paint, bytes) = (packet.tree(names), out.painter, packet.bytes());
-    let gutter = if with_bytes { GUTTER } else { 4 };
+    fields(&packet.tree(names), packet.bytes(), with_bytes, out);
+    if let Some((message, tree)) = packet.joined() {
+        fields(&tree, message, with_bytes, out);
+    }
+    for found in packet.findings().into_iter().flatten() {
+        out.line(format_args!("{:1$}{2}", "", gutter(with_bytes), finding(out.painter, found)));
+    }
+    out.line("");
+}
+
+fn gutter(with_bytes: bool) -> usize {
+    if with_bytes { GUTTER } else { 4 }
+}
+
+fn fields(tree: &Tree, bytes: &[u8], with_bytes: bool, out: &mut Out) {
+    let (paint, gutter) = (out.painter, gutter(with_bytes));
     // A length says nothing that the value does not, unless the value is missing.
     let worth_a_line = |item: &&Item| {
         item.role != Role::Hidden
             && (with_bytes || item.field.kind != FieldKind::Prefix || item.shown.is_some())
     };
-    for item in tree.items.iter().filter(worth_a_line) {
+    let mut items = tree.items.iter().filter(worth_a_line).peekable();
+    while let Some(item) = items.next() {
         let (indent, line) = (2 * usize::from(item.depth), item.line(bytes));
         let text = match (item.role, &item.value) {
             (Role::Generated, _) => format!("[{}]", marked(paint, &line)),
             (_, Value::None) => paint.paint(BOLD, line).to_string(),
             _ => line,
         };
-        let has_bytes = with_bytes && item.role == Role::Wire && item.value != Value::None;
+        // Each byte stands once, beside the innermost field that is more than a bit.
+        let is_bit = |item: &Item| matches!(item.field.kind, FieldKind::Flag { .. });
+        let has_parts = item.value == Value::Bytes
+            && items.peek().is_some_and(|next| next.depth > item.depth && next.role == Role::Wire);
+        let has_bytes = with_bytes
+            && item.role == Role::Wire
+            && item.value != Value::None
+            && !is_bit(item)
+            && !has_parts;
         let Some(span) = bytes.get(item.span.clone()).filter(|_| has_bytes) else {
             out.line(format_args!("{:gutter$}{:indent$}{text}", "", ""));
             continue;
@@ -124,10 +147,6 @@ fn tree(packet: &dyn Dissection, names: &Names, with_bytes: bool, out: &mut Out)
             }
         }
     }
-    for found in packet.findings().into_iter().flatten() {
-        out.line(format_args!("{:gutter$}{}", "", finding(paint, found)));
-    }
-    out.line("");
 }
 
 /// Colours the marks of checks that held or failed.

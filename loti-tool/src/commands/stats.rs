@@ -12,7 +12,8 @@ use super::trace::outcome_counts;
 use crate::cli::Status;
 use crate::json::{self, seconds};
 use crate::output::{self, BOLD, Out};
-use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
+use crate::pipeline::{Consumer, InputArgs, Pipeline};
+use crate::protocol::Examined;
 
 const PERCENTILES: [usize; 4] = [50, 90, 99, 100];
 
@@ -38,15 +39,13 @@ pub struct Args {
 }
 
 impl Consumer for Census {
+    const LOTI_ONLY: bool = true;
+
     fn packet(&mut self, examined: &Examined, _: &mut Out) -> Result<()> {
-        let packet = examined.packet;
-        self.count(
-            examined.origin,
-            packet.flow,
-            &examined.loti,
-            packet.length(),
-            packet.fragments > 0,
-        );
+        let Examined { origin, packet, .. } = *examined;
+        if let Some(loti) = examined.loti() {
+            self.count(origin, packet.flow, loti, packet.length(), packet.fragments > 0);
+        }
         Ok(())
     }
 

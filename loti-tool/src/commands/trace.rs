@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::cli::Status;
 use crate::json::{self, seconds};
 use crate::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, verdict_style};
-use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
+use crate::pipeline::{Consumer, InputArgs, Pipeline};
+use crate::protocol::Examined;
 
 /// Follow each discovery hop by hop, and say where it stopped
 #[derive(clap::Args)]
@@ -82,6 +83,8 @@ pub fn ends(hop: &Hop, names: &Names) -> [String; 2] {
 }
 
 impl Consumer for Trace<'_> {
+    const LOTI_ONLY: bool = true;
+
     fn packet(&mut self, _: &Examined, _: &mut Out) -> Result<()> {
         Ok(())
     }

@@ -15,7 +15,8 @@ use super::show;
 use crate::cli::Status;
 use crate::json::{self, FindingJson};
 use crate::output::{self, BAD, BOLD, DOUBTFUL, GOOD, Out, verdict_style};
-use crate::pipeline::{Consumer, Examined, InputArgs, Outcome, Pipeline};
+use crate::pipeline::{Consumer, InputArgs, Outcome, Pipeline};
+use crate::protocol::Examined;
 
 /// Check every hash, link and signature; print the findings, then a summary
 #[derive(clap::Args)]
@@ -60,6 +61,8 @@ struct Summary {
     /// Those of the unverified whose only doubt is that nothing is signed.
     unsigned: u64,
     unread_frames: u64,
+    #[serde(skip)]
+    without_crcs: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     answer: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -120,8 +123,8 @@ impl Consumer for Verify<'_> {
     const SHOWS_FINDINGS: bool = true;
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
-        let (loti, origin) = (&examined.loti, examined.origin);
-        if let Parsed::Proof(_) = loti.parsed {
+        let (shown, origin) = (examined.dissection(), examined.origin);
+        if let Some(loti @ Loti { parsed: Parsed::Proof(_), .. }) = examined.loti() {
             self.summary.proofs += 1;
             self.keep_for_corroboration(origin, loti);
             if !self.json {
@@ -132,13 +135,15 @@ impl Consumer for Verify<'_> {
             self.summary.datagrams += 1;
             self.counts[origin.input as usize] += 1;
         }
-        *self.summary.count_of(loti.verdict()) += 1;
-        self.summary.unsigned += u64::from(loti.report.is_merely_unsigned());
-        for finding in loti.findings().into_iter().flatten() {
+        *self.summary.count_of(shown.verdict()) += 1;
+        for finding in shown.findings().into_iter().flatten() {
             self.finding(Some(origin), finding, out);
         }
-        if let Some(audit) = &mut self.audit {
-            audit.consider(loti);
+        if let Some(loti) = examined.loti() {
+            self.summary.unsigned += u64::from(loti.report.is_merely_unsigned());
+            self.audit.iter_mut().for_each(|audit| audit.consider(loti));
+        } else {
+            self.summary.without_crcs += u64::from(shown.verdict() == Verdict::Unverified);
         }
         Ok(())
     }
@@ -298,6 +303,12 @@ impl Summary {
             out.line(format_args!(
                 "Unsigned: {}. Hashes and links hold, but anyone could have made them; --allow-unsigned accepts that",
                 self.unsigned,
+            ));
+        }
+        if self.without_crcs > 0 {
+            out.line(format_args!(
+                "Without CRCs: {}. They were switched off, so damage would not show",
+                self.without_crcs
             ));
         }
         let (style, result) = match status {

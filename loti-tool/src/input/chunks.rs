@@ -12,8 +12,9 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
 
-use super::Input;
+use super::{Input, Raw, Reading, text};
 use crate::capture;
+use crate::protocol::Protocol;
 
 const CHUNK: usize = 128 << 10;
 /// How often a silent pipe gives its reader a turn.
@@ -44,7 +45,11 @@ pub enum Arrival {
 }
 
 impl Chunks {
-    pub fn open(input: &Input, as_is: bool, progress: &ProgressBar) -> Result<(Self, Content)> {
+    pub fn open(
+        input: &Input,
+        reading: &Reading,
+        progress: &ProgressBar,
+    ) -> Result<(Self, Content)> {
         let file = match input {
             Input::Stdin => File::from(io::stdin().as_fd().try_clone_to_owned()?),
             Input::File(path) => File::open(path)?,
@@ -55,7 +60,10 @@ impl Chunks {
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "this is a folder; name the files in it");
         let reader: Reader = Box::new(progress.wrap_read(file));
-        let (reader, content) = if as_is { (reader, Content::Binary) } else { unpack(reader)? };
+        let (reader, content) = match reading.raw {
+            Raw::Always => (reader, Content::Binary),
+            _ => unpack(reader, reading.protocol)?,
+        };
         Ok((if metadata.is_file() { Self::Stored(reader) } else { Self::live(reader) }, content))
     }
 
@@ -118,7 +126,7 @@ fn explain(error: io::Error) -> anyhow::Error {
 }
 
 /// Takes off any compression, and tells what is beneath.
-fn unpack(reader: Reader) -> Result<(Reader, Content)> {
+fn unpack(reader: Reader, protocol: Protocol) -> Result<(Reader, Content)> {
     let (magic, reader) = peek(reader)?;
     let (magic, reader) = match magic {
         [0x1f, 0x8b, ..] => peek(Box::new(flate2::read::MultiGzDecoder::new(reader)))?,
@@ -136,16 +144,34 @@ fn unpack(reader: Reader) -> Result<(Reader, Content)> {
         }
         _ => (magic, reader),
     };
-    Ok(match magic {
-        _ if capture::is_capture(magic) => (reader, Content::Capture),
-        [b'L', b'O', b'T', b'I'] | [..b'\t', ..] => (reader, Content::Binary),
-        _ => (
-            Box::new(
-                DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(reader),
-            ),
-            Content::Text,
-        ),
+    let (is_text, reader) = match magic {
+        _ if capture::is_capture(magic) => return Ok((reader, Content::Capture)),
+        [b'L', b'O', b'T', b'I'] | [..b'\t', ..] => (false, reader),
+        _ if protocol == Protocol::OpenMv => tell_from_dump(reader)?,
+        _ => (true, reader),
+    };
+    Ok(match is_text {
+        true => (Box::new(as_utf8(reader)), Content::Text),
+        false => (reader, Content::Binary),
     })
+}
+
+fn as_utf8(reader: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(reader)
+}
+
+/// Whether it is hex or JSON. A serial dump can start with any bytes, console text among them.
+fn tell_from_dump(mut reader: Reader) -> Result<(bool, Reader)> {
+    let (mut scratch, mut start) = (vec![0; CHUNK], Vec::new());
+    // The first read gives only what was peeked at.
+    for _ in 0..2 {
+        start.extend(read(&mut reader, &mut scratch).map_err(explain)?);
+    }
+    let mut decoded = Vec::new();
+    as_utf8(&start[..]).read_to_end(&mut decoded)?;
+    let has_sync = memchr::memmem::find(&start, &loti_core::openmv::SYNC).is_some();
+    let is_text = !has_sync && text::starts_like_text(&decoded);
+    Ok((is_text, Box::new(Cursor::new(start).chain(reader))))
 }
 
 /// The first four bytes, padded with spaces, and a reader that still has them.

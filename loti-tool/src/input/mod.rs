@@ -1,6 +1,7 @@
 //! Inputs of every kind, told apart by content, merged into one stream of sightings.
 
 mod chunks;
+mod dump;
 mod merge;
 mod source;
 mod text;
@@ -15,6 +16,7 @@ use bytes::BytesMut;
 use loti_core::text::Escaped;
 
 use crate::json::Sealer;
+use crate::protocol::Protocol;
 use crate::sighting::Sighting;
 
 #[derive(Clone)]
@@ -53,6 +55,8 @@ impl Input {
 /// How to read inputs that are not captures.
 #[derive(Clone, Default)]
 pub struct Reading {
+    /// Of bytes that do not name their own.
+    pub protocol: Protocol,
     pub raw: Raw,
     pub sealer: Option<Sealer>,
 }

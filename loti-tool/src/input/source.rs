@@ -11,10 +11,12 @@ use loti_core::proof::MAGIC;
 use loti_core::recognise::has_loti_shape;
 
 use super::chunks::{Arrival, Chunks, Content, PATIENCE};
+use super::dump::Dump;
 use super::text::{Text, UNKNOWN_FORMAT};
 use super::{Decoder, Input, Raw, Reading};
 use crate::capture::Capture;
 use crate::interrupt;
+use crate::protocol::Protocol;
 use crate::sighting::{Form, Packet, Seen, Sighting};
 
 pub struct Source {
@@ -36,11 +38,15 @@ impl Source {
         progress: &ProgressBar,
     ) -> Result<Self> {
         let raw = if matches!(input, Input::Given(_)) { Raw::Always } else { reading.raw };
-        let (chunks, content) = Chunks::open(input, raw == Raw::Always, progress)?;
+        let (chunks, content) = Chunks::open(input, &Reading { raw, ..reading.clone() }, progress)?;
+        let protocol = reading.protocol;
         let decoder: Box<dyn Decoder> = match content {
             Content::Capture => Box::new(Capture::new(index)),
-            Content::Text => Box::new(Text::new(index, reading.sealer.clone())),
-            Content::Binary => Box::new(Whole { input: index, raw, read: None }),
+            Content::Text => Box::new(Text::new(index, reading.clone())),
+            Content::Binary if protocol != Protocol::Loti && raw != Raw::Always => {
+                Box::new(Dump::new(index, protocol))
+            }
+            Content::Binary => Box::new(Whole { input: index, protocol, raw, read: None }),
         };
         let (buffer, hurried) = (BytesMut::new(), Instant::now());
         Ok(Self { chunks: Some(chunks), buffer, decoder, hurried, fault: None, interrupted: false })
@@ -91,6 +97,7 @@ impl Source {
 /// An input that is one proof file, or one datagram.
 struct Whole {
     input: u32,
+    protocol: Protocol,
     raw: Raw,
     read: Option<Packet>,
 }
@@ -106,7 +113,7 @@ impl Decoder for Whole {
     }
 
     fn finish(&mut self, rest: &mut BytesMut) -> Result<()> {
-        let packet = Packet::given(rest.to_vec());
+        let packet = Packet::given(self.protocol, rest.to_vec());
         let is_known = packet.form == Form::Proof || has_loti_shape(rest, Some(rest.len()));
         ensure!(is_known || self.raw != Raw::IfSound, UNKNOWN_FORMAT);
         self.read = Some(packet);

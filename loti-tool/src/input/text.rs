@@ -8,12 +8,22 @@ use loti_core::analysis::Origin;
 use loti_core::limits;
 use loti_core::wire::parse_hex;
 
-use super::Decoder;
-use crate::json::{self, Sealer, Splitter};
+use super::{Decoder, Reading};
+use crate::json::{self, Splitter};
 use crate::sighting::{Packet, Seen, Sighting};
 
-pub const UNKNOWN_FORMAT: &str =
-    "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines";
+pub const UNKNOWN_FORMAT: &str = "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines. \
+     A serial dump needs --protocol openmv";
+
+/// Whether the first line is JSON, a comment or hex.
+pub fn starts_like_text(bytes: &[u8]) -> bool {
+    let is_hex = |byte: &u8| byte.is_ascii_hexdigit() || b"xX:- \t".contains(byte);
+    match bytes.trim_ascii_start() {
+        [b'{' | b'#', ..] => true,
+        [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]),
+        line => line.iter().take_while(|byte| !b"#\r\n".contains(byte)).all(is_hex),
+    }
+}
 
 pub struct Text {
     input: u32,
@@ -22,19 +32,19 @@ pub struct Text {
     /// How much of the buffer is known to hold no line end.
     searched: usize,
     json: Option<Splitter>,
-    sealer: Option<Sealer>,
+    reading: Reading,
     any_read: bool,
     ready: VecDeque<Sighting>,
 }
 
 impl Text {
-    pub fn new(input: u32, sealer: Option<Sealer>) -> Self {
+    pub fn new(input: u32, reading: Reading) -> Self {
         Self {
             input,
             line: 1,
             searched: 0,
             json: None,
-            sealer,
+            reading,
             any_read: false,
             ready: VecDeque::new(),
         }
@@ -84,7 +94,10 @@ impl Text {
         let payload = parse_hex(digits).with_context(|| format!("line {}", self.line));
         let payload = if self.any_read { payload? } else { payload.context(UNKNOWN_FORMAT)? };
         let origin = Origin { input: self.input, frame: None, time: None };
-        self.ready.push_back(Sighting { origin, seen: Seen::Packet(Packet::given(payload)) });
+        self.ready.push_back(Sighting {
+            origin,
+            seen: Seen::Packet(Packet::given(self.reading.protocol, payload)),
+        });
         self.any_read = true;
         Ok(())
     }
@@ -99,7 +112,7 @@ impl Decoder for Text {
         while let Some((line, object)) = splitter.next(buffer)? {
             let text =
                 str::from_utf8(&object).map_err(|_| anyhow!("line {line}: this is not UTF-8"))?;
-            self.ready.push_back(json::read(text, line, self.input, self.sealer.as_ref())?);
+            self.ready.push_back(json::read(text, line, self.input, &self.reading)?);
             self.any_read = true;
         }
         Ok(())

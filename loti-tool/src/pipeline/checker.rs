@@ -3,10 +3,12 @@
 use loti_core::analysis::Origin;
 use loti_core::dissect::{Links, Loti, Parsed};
 use loti_core::limits::Limit;
+use loti_core::openmv::{self, OpenMv, Sessions};
+use loti_core::opennngp::{self, OpenNngp};
 use loti_core::verify::{Cache, Keys, Report, Verifier};
 use loti_core::wire::{self, Kind, PublicKey};
 
-use super::Examined;
+use crate::protocol::{Decoded, Examined};
 use crate::sighting::{Form, Packet};
 
 pub struct Checker {
@@ -36,7 +38,8 @@ impl Checker {
                 .into_iter()
                 .flat_map(|proof| proof.chains());
             chains.for_each(|chain| self.keys.learn(&chain, step));
-        } else if Kind::of(&packet.payload) == Some(Kind::Response)
+        } else if packet.form == Form::Datagram
+            && Kind::of(&packet.payload) == Some(Kind::Response)
             && let Ok(datagram) = wire::parse(&packet.payload)
             && let Some(chain) = datagram.chain()
         {
@@ -49,6 +52,8 @@ impl Checker {
         match (packet.explain_shortfall(), packet.form) {
             (Some(reason), _) => Report::incomplete(packet.payload.len(), reason),
             (None, Form::Proof) => verifier.proof(&packet.payload),
+            (None, Form::OpenMv(_)) => openmv::check(&packet.payload),
+            (None, Form::OpenNngp) => opennngp::check(&packet.payload),
             (None, _) => verifier.datagram(&packet.payload),
         }
     }
@@ -62,14 +67,30 @@ impl Checker {
         show: impl FnOnce(&Examined) -> T,
     ) -> T {
         self.learn(packet, step);
-        let (report, parsed) =
-            (self.check(packet, step), Parsed::new(&packet.payload, packet.form == Form::Proof));
-        let loti = Loti {
-            bytes: &packet.payload,
-            parsed: &parsed,
-            report: &report,
-            links: &Links::default(),
-        };
-        show(&Examined { origin, packet, loti })
+        let report = self.check(packet, step);
+        decode(packet, &report, &mut Sessions::default(), |decoded| {
+            show(&Examined { origin, packet, decoded })
+        })
+    }
+}
+
+/// Lends the packet out as its protocol sees it. A LOTI one has no links to other frames yet.
+pub fn decode<T>(
+    packet: &Packet,
+    report: &Report,
+    sessions: &mut Sessions,
+    then: impl FnOnce(Decoded) -> T,
+) -> T {
+    let bytes = &packet.payload[..];
+    match packet.form {
+        Form::OpenMv(_) => {
+            let context = &sessions.see(packet.route(), bytes, report.verdict);
+            then(Decoded::OpenMv(OpenMv { bytes, report, context }))
+        }
+        Form::OpenNngp => then(Decoded::OpenNngp(OpenNngp { bytes, report })),
+        form => {
+            let (parsed, links) = (&Parsed::new(bytes, form == Form::Proof), &Links::default());
+            then(Decoded::Loti(Loti { bytes, parsed, report, links }))
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The threads: one picks LOTI out of the inputs, and one per core verifies it in batches.
+//! The threads: one picks the packets out of the inputs, and one per core verifies them in batches.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -7,14 +7,13 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use indicatif::ProgressBar;
-use loti_core::recognise::{Recogniser, too_short_to_tell};
 use loti_core::verify::Report;
 
+use super::admit::{Gate, Wanted};
 use super::{Checker, Pipeline};
-use crate::capture::Unread;
 use crate::input::{Ending, Merged};
-use crate::sighting::{Cause, Form, Packet, Seen, Sighting};
-use crate::{interrupt, output};
+use crate::interrupt;
+use crate::sighting::{Seen, Sighting};
 
 /// Large enough to make the hand-over between threads cheap, small enough to stay in cache.
 const BATCH_BYTES: usize = 256 << 10;
@@ -48,7 +47,12 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(pipeline: &Pipeline, checker: Arc<Checker>, progress: ProgressBar) -> Self {
+    pub fn start(
+        pipeline: &Pipeline,
+        wanted: Wanted,
+        checker: Arc<Checker>,
+        progress: ProgressBar,
+    ) -> Self {
         let workers = thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
         let (to_workers, jobs) = bounded::<Job>(workers);
         let (to_consumer, batches) = bounded(2 * workers);
@@ -57,11 +61,10 @@ impl Feed {
             thread::spawn(move || jobs.iter().for_each(|job| work(&checker, job)))
         };
         let threads = (0..workers).map(spawn_worker).collect();
-        let (inputs, ports, reading) =
-            (pipeline.inputs.clone(), pipeline.ports.clone(), pipeline.reading.clone());
+        let (inputs, reading) = (pipeline.inputs.clone(), pipeline.reading.clone());
         let reader = thread::spawn(move || {
             let batcher = Batcher { to_workers, to_consumer, batch: Vec::new(), bytes: 0, step: 1 };
-            read(Merged::open(&inputs, &reading, &progress), &ports, &checker, batcher)
+            read(Merged::open(&inputs, &reading, &progress), Gate::new(wanted), &checker, batcher)
         });
         Self { batches, threads, reader }
     }
@@ -78,54 +81,16 @@ impl Feed {
     }
 }
 
-fn read(mut inputs: Merged, ports: &[u16], checker: &Checker, batcher: Batcher) -> Result<Ending> {
+fn read(mut inputs: Merged, mut gate: Gate, checker: &Checker, batcher: Batcher) -> Result<Ending> {
     // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
     interrupt::catch()?;
-    let mut recogniser = Recogniser::default();
     let batcher = RefCell::new(batcher);
-    while let Some(Sighting { origin, seen }) = inputs.next(&mut || batcher.borrow_mut().send()) {
+    while let Some(sighting) = inputs.next(&mut || batcher.borrow_mut().send()) {
         let mut batcher = batcher.borrow_mut();
-        let step = batcher.step + batcher.batch.len() as u64;
-        let Some(seen) = admit(seen, step, ports, &mut recogniser) else { continue };
-        recogniser.reached().into_iter().for_each(output::note_limit);
-        if let Seen::Packet(packet) = &seen {
-            checker.learn(packet, step);
-            batcher.bytes += packet.payload.len();
-        }
-        batcher.batch.push((Sighting { origin, seen }, None));
-        if batcher.bytes >= BATCH_BYTES || batcher.batch.len() >= BATCH_SIGHTINGS {
-            batcher.send();
-        }
+        gate.admit(sighting, &mut |origin, seen| batcher.push(Sighting { origin, seen }, checker));
     }
     batcher.borrow_mut().send();
     Ok(inputs.end())
-}
-
-/// Drops what is plainly not about LOTI.
-fn admit(seen: Seen, step: u64, ports: &[u16], recogniser: &mut Recogniser) -> Option<Seen> {
-    let forced = |flow: loti_core::recognise::Flow| {
-        ports.contains(&flow.src.port()) || ports.contains(&flow.dst.port())
-    };
-    match &seen {
-        Seen::Packet(packet @ Packet { form: Form::Captured, flow: Some(flow), .. }) => {
-            if recogniser.admit(step, *flow, &packet.payload, Some(packet.length()))
-                || forced(*flow)
-            {
-                return Some(seen);
-            }
-            match packet.shortfall?.cause {
-                Cause::Snapped => {
-                    too_short_to_tell(&packet.payload).then_some(Seen::Unread(Unread::CutHeaders))
-                }
-                Cause::Overstated => None,
-                _ => Some(Seen::Unread(Unread::Foreign { frames: packet.fragments })),
-            }
-        }
-        Seen::Icmp(error, _) => {
-            (recogniser.knows(step, error.about) || forced(error.about)).then_some(seen)
-        }
-        _ => Some(seen),
-    }
 }
 
 struct Batcher {
@@ -138,6 +103,17 @@ struct Batcher {
 }
 
 impl Batcher {
+    fn push(&mut self, sighting: Sighting, checker: &Checker) {
+        if let Seen::Packet(packet) = &sighting.seen {
+            checker.learn(packet, self.step + self.batch.len() as u64);
+            self.bytes += packet.payload.len();
+        }
+        self.batch.push((sighting, None));
+        if self.bytes >= BATCH_BYTES || self.batch.len() >= BATCH_SIGHTINGS {
+            self.send();
+        }
+    }
+
     fn send(&mut self) {
         if self.batch.is_empty() {
             return;

@@ -1,8 +1,10 @@
 //! The path of every reading command. One thread reads, every core verifies, and the caller's
 //! thread gets the results in their order.
 
+mod admit;
 mod checker;
 mod feed;
+mod fold;
 mod notes;
 
 use std::path::PathBuf;
@@ -11,20 +13,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use loti_core::analysis::{Analysis, Discovery, Origin, Sighting};
-use loti_core::dissect::{Links, Loti, Parsed};
+use loti_core::analysis::{Analysis, Discovery};
+use loti_core::openmv::Sessions;
 use loti_core::text::{Count, Names};
-use loti_core::verify::Report;
 use loti_core::wire::{NodeId, PublicKey};
 
-use crate::capture::Unread;
 use crate::cli::Status;
 use crate::input::{Input, Reading};
 use crate::output::{self, Out};
+use crate::protocol::{Examined, Protocol};
 use crate::select::Selectors;
-use crate::sighting::{Form, Packet, Seen};
+pub use admit::Gate;
+use admit::Wanted;
 pub use checker::Checker;
 use feed::Feed;
+use fold::Fold;
 use notes::Notes;
 
 /// A run shorter than this shows no progress bar.
@@ -41,7 +44,11 @@ pub struct InputArgs {
     #[arg(long, value_name = "HEX", value_parser = given)]
     hex: Vec<Input>,
 
-    /// Take everything on this UDP port as LOTI, whatever it looks like
+    /// Look for this protocol alone, and read hex and raw bytes as it [default: LOTI and OpenMV in captures, else LOTI]
+    #[arg(long)]
+    protocol: Option<Protocol>,
+
+    /// Take everything on this port as LOTI, or as --protocol, whatever it looks like
     #[arg(long = "port", value_name = "N", value_delimiter = ',')]
     ports: Vec<u16>,
 
@@ -66,17 +73,12 @@ fn node_name(text: &str) -> Result<(NodeId, String)> {
     Ok((node.parse()?, name.into()))
 }
 
-/// One selected datagram or proof, with all that is known about it.
-pub struct Examined<'a> {
-    pub origin: Origin,
-    pub packet: &'a Packet,
-    pub loti: Loti<'a>,
-}
-
 /// What a command does with the stream.
 pub trait Consumer {
     /// Whether it tells the user of each incomplete datagram, so that no note need do so.
     const SHOWS_FINDINGS: bool = false;
+    /// Whether it has nothing to say of the companion protocols.
+    const LOTI_ONLY: bool = false;
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()>;
 
@@ -95,7 +97,7 @@ pub struct Pipeline {
     pub checks: bool,
     pub reading: Reading,
     pub keys: Vec<PublicKey>,
-    ports: Vec<u16>,
+    pub wanted: Wanted,
     selectors: Selectors,
 }
 
@@ -128,8 +130,8 @@ impl Pipeline {
             inputs,
             names,
             checks: true,
-            reading: Reading::default(),
-            ports: args.ports,
+            reading: Reading { protocol: args.protocol.unwrap_or_default(), ..Reading::default() },
+            wanted: Wanted { protocol: args.protocol, ports: args.ports, whole_datagrams: false },
             keys: args.keys,
             selectors: args.selectors,
         })
@@ -142,22 +144,37 @@ impl Pipeline {
     }
 
     pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Outcome> {
+        let mut wanted = self.wanted.clone();
+        if C::LOTI_ONLY {
+            let protocol = *wanted.protocol.get_or_insert(Protocol::Loti);
+            ensure!(
+                protocol == Protocol::Loti,
+                "this command is for LOTI alone; decode, verify and extract read {}",
+                protocol.table().short_title
+            );
+        }
         let (progress, checker) =
             (self.progress_bar(), Arc::new(Checker::new(&self.keys, self.checks)));
         let (feed, mut started) =
-            (Feed::start(self, checker.clone(), progress.clone()), Some(Instant::now()));
+            (Feed::start(self, wanted, checker.clone(), progress.clone()), Some(Instant::now()));
         let (analysis, notes) =
             (Analysis::new(self.inputs.len()), Notes::new(&self.inputs, !C::SHOWS_FINDINGS));
         let mut fold = Fold { pipeline: self, consumer, analysis, notes, seen: 0, selected: 0 };
+        let mut cameras: Vec<_> = self.inputs.iter().map(|_| Sessions::default()).collect();
         while let Some(batch) = feed.next() {
             batch.iter().try_for_each(|(sighting, report)| {
-                fold.take(sighting.origin, &sighting.seen, report.as_ref(), out)
+                let sessions = &mut cameras[sighting.origin.input as usize];
+                fold.take(sighting.origin, &sighting.seen, report.as_ref(), sessions, out)
             })?;
             fold.consumer.flush()?;
             if !out.buffer.is_empty() {
                 progress.suspend(|| out.flush())?;
             }
-            fold.analysis.reached().chain(checker.reached()).for_each(output::note_limit);
+            fold.analysis
+                .reached()
+                .chain(checker.reached())
+                .chain(cameras.iter().filter_map(Sessions::reached))
+                .for_each(output::note_limit);
             if started.take_if(|started| started.elapsed() > LONG_RUN).is_some()
                 && progress.length().is_some()
             {
@@ -171,9 +188,10 @@ impl Pipeline {
 
         let (ending, unread) = (feed.finish()?, fold.notes.finish());
         if fold.seen == 0 && ending.faults.is_empty() {
-            let frames = Count(ending.frames, "frame");
+            let (frames, title) =
+                (Count(ending.frames, "frame"), self.reading.protocol.table().short_title);
             output::note(format_args!(
-                "no LOTI datagram in {frames}. If a port should carry some, --port N shows all that is on it"
+                "no {title} datagram in {frames}. If a port should carry some, --port N shows all that is on it"
             ));
         } else if fold.seen > 0 && fold.selected == 0 {
             output::note(format_args!(
@@ -203,86 +221,5 @@ impl Pipeline {
             "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
         );
         bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-    }
-}
-
-/// The part that must see everything in order.
-struct Fold<'a, C> {
-    pipeline: &'a Pipeline,
-    consumer: &'a mut C,
-    analysis: Analysis,
-    notes: Notes<'a>,
-    seen: u64,
-    selected: u64,
-}
-
-impl<C: Consumer> Fold<'_, C> {
-    fn take(
-        &mut self,
-        origin: Origin,
-        seen: &Seen,
-        report: Option<&Report>,
-        out: &mut Out,
-    ) -> Result<()> {
-        match (seen, report) {
-            (Seen::Packet(packet), Some(report)) => {
-                return self.packet(origin, packet, report, out);
-            }
-            (Seen::Icmp(error, quoted), _) => self.analysis.icmp_error(origin, *error, quoted),
-            (Seen::Unread(unread), _) => {
-                if let Unread::Headless { src, dst, .. } = unread {
-                    self.analysis.stray_fragments(origin, *src, *dst);
-                }
-                if self.pipeline.selectors.match_frame(origin) {
-                    self.notes.unread(origin, unread);
-                }
-            }
-            _ => self.analysis.reach(origin),
-        }
-        Ok(())
-    }
-
-    fn packet(
-        &mut self,
-        origin: Origin,
-        packet: &Packet,
-        report: &Report,
-        out: &mut Out,
-    ) -> Result<()> {
-        let (bytes, mut links) = (&packet.payload[..], Links::default());
-        let parsed = &Parsed::new(bytes, packet.form == Form::Proof);
-        let selected = self
-            .pipeline
-            .selectors
-            .match_loti(origin, &Loti { bytes, parsed, report, links: &links });
-        if self.pipeline.checks {
-            links = self.analysis.see(&Sighting {
-                origin,
-                flow: packet.flow,
-                bytes,
-                parsed,
-                report,
-                selected,
-            });
-            self.hand_over_discoveries(out);
-        }
-        self.seen += 1;
-        if selected {
-            self.selected += 1;
-            self.notes.packet(origin, packet);
-            self.consumer.packet(
-                &Examined { origin, packet, loti: Loti { bytes, parsed, report, links: &links } },
-                out,
-            )?;
-        }
-        Ok(())
-    }
-
-    fn hand_over_discoveries(&mut self, out: &mut Out) {
-        while let Some(discovery) = self.analysis.next_ended() {
-            if discovery.selected {
-                self.consumer.discovery(&discovery, out);
-            }
-        }
     }
 }

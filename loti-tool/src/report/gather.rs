@@ -9,7 +9,8 @@ use loti_core::verify::{Bounds, Code, Finding, Verdict};
 use loti_core::wire::{ChainBuf, Digest, Kind, Timestamp};
 
 use crate::output::Out;
-use crate::pipeline::{Consumer, Examined};
+use crate::pipeline::Consumer;
+use crate::protocol::Examined;
 
 const FINDINGS_PER_CODE: usize = 20;
 const DISCOVERIES_PER_OUTCOME: usize = 12;
@@ -84,8 +85,10 @@ impl Gathered {
 }
 
 impl Consumer for Gathered {
+    const LOTI_ONLY: bool = true;
+
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
-        let (loti, origin) = (&examined.loti, examined.origin);
+        let (Some(loti), origin) = (examined.loti(), examined.origin) else { return Ok(()) };
         self.verdicts[loti.report.verdict as usize] += 1;
         loti.report
             .findings

@@ -54,6 +54,18 @@ pub fn ipv4(hosts: (u8, u8), id: u16, fragment: u16, payload: &[u8]) -> Vec<u8> 
     [&header.concat(), &[10, 0, 0, hosts.0, 10, 0, 0, hosts.1][..], payload].concat()
 }
 
+/// A raw IPv4 packet with a TCP segment, from port `ports.0` of host 1 to host 2, or back.
+pub fn tcp(ports: (u16, u16), seq: u32, ack: u32, flags: u8, payload: &[u8]) -> Vec<u8> {
+    let hosts = if ports.0 > ports.1 { (1, 2) } else { (2, 1) };
+    let (ports, numbers) =
+        ([ports.0, ports.1].map(u16::to_be_bytes), [seq, ack].map(u32::to_be_bytes));
+    let segment =
+        [&ports.concat(), &numbers.concat(), &[0x50, flags, 0xff, 0xff, 0, 0, 0, 0][..], payload];
+    let mut packet = ipv4(hosts, 1, 0, &segment.concat());
+    packet[9] = 6;
+    packet
+}
+
 pub fn ipv6(payload: &[u8]) -> Vec<u8> {
     let address = |host| [&[0xfd; 15][..], &[host]].concat();
     let header = [0x6000, 0, payload.len() as u16, 0x1140].map(u16::to_be_bytes).concat();

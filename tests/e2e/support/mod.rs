@@ -60,6 +60,10 @@ pub fn expected(capture: &str) -> Vec<Value> {
     json_lines(&std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap())
 }
 
+pub fn json_file(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(sample(name)).unwrap()).unwrap()
+}
+
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
 }
@@ -224,9 +228,10 @@ impl Scratch {
     }
 }
 
-/// Every capture under `captures/`.
+/// Every capture under `captures/`, but for those of the companion protocols.
 pub fn all_captures() -> Vec<String> {
-    let found = program("find", &[&sample(""), "-name", "*.pcap*"]);
+    let found =
+        program("find", &[&sample(""), "-name", "*.pcap*", "!", "-path", "*/captures/open*"]);
     let mut captures: Vec<_> = found.out.lines().map(String::from).collect();
     captures.sort();
     captures

@@ -1,27 +1,33 @@
 //! `craft`
 
+mod companions;
 mod loti;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use loti_core::analysis::Origin;
 use loti_core::craft::{FAULTS, kind_for, plant};
 use loti_core::identity::Keyring;
 use loti_core::random::Random;
 use loti_core::verify::Code;
-use loti_core::wire::{self, Kind, MAX_DATAGRAM, Timestamp};
+use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
 
 use crate::capture::LEAST_MTU;
 use crate::cli::Status;
 use crate::input::{Input, Merged, Reading};
 use crate::json::Sealer;
 use crate::output;
+use crate::protocol::Protocol;
 use crate::sighting::{Form, Packet, Seen, Sighting};
 use crate::sink::{Envelope, Format, Sink};
 use crate::system::{self, SEEDED_TIME};
 use crate::target::Target;
 use crate::values::one_of;
+
+static ALL_FAULTS: LazyLock<Vec<Code>> =
+    LazyLock::new(|| [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat());
 
 /// Build a datagram, sound or broken in one chosen way
 #[derive(clap::Args)]
@@ -49,7 +55,7 @@ pub struct Args {
     rehash: bool,
 
     /// Plant this finding
-    #[arg(long = "fault", global = true, value_name = "CODE", value_delimiter = ',', value_parser = one_of(FAULTS, Code::name))]
+    #[arg(long = "fault", global = true, value_name = "CODE", value_delimiter = ',', value_parser = one_of(&ALL_FAULTS, Code::name))]
     faults: Vec<Code>,
 
     /// Give the same bytes on every run
@@ -69,6 +75,8 @@ enum What {
     Notification(loti::Notification),
     Request(loti::Request),
     Response(loti::Response),
+    Openmv(companions::OpenMv),
+    Opennngp(companions::OpenNngp),
 }
 
 #[derive(clap::Args)]
@@ -135,26 +143,29 @@ pub fn run(args: Args) -> Result<Status> {
         .map(Input::File);
     let mut sink = args.output.sink(&files.chain(json_input.clone()).collect::<Vec<_>>(), now)?;
     let mut maker = loti::Maker::new(&keys, random, now);
-    let kind_for_faults =
-        args.faults.iter().map(|fault| kind_for(*fault)).max_by_key(|kind| *kind as u8);
-    let datagram = match (args.what, json_input, kind_for_faults) {
-        (Some(_), Some(_), _) => bail!("give a type or --from-json, not both"),
-        (None, Some(input), _) => {
-            return from_json(input, Sealer { keys, rehash: args.rehash }, &args.faults, sink);
-        }
-        (Some(What::Notification(fields)), ..) => maker.notification(fields),
-        (Some(What::Request(fields)), ..) => maker.request(fields),
-        (Some(What::Response(fields)), ..) => maker.response(fields)?,
-        (None, None, Some(Kind::Notification)) => maker.notification(Default::default()),
-        (None, None, Some(Kind::Request)) => maker.request(Default::default()),
-        (None, None, Some(Kind::Response)) => maker.response(Default::default())?,
-        (None, None, None) => {
-            bail!("say what to craft: notification, request, response, --fault or --from-json")
-        }
+    let faults = &args.faults[..];
+    let loti = |datagram| {
+        Ok::<_, anyhow::Error>((Protocol::Loti, plant_in_loti(faults, datagram, &keys)?))
     };
-    let payload = plant(&args.faults, datagram, &keys).map_err(|why| anyhow!(why))?;
+    let (protocol, payload) = match (
+        args.what.or_else(|| What::bearing(faults).filter(|_| json_input.is_none())),
+        json_input,
+    ) {
+        (Some(_), Some(_)) => bail!("give a type or --from-json, not both"),
+        (None, Some(input)) => {
+            return from_json(input, Sealer { keys, rehash: args.rehash }, faults, sink);
+        }
+        (Some(What::Notification(fields)), _) => loti(maker.notification(fields))?,
+        (Some(What::Request(fields)), _) => loti(maker.request(fields))?,
+        (Some(What::Response(fields)), _) => loti(maker.response(fields)?)?,
+        (Some(What::Openmv(fields)), _) => (Protocol::OpenMv, fields.build(faults)?),
+        (Some(What::Opennngp(fields)), _) => (Protocol::OpenNngp, fields.build(faults)?),
+        (None, None) => bail!(
+            "say what to craft: notification, request, response, openmv, opennngp, --fault or --from-json"
+        ),
+    };
     let length = payload.len();
-    sink.write(Origin::default(), &Packet::given(payload))?;
+    sink.write(Origin::default(), &Packet::given(protocol, payload))?;
     if length > MAX_DATAGRAM {
         output::warning(format_args!(
             "{length} bytes are too many for UDP over IPv4, which carries {MAX_DATAGRAM}"
@@ -170,17 +181,12 @@ fn from_json(input: Input, sealer: Sealer, faults: &[Code], mut sink: Sink) -> R
     let mut flushed = Ok(());
     while let Some(Sighting { origin, seen }) = inputs.next(&mut || flushed = sink.flush()) {
         std::mem::replace(&mut flushed, Ok(()))?;
-        let Seen::Packet(mut packet) = seen else { continue };
-        ensure!(
-            packet.form != Form::Captured,
-            "--from-json takes JSON. Pipe a capture through `decode --json` first"
-        );
+        let mut packet = match seen {
+            Seen::Packet(packet) if packet.form != Form::Captured => packet,
+            _ => bail!("--from-json takes JSON. Pipe a capture through `decode --json` first"),
+        };
         if !faults.is_empty() {
-            let sound = wire::parse(&packet.payload).map_err(|error| {
-                anyhow!("cannot plant a fault in a malformed datagram: {error}")
-            })?;
-            packet.payload =
-                plant(faults, sound.to_buf(), &keys).map_err(|why| anyhow!(why))?.into();
+            packet.payload = replant(faults, &packet, &keys)?.into();
         }
         sink.write(origin, &packet)?;
     }
@@ -189,10 +195,50 @@ fn from_json(input: Input, sealer: Sealer, faults: &[Code], mut sink: Sink) -> R
     fault.map_or(Ok(Status::Done), Err)
 }
 
+/// Fails unless every fault is one of `possible`.
+fn check_faults(faults: &[Code], possible: &[Code], protocol: Protocol) -> Result<()> {
+    match faults.iter().find(|fault| !possible.contains(fault)) {
+        Some(fault) => bail!("{} has no fault {fault}", protocol.table().short_title),
+        None => Ok(()),
+    }
+}
+
+fn plant_in_loti(faults: &[Code], datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
+    check_faults(faults, FAULTS, Protocol::Loti)?;
+    plant(faults, datagram, keys).map_err(|why| anyhow!(why))
+}
+
+fn replant(faults: &[Code], packet: &Packet, keys: &Keyring) -> Result<Vec<u8>> {
+    const MALFORMED: &str = "cannot plant a fault in a malformed datagram";
+    let bytes = &packet.payload[..];
+    match packet.form.protocol() {
+        Protocol::Loti => {
+            plant_in_loti(faults, wire::parse(bytes).context(MALFORMED)?.to_buf(), keys)
+        }
+        Protocol::OpenMv => companions::OpenMv::of(bytes).context(MALFORMED)?.build(faults),
+        Protocol::OpenNngp => companions::OpenNngp::of(bytes).context(MALFORMED)?.build(faults),
+    }
+}
+
 impl What {
+    /// The simplest thing that can have these faults.
+    fn bearing(faults: &[Code]) -> Option<Self> {
+        if companions::OPENMV_FAULTS.contains(faults.first()?) {
+            return Some(Self::Openmv(companions::OpenMv::sample()));
+        } else if companions::OPENNNGP_FAULTS.contains(faults.first()?) {
+            return Some(Self::Opennngp(companions::OpenNngp::sample()));
+        }
+        Some(match faults.iter().map(|fault| kind_for(*fault)).max_by_key(|kind| *kind as u8)? {
+            Kind::Notification => Self::Notification(Default::default()),
+            Kind::Request => Self::Request(Default::default()),
+            Kind::Response => Self::Response(Default::default()),
+        })
+    }
+
     fn content_file(&self) -> Option<&PathBuf> {
         match self {
             Self::Response(response) => response.content_file.as_ref(),
+            Self::Openmv(packet) => packet.payload_file.as_ref(),
             _ => None,
         }
     }

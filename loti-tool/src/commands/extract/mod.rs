@@ -1,5 +1,7 @@
 //! `extract`
 
+mod channels;
+
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -13,14 +15,18 @@ use sha2::{Digest as _, Sha256};
 
 use crate::cli::Status;
 use crate::output::{self, Out};
-use crate::pipeline::{Consumer, Examined, InputArgs, Pipeline};
+use crate::pipeline::{Consumer, InputArgs, Pipeline};
+use crate::protocol::{Decoded, Examined};
 use crate::system;
+use channels::Channels;
 
-/// Save a proof and the content of each proven event
+/// Save a proof and the content of each proven event, or what was read from an OpenMV camera
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on the
 creator's own clock; --reference picks another. A file with other bytes is never overwritten.
+
+Each read from an OpenMV channel gives channel-N-NUMBER.bin, and a camera frame an image beside it.
 
 Example:
   loti-tool extract capture.pcap -o proofs")]
@@ -48,6 +54,7 @@ struct Extract {
     done: HashSet<Digest>,
     events: u64,
     unsigned: u64,
+    channels: Channels,
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -56,6 +63,7 @@ pub fn run(args: Args) -> Result<Status> {
     fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {
+        channels: Channels::new(folder.clone()),
         folder,
         clocks,
         allow_unsigned,
@@ -63,8 +71,17 @@ pub fn run(args: Args) -> Result<Status> {
         events: 0,
         unsigned: 0,
     };
-    let status = pipeline.run(&mut extract, &mut Out::new())?.status();
-    output::note(format_args!("extracted {}", Count(extract.events, "proven event")));
+    let out = &mut Out::new();
+    let status = pipeline.run(&mut extract, out)?.status();
+    extract.channels.save(out)?;
+    out.flush()?;
+    let reads = extract.channels.reads;
+    if reads > 0 {
+        output::note(format_args!("extracted {} from OpenMV channels", Count(reads, "read")));
+    }
+    if extract.events > 0 || reads == 0 {
+        output::note(format_args!("extracted {}", Count(extract.events, "proven event")));
+    }
     if extract.unsigned > 0 && !allow_unsigned {
         output::note(format_args!(
             "passed over {}; --allow-unsigned takes them",
@@ -76,9 +93,13 @@ pub fn run(args: Args) -> Result<Status> {
 
 impl Consumer for Extract {
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
-        self.unsigned += u64::from(examined.loti.report.is_merely_unsigned());
-        let export = examined
-            .loti
+        let loti = match &examined.decoded {
+            Decoded::Loti(loti) => loti,
+            Decoded::OpenMv(piece) => return self.channels.add(examined, piece, out),
+            Decoded::OpenNngp(_) => return Ok(()),
+        };
+        self.unsigned += u64::from(loti.report.is_merely_unsigned());
+        let export = loti
             .export(self.allow_unsigned)
             .filter(|export| self.clocks.is_empty() || self.clocks.contains(&export.clock));
         let Some(export) = export.filter(|export| self.done.insert(export.event)) else {

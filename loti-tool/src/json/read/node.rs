@@ -72,6 +72,10 @@ impl<'a> Node<'a> {
             .collect())
     }
 
+    pub fn keys(&self) -> Result<Vec<String>> {
+        Ok(self.members()?.into_iter().map(|(key, _)| key).collect())
+    }
+
     /// One member, whatever else the object holds.
     pub fn peek(&self, key: &str) -> Result<Option<Self>> {
         Ok(self.members()?.into_iter().find(|(other, _)| other == key).map(|(_, node)| node))
@@ -129,7 +133,12 @@ impl<'a> Node<'a> {
 
     /// A whole number, or a string of one in decimal or after `0x`.
     pub fn number<T: TryFrom<u64>>(&self) -> Result<T> {
-        values::number(&self.word()?).map_err(|error| self.wrong(error))
+        self.parsed(values::number)
+    }
+
+    /// A value as an argument of the command line would give it.
+    pub fn parsed<T>(&self, parse: fn(&str) -> Result<T>) -> Result<T> {
+        parse(&self.word()?).map_err(|error| self.wrong(error))
     }
 
     pub fn hash(&self) -> Result<HashBuf> {

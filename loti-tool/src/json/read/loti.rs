@@ -1,82 +1,18 @@
-//! From a line of `decode --json`, or a bare `loti` object, back to bytes.
+//! A LOTI datagram or proof file from its fields.
 
 use anyhow::Result;
-use loti_core::analysis::Origin;
 use loti_core::proof::{self, ProofBuf, ProofKind};
-use loti_core::recognise::Flow;
 use loti_core::wire::{self, *};
 
 use super::chain::{Sealer, chain, reference};
-use super::node::{Node, Object};
-use crate::sighting::{Cause, Packet, Seen, Shortfall, Sighting};
+use super::node::Node;
 
-/// Those from `verdict` on are derived, so they are ignored.
-const LINE_KEYS: &[&str] = &[
-    "loti",
-    "proof",
-    "raw",
-    "length",
-    "frame",
-    "time",
-    "src",
-    "dst",
-    "verdict",
-    "findings",
-    "bounds",
-    "discovery",
-    "input",
-];
-
-pub fn read(
-    text: &str,
-    first_line: usize,
-    input: u32,
-    sealer: Option<&Sealer>,
-) -> Result<Sighting> {
-    let node = Node::parse(text, first_line)?;
-    if node.peek("type")?.or(node.peek("sender")?).is_some() {
-        let origin = Origin { input, frame: None, time: None };
-        return Ok(Sighting {
-            origin,
-            seen: Seen::Packet(Packet::given(datagram(&node, sealer)?.encode())),
-        });
-    }
-    let line = node.object(LINE_KEYS)?;
-    let mut packet = Packet::given(payload(&line, sealer)?);
-    let ends = line.optional("src", Node::value)?.zip(line.optional("dst", Node::value)?);
-    packet.flow = ends.map(|(src, dst)| Flow { src, dst });
-    let length = line.optional("length", Node::number::<u16>)?.map(usize::from);
-    let length = length.filter(|&length| length > packet.payload.len());
-    packet.shortfall = length.map(|length| Shortfall { length, cause: Cause::Recorded });
-    let (frame, time) =
-        (line.optional("frame", Node::number)?, line.optional("time", Node::value)?);
-    Ok(Sighting { origin: Origin { input, frame, time }, seen: Seen::Packet(packet) })
-}
-
-fn payload(line: &Object, sealer: Option<&Sealer>) -> Result<Vec<u8>> {
-    let fields = match (line.get("loti"), line.get("proof")) {
-        (Some(_), Some(proof)) => return Err(proof.error("give \"loti\" or \"proof\", not both")),
-        (Some(loti), None) => Some(datagram(loti, sealer)?.encode()),
-        (None, Some(proof)) => Some(proof_file(proof, sealer)?.encode()),
-        (None, None) => None,
-    };
-    let Some(raw_node) = line.get("raw") else {
-        return fields
-            .ok_or_else(|| line.node.error("expected the key \"loti\", \"raw\" or \"type\""));
-    };
-    let raw = raw_node.hex()?;
-    let trailing = wire::parse(&raw)
+/// What the fields that `raw` decodes to would encode as.
+pub fn covered(raw: &[u8]) -> Option<Vec<u8>> {
+    let trailing = wire::parse(raw)
         .map(|whole| whole.trailing)
-        .or(proof::parse(&raw).map(|whole| whole.trailing));
-    let before_trailing = trailing.ok().map(|trailing| &raw[..raw.len() - trailing.len()]);
-    // There is no telling which of the two was edited, and either edit would be lost.
-    if fields.is_some_and(|fields| before_trailing != Some(&fields)) {
-        return Err(raw_node.error(
-            "\"raw\" and the fields disagree, so one was edited. Keep only that one: \
-             `jq 'del(.raw)'` drops the bytes after the end, and `jq 'del(.loti)'` keeps \"raw\"",
-        ));
-    }
-    Ok(raw)
+        .or(proof::parse(raw).map(|whole| whole.trailing));
+    Some(raw[..raw.len() - trailing.ok()?.len()].to_vec())
 }
 
 fn named<T: Copy>(node: &Node, values: &[T], name: fn(T) -> &'static str) -> Result<T> {
@@ -90,7 +26,7 @@ fn named<T: Copy>(node: &Node, values: &[T], name: fn(T) -> &'static str) -> Res
     })
 }
 
-fn datagram(node: &Node, sealer: Option<&Sealer>) -> Result<DatagramBuf> {
+pub fn datagram(node: &Node, sealer: Option<&Sealer>) -> Result<DatagramBuf> {
     let kind = node.peek("type")?.ok_or_else(|| node.error("the key \"type\" is missing"))?;
     let kind = named(&kind, &Kind::ALL, Kind::name)?;
     let object = node.object(match kind {
@@ -126,7 +62,7 @@ fn datagram(node: &Node, sealer: Option<&Sealer>) -> Result<DatagramBuf> {
     Ok(DatagramBuf::new(sender, message))
 }
 
-fn proof_file(node: &Node, sealer: Option<&Sealer>) -> Result<ProofBuf> {
+pub fn proof_file(node: &Node, sealer: Option<&Sealer>) -> Result<ProofBuf> {
     let object = node.object(&["kind", "reference", "public_key", "chains", "order"])?;
     let kind = named(object.required("kind")?, &ProofKind::ALL, ProofKind::name)?;
     let list = object.required("chains")?;

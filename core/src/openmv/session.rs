@@ -1,0 +1,162 @@
+//! What earlier packets tell about the next: who sent it, and what its channel is called.
+
+use foldhash::HashMap;
+
+use super::join::{Joiner, Part};
+use super::names::{CHANNELS, name_in};
+use super::packet::{LAST_CHANNEL, NotAPacket, Packet, parse};
+use super::payload::{CHANNEL_ENTRY, entry_name};
+use super::sequence::Counter;
+use super::{Flags, Header, Opcode, Route};
+use crate::finding::{Finding, Verdict};
+use crate::limits::{self, Limit};
+
+/// No field says who sent a packet, so it is worked out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Party {
+    #[default]
+    Host,
+    Camera,
+}
+
+impl Party {
+    pub fn name(self) -> &'static str {
+        ["host", "camera"][self as usize]
+    }
+}
+
+/// What its conversation adds to one packet.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub sender: Party,
+    pub channel_name: Option<String>,
+    pub part: Part,
+    /// For the reply to a read, where in the channel it starts.
+    pub read_offset: Option<u32>,
+    pub findings: Vec<Finding>,
+}
+
+/// Every conversation of one capture.
+#[derive(Default)]
+pub struct Sessions {
+    open: HashMap<Route, Session>,
+    /// In all messages being joined.
+    bytes: usize,
+    overflowed: bool,
+}
+
+impl Sessions {
+    /// Must see each piece once, in order.
+    pub fn see(&mut self, route: Route, piece: &[u8], verdict: Verdict) -> Context {
+        if self.open.len() >= limits::CAMERAS.most && !self.open.contains_key(&route.conversation())
+        {
+            *self = Self { overflowed: true, ..Self::default() };
+        }
+        let session = self.open.entry(route.conversation()).or_default();
+        self.bytes -= session.joiner.held();
+        let room = limits::MESSAGE_BYTES.most.saturating_sub(self.bytes);
+        let context = session.see(route, piece, verdict, room);
+        self.bytes += session.joiner.held();
+        context
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.overflowed.then_some(limits::CAMERAS)
+    }
+}
+
+#[derive(Default)]
+struct Session {
+    /// A direction whose sender is certain.
+    known: Option<(Route, Party)>,
+    /// The last read, until its reply has ended, and its offset.
+    read: Option<(Header, u32)>,
+    channel_names: HashMap<u8, String>,
+    counter: Counter,
+    joiner: Joiner,
+}
+
+impl Session {
+    fn see(&mut self, route: Route, piece: &[u8], verdict: Verdict, room: usize) -> Context {
+        let packet = match parse(piece) {
+            Ok(packet) => packet,
+            Err(NotAPacket::Junk) => return Context::default(),
+            Err(_) => {
+                self.counter.lose_track();
+                return Context::default();
+            }
+        };
+        let (header, sender, is_sound) =
+            (packet.header, self.sender(route, &packet), verdict <= Verdict::Unverified);
+        let mut context = Context {
+            sender,
+            channel_name: self.channel_name(header.channel),
+            ..Context::default()
+        };
+        let (is_resent, out_of_turn) = self.counter.see(sender, &packet, is_sound);
+        context.findings.extend(out_of_turn);
+        if header.flags.has(Flags::EVENT) || (sender == Party::Host && header.flags.is_receipt()) {
+            return context;
+        }
+        if sender == Party::Host || header.flags.is_receipt() {
+            context.findings.extend(self.joiner.give_up());
+            let offset =
+                packet.payload.first_chunk().filter(|_| header.opcode == Opcode::CHANNEL_READ);
+            self.read = offset.map(|offset| (header, u32::from_le_bytes(*offset)));
+            self.joiner.expect(header, sender);
+            return context;
+        }
+        let (part, lost) = self.joiner.add(&packet, is_sound, is_resent, room);
+        context.part = part;
+        context.findings.extend(lost);
+        let Some(message) = context.part.message(packet.payload) else { return context };
+        context.read_offset = self
+            .read
+            .take()
+            .filter(|(read, _)| read.channel == header.channel)
+            .map(|(_, offset)| offset);
+        if header.opcode == Opcode::CHANNEL_LIST {
+            let entries =
+                message.chunks_exact(CHANNEL_ENTRY).filter(|entry| entry[0] <= LAST_CHANNEL);
+            self.channel_names = entries.map(|entry| (entry[0], entry_name(entry))).collect();
+        }
+        context
+    }
+
+    fn channel_name(&self, channel: u8) -> Option<String> {
+        let listed = self.channel_names.get(&channel).map(String::as_str);
+        listed.or(name_in(CHANNELS, channel.into())).map(String::from)
+    }
+
+    fn sender(&mut self, route: Route, packet: &Packet) -> Party {
+        let other = |party| if party == Party::Host { Party::Camera } else { Party::Host };
+        let by_direction = match (route, self.known) {
+            (Route::Usb(endpoint), _) => return endpoint.sender,
+            (Route::Serial, _) | (_, None) => None,
+            (_, Some((known, party))) => Some(if known == route { party } else { other(party) }),
+        };
+        let Header { flags, opcode, seq, channel } = packet.header;
+        // A read's reply of 8 bytes looks like its request, and either side may send a NAK.
+        let is_like_read = opcode == Opcode::CHANNEL_READ
+            && packet.payload.len() == 8
+            && !flags.has(Flags::FRAGMENT);
+        let is_camera = if flags.has(Flags::EVENT) || flags.has(Flags::FRAGMENT) {
+            true
+        } else if flags.has(Flags::NAK) {
+            return by_direction.unwrap_or(Party::Camera);
+        } else if flags.has(Flags::ACK) {
+            !opcode.draws_data()
+        } else if is_like_read {
+            let is_awaited =
+                self.read.is_some_and(|(read, _)| (read.seq, read.channel) == (seq, channel));
+            let is_reply =
+                is_awaited || self.joiner.continues(packet.header) || flags.has(Flags::ACK_REQ);
+            return by_direction.unwrap_or(if is_reply { Party::Camera } else { Party::Host });
+        } else {
+            opcode == Opcode::CHANNEL_READ || (opcode.draws_data() && !packet.payload.is_empty())
+        };
+        let party = if is_camera { Party::Camera } else { Party::Host };
+        self.known = Some((route, party));
+        party
+    }
+}

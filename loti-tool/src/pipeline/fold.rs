@@ -1,0 +1,82 @@
+//! The part of the pipeline that must see everything in order.
+
+use anyhow::Result;
+use loti_core::analysis::{Analysis, Origin, Sighting};
+use loti_core::dissect::Loti;
+use loti_core::openmv::Sessions;
+use loti_core::verify::Report;
+
+use super::checker::decode;
+use super::notes::Notes;
+use super::{Consumer, Pipeline};
+use crate::capture::Unread;
+use crate::output::Out;
+use crate::protocol::{Decoded, Examined};
+use crate::sighting::Seen;
+
+pub struct Fold<'a, C> {
+    pub pipeline: &'a Pipeline,
+    pub consumer: &'a mut C,
+    pub analysis: Analysis,
+    pub notes: Notes<'a>,
+    pub seen: u64,
+    pub selected: u64,
+}
+
+impl<C: Consumer> Fold<'_, C> {
+    pub fn take(
+        &mut self,
+        origin: Origin,
+        seen: &Seen,
+        report: Option<&Report>,
+        sessions: &mut Sessions,
+        out: &mut Out,
+    ) -> Result<()> {
+        match (seen, report) {
+            (Seen::Packet(packet), Some(report)) => {
+                return decode(packet, report, sessions, |decoded| {
+                    self.packet(&Examined { origin, packet, decoded }, out)
+                });
+            }
+            (Seen::Icmp(error, quoted), _) => self.analysis.icmp_error(origin, *error, quoted),
+            (Seen::Unread(unread), _) => {
+                if let Unread::Headless { src, dst, .. } = unread {
+                    self.analysis.stray_fragments(origin, *src, *dst);
+                }
+                if self.pipeline.selectors.match_frame(origin) {
+                    self.notes.unread(origin, unread);
+                }
+            }
+            _ => self.analysis.reach(origin),
+        }
+        Ok(())
+    }
+
+    fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
+        let Examined { origin, packet, mut decoded } = *examined;
+        let (selected, links) = (self.pipeline.selectors.matches(examined), &mut None);
+        if let Decoded::Loti(loti @ Loti { bytes, parsed, report, .. }) = decoded
+            && self.pipeline.checks
+        {
+            let sighting = Sighting { origin, flow: packet.flow, bytes, parsed, report, selected };
+            decoded =
+                Decoded::Loti(Loti { links: links.insert(self.analysis.see(&sighting)), ..loti });
+            self.hand_over_discoveries(out);
+        }
+        self.seen += 1;
+        if selected {
+            self.selected += 1;
+            self.notes.packet(origin, packet);
+            self.consumer.packet(&Examined { origin, packet, decoded }, out)?;
+        }
+        Ok(())
+    }
+
+    pub fn hand_over_discoveries(&mut self, out: &mut Out) {
+        while let Some(discovery) = self.analysis.next_ended() {
+            if discovery.selected {
+                self.consumer.discovery(&discovery, out);
+            }
+        }
+    }
+}
