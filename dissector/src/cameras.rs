@@ -57,7 +57,7 @@ impl Cameras {
             // A later visit may bring other bytes, and must leave the conversation alone.
             let sessions =
                 if packet.revisited { &mut Sessions::default() } else { &mut self.sessions };
-            let context = sessions.see(route, &bytes, report.verdict);
+            let context = sessions.see(0, route, &bytes, report.verdict);
             found.truncate(place);
             found.push(Found { bytes, offset, report, context });
         }

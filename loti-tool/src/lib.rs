@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod daemon;
 mod extcap;
+pub mod fuzzing;
 mod input;
 mod interrupt;
 mod json;

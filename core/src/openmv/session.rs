@@ -36,10 +36,10 @@ pub struct Context {
     pub findings: Vec<Finding>,
 }
 
-/// Every conversation of one capture.
+/// Every conversation, by input and route.
 #[derive(Default)]
 pub struct Sessions {
-    open: HashMap<Route, Session>,
+    open: HashMap<(u32, Route), Session>,
     /// In all messages being joined.
     bytes: usize,
     overflowed: bool,
@@ -47,12 +47,12 @@ pub struct Sessions {
 
 impl Sessions {
     /// Must see each piece once, in order.
-    pub fn see(&mut self, route: Route, piece: &[u8], verdict: Verdict) -> Context {
-        if self.open.len() >= limits::CAMERAS.most && !self.open.contains_key(&route.conversation())
-        {
+    pub fn see(&mut self, input: u32, route: Route, piece: &[u8], verdict: Verdict) -> Context {
+        let key = (input, route.conversation());
+        if self.open.len() >= limits::CAMERAS.most && !self.open.contains_key(&key) {
             *self = Self { overflowed: true, ..Self::default() };
         }
-        let session = self.open.entry(route.conversation()).or_default();
+        let session = self.open.entry(key).or_default();
         self.bytes -= session.joiner.held();
         let room = limits::MESSAGE_BYTES.most.saturating_sub(self.bytes);
         let context = session.see(route, piece, verdict, room);

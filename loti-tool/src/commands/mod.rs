@@ -8,6 +8,7 @@ pub mod node;
 pub mod probe;
 pub mod report;
 pub mod send;
+pub mod show;
 pub mod simulate;
 pub mod stats;
 pub mod trace;
@@ -15,4 +16,3 @@ pub mod verify;
 
 mod audit;
 mod corroborate;
-mod show;

@@ -3,7 +3,7 @@
 use loti_core::analysis::Origin;
 use loti_core::dissect::{Links, Loti, Parsed};
 use loti_core::limits::Limit;
-use loti_core::openmv::{self, OpenMv, Sessions};
+use loti_core::openmv::{self, Context, OpenMv, Sessions};
 use loti_core::opennngp::{self, OpenNngp};
 use loti_core::verify::{Cache, Keys, Report, Verifier};
 use loti_core::wire::{self, Kind, PublicKey};
@@ -68,27 +68,36 @@ impl Checker {
     ) -> T {
         self.learn(packet, step);
         let report = self.check(packet, step);
-        decode(packet, &report, &mut Sessions::default(), |decoded| {
+        let context = context(&mut Sessions::default(), origin, packet, &report);
+        decode(packet, &report, context.as_ref(), |decoded| {
             show(&Examined { origin, packet, decoded })
         })
     }
+}
+
+/// What its conversation adds to an OpenMV packet.
+pub fn context(
+    cameras: &mut Sessions,
+    origin: Origin,
+    packet: &Packet,
+    report: &Report,
+) -> Option<Context> {
+    matches!(packet.form, Form::OpenMv(_))
+        .then(|| cameras.see(origin.input, packet.route(), &packet.payload, report.verdict))
 }
 
 /// Lends the packet out as its protocol sees it. A LOTI one has no links to other frames yet.
 pub fn decode<T>(
     packet: &Packet,
     report: &Report,
-    sessions: &mut Sessions,
+    context: Option<&Context>,
     then: impl FnOnce(Decoded) -> T,
 ) -> T {
     let bytes = &packet.payload[..];
-    match packet.form {
-        Form::OpenMv(_) => {
-            let context = &sessions.see(packet.route(), bytes, report.verdict);
-            then(Decoded::OpenMv(OpenMv { bytes, report, context }))
-        }
-        Form::OpenNngp => then(Decoded::OpenNngp(OpenNngp { bytes, report })),
-        form => {
+    match (packet.form, context) {
+        (_, Some(context)) => then(Decoded::OpenMv(OpenMv { bytes, report, context })),
+        (Form::OpenNngp, _) => then(Decoded::OpenNngp(OpenNngp { bytes, report })),
+        (form, _) => {
             let (parsed, links) = (&Parsed::new(bytes, form == Form::Proof), &Links::default());
             then(Decoded::Loti(Loti { bytes, parsed, report, links }))
         }

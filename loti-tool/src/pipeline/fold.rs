@@ -3,10 +3,11 @@
 use anyhow::Result;
 use loti_core::analysis::{Analysis, Origin, Sighting};
 use loti_core::dissect::Loti;
+use loti_core::limits::Limit;
 use loti_core::openmv::Sessions;
 use loti_core::verify::Report;
 
-use super::checker::decode;
+use super::checker::{context, decode};
 use super::notes::Notes;
 use super::{Consumer, Pipeline};
 use crate::capture::Unread;
@@ -15,26 +16,47 @@ use crate::protocol::{Decoded, Examined};
 use crate::sighting::Seen;
 
 pub struct Fold<'a, C> {
-    pub pipeline: &'a Pipeline,
+    pipeline: &'a Pipeline,
     pub consumer: &'a mut C,
     pub analysis: Analysis,
+    cameras: Sessions,
     pub notes: Notes<'a>,
     pub seen: u64,
     pub selected: u64,
 }
 
-impl<C: Consumer> Fold<'_, C> {
+impl<'a, C: Consumer> Fold<'a, C> {
+    pub fn new(pipeline: &'a Pipeline, consumer: &'a mut C) -> Self {
+        let (analysis, notes) = (
+            Analysis::new(pipeline.inputs.len()),
+            Notes::new(&pipeline.inputs, !C::SHOWS_FINDINGS),
+        );
+        Self {
+            pipeline,
+            consumer,
+            analysis,
+            cameras: Sessions::default(),
+            notes,
+            seen: 0,
+            selected: 0,
+        }
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> {
+        self.analysis.reached().chain(self.cameras.reached())
+    }
+
     pub fn take(
         &mut self,
         origin: Origin,
         seen: &Seen,
         report: Option<&Report>,
-        sessions: &mut Sessions,
         out: &mut Out,
     ) -> Result<()> {
         match (seen, report) {
             (Seen::Packet(packet), Some(report)) => {
-                return decode(packet, report, sessions, |decoded| {
+                let context = context(&mut self.cameras, origin, packet, report);
+                return decode(packet, report, context.as_ref(), |decoded| {
                     self.packet(&Examined { origin, packet, decoded }, out)
                 });
             }

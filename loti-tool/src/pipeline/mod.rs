@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use loti_core::analysis::{Analysis, Discovery};
-use loti_core::openmv::Sessions;
 use loti_core::text::{Count, Names};
 use loti_core::wire::{NodeId, PublicKey};
 
@@ -27,8 +26,7 @@ pub use admit::Gate;
 use admit::Wanted;
 pub use checker::Checker;
 use feed::Feed;
-use fold::Fold;
-use notes::Notes;
+pub use fold::Fold;
 
 /// A run shorter than this shows no progress bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
@@ -157,24 +155,16 @@ impl Pipeline {
             (self.progress_bar(), Arc::new(Checker::new(&self.keys, self.checks)));
         let (feed, mut started) =
             (Feed::start(self, wanted, checker.clone(), progress.clone()), Some(Instant::now()));
-        let (analysis, notes) =
-            (Analysis::new(self.inputs.len()), Notes::new(&self.inputs, !C::SHOWS_FINDINGS));
-        let mut fold = Fold { pipeline: self, consumer, analysis, notes, seen: 0, selected: 0 };
-        let mut cameras: Vec<_> = self.inputs.iter().map(|_| Sessions::default()).collect();
+        let mut fold = Fold::new(self, consumer);
         while let Some(batch) = feed.next() {
             batch.iter().try_for_each(|(sighting, report)| {
-                let sessions = &mut cameras[sighting.origin.input as usize];
-                fold.take(sighting.origin, &sighting.seen, report.as_ref(), sessions, out)
+                fold.take(sighting.origin, &sighting.seen, report.as_ref(), out)
             })?;
             fold.consumer.flush()?;
             if !out.buffer.is_empty() {
                 progress.suspend(|| out.flush())?;
             }
-            fold.analysis
-                .reached()
-                .chain(checker.reached())
-                .chain(cameras.iter().filter_map(Sessions::reached))
-                .for_each(output::note_limit);
+            fold.reached().chain(checker.reached()).for_each(output::note_limit);
             if started.take_if(|started| started.elapsed() > LONG_RUN).is_some()
                 && progress.length().is_some()
             {
