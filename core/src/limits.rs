@@ -23,14 +23,14 @@ macro_rules! limits {
 }
 
 limits! {
-    RECORD_BYTES 16 << 20, "bytes in one record of a capture" "the capture is refused as damaged";
+    RECORD_BYTES 4 << 20, "bytes in one record of a capture" "the capture is refused as damaged";
     INTERFACES 65_536, "interfaces in one pcapng section" "the capture is refused as damaged";
     PROOF_BYTES 1 << 20, "bytes in a proof file, or in `--content`" "the file is refused";
     TEXT_BYTES 4 << 20, "bytes in one JSON object or hex line" "the input is refused";
     JSON_DEPTH 16, "levels of nesting in JSON" "the input is refused";
     REPEATED_BYTES 128 << 20, "bytes that `send --count` repeats" "sending stops";
     FRAGMENTED 4096, "datagrams in reassembly" "the oldest is given up as incomplete";
-    FRAGMENT_BYTES 16 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
+    FRAGMENT_BYTES 8 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
     KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
     SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
@@ -42,11 +42,11 @@ limits! {
     EVENTS 57_344, "remembered events" "an older one counts as new";
     PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
     HOPS 1024, "hops in one discovery" "further ones are left out";
-    DISCOVERY_BYTES 32 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
+    DISCOVERY_BYTES 16 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
     STREAMS 4096, "TCP or USB streams" "the half that was silent longest is closed";
-    STREAM_BYTES 16 << 20, "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
+    STREAM_BYTES 4 << 20, "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
     CAMERAS 1024, "OpenMV conversations" "all start afresh, without their counters and channel names";
-    MESSAGE_BYTES 32 << 20, "bytes of OpenMV messages being joined" "the message is given up";
+    MESSAGE_BYTES 8 << 20, "bytes of OpenMV messages being joined" "the message is given up";
     NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
     QUERIES 1024, "open discoveries of a node" "further ones are refused";

@@ -6,7 +6,8 @@ use anstream::ColorChoice;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::commands::*;
-use crate::{extcap, output};
+use crate::output;
+use crate::wireshark::extcap;
 
 /// Decode, verify, explain, craft and inject LOTI traffic.
 #[derive(Parser)]
@@ -51,6 +52,8 @@ enum Command {
     Ctl(ctl::Args),
     Keygen(node::KeygenArgs),
     Simulate(simulate::Args),
+    Wireshark(wireshark::Args),
+    Generate(generate::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -117,6 +120,8 @@ pub fn main() -> ExitCode {
         Command::Ctl(args) => ctl::run(args),
         Command::Keygen(args) => node::keygen(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Wireshark(args) => wireshark::run(args),
+        Command::Generate(args) => generate::run(args),
     };
     end(result, judges)
 }

@@ -5,7 +5,6 @@ mod capture;
 mod cli;
 mod commands;
 mod daemon;
-mod extcap;
 pub mod fuzzing;
 mod input;
 mod interrupt;
@@ -23,5 +22,6 @@ mod streams;
 mod system;
 mod target;
 mod values;
+mod wireshark;
 
 pub use cli::main;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::sighting::Sighting;
 
 /// How much of the capture is held back for a datagram in doubt. Past it, that one comes late.
-const MOST_HELD_BYTES: usize = 16 << 20;
+const MOST_HELD_BYTES: usize = 8 << 20;
 
 /// A place in the queue.
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ pub mod craft;
 pub mod ctl;
 pub mod decode;
 pub mod extract;
+pub mod generate;
 pub mod node;
 pub mod probe;
 pub mod report;
@@ -13,6 +14,7 @@ pub mod simulate;
 pub mod stats;
 pub mod trace;
 pub mod verify;
+pub mod wireshark;
 
 mod audit;
 mod corroborate;

@@ -18,7 +18,8 @@ use crate::sighting::{Seen, Sighting};
 /// Large enough to make the hand-over between threads cheap, small enough to stay in cache.
 const BATCH_BYTES: usize = 256 << 10;
 const BATCH_SIGHTINGS: usize = 1024;
-const MOST_WORKERS: usize = 16;
+/// More would wait for the reader, and each has batches in memory.
+const MOST_WORKERS: usize = 8;
 
 pub type Batch = Vec<(Sighting, Option<Report>)>;
 

@@ -1,0 +1,127 @@
+//! Puts the plugin, the profile and the extcap in place, and takes them away.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::plugin::{BUILT_NAME, HOW_TO_BUILD, Plugin};
+use super::receipt::Receipt;
+use super::{Scope, Tshark};
+use crate::output::{self, Out};
+
+const PROFILE: [(&str, &[u8]); 3] = [
+    ("colorfilters", include_bytes!("../../profile/colorfilters")),
+    ("dfilter_buttons", include_bytes!("../../profile/dfilter_buttons")),
+    ("preferences", include_bytes!("../../profile/preferences")),
+];
+
+pub fn install(
+    tshark: &Tshark,
+    scope: Scope,
+    plugin: Option<PathBuf>,
+    out: &mut Out,
+) -> Result<()> {
+    ensure!(
+        scope == Scope::Global || !tshark.is_root,
+        "Wireshark ignores personal plugins when it runs as root. Add --global, or run this as an ordinary user"
+    );
+    let folders = tshark.folders(scope);
+    let (mut receipt, place) = (Receipt::open(folders)?, folders.dissectors().join("loti.so"));
+    let mut others = Plugin::find_installed(tshark).into_iter().flatten().map(|copy| copy.path);
+    if let Some(other) = others.find(|path| tshark.looks_at(path) && !receipt.owns(path)) {
+        bail!(
+            "Wireshark already has the plugin as {}, and two copies clash. `loti-tool wireshark check` tells \
+             whether that one works. To replace it, first remove it the way that it came",
+            other.display()
+        );
+    }
+    let plugin = plugin.or_else(Plugin::find_built).with_context(|| {
+        format!("there is no {BUILT_NAME} beside this program. {HOW_TO_BUILD}; or name one with --plugin")
+    })?;
+    let Plugin { path, bytes, built_for } = Plugin::read(&plugin)?;
+    ensure!(
+        built_for == tshark.version,
+        "{} was built for Wireshark {built_for}, and this is {}, which would not load it. {HOW_TO_BUILD}",
+        path.display(),
+        tshark.version,
+    );
+
+    let mut files = vec![(place, bytes, 0o644)];
+    let profile = folders.configuration.join("profiles/LOTI");
+    files.extend(PROFILE.map(|(name, bytes)| (profile.join(name), bytes.into(), 0o644)));
+    match &folders.extcap {
+        Some(folder) => {
+            let program =
+                std::env::current_exe().and_then(fs::read).context("cannot read this program")?;
+            files.push((folder.join("loti-tool"), program, 0o755));
+        }
+        None => output::note(format_args!(
+            "Wireshark {} has no personal extcap folder, so the simulated interface needs --global. \
+             This does the same: loti-tool simulate --live -o - | wireshark -k -i -",
+            tshark.version
+        )),
+    }
+    let mut put_all = || {
+        for (path, bytes, mode) in &files {
+            if path.symlink_metadata().is_ok() && !receipt.owns(path) {
+                out.line(format_args!(
+                    "Kept {}, which was changed or came from elsewhere",
+                    path.display()
+                ));
+            } else {
+                receipt.put(path, bytes, *mode)?;
+                out.line(format_args!("Installed {}", path.display()));
+            }
+        }
+        // Such as the plugin for the version that Wireshark had before.
+        let outdated =
+            receipt.files().into_iter().filter(|old| files.iter().all(|(path, ..)| path != old));
+        remove(outdated, &mut receipt, out)
+    };
+    put_all().map_err(|error| suggest_sudo(error, scope))
+}
+
+pub fn uninstall(tshark: &Tshark, scope: Scope, out: &mut Out) -> Result<()> {
+    let mut receipt = Receipt::open(tshark.folders(scope))?;
+    if receipt.files().is_empty() {
+        out.line(match scope {
+            Scope::Personal => {
+                "Nothing was installed for this user. --global looks at what was installed for all"
+            }
+            Scope::Global => "Nothing was installed with --global",
+        });
+        return Ok(());
+    }
+    remove(receipt.files(), &mut receipt, out)
+        .and_then(|()| receipt.discard())
+        .map_err(|error| suggest_sudo(error, scope))
+}
+
+fn remove(
+    files: impl IntoIterator<Item = PathBuf>,
+    receipt: &mut Receipt,
+    out: &mut Out,
+) -> Result<()> {
+    for path in files {
+        if receipt.take_back(&path)? {
+            out.line(format_args!("Removed {}", path.display()));
+        } else if path.exists() {
+            out.line(format_args!(
+                "Kept {}, which was changed after it was installed",
+                path.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn suggest_sudo(error: anyhow::Error, scope: Scope) -> anyhow::Error {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    match scope == Scope::Global && causes.any(|cause| cause.kind() == ErrorKind::PermissionDenied)
+    {
+        true => error.context("--global needs sudo"),
+        false => error,
+    }
+}

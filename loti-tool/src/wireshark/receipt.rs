@@ -1,0 +1,100 @@
+//! The record of what was installed, which is all that is ever replaced or removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use loti_core::text::Hex;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::tshark::Folders;
+use crate::system;
+
+const NAME: &str = "loti-installed.json";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Receipt {
+    /// Each with the SHA-256 that it had.
+    files: BTreeMap<PathBuf, String>,
+    /// Those that had to be made.
+    folders: BTreeSet<PathBuf>,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+fn digest(bytes: &[u8]) -> String {
+    Hex(&Sha256::digest(bytes)).to_string()
+}
+
+impl Receipt {
+    pub fn open(folders: &Folders) -> Result<Self> {
+        let path = folders.configuration.join(NAME);
+        let read = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            read => read.and_then(|text| Ok(serde_json::from_slice(&text)?)),
+        };
+        let read = read.with_context(|| {
+            format!("cannot read {}, the list of what was installed", path.display())
+        })?;
+        Ok(Self { path, ..read })
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.files.keys().cloned().collect()
+    }
+
+    /// Whether the file is there as it was installed.
+    pub fn owns(&self, path: &Path) -> bool {
+        self.files
+            .get(path)
+            .is_some_and(|then| fs::read(path).is_ok_and(|now| digest(&now) == *then))
+    }
+
+    /// The file takes its place in one step, since a running Wireshark may have the old one mapped.
+    pub fn put(&mut self, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+        for file in [&self.path.clone(), path] {
+            let missing: Vec<_> =
+                file.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+            for folder in missing.into_iter().rev() {
+                // Whatever the umask, other users must reach what is installed for them.
+                fs::create_dir(folder)
+                    .and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755)))
+                    .with_context(|| format!("cannot make {}", folder.display()))?;
+                self.folders.insert(folder.into());
+            }
+        }
+        // First, so that nothing is installed that cannot be recorded.
+        self.save()?;
+        system::replace_file(path, bytes)?;
+        fs::set_permissions(path, Permissions::from_mode(mode))?;
+        self.files.insert(path.into(), digest(bytes));
+        self.save()
+    }
+
+    /// Removes the file if it is as it was installed, and tells whether it was.
+    pub fn take_back(&mut self, path: &Path) -> Result<bool> {
+        let is_ours = self.owns(path);
+        if is_ours {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        self.files.remove(path);
+        self.save().map(|()| is_ours)
+    }
+
+    fn save(&self) -> Result<()> {
+        system::replace_file(&self.path, &serde_json::to_vec_pretty(self)?)?;
+        Ok(fs::set_permissions(&self.path, Permissions::from_mode(0o644))?)
+    }
+
+    /// Removes the receipt, and those of its folders that nothing else has come into.
+    pub fn discard(self) -> Result<()> {
+        fs::remove_file(&self.path)
+            .with_context(|| format!("cannot remove {}", self.path.display()))?;
+        self.folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+        Ok(())
+    }
+}
