@@ -5,6 +5,7 @@ mod captures;
 mod craft;
 mod decode;
 mod limits;
+mod manual;
 mod node;
 mod openmv;
 mod opennngp;

@@ -14,7 +14,7 @@ const NOBODY: u32 = 65534;
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {
     let banner = program("tshark", &["--version"]).out;
     let version = banner.split_whitespace().nth(2).unwrap();
-    version.rsplit_once('.').unwrap().0.into()
+    version.split('.').take(2).collect::<Vec<_>>().join(".")
 });
 
 pub fn is_root() -> bool {

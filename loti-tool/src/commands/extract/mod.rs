@@ -20,7 +20,7 @@ use crate::protocol::{Decoded, Examined};
 use crate::system;
 use channels::Channels;
 
-/// Save a proof and the content of each proven event, or what was read from an OpenMV camera
+/// Save a proof and the content of each proven event, or the data of OpenMV channels
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on the

@@ -1,0 +1,240 @@
+//! The manual tells the truth: its commands run, its lists match the code, and its links lead somewhere.
+
+use std::fs;
+
+use loti_core::fields::{FieldKind, PROTOCOLS, Protocol};
+use loti_core::limits;
+use loti_core::verify::Code;
+
+use crate::support::tshark::Tshark;
+use crate::support::*;
+
+fn pages() -> Vec<String> {
+    let docs = fs::read_dir(root().join("docs"))
+        .unwrap()
+        .map(|file| format!("docs/{}", file.unwrap().file_name().display()));
+    docs.filter(|page| page.ends_with(".md"))
+        .chain(["README.md", "captures/README.md"].map(String::from))
+        .collect()
+}
+
+fn read(page: &str) -> String {
+    fs::read_to_string(root().join(page)).unwrap()
+}
+
+/// With `UPDATE` set, it rewrites the file instead.
+fn assert_current(file: &str, text: String) {
+    if std::env::var_os("UPDATE").is_some() {
+        fs::write(root().join(file), &text).unwrap();
+    }
+    assert!(read(file) == text, "{file} is out of date; run `UPDATE=1 scripts/test manual`");
+}
+
+fn table(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows: String = rows.map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
+    format!("| {} |\n{}|\n{rows}", heading.join(" | "), "|---".repeat(heading.len()))
+}
+
+fn fields(protocol: &Protocol) -> String {
+    let kind = |kind| match kind {
+        FieldKind::Group => "group",
+        FieldKind::Bytes | FieldKind::NodeId | FieldKind::Hash | FieldKind::Content => "bytes",
+        FieldKind::Flag { .. } => "flag",
+        FieldKind::Timestamp => "nanoseconds",
+        FieldKind::Date => "date",
+        FieldKind::Duration => "seconds",
+        FieldKind::Text => "text",
+        FieldKind::Frame(_) => "frame",
+        _ => "number",
+    };
+    let rows = protocol
+        .fields
+        .iter()
+        .map(|field| vec![format!("`{}`", field.name), kind(field.kind).into(), field.help.into()]);
+    table(&["Field", "Type", "Meaning"], rows)
+}
+
+fn findings(protocol: &Protocol) -> String {
+    let of_verify = if protocol.name == "loti" { Code::AUDIT } else { &[] };
+    let row = |code: &Code| {
+        let cells = [
+            &format!("`{code}`"),
+            code.severity().name(),
+            code.verdict().name(),
+            code.meaning(),
+            code.advice(),
+        ];
+        cells.map(String::from).into()
+    };
+    table(
+        &["Code", "Severity", "Verdict", "Meaning", "What to do"],
+        protocol.findings.iter().chain(of_verify).map(row),
+    )
+}
+
+fn generated(name: &str) -> String {
+    let protocol = |name| PROTOCOLS.into_iter().find(|protocol| protocol.name == name).unwrap();
+    let size = |most: usize| match (most % (1 << 20), most % (1 << 10)) {
+        (0, _) => format!("{} Mi", most >> 20),
+        (_, 0) if most > 4096 => format!("{} Ki", most >> 10),
+        _ => most.to_string(),
+    };
+    match name.split_once(" of ") {
+        Some(("fields", name)) => fields(protocol(name)),
+        Some((_, name)) => findings(protocol(name)),
+        None => table(
+            &["At most", "Past that"],
+            limits::ALL.iter().map(|limit| {
+                vec![format!("{} {}", size(limit.most), limit.what), limit.effect.into()]
+            }),
+        ),
+    }
+}
+
+#[test]
+fn the_lists_come_from_the_codes_tables() {
+    const START: &str = "<!-- generated: ";
+    for page in pages() {
+        let text = read(&page);
+        let mut parts = text.split(START);
+        let mut current = parts.next().unwrap().to_string();
+        for part in parts {
+            let (name, after) =
+                (part.split_once(" -->").unwrap().0, part.split_once("<!-- end -->").unwrap().1);
+            current += &format!("{START}{name} -->\n{}<!-- end -->{after}", generated(name));
+        }
+        assert_current(&page, current);
+    }
+}
+
+#[test]
+fn wiresharks_fields_keep_their_names_and_types() {
+    let listed = run(Tshark::new().command("tshark").args(["-G", "fields"]), b"").exits(0).out;
+    let rows = listed.lines().map(|row| row.split('\t').collect::<Vec<_>>());
+    let ours = rows
+        .filter(|row| row[0] == "F" && PROTOCOLS.iter().any(|protocol| protocol.name == row[4]));
+    let mut lines: Vec<_> = ours.map(|row| format!("{} {}\n", row[2], row[3])).collect();
+    lines.sort();
+    assert_current("tests/wireshark-fields.txt", lines.concat());
+}
+
+/// Whether `text` is `pattern`, in which each `…` stands for anything, line ends too.
+fn fits(text: &str, pattern: &str) -> bool {
+    let mut parts = pattern.split('…').peekable();
+    let Some(mut rest) = text.strip_prefix(parts.next().unwrap()) else { return false };
+    while let Some(part) = parts.next() {
+        if parts.peek().is_none() {
+            return rest.ends_with(part);
+        }
+        // A line that is only `…` may stand for no line at all.
+        let part = part.trim_matches('\n');
+        let Some(at) = rest.find(part) else { return false };
+        rest = &rest[at + part.len()..];
+    }
+    rest.is_empty()
+}
+
+/// Each `$` line of the `console` blocks, with what it should print.
+fn transcript(text: &str) -> Vec<(&str, &str)> {
+    let blocks = text.split("```console").skip(1).map(|block| block.split_once("\n```").unwrap().0);
+    blocks
+        .flat_map(|block| block.split("\n$ ").skip(1))
+        .map(|step| step.split_once('\n').unwrap_or((step, "")))
+        .collect()
+}
+
+/// Runs the steps in one shell, as an ordinary user in a folder with the samples.
+fn follow(steps: &[(&str, &str)]) {
+    const MARK: &str = "@@ status ";
+    let tshark = Tshark::new();
+    fs::create_dir(tshark.home.path("bin")).unwrap();
+    program("cp", &["-r", &sample(""), &tshark.home.path("captures")]);
+    program("cp", &[BUILT.join("loti-tool").to_str().unwrap(), &tshark.home.path("bin")]);
+    let script: String =
+        steps.iter().map(|(command, _)| format!("{command}\necho \"{MARK}$?\"\n")).collect();
+    let script = format!(
+        "exec 2>&1; set -o pipefail; PATH=~/bin:$PATH; trap 'kill $(jobs -p) 2>/dev/null' EXIT\n{script}"
+    );
+    let ran = run(tshark.command("bash").args(["-c", &script]), b"");
+    let mut rest = &ran.out[..];
+    for (command, expected) in steps {
+        let (printed, after) = rest.split_once(MARK).expect(command);
+        let status;
+        (status, rest) = after.split_once('\n').unwrap();
+        assert!(fits(printed.trim_end(), expected), "$ {command}\n{printed}\nis not\n{expected}");
+        assert_eq!(
+            status,
+            if expected.contains("Failed:") { "1" } else { "0" },
+            "$ {command}\n{printed}"
+        );
+    }
+}
+
+#[test]
+fn the_commands_of_every_page_print_what_it_says() {
+    std::thread::scope(|scope| {
+        for text in pages().iter().map(|page| read(page)).filter(|text| text.contains("```console"))
+        {
+            scope.spawn(move || follow(&transcript(&text)));
+        }
+    });
+}
+
+#[test]
+fn the_readmes_first_commands_work() {
+    let readme = read("README.md");
+    let first = readme.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    for line in first.lines().map(|line| line.split('#').next().unwrap().trim()) {
+        match line.strip_prefix("cargo run --release --") {
+            Some(arguments) => follow(&[(&format!("loti-tool{arguments}"), "…\nPassed: …")]),
+            // One is this very test run, and the other would change the machine's Wireshark.
+            None => drop(program("test", &["-x", root().join(line).to_str().unwrap()])),
+        }
+    }
+}
+
+#[test]
+fn links_lead_to_files_and_headings() {
+    for page in pages() {
+        for link in read(&page).split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = fs::read(root().join(&page).with_file_name(file)).expect(link);
+            let heading = format!("# {}\n", anchor.replace('-', " "));
+            assert!(
+                anchor.is_empty()
+                    || String::from_utf8_lossy(&target).to_lowercase().contains(&heading),
+                "{page}: {link}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_help_has_an_example_and_a_man_page() {
+    let (scratch, mut waiting, mut seen) = (Scratch::new(), vec![Vec::<String>::new()], 0);
+    tool(&["generate", "--man", &scratch.path("")]).exits(0);
+    while let Some(path) = waiting.pop() {
+        let words: Vec<_> = path.iter().map(String::as_str).collect();
+        let help = tool(&[&words[..], &["--help"]].concat()).exits(0).out;
+        let name = [&["loti-tool"], &words[..]].concat();
+        assert!(
+            help.split_once("\nExample")
+                .is_some_and(|(_, examples)| examples.contains(&name.join(" "))),
+            "{help}"
+        );
+        assert!(fs::exists(scratch.path(&format!("{}.1", name.join("-")))).unwrap(), "{name:?}");
+        let listed = help
+            .split_once("\nCommands:\n")
+            .filter(|_| words != ["ctl"])
+            .map_or("", |(_, rest)| rest);
+        let rows =
+            listed.lines().take_while(|row| !row.is_empty()).filter(|row| !row.starts_with("   "));
+        let commands = rows
+            .filter_map(|row| row.split_whitespace().next())
+            .filter(|command| *command != "help");
+        waiting.extend(commands.map(|command| [&path[..], &[command.into()]].concat()));
+        seen += 1;
+    }
+    assert!(seen > 20);
+    tool(&["generate", "--completions", "bash"]).exits(0).prints("--allow-unsigned");
+}
