@@ -114,7 +114,7 @@ findings! {
     LOTI {
         Truncated "truncated" Error Malformed
             "A field or a count runs past the end"
-            "Check the sender's encoder at the named field. Nodes drop such a datagram in silence.";
+            "Check the sender's encoder at the named field, or the link for lost bytes. Receivers drop it in silence.";
         UnknownType "unknown-type" Error Malformed
             "The type, or a proof's version or kind, is not a known one"
             "Something else shares the port, or the sender speaks a newer protocol.";
@@ -153,7 +153,7 @@ findings! {
             "Do not rely on where the content ends. Get the event from its creator.";
         TrailingBytes "trailing-bytes" Warning Valid
             "Bytes follow the end"
-            "Nodes ignore them and nothing signs them. Check the sender's length.";
+            "Receivers ignore them, and no check covers them. Check the sender's length.";
         HashLength "hash-length" Warning Valid
             "A hash is not 32 bytes long"
             "It can match no record. Check the sender's encoder.";

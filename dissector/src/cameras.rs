@@ -73,7 +73,9 @@ impl Cameras {
         if self.endpoints.len() >= limits::STREAMS.most && !self.endpoints.contains_key(&route) {
             self.endpoints.clear();
         }
+        let is_openmv = self.endpoints.get(&route.reversed()).is_some_and(|other| other.is_openmv);
         let stream = self.endpoints.entry(route).or_default();
+        stream.is_openmv |= is_openmv;
         let (earlier, mut start) = (stream.held(), 0);
         let placed = |piece: Vec<u8>| {
             let offset = usize::checked_sub(start, earlier);

@@ -125,10 +125,8 @@ extern "C" fn loti_facts(packet: &Packet, with_files: bool) -> *const Facts {
 
 #[unsafe(no_mangle)]
 extern "C" fn loti_openmv_recognise(packet: &Packet, over: Carrier) -> bool {
-    // A stream may be joined anywhere, but a datagram starts with its packet.
-    let reach = if over == Carrier::Udp { openmv::HEADER } else { usize::MAX };
-    let bytes = packet.payload();
-    with_session(|_| openmv::holds_header(bytes.get(..reach).unwrap_or(bytes))).unwrap_or(false)
+    let test = if over == Carrier::Udp { openmv::starts_with_header } else { openmv::holds_header };
+    with_session(|_| test(packet.payload())).unwrap_or(false)
 }
 
 #[unsafe(no_mangle)]

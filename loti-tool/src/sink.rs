@@ -5,8 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Result, ensure};
 use loti_core::analysis::Origin;
+use loti_core::openmv::{Party, Sessions};
 use loti_core::recognise::Flow;
 use loti_core::text::Hex;
+use loti_core::verify::Verdict;
 use loti_core::wire::Timestamp;
 
 use crate::capture::{CaptureWriter, check_fits};
@@ -85,6 +87,7 @@ pub struct Sink {
     written: u64,
     checker: Checker,
     gate: Gate,
+    cameras: Sessions,
     /// The port of a datagram that a reader of the capture will not recognise unaided.
     hidden_on: Option<(Protocol, u16)>,
 }
@@ -101,6 +104,7 @@ impl Sink {
             written: 0,
             checker,
             gate: Gate::default(),
+            cameras: Sessions::default(),
             hidden_on: None,
         }
     }
@@ -138,7 +142,20 @@ impl Sink {
             packet.form != Form::Proof,
             "a proof file is not a datagram, so no capture can hold it"
         );
-        let flow = self.envelope.flow(packet);
+        let mut flow = self.envelope.flow(packet);
+        // Packets from USB or a serial line get addresses that keep their two directions apart.
+        let has_no_ends =
+            packet.flow.is_none() && self.envelope.src.or(self.envelope.dst).is_none();
+        if has_no_ends
+            && packet.form.protocol() == Protocol::OpenMv
+            && self
+                .cameras
+                .see(origin.input, packet.route(), &packet.payload, Verdict::Valid)
+                .sender
+                == Party::Camera
+        {
+            flow = flow.reversed();
+        }
         ensure!(
             flow.src.is_ipv4() == flow.dst.is_ipv4(),
             "{} and {} are not both IPv4 or both IPv6",

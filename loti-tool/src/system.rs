@@ -78,9 +78,26 @@ pub fn make_key(path: &Path) -> Result<Identity> {
     Ok(Identity::signed(&secret))
 }
 
+/// Refuses to let output take the place of what can never be made again.
+pub fn ensure_replaceable(path: &Path) -> Result<()> {
+    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
+    let mut magic = [0; 4];
+    let is_store = File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"redb";
+    let is_key = file.len() == 32 && file.permissions().mode() & 0o077 == 0;
+    let what = if is_key { "a private key" } else { "a node's store" };
+    ensure!(
+        !is_key && !is_store,
+        "{} looks like {what}, and is left as it is. Name another file",
+        path.display()
+    );
+    Ok(())
+}
+
 /// Puts a whole new file in place, or leaves the old one.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
     ensure!(!path.exists() || path.is_file(), "{} is not a plain file", path.display());
+    ensure_replaceable(path)?;
     write_beside(path, bytes, |file| file.persist(path))
 }
 

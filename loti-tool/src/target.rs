@@ -17,7 +17,7 @@ pub type Writer = BufWriter<File>;
 pub struct Target(Option<PathBuf>);
 
 impl Target {
-    /// Refuses a file that is also an input, and binary output to a terminal.
+    /// Refuses a file that is also an input, a key or a store, and binary output to a terminal.
     pub fn new(path: Option<&Path>, binary: bool, inputs: &[Input]) -> Result<Self> {
         let path = path.filter(|path| *path != Path::new("-"));
         ensure!(
@@ -42,6 +42,7 @@ impl Target {
                 input.label()
             );
         }
+        path.map_or(Ok(()), crate::system::ensure_replaceable)?;
         Ok(Self(path.map(Path::to_path_buf)))
     }
 

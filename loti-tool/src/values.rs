@@ -92,7 +92,8 @@ pub fn ip(text: &str) -> Result<IpAddr> {
 pub fn peer(text: &str) -> Result<(NodeId, SocketAddr)> {
     const FORM: &str = "expected ID:IP:PORT, or ID:[IPV6]:PORT";
     let (id, address) = text.split_once(':').context(FORM)?;
-    Ok((id.parse()?, crate::daemon::udp::canonical(address.parse().ok().context(FORM)?)))
+    let address = crate::daemon::udp::canonical(address.parse().ok().context(FORM)?);
+    Ok((id.parse()?, address))
 }
 
 /// The first hex digits of a hash or an id.

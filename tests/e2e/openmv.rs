@@ -393,3 +393,111 @@ fn neither_companion_takes_loti_or_look_alikes() {
         .tells("for LOTI alone");
     tool(&["decode", &sample("openmv/openmv.bin")]).exits(2).tells("--protocol openmv");
 }
+
+/// Bare objects, each from `seq opcode flags payload`, on channel 2.
+fn typed(packets: &[&str]) -> String {
+    let object = |packet: &&str| {
+        let words: Vec<_> = packet.split(' ').chain([""]).collect();
+        json!({"seq": words[0], "channel": 2, "opcode": words[1], "flags": words[2], "payload": words[3]}).to_string()
+    };
+    packets.iter().map(object).collect()
+}
+
+/// The files that `extract` saves, and what it tells.
+fn extracted(input: impl AsRef<[u8]>) -> (Vec<String>, String) {
+    let scratch = Scratch::new();
+    let ran = tool_with(&["extract", "--protocol", "openmv", "-", "-o", &scratch.path("")], input)
+        .exits(0);
+    (ran.out.lines().map(|path| hex::encode(fs::read(path).unwrap())).collect(), ran.err)
+}
+
+#[test]
+fn each_reply_is_taken_once_and_raises_no_false_alarm() {
+    const READ: &str = "0 0x26 0 0000000001000000";
+    for (packets, files) in [
+        // A resend after a fresh start is no repeat of what had that number before.
+        (
+            &["0 0 0", "0 0 ACK", READ, "0 0x26 0 aa", "0 0 0", "0 0 ACK", READ, "0 0x26 RTX bb"][..],
+            &["aa", "bb"][..],
+        ),
+        // An unmarked resend that comes after the next request.
+        (&[READ, "0 0x26 0 aa", "1 0x25 0", "0 0x26 0 aa", "1 0x25 0 00000000"], &["aa"]),
+        (
+            &[
+                READ,
+                "0 0x26 FRAGMENT aa",
+                "1 0x26 FRAGMENT bb",
+                "0 0x26 FRAGMENT aa",
+                "2 0x26 0 cc",
+            ],
+            &["aabbcc"],
+        ),
+        (&["0 0x29 EVENT,ACK_REQ", "0 0x29 ACK", READ, "0 0x26 0 aa"], &["aa"]),
+        // The camera's side alone, with a reply as long as a request.
+        (
+            &["0 0x25 0 08000000", "1 0x26 0 0102030405060708", "2 0x25 0 00000000"],
+            &["0102030405060708"],
+        ),
+        (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["aabb"]),
+    ] {
+        assert_eq!(all_codes(&decode(typed(packets))), [""; 0], "{packets:?}");
+        assert_eq!(extracted(typed(packets)).0, files, "{packets:?}");
+    }
+    let (files, told) = extracted(typed(&[READ, "0 0x26 FRAGMENT aa"]));
+    assert!(files.is_empty() && told.contains("the input ends before the last fragment"), "{told}");
+}
+
+#[test]
+fn capabilities_count_only_if_the_camera_takes_them() {
+    let refused = typed(&["0 2 0 0d000000f20100000000000000000000", "0 2 NAK 0200", "7 0x22 0"]);
+    assert_eq!(all_codes(&decode(refused)), ["sequence"]);
+    let without_crcs =
+        tool(&["craft", "openmv", "--seq", "2", "--opcode", "0x20", "--no-crc", "--format", "raw"])
+            .bytes;
+    assert_eq!(
+        all_codes(&decode([pieces()[1..8].concat(), without_crcs].concat())),
+        ["header-crc"]
+    );
+}
+
+#[test]
+fn lost_bytes_cost_one_packet_and_no_more() {
+    let pieces = pieces();
+    for lost in [1, 9, 400] {
+        let lines = decode([&pieces[66][..512 - lost], &pieces[66..74].concat()].concat());
+        assert_eq!((all_codes(&lines), lines.len()), (vec!["truncated"], 9), "{lost}");
+    }
+    // This payload holds a sound header by right.
+    let mut damaged = pieces[86].clone();
+    damaged[10] ^= 1;
+    assert_eq!(all_codes(&decode([&damaged[..], &pieces[87]].concat())), ["payload-crc"]);
+    tool_with(&["verify", "--protocol", "openmv", "-"], &pieces[0])
+        .exits(1)
+        .prints("Nothing to verify");
+}
+
+#[test]
+fn one_direction_vouches_for_the_other_and_a_late_start_is_told() {
+    let (pieces, back) = (pieces(), (PORTS.1, PORTS.0));
+    let no_crc = tool(&["craft", "openmv", "--flags", "ack", "--no-crc", "--format", "raw"]).bytes;
+    let frames = [
+        tcp(PORTS, 100, 1, ACK, &pieces[1]),
+        tcp(back, 1, 110, ACK, &no_crc),
+        tcp(PORTS, 90, 1, ACK, &pieces[1]),
+    ];
+    let ran = tool_with(&["decode", "--json", "-"], pcap(RAW, &frames))
+        .tells("before the first one captured");
+    assert_eq!(column(&ran.json(), "verdict"), ["valid", "unverified"]);
+}
+
+#[test]
+fn usb_keeps_its_directions_in_json_and_in_a_saved_capture() {
+    let capture = sample("openmv/openmv_usb.pcap");
+    let lines = tool(&["decode", "--json", &capture]);
+    assert_eq!(tool_with(&["decode", "--json", "-"], &lines.out).out, lines.out);
+    let saved =
+        tool_with(&["decode", "--json", "-"], tool(&["decode", &capture, "-w", "-"]).bytes).json();
+    assert!(!all_codes(&saved).contains(&"sequence"));
+    let from_camera = saved.iter().filter(|line| line["from"] == "camera");
+    assert_eq!(from_camera.filter(|line| line["src"] == "192.0.2.2:5555").count(), 43);
+}

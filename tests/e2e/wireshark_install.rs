@@ -154,3 +154,13 @@ fn root_is_told_that_personal_plugins_are_ignored() {
     as_root("install").exits(2).tells("Add --global");
     as_root("check").prints("Running as root");
 }
+
+#[test]
+fn a_copied_home_never_reaches_into_the_original() {
+    let (original, copy) = (User::new(), User::new());
+    original.wireshark(&["install"]).exits(0);
+    let files = original.files();
+    program("cp", &["-a", &original.home.path("."), &copy.home.path("")]);
+    copy.wireshark(&["uninstall"]).exits(0).prints("Nothing was installed");
+    assert_eq!(original.files(), files);
+}

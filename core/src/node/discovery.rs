@@ -179,7 +179,10 @@ impl Node {
             let cause = match (&sought.trouble, &sought.asked[..]) {
                 (Some(trouble), _) => trouble.clone(),
                 (None, []) if self.config.routing == Routing::Static => {
-                    format!("there is no route to {}; give --peer or --route", sought.event.creator)
+                    format!(
+                        "there is no route to {}; give it as --peer, or a --route through a --peer",
+                        sought.event.creator
+                    )
                 }
                 (None, []) => "no neighbor was linked with this node in the time range".into(),
                 (None, neighbors) if neighbors.iter().all(|node| !self.has_heard(*node)) => {

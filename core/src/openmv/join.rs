@@ -81,9 +81,27 @@ impl Joiner {
         })
     }
 
+    /// Whether a fragment with this number is in the message already.
+    pub fn has(&self, header: Header) -> bool {
+        self.open.as_ref().is_some_and(|open| {
+            let behind = u32::from(open.due.wrapping_sub(header.seq));
+            !open.is_lost
+                && open.about == (header.opcode, header.channel)
+                && (1..=open.fragments.min(128)).contains(&behind)
+        })
+    }
+
+    /// Whether a message has begun, and nothing has been said of its loss.
+    pub fn is_waiting(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.fragments > 0 && !open.is_lost)
+    }
+
     /// A reply starts with its request's number, so the loss of a first fragment shows too.
     pub fn expect(&mut self, header: Header, sender: Party) {
         let awaits = sender == Party::Host && header.opcode.reply_may_be_fragmented();
+        self.taken.take_if(|taken| {
+            sender == Party::Host && (*taken == header.seq || header.opcode == Opcode::PROTO_SYNC)
+        });
         self.open = awaits.then(|| Message::new(header));
     }
 
@@ -101,7 +119,9 @@ impl Joiner {
         room: usize,
     ) -> (Part, Option<Finding>) {
         let Header { seq, channel, flags, opcode } = packet.header;
-        if (is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq) {
+        if ((is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq))
+            || self.has(packet.header)
+        {
             return (Part::Repeat, None);
         }
         let is_other = self.open.as_ref().is_some_and(|open| open.about != (opcode, channel));

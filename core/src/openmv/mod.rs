@@ -1,5 +1,6 @@
 //! The OpenMV camera protocol, wire version 1.0.2.
 
+mod capabilities;
 mod fields;
 mod frame;
 mod join;
@@ -15,12 +16,10 @@ pub use fields::PROTOCOL;
 pub use frame::Frame;
 pub use join::Part;
 pub use names::{Flags, Opcode};
-pub use packet::{
-    Crcs, EncodeError, HEADER, Header, NotAPacket, Packet, SYNC, check, encode, parse,
-};
+pub use packet::{Crcs, EncodeError, Header, NotAPacket, Packet, SYNC, check, encode, parse};
 pub use route::{Route, UsbEndpoint};
 pub use session::{Context, Party, Sessions};
-pub use stream::{Stream, cut, holds_header, may_follow, pieces, size_if_cut};
+pub use stream::{Stream, cut, holds_header, may_follow, pieces, size_if_cut, starts_with_header};
 
 use std::fmt::Write;
 

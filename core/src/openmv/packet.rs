@@ -1,6 +1,6 @@
 //! One packet: its parser, its encoder and its two CRCs.
 
-use crc::{Algorithm, Crc};
+use crc::{Algorithm, Crc, Table};
 use nom::bytes::streaming::take;
 use nom::number::streaming::{le_u8, le_u16, le_u32};
 
@@ -13,7 +13,7 @@ use crate::verify::Report;
 
 pub const SYNC: [u8; 2] = [0xaa, 0xd5];
 pub const HEADER: usize = 10;
-const HEADER_CRC_AT: usize = 8;
+pub(super) const HEADER_CRC_AT: usize = 8;
 const PAYLOAD_CRC: usize = 4;
 /// The largest payload of any board, and the highest channel.
 const MOST_PAYLOAD: u16 = 8178;
@@ -29,7 +29,7 @@ static CRC16: Crc<u16> = Crc::<u16>::new(&Algorithm {
     check: 0xe541,
     residue: 0,
 });
-static CRC32: Crc<u32> = Crc::<u32>::new(&Algorithm {
+static CRC32: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&Algorithm {
     width: 32,
     poly: 0xfa56_7d89,
     init: 0xffff_ffff,
@@ -97,6 +97,11 @@ impl Opening {
         self.header.channel <= LAST_CHANNEL
             && !self.header.flags.has(Flags::RESERVED)
             && self.length <= MOST_PAYLOAD
+    }
+
+    /// Whether chance would not have made it.
+    pub fn is_certain(&self) -> bool {
+        self.crc_holds() && self.is_plausible()
     }
 
     /// Whether its length can be believed. With CRCs switched off, both sides write 0.
@@ -171,6 +176,13 @@ pub fn encode(header: Header, payload: &[u8], crcs: Crcs) -> Result<Vec<u8>, Enc
         if crcs.off { 0 } else { CRC32.checksum(payload) ^ u32::from(crcs.spoil_payload) };
     bytes.extend(payload.iter().chain(&payload_crc.to_le_bytes()));
     Ok(bytes)
+}
+
+/// Whether `bytes` start with a whole packet whose payload has the right CRC.
+pub(super) fn payload_holds(bytes: &[u8]) -> bool {
+    parse(bytes).is_ok_and(|packet| {
+        packet.payload_crc.is_none_or(|found| found == CRC32.checksum(packet.payload))
+    })
 }
 
 /// The verdict on one piece of a stream, from its own bytes.

@@ -43,6 +43,17 @@ impl Route {
         }
     }
 
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Serial => self,
+            Self::Udp(flow) => Self::Udp(flow.reversed()),
+            Self::Tcp(flow) => Self::Tcp(flow.reversed()),
+            Self::Usb(endpoint) => {
+                Self::Usb(UsbEndpoint { sender: endpoint.sender.other(), ..endpoint })
+            }
+        }
+    }
+
     pub fn flow(self) -> Option<Flow> {
         match self {
             Self::Udp(flow) | Self::Tcp(flow) => Some(flow),

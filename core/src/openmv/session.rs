@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
+use super::capabilities::Capabilities;
 use super::join::{Joiner, Part};
 use super::names::{CHANNELS, name_in};
-use super::packet::{LAST_CHANNEL, NotAPacket, Packet, parse};
+use super::packet::{HEADER, HEADER_CRC_AT, LAST_CHANNEL, NotAPacket, Packet, parse};
 use super::payload::{CHANNEL_ENTRY, entry_name};
 use super::sequence::Counter;
 use super::{Flags, Header, Opcode, Route};
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Code, Finding, Verdict};
 use crate::limits::{self, Limit};
 
 /// No field says who sent a packet, so it is worked out.
@@ -20,6 +21,10 @@ pub enum Party {
 }
 
 impl Party {
+    pub fn other(self) -> Self {
+        if self == Self::Host { Self::Camera } else { Self::Host }
+    }
+
     pub fn name(self) -> &'static str {
         ["host", "camera"][self as usize]
     }
@@ -60,6 +65,11 @@ impl Sessions {
         context
     }
 
+    /// How many messages still wait for their last fragment.
+    pub fn unfinished(&self) -> usize {
+        self.open.values().filter(|session| session.joiner.is_waiting()).count()
+    }
+
     pub fn reached(&self) -> Option<Limit> {
         self.overflowed.then_some(limits::CAMERAS)
     }
@@ -69,9 +79,11 @@ impl Sessions {
 struct Session {
     /// A direction whose sender is certain.
     known: Option<(Route, Party)>,
+    host_in_view: bool,
     /// The last read, until its reply has ended, and its offset.
     read: Option<(Header, u32)>,
     channel_names: HashMap<u8, String>,
+    capabilities: Capabilities,
     counter: Counter,
     joiner: Joiner,
 }
@@ -93,10 +105,29 @@ impl Session {
             channel_name: self.channel_name(header.channel),
             ..Context::default()
         };
-        let (is_resent, out_of_turn) = self.counter.see(sender, &packet, is_sound);
-        context.findings.extend(out_of_turn);
+        if verdict == Verdict::Unverified
+            && header.opcode != Opcode::PROTO_SYNC
+            && self.capabilities.demand_crcs()
+        {
+            let what = "expected a CRC, since the capabilities have them on, found 0";
+            context.findings.push(Finding::at(
+                Code::HeaderCrc,
+                "header CRC",
+                HEADER_CRC_AT..HEADER,
+                what,
+            ));
+        }
         if header.flags.has(Flags::EVENT) || (sender == Party::Host && header.flags.is_receipt()) {
             return context;
+        }
+        let is_resent = sender == Party::Camera
+            && (self.counter.is_last_reply(header) || self.joiner.has(header));
+        if !is_resent {
+            let out_of_turn = self.counter.see(sender, header);
+            context.findings.extend(out_of_turn.filter(|_| self.capabilities.check_sequence()));
+        }
+        if is_sound {
+            self.capabilities.see(&packet);
         }
         if sender == Party::Host || header.flags.is_receipt() {
             context.findings.extend(self.joiner.give_up());
@@ -129,11 +160,10 @@ impl Session {
     }
 
     fn sender(&mut self, route: Route, packet: &Packet) -> Party {
-        let other = |party| if party == Party::Host { Party::Camera } else { Party::Host };
         let by_direction = match (route, self.known) {
             (Route::Usb(endpoint), _) => return endpoint.sender,
             (Route::Serial, _) | (_, None) => None,
-            (_, Some((known, party))) => Some(if known == route { party } else { other(party) }),
+            (_, Some((known, party))) => Some(if known == route { party } else { party.other() }),
         };
         let Header { flags, opcode, seq, channel } = packet.header;
         // A read's reply of 8 bytes looks like its request, and either side may send a NAK.
@@ -145,18 +175,24 @@ impl Session {
         } else if flags.has(Flags::NAK) {
             return by_direction.unwrap_or(Party::Camera);
         } else if flags.has(Flags::ACK) {
-            !opcode.draws_data()
+            !opcode.draws_data() && !matches!(opcode, Opcode::SYS_EVENT | Opcode::CHANNEL_EVENT)
         } else if is_like_read {
             let is_awaited =
                 self.read.is_some_and(|(read, _)| (read.seq, read.channel) == (seq, channel));
-            let is_reply =
-                is_awaited || self.joiner.continues(packet.header) || flags.has(Flags::ACK_REQ);
+            // As an offset or a length, either word would be 16 MiB or more.
+            let is_past_any_buffer =
+                !self.host_in_view && packet.payload[3] | packet.payload[7] != 0;
+            let is_reply = is_awaited
+                || is_past_any_buffer
+                || self.joiner.continues(packet.header)
+                || flags.has(Flags::ACK_REQ);
             return by_direction.unwrap_or(if is_reply { Party::Camera } else { Party::Host });
         } else {
             opcode == Opcode::CHANNEL_READ || (opcode.draws_data() && !packet.payload.is_empty())
         };
         let party = if is_camera { Party::Camera } else { Party::Host };
         self.known = Some((route, party));
+        self.host_in_view |= !is_camera;
         party
     }
 }

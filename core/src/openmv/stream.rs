@@ -2,7 +2,7 @@
 
 use memchr::memchr_iter;
 
-use super::packet::{HEADER, Opening, SYNC};
+use super::packet::{HEADER, Opening, SYNC, payload_holds};
 
 /// A longer run of junk comes in several pieces.
 const MOST_JUNK: usize = 4096;
@@ -13,9 +13,14 @@ fn openings(bytes: &[u8]) -> impl Iterator<Item = (usize, Opening)> {
     memchr_iter(SYNC[0], bytes).filter_map(|at| Some((at, Opening::of(&bytes[at..])?)))
 }
 
+/// Whether a datagram is OpenMV. Unlike a stream, it cannot have been joined in mid-packet.
+pub fn starts_with_header(bytes: &[u8]) -> bool {
+    Opening::of(bytes).is_some_and(|opening| opening.is_certain())
+}
+
 /// Whether there is a header in `bytes` that chance would not have put there.
 pub fn holds_header(bytes: &[u8]) -> bool {
-    openings(bytes).any(|(_, opening)| opening.crc_holds() && opening.is_plausible())
+    openings(bytes).any(|(_, opening)| opening.is_certain())
 }
 
 /// Whether a stream's first bytes are worth keeping until a header shows: the start of one, or a
@@ -38,7 +43,7 @@ pub fn cut(bytes: &[u8], at_end: bool) -> Option<usize> {
         // Junk waits for the whole packet after it, since Wireshark's TCP reassembly cannot take
         // back bytes of earlier segments.
         Some((at, opening)) if at + opening.size() > bytes.len() && !at_end => return None,
-        Some((0, opening)) => return Some(opening.size().min(bytes.len())),
+        Some((0, opening)) => return cut_packet(bytes, opening, at_end),
         Some((at, _)) => at,
         None if window.len() == MOST_JUNK + HEADER => MOST_JUNK,
         None if at_end && !bytes.is_empty() => bytes.len(),
@@ -46,6 +51,35 @@ pub fn cut(bytes: &[u8], at_end: bool) -> Option<usize> {
     };
     let damaged_header = openings(&bytes[..junk]).next().map(|(at, _)| at);
     Some(damaged_header.filter(|at| *at > 0).unwrap_or(junk))
+}
+
+/// A packet that lost bytes on the way reaches into the next one, and must not swallow it. But a
+/// payload may hold a header by right, so that counts only if no sync word follows the stated end.
+fn cut_packet(bytes: &[u8], opening: Opening, at_end: bool) -> Option<usize> {
+    let end = opening.size().min(bytes.len());
+    if !opening.is_plausible() || payload_holds(bytes) {
+        return Some(end);
+    }
+    // With CRCs off every payload is in doubt, and none should wait for the bytes after it.
+    let reach = if opening.crc_holds() { end } else { end + 1 - HEADER };
+    for at in memchr_iter(SYNC[0], &bytes[..reach]).skip(1) {
+        let Some(inner) = Opening::of(&bytes[at..]) else {
+            if !at_end && may_follow(&bytes[at..], false) {
+                return None;
+            }
+            continue;
+        };
+        if !inner.is_certain() {
+            continue;
+        } else if bytes
+            .get(opening.size()..)
+            .is_some_and(|next| next.starts_with(&SYNC) || (at_end && next.is_empty()))
+        {
+            break;
+        }
+        return (at_end || bytes.len() >= (end + SYNC.len()).max(at + inner.size())).then_some(at);
+    }
+    Some(end)
 }
 
 /// The pieces of bytes that stand alone, such as a datagram's.

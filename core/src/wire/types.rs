@@ -119,9 +119,9 @@ impl FromStr for NodeId {
         }
         let digits = without_0x(text);
         let radix = if digits.len() < text.len() { 16 } else { 10 };
-        u64::from_str_radix(digits.trim_start_matches('#'), radix)
-            .map(Self::from)
-            .map_err(|_| TextError("a node id is 32 hex digits, or a small number".into()))
+        u64::from_str_radix(digits.trim_start_matches('#'), radix).map(Self::from).map_err(|_| {
+            TextError("a node id is all 32 hex digits, or an unsigned node's number".into())
+        })
     }
 }
 

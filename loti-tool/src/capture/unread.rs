@@ -12,6 +12,8 @@ pub enum Unread {
     CutHeaders,
     DamagedHeaders,
     BadFragment,
+    /// A TCP segment from before the point at which its stream was taken up.
+    BeforeStream,
     /// Fragments without the first, which has the ports.
     Headless {
         src: IpAddr,
@@ -56,6 +58,8 @@ impl Unread {
             Self::BadFragment => "they are IP fragments that are misaligned, or contradict earlier \
                                   ones. The earlier bytes were kept; the receiver may have done otherwise"
                 .into(),
+            Self::BeforeStream => "they are TCP segments that belong before the first one captured. \
+                                   Start the capture before the connection opens".into(),
             Self::Headless { .. } => "they are IP fragments of datagrams whose first fragment is \
                                       missing: it was lost, or sent before the capture began"
                 .into(),

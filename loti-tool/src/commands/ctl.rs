@@ -1,10 +1,11 @@
 //! `ctl`
 
+use std::io::{self, IsTerminal};
 use std::path::{self, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use loti_core::text::Hex;
-use loti_core::wire::{MAX_DATAGRAM, parse_hex};
+use loti_core::text::{Date, Hex, Span};
+use loti_core::wire::{MAX_DATAGRAM, Timestamp, parse_hex};
 use serde_json::{Map, Value};
 
 use crate::cli::Status;
@@ -89,10 +90,24 @@ pub fn run(args: Args) -> Result<Status> {
         json::line(&mut out.buffer, &as_json(verb, fields));
     } else {
         fields.iter().for_each(|(key, value)| {
-            out.line(format!("{key}: {value}").replace(char::is_control, " "))
+            let gloss = gloss(key, value).filter(|_| io::stdout().is_terminal());
+            let gloss = gloss.map_or(String::new(), |gloss| format!(" ({gloss})"));
+            out.line(format!("{key}: {value}{gloss}").replace(char::is_control, " "))
         });
     }
     out.flush().map(|()| Status::Done)
+}
+
+/// What a number means, for a person. A script gets the node's own words alone.
+fn gloss(key: &str, value: &str) -> Option<String> {
+    match (key, value.parse().ok()?) {
+        ("lower" | "upper", time) => Some(Date::millis(Timestamp(time)).to_string()),
+        ("interval", width) => Some(Span(width).to_string()),
+        ("order", order) => {
+            Some(["before", "undetermined", "after"][(order.signum() + 1) as usize].into())
+        }
+        _ => None,
+    }
 }
 
 fn as_json(verb: &str, fields: Fields) -> Map<String, Value> {

@@ -158,7 +158,14 @@ pub fn run(args: Args) -> Result<Status> {
     let config = args.behaviour.config()?;
     let identity = match (&args.key, args.id) {
         (Some(path), _) if path.exists() => system::read_own_key(path)?,
-        (Some(path), _) => system::make_key(path)?,
+        (Some(path), _) => {
+            let identity = system::make_key(path)?;
+            output::note(format_args!(
+                "there was no {}, so this is a new node with a new key",
+                path.display()
+            ));
+            identity
+        }
         (None, id) => {
             output::warning(
                 "this node is unsigned: anyone can forge its records, and signed nodes refuse them",

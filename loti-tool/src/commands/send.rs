@@ -32,11 +32,11 @@ const SLICE: Duration = Duration::from_millis(50);
 #[derive(clap::Args)]
 #[command(after_help = "\
 A node hears a datagram only if its sender is a neighbor's id and it comes from that neighbor's
-address and port. It drops all else in silence. So craft with that id as --sender, and send with that
-address as --from. Addresses inside a capture are never used.
+address and port. It drops all else in silence. So craft with that id as --sender, and send with
+that address as --from. Addresses inside a capture are never used.
 
 Examples:
-  loti-tool craft notification --sender 7 | loti-tool send - --to 127.0.0.1:7000 --from 127.0.0.1:7007
+  loti-tool craft request --sender 7 | loti-tool send - --to 127.0.0.1:7000 --from 127.0.0.1:7007
   loti-tool send capture.pcap --type request --to 127.0.0.1:7000 --speed 1 --wait 2")]
 pub struct Args {
     /// Where to send

@@ -24,8 +24,8 @@ use crate::{interrupt, json};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Nodes are numbered from 1, and node N has the address 10.77.0.N. Each publishes and asks about once
-in 10 s, for another node's event that is at least 12 s old. Datagrams are recorded as they leave, so
-lost ones are in the capture.
+in 10 s, for another node's event that is at least 12 s old. Datagrams are recorded as they leave,
+so lost ones are in the capture.
 
 Examples:
   loti-tool simulate -o mesh.pcap --nodes 20 --duration 120

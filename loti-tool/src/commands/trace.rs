@@ -159,6 +159,12 @@ impl Trace<'_> {
                 )),
             ));
         }
+        let is_invalid =
+            |hop: &&&Hop| hop.reply.is_some_and(|reply| reply.verdict == Verdict::Invalid);
+        if let Some(first) = hops.iter().rev().find(is_invalid) {
+            let heading = paint.paint(BAD, format!("First invalid from {}", ends(first, names)[1]));
+            out.line(format_args!("  {heading}: that node spoiled the chain, unless it got it so from a hop that is out of view"));
+        }
         if let Some(stop) = discovery.ending.stop {
             let address = stop.address.map_or("?".into(), |address| address.to_string());
             let place = stop.node.map_or(format!("Last seen going to {address}"), |node| {

@@ -5,7 +5,7 @@ use loti_core::analysis::{Analysis, Discovery, Origin};
 use loti_core::dissect::{Dissection, Loti, Parsed, timeline};
 use loti_core::limits;
 use loti_core::text::{Count, Date, Names, Span};
-use loti_core::verify::{Bounds, Finding, Severity, Verdict};
+use loti_core::verify::{Bounds, Code, Finding, Severity, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -63,6 +63,9 @@ struct Summary {
     unread_frames: u64,
     #[serde(skip)]
     without_crcs: u64,
+    /// Those of the datagrams that are no packet at all.
+    #[serde(skip)]
+    junk: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     answer: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -137,6 +140,7 @@ impl Consumer for Verify<'_> {
         }
         *self.summary.count_of(shown.verdict()) += 1;
         for finding in shown.findings().into_iter().flatten() {
+            self.summary.junk += u64::from(finding.code == Code::Junk);
             self.finding(Some(origin), finding, out);
         }
         if let Some(loti) = examined.loti() {
@@ -271,7 +275,7 @@ impl Summary {
         let waived = if allow_unsigned { self.unsigned } else { 0 };
         match outcome.trouble {
             Some(trouble) => trouble,
-            None if self.errors > 0 || self.datagrams + self.proofs == 0 => Status::Failed,
+            None if self.errors > 0 || self.datagrams + self.proofs == self.junk => Status::Failed,
             None if self.incomplete + self.unverified - waived + self.unread_frames > 0 => {
                 Status::Unchecked
             }

@@ -35,7 +35,7 @@ Examples:
         #[arg(long)]
         global: bool,
 
-        /// The built plugin [default: libloti_dissector.so beside this program, or in target/release]
+        /// The built plugin [default: libloti_dissector.so beside this program]
         #[arg(long, value_name = "FILE")]
         plugin: Option<PathBuf>,
     },

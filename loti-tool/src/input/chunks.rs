@@ -147,7 +147,7 @@ fn unpack(reader: Reader, protocol: Protocol) -> Result<(Reader, Content)> {
     let (is_text, reader) = match magic {
         _ if capture::is_capture(magic) => return Ok((reader, Content::Capture)),
         [b'L', b'O', b'T', b'I'] | [..b'\t', ..] => (false, reader),
-        _ if protocol == Protocol::OpenMv => tell_from_dump(reader)?,
+        _ if protocol != Protocol::Loti => tell_from_dump(reader)?,
         _ => (true, reader),
     };
     Ok(match is_text {

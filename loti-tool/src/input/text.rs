@@ -5,15 +5,17 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::{Buf, BytesMut};
 use loti_core::analysis::Origin;
-use loti_core::limits;
 use loti_core::wire::parse_hex;
+use loti_core::{limits, openmv};
 
 use super::{Decoder, Reading};
 use crate::json::{self, Splitter};
+use crate::output;
+use crate::protocol::Protocol;
 use crate::sighting::{Packet, Seen, Sighting};
 
-pub const UNKNOWN_FORMAT: &str = "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines. \
-     A serial dump needs --protocol openmv";
+pub const UNKNOWN_FORMAT: &str =
+    "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines";
 
 /// Whether the first line is JSON, a comment or hex.
 pub fn starts_like_text(bytes: &[u8]) -> bool {
@@ -34,6 +36,7 @@ pub struct Text {
     json: Option<Splitter>,
     reading: Reading,
     any_read: bool,
+    is_like_dump: bool,
     ready: VecDeque<Sighting>,
 }
 
@@ -46,6 +49,7 @@ impl Text {
             json: None,
             reading,
             any_read: false,
+            is_like_dump: false,
             ready: VecDeque::new(),
         }
     }
@@ -92,7 +96,19 @@ impl Text {
             return Ok(());
         }
         let payload = parse_hex(digits).with_context(|| format!("line {}", self.line));
+        if payload.is_err() && !self.any_read && self.is_like_dump {
+            bail!("this looks like an OpenMV serial dump. Read it with --protocol openmv");
+        }
         let payload = if self.any_read { payload? } else { payload.context(UNKNOWN_FORMAT)? };
+        if !self.any_read
+            && self.reading.protocol == Protocol::Loti
+            && self.reading.sealer.is_none()
+            && openmv::starts_with_header(&payload)
+        {
+            output::note(
+                "hex is read as LOTI, but this looks like OpenMV; --protocol openmv reads it so",
+            );
+        }
         let origin = Origin { input: self.input, frame: None, time: None };
         self.ready.push_back(Sighting {
             origin,
@@ -106,6 +122,7 @@ impl Text {
 impl Decoder for Text {
     fn feed(&mut self, buffer: &mut BytesMut) -> Result<()> {
         if self.json.is_none() {
+            self.is_like_dump |= self.line == 1 && openmv::holds_header(buffer);
             self.hex_lines(buffer)?;
         }
         let Some(splitter) = &mut self.json else { return Ok(()) };

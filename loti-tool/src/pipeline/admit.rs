@@ -76,9 +76,7 @@ impl Gate {
             }
             Seen::Segment(segment) if wanted.allows(Protocol::OpenMv) => {
                 let is_openmv = wanted.takes_for_openmv(segment.route.flow(), &segment.bytes);
-                self.streams.add(origin, &segment, is_openmv, &mut |origin, piece| {
-                    emit(origin, Seen::Packet(piece))
-                });
+                self.streams.add(origin, &segment, is_openmv, emit);
             }
             Seen::Segment(_) => {}
             Seen::Icmp(error, _) => {
@@ -88,9 +86,7 @@ impl Gate {
             }
             Seen::Unread(_) => emit(origin, seen),
             Seen::End => {
-                self.streams.end_input(origin.input, &mut |origin, piece| {
-                    emit(origin, Seen::Packet(piece))
-                });
+                self.streams.end_input(origin.input, emit);
                 emit(origin, seen);
             }
         }
@@ -131,10 +127,7 @@ impl Gate {
         }
         let has_shape = match companion {
             Protocol::OpenNngp => wanted.ports.is_empty() && has_opennngp_shape(bytes),
-            _ => {
-                bytes.get(..openmv::HEADER).is_some_and(openmv::holds_header)
-                    || wanted.takes_for_openmv(None, bytes)
-            }
+            _ => openmv::starts_with_header(bytes) || wanted.takes_for_openmv(None, bytes),
         };
         let conversation = Route::Udp(flow).conversation();
         if has_shape && self.companions.len() < limits::ENDPOINTS.most {

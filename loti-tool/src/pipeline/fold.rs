@@ -19,7 +19,7 @@ pub struct Fold<'a, C> {
     pipeline: &'a Pipeline,
     pub consumer: &'a mut C,
     pub analysis: Analysis,
-    cameras: Sessions,
+    pub cameras: Sessions,
     pub notes: Notes<'a>,
     pub seen: u64,
     pub selected: u64,

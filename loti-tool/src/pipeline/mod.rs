@@ -180,13 +180,24 @@ impl Pipeline {
         if fold.seen == 0 && ending.faults.is_empty() {
             let (frames, title) =
                 (Count(ending.frames, "frame"), self.reading.protocol.table().short_title);
+            let other = match self.wanted.protocol {
+                None if C::LOTI_ONLY => ". This command reads no other protocol",
+                None => ". OpenNNGP needs --protocol opennngp",
+                Some(_) => "",
+            };
             output::note(format_args!(
-                "no {title} datagram in {frames}. If a port should carry some, --port N shows all that is on it"
+                "no {title} datagram in {frames}. If a port should carry some, --port N shows all that is on it{other}"
             ));
         } else if fold.seen > 0 && fold.selected == 0 {
             output::note(format_args!(
                 "the selectors match none of {}",
                 Count(fold.seen, "datagram")
+            ));
+        }
+        if let waiting @ 1.. = fold.cameras.unfinished() {
+            let messages = Count(waiting, "OpenMV message");
+            output::warning(format_args!(
+                "could not join {messages}: the input ends before the last fragment"
             ));
         }
         ending.faults.iter().for_each(|fault| output::error(format_args!("{fault:#}")));

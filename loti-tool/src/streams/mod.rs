@@ -7,12 +7,13 @@ use loti_core::analysis::Origin;
 use loti_core::limits;
 use loti_core::openmv::{Route, Stream};
 
+use crate::capture::Unread;
 use crate::output;
-use crate::sighting::{Packet, Segment};
+use crate::sighting::{Packet, Seen, Segment};
 use tcp::TcpOrder;
 
 /// Takes each piece as it is found.
-type Emit<'a> = &'a mut dyn FnMut(Origin, Packet);
+type Emit<'a> = &'a mut dyn FnMut(Origin, Seen);
 
 #[derive(Default)]
 pub struct Streams {
@@ -33,13 +34,15 @@ struct Direction {
 
 impl Streams {
     /// With `is_openmv`, the stream need not show a sound header first.
-    pub fn add(&mut self, origin: Origin, segment: &Segment, is_openmv: bool, emit: Emit) {
+    pub fn add(&mut self, origin: Origin, segment: &Segment, mut is_openmv: bool, emit: Emit) {
         let route = segment.route;
-        if let (Route::Tcp(flow), Some(ack)) = (route, segment.tcp.and_then(|place| place.ack))
-            && let Some(other) = self.open.get_mut(&(origin.input, Route::Tcp(flow.reversed())))
-            && let Some(order) = &mut other.order
-        {
-            order.acknowledge(ack);
+        if let Some(other) = self.open.get_mut(&(origin.input, route.reversed())) {
+            is_openmv |= other.stream.is_openmv;
+            if let (Some(order), Some(ack)) =
+                (&mut other.order, segment.tcp.and_then(|place| place.ack))
+            {
+                order.acknowledge(ack);
+            }
         }
         self.segments += 1;
         let new =
@@ -97,11 +100,11 @@ impl Direction {
             self.drain(true, emit);
             self.order = None;
         }
-        self.order.get_or_insert_with(|| TcpOrder::new(place.seq)).add(
-            place,
-            &segment.bytes,
-            segment.missing,
-        );
+        let order = self.order.get_or_insert_with(|| TcpOrder::new(place.seq));
+        if self.stream.is_openmv && order.is_before_start(place, segment.bytes.len()) {
+            emit(self.origin, Seen::Unread(Unread::BeforeStream));
+        }
+        order.add(place, &segment.bytes, segment.missing);
         self.drain(false, emit);
         let size = segment.bytes.len() + segment.missing;
         if place.closes && self.order.as_ref().is_some_and(|order| order.has_reached(place, size)) {
@@ -124,7 +127,8 @@ impl Direction {
     fn push(&mut self, bytes: &[u8], at_end: bool, emit: Emit) {
         let mut pieces = self.stream.push(bytes, at_end).into_iter().peekable();
         while let Some(piece) = pieces.next() {
-            emit(self.origin, Packet::piece(self.route, piece, at_end && pieces.peek().is_none()));
+            let is_last = at_end && pieces.peek().is_none();
+            emit(self.origin, Seen::Packet(Packet::piece(self.route, piece, is_last)));
         }
     }
 }

@@ -46,6 +46,11 @@ impl TcpOrder {
         self.place(place.seq) + size as i64 <= self.next
     }
 
+    /// Whether a segment has bytes from before the first that was seen. A lone one is a keep-alive.
+    pub fn is_before_start(&self, place: TcpPlace, size: usize) -> bool {
+        size > 1 && self.place(place.seq) < self.first_seq.into()
+    }
+
     pub fn add(&mut self, place: TcpPlace, bytes: &[u8], missing: usize) {
         let size = bytes.len() + missing;
         if size > 0 {

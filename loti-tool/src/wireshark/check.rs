@@ -18,6 +18,9 @@ use crate::output::{BAD, DOUBTFUL, GOOD, Out};
 
 const INSTALL: &str = "run `loti-tool wireshark install`";
 
+/// How Wireshark's lists say that LOTI or its heuristic is switched off.
+const LOTI_OFF: &[&str] = &["loti", "loti_udp,0"];
+
 struct Problem {
     cause: String,
     fix: String,
@@ -57,9 +60,7 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
         problems.extend(problems.is_empty().then(|| absent(tshark)));
     }
     let in_use = [&tshark.personal, &tshark.global].map(|folders| &folders.configuration);
-    problems.extend(
-        in_use.into_iter().flat_map(|folder| switched_off(folder, &["loti", "loti_udp,0"])),
-    );
+    problems.extend(in_use.into_iter().flat_map(|folder| switched_off(folder, LOTI_OFF)));
 
     let listed = tshark.run(&["-G", "plugins"], Stdio::null())?;
     let loaded = tried.iter().find(|copy| listed.out.contains(&*copy.path.to_string_lossy()));
@@ -159,8 +160,7 @@ fn lesser_problems(tshark: &Tshark) -> Vec<Problem> {
     let profiles = fs::read_dir(configuration.join("profiles")).into_iter().flatten().flatten();
     let mut profiles: Vec<PathBuf> = profiles.map(|profile| profile.path()).collect();
     profiles.sort();
-    let in_profiles =
-        profiles.iter().flat_map(|profile| switched_off(profile, &["loti", "loti_udp,0"]));
+    let in_profiles = profiles.iter().flat_map(|profile| switched_off(profile, LOTI_OFF));
     switched_off(configuration, &names[1..]).into_iter().chain(in_profiles).collect()
 }
 

@@ -28,7 +28,8 @@ pub fn install(
         "Wireshark ignores personal plugins when it runs as root. Add --global, or run this as an ordinary user"
     );
     let folders = tshark.folders(scope);
-    let (mut receipt, place) = (Receipt::open(folders)?, folders.dissectors().join("loti.so"));
+    let (mut receipt, place) =
+        (Receipt::open(tshark, scope)?, folders.dissectors().join("loti.so"));
     let mut others = Plugin::find_installed(tshark).into_iter().flatten().map(|copy| copy.path);
     if let Some(other) = others.find(|path| tshark.looks_at(path) && !receipt.owns(path)) {
         bail!(
@@ -84,7 +85,7 @@ pub fn install(
 }
 
 pub fn uninstall(tshark: &Tshark, scope: Scope, out: &mut Out) -> Result<()> {
-    let mut receipt = Receipt::open(tshark.folders(scope))?;
+    let mut receipt = Receipt::open(tshark, scope)?;
     if receipt.files().is_empty() {
         out.line(match scope {
             Scope::Personal => {

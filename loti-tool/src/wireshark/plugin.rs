@@ -28,13 +28,9 @@ impl Plugin {
         Ok(Self { path: path.into(), bytes, built_for })
     }
 
-    /// The one that was built with this program, or in the clone that it is run from.
+    /// The one that was built with this program.
     pub fn find_built() -> Option<PathBuf> {
-        let beside = std::env::current_exe().ok().map(|program| program.with_file_name(BUILT_NAME));
-        beside
-            .into_iter()
-            .chain([Path::new("target/release").join(BUILT_NAME)])
-            .find(|path| path.exists())
+        Some(std::env::current_exe().ok()?.with_file_name(BUILT_NAME)).filter(|path| path.exists())
     }
 
     /// Every copy in or near the plugin folders. An error is a file named like one, but unusable.

@@ -11,7 +11,7 @@ use loti_core::text::Hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::tshark::Folders;
+use super::{Scope, Tshark};
 use crate::system;
 
 const NAME: &str = "loti-installed.json";
@@ -24,6 +24,8 @@ pub struct Receipt {
     folders: BTreeSet<PathBuf>,
     #[serde(skip)]
     path: PathBuf,
+    #[serde(skip)]
+    scope: Scope,
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -31,16 +33,25 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 impl Receipt {
-    pub fn open(folders: &Folders) -> Result<Self> {
+    pub fn open(tshark: &Tshark, scope: Scope) -> Result<Self> {
+        let folders = tshark.folders(scope);
         let path = folders.configuration.join(NAME);
         let read = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             read => read.and_then(|text| Ok(serde_json::from_slice(&text)?)),
         };
-        let read = read.with_context(|| {
+        let mut read = read.with_context(|| {
             format!("cannot read {}, the list of what was installed", path.display())
         })?;
-        Ok(Self { path, ..read })
+        // One that came with a copied home names the files of another.
+        let roots =
+            [folders.plugins.parent(), Some(&folders.configuration), folders.extcap.as_deref()];
+        let is_under = |path: &Path| roots.iter().flatten().any(|root| path.starts_with(root));
+        read.files.retain(|file, _| is_under(file));
+        read.folders.retain(|folder| {
+            is_under(folder) || roots.iter().flatten().any(|root| root.starts_with(folder))
+        });
+        Ok(Self { path, scope, ..read })
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
@@ -60,10 +71,12 @@ impl Receipt {
             let missing: Vec<_> =
                 file.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
             for folder in missing.into_iter().rev() {
-                // Whatever the umask, other users must reach what is installed for them.
                 fs::create_dir(folder)
-                    .and_then(|()| fs::set_permissions(folder, Permissions::from_mode(0o755)))
                     .with_context(|| format!("cannot make {}", folder.display()))?;
+                // Whatever the umask, other users must reach what is installed for them.
+                if self.scope == Scope::Global {
+                    fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+                }
                 self.folders.insert(folder.into());
             }
         }

@@ -20,8 +20,9 @@ impl fmt::Display for Version {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Scope {
+    #[default]
     Personal,
     Global,
 }
@@ -75,6 +76,12 @@ fn ask(program: &Path, args: &[&str]) -> Result<Said> {
     let said = run(Command::new(program).args(args))?;
     let Some(home) = std::env::home_dir().filter(|_| said.out.is_empty()) else { return Ok(said) };
     let empty = tempfile::tempdir()?;
+    // Wireshark keeps to its older folder if that is the only one.
+    for folder in
+        [".wireshark", ".config/wireshark"].into_iter().filter(|folder| home.join(folder).is_dir())
+    {
+        std::fs::create_dir_all(empty.path().join(folder))?;
+    }
     let said = run(Command::new(program).args(args).env("HOME", empty.path()))?;
     ensure!(
         !said.out.is_empty(),

@@ -41,7 +41,7 @@ Unless --key gives others, records are signed with sample keys that anyone can d
 Examples:
   loti-tool craft response --hops 3 --content 'hello' -o hello.pcap
   loti-tool craft --fault broken-link | loti-tool verify -
-  loti-tool decode --json in.pcap | jq '.loti.sender = 7' | loti-tool craft --from-json - -o out.pcap")]
+  loti-tool decode --json in.pcap | jq '.loti.sender = 7' | loti-tool craft --from-json -")]
 pub struct Args {
     #[command(subcommand)]
     what: Option<What>,

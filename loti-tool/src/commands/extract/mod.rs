@@ -23,8 +23,8 @@ use channels::Channels;
 /// Save a proof and the content of each proven event, or the data of OpenMV channels
 #[derive(clap::Args)]
 #[command(after_help = "\
-Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on the
-creator's own clock; --reference picks another. A file with other bytes is never overwritten.
+Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on
+the creator's own clock; --reference picks another. A file with other bytes is never overwritten.
 
 Each read from an OpenMV channel gives channel-N-NUMBER.bin, and a camera frame an image beside it.
 
@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let out = &mut Out::new();
     let status = pipeline.run(&mut extract, out)?.status();
-    extract.channels.save(out)?;
+    extract.channels.finish(out)?;
     out.flush()?;
     let reads = extract.channels.reads;
     if reads > 0 {

@@ -12,12 +12,13 @@ pub use split::Splitter;
 
 use anyhow::Result;
 use loti_core::analysis::Origin;
+use loti_core::openmv::{Party, UsbEndpoint};
 use loti_core::recognise::Flow;
 
 use crate::input::Reading;
 use crate::labels::USB_HOST;
 use crate::protocol::Protocol;
-use crate::sighting::{Cause, Packet, Seen, Shortfall, Sighting};
+use crate::sighting::{Carrier, Cause, Form, Packet, Seen, Shortfall, Sighting};
 use node::{Node, Object};
 
 /// One kind of object that describes bytes.
@@ -100,7 +101,15 @@ pub fn read(text: &str, first_line: usize, input: u32, reading: &Reading) -> Res
     // A key whose value is null still names the protocol.
     let named = BODIES.iter().find(|body| keys.iter().any(|key| key == body.key));
     let mut packet = packet(&line, named.map_or(reading.protocol, |body| body.protocol), reading)?;
-    packet.flow = flow(&line)?;
+    match usb_endpoint(&line) {
+        Some(endpoint) if packet.form.protocol() == Protocol::OpenMv => {
+            packet.form = Form::OpenMv(Carrier::Usb(endpoint))
+        }
+        _ => {
+            let ends = line.optional("src", Node::value)?.zip(line.optional("dst", Node::value)?);
+            packet.flow = ends.map(|(src, dst)| Flow { src, dst });
+        }
+    }
     let length = line.optional("length", Node::number::<u32>)?.map(|length| length as usize);
     let length = length.filter(|&length| length > packet.payload.len());
     packet.shortfall = length.map(|length| Shortfall { length, cause: Cause::Recorded });
@@ -109,16 +118,20 @@ pub fn read(text: &str, first_line: usize, input: u32, reading: &Reading) -> Res
     Ok(Sighting { origin: Origin { input, frame, time }, seen: Seen::Packet(packet) })
 }
 
-fn flow(line: &Object) -> Result<Option<Flow>> {
-    if ["src", "dst"]
-        .into_iter()
-        .filter_map(|key| line.get(key)?.word().ok())
-        .any(|end| end == USB_HOST)
-    {
-        return Ok(None);
-    }
-    let ends = line.optional("src", Node::value)?.zip(line.optional("dst", Node::value)?);
-    Ok(ends.map(|(src, dst)| Flow { src, dst }))
+fn usb_endpoint(line: &Object) -> Option<UsbEndpoint> {
+    let (src, dst) = (line.get("src")?.word().ok()?, line.get("dst")?.word().ok()?);
+    let (device, sender) = match (&src[..], &dst[..]) {
+        (USB_HOST, device) => (device, Party::Host),
+        (device, USB_HOST) => (device, Party::Camera),
+        _ => return None,
+    };
+    let [bus, device, number] = device.split('.').collect::<Vec<_>>()[..] else { return None };
+    Some(UsbEndpoint {
+        bus: bus.parse().ok()?,
+        device: device.parse().ok()?,
+        number: number.parse().ok()?,
+        sender,
+    })
 }
 
 /// `protocol` is that of a line with `raw` alone.

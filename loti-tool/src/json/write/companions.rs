@@ -1,5 +1,6 @@
 //! OpenMV packets and OpenNNGP datagrams.
 
+use loti_core::limits;
 use loti_core::openmv::{self, OpenMv, Part};
 use loti_core::opennngp::{self, OpenNngp};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
@@ -21,7 +22,9 @@ object!(Json<openmv::Packet<'_>>, |Json(openmv::Packet { header, payload, .. }),
 struct Joined<'a>(&'a [u8], u32);
 
 object!(Joined<'_>, |Joined(message, fragments), object| {
-    put!(object, "fragments": fragments, "length": message.len(), "payload": Bytes(message));
+    // A longer line could not be read back.
+    let payload = (message.len() <= limits::TEXT_BYTES.most / 4).then_some(Bytes(message));
+    put!(object, "fragments": fragments, "length": message.len(), "payload": payload);
 });
 
 /// Tells whether the fields alone give the bytes back.
