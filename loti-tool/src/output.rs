@@ -31,10 +31,20 @@ pub fn severity_style(severity: Severity) -> Style {
     if severity == Severity::Error { BAD } else { DOUBTFUL }
 }
 
-/// Whether whoever read the output has gone, as `head` does.
+/// The context of a failed write of results, with the name of their destination.
+#[derive(Debug)]
+pub struct CannotWrite(pub String);
+
+impl Display for CannotWrite {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "cannot write {}", self.0)
+    }
+}
+
+/// Whether whoever read the results has gone, as `head` does. Any other broken pipe is a failure.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    io_errors.any(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error.is::<CannotWrite>() && io_errors.any(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Writes styles only where they are wanted, which is faster than stripping them afterwards.
@@ -91,7 +101,7 @@ impl Out {
     pub fn flush(&mut self) -> Result<()> {
         let written = self.stream.write_all(&self.buffer).and_then(|()| self.stream.flush());
         self.buffer.clear();
-        written.context("cannot write standard output")
+        written.with_context(|| CannotWrite("standard output".into()))
     }
 }
 

@@ -10,6 +10,7 @@ use same_file::Handle;
 
 use crate::capture::CaptureWriter;
 use crate::input::Input;
+use crate::output::CannotWrite;
 
 pub type Writer = BufWriter<File>;
 
@@ -80,6 +81,6 @@ impl Target {
     pub fn check<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> Result<T> {
         let name =
             || self.0.as_ref().map_or("standard output".into(), |path| path.display().to_string());
-        result.map_err(Into::into).with_context(|| format!("cannot write {}", name()))
+        result.map_err(Into::into).with_context(|| CannotWrite(name()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
 use std::sync::mpsc;
 use std::thread;
 
@@ -239,6 +240,21 @@ fn refusals_say_why() {
         .exits(2)
         .tells("another node is listening");
     tool(&["ctl", "--control", &scratch.path("none"), "status"]).exits(2).tells("no node answers");
+}
+
+#[test]
+fn a_node_that_hangs_up_in_mid_request_is_no_success() {
+    let scratch = Scratch::new();
+    // More than a socket buffers, so the client is still writing when the other end closes.
+    let word = "x".repeat(100_000);
+    let publish = [&["publish"][..], &[&word[..]; 8]].concat();
+    let node = Daemon::start(&scratch.path("control"), &["--id", "1"]);
+    node.ctl(&publish).exits(2).tells("control request");
+
+    let path = scratch.path("dying");
+    let dying = UnixListener::bind(&path).unwrap();
+    thread::spawn(move || dying.accept().map(drop));
+    tool(&[&["ctl", "--control", &path], &publish[..]].concat()).exits(2).tells("without a reply");
 }
 
 #[test]

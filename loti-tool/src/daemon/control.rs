@@ -149,10 +149,11 @@ fn write_reply(stream: &mut UnixStream, reply: &Reply) {
 pub fn call(path: &Path, line: &str) -> Result<Fields> {
     let mut stream = UnixStream::connect(path)
         .with_context(|| format!("no node answers at {}", path.display()))?;
-    stream.write_all(format!("{line}\n").as_bytes())?;
+    // A node that hangs up early may have said why, so the reply decides.
+    let _ = stream.write_all(format!("{line}\n").as_bytes());
     let mut lines = BufReader::new(stream).lines();
-    let status =
-        lines.next().transpose()?.context("the node closed the connection without a reply")?;
+    let status = lines.next().and_then(Result::ok);
+    let status = status.context("the node closed the connection without a reply")?;
     if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
         let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
         return Err(Refusal::new(
