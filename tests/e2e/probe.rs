@@ -80,7 +80,7 @@ fn probe_broken(check: &'static str) -> Ran {
     let scratch = Scratch::new();
     let node = Daemon::start(&scratch.path("control"), &["--key", &scratch.path("key")]);
     let ((front, to), backs) = (listener("127.0.0.1"), [(); 2].map(|()| listener("127.0.0.1")));
-    let from = [(); 2].map(|()| listener("127.0.0.1").1);
+    let from = [(); 2].map(|()| unused_address("127.0.0.1"));
     let flags = tool(&["probe", "--peers", "--to", &to]).exits(0).out;
     let peers: Vec<_> = flags.split("--peer ").skip(1).map(|peer| &peer[..32]).collect();
     let (ids, dead) = (

@@ -22,7 +22,7 @@ fn every_kind_of_input_arrives_from_the_chosen_source() {
     for host in ["127.0.0.1", "[::1]"] {
         let (node, to) = listener(host);
         for input in [hex.as_bytes(), &json, &case(3), &capture] {
-            let from = listener(host).1;
+            let from = unused_address(host);
             tool_with(&["send", "-", "--to", &to, "--from", &from], input)
                 .exits(0)
                 .tells("sent 1 datagram");
@@ -74,13 +74,12 @@ fn replies_are_decoded_and_verified() {
 
 #[test]
 fn what_cannot_be_sent_is_an_error_that_says_so() {
-    let (node, to) = listener("127.0.0.1");
+    let (_node, to) = listener("127.0.0.1");
     tool_with(&["send", "-", "--to", &to], "00".repeat(65_508))
         .exits(2)
         .tells("65508 bytes is too large for UDP");
     tool(&["send", "--hex", "00", "--to", &to, "--from", &to]).exits(2).tells("cannot send from");
     tool(&["send", &sample("look-alikes.pcap"), "--to", &to]).exits(2).tells("nothing to send");
     tool(&["send", &sample("pair-signed.pcap")]).exits(2).tells("--to");
-    drop(node);
-    tool(&["send", "--hex", "00", "--to", &to]).exits(2).tells("refused");
+    tool(&["send", "--hex", "00", "--to", &unused_address("127.0.0.1")]).exits(2).tells("refused");
 }

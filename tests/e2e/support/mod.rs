@@ -9,6 +9,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{LazyLock, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -243,4 +244,11 @@ pub fn listener(host: &str) -> (std::net::UdpSocket, String) {
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     let address = socket.local_addr().unwrap().to_string();
     (socket, address)
+}
+
+/// An address that nothing is bound to. Its port is below those that the system hands out, so no
+/// other test can take it meanwhile.
+pub fn unused_address(host: &str) -> String {
+    static NEXT: AtomicU16 = AtomicU16::new(21_000);
+    format!("{host}:{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
