@@ -13,7 +13,7 @@ use crate::verify::Report;
 
 pub const SYNC: [u8; 2] = [0xaa, 0xd5];
 pub const HEADER: usize = 10;
-pub(super) const HEADER_CRC_AT: usize = 8;
+const HEADER_CRC_AT: usize = 8;
 const PAYLOAD_CRC: usize = 4;
 /// The largest payload of any board, and the highest channel.
 const MOST_PAYLOAD: u16 = 8178;
@@ -185,6 +185,10 @@ pub(super) fn payload_holds(bytes: &[u8]) -> bool {
     })
 }
 
+pub(super) fn wrong_header_crc(what: impl std::fmt::Display) -> Finding {
+    Finding::at(Code::HeaderCrc, "header CRC", HEADER_CRC_AT..HEADER, what)
+}
+
 /// The verdict on one piece of a stream, from its own bytes.
 pub fn check(bytes: &[u8]) -> Report {
     let alone = |finding| Report::new(vec![finding], Vec::new());
@@ -198,7 +202,7 @@ pub fn check(bytes: &[u8]) -> Report {
         Err(NotAPacket::HeaderCrc { due, found }) => {
             let skipped = Count(bytes.len(), "byte");
             let what = format_args!("expected {due:#06x}, found {found:#06x}; skipped {skipped}");
-            return alone(Finding::at(Code::HeaderCrc, "header CRC", HEADER_CRC_AT..HEADER, what));
+            return alone(wrong_header_crc(what));
         }
     };
     let (mut findings, end) = (Vec::new(), bytes.len() - packet.trailing.len());

@@ -5,11 +5,11 @@ use foldhash::HashMap;
 use super::capabilities::Capabilities;
 use super::join::{Joiner, Part};
 use super::names::{CHANNELS, name_in};
-use super::packet::{HEADER, HEADER_CRC_AT, LAST_CHANNEL, NotAPacket, Packet, parse};
+use super::packet::{LAST_CHANNEL, NotAPacket, Packet, parse, wrong_header_crc};
 use super::payload::{CHANNEL_ENTRY, entry_name};
 use super::sequence::Counter;
 use super::{Flags, Header, Opcode, Route};
-use crate::finding::{Code, Finding, Verdict};
+use crate::finding::{Finding, Verdict};
 use crate::limits::{self, Limit};
 
 /// No field says who sent a packet, so it is worked out.
@@ -110,12 +110,7 @@ impl Session {
             && self.capabilities.demand_crcs()
         {
             let what = "expected a CRC, since the capabilities have them on, found 0";
-            context.findings.push(Finding::at(
-                Code::HeaderCrc,
-                "header CRC",
-                HEADER_CRC_AT..HEADER,
-                what,
-            ));
+            context.findings.push(wrong_header_crc(what));
         }
         if header.flags.has(Flags::EVENT) || (sender == Party::Host && header.flags.is_receipt()) {
             return context;
