@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -152,7 +152,7 @@ pub fn call(path: &Path, line: &str) -> Result<Fields> {
     // A node that hangs up early may have said why, so the reply decides.
     let _ = stream.write_all(format!("{line}\n").as_bytes());
     let mut lines = BufReader::new(stream).lines();
-    let status = lines.next().and_then(Result::ok);
+    let status = lines.next().unwrap_or(Err(ErrorKind::UnexpectedEof.into()));
     let status = status.context("the node closed the connection without a reply")?;
     if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
         let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
