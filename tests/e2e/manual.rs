@@ -222,11 +222,9 @@ fn every_help_has_an_example_and_a_man_page() {
                 .is_some_and(|(_, examples)| examples.contains(&name.join(" "))),
             "{help}"
         );
-        let examples = help.split_once("\nExample").unwrap().1.lines().skip(1);
+        let mut examples = help.split_once("\nExample").unwrap().1.lines().skip(1);
         assert!(
-            examples
-                .into_iter()
-                .all(|line| line.starts_with("  lot") || line.contains("loti-tool")),
+            examples.all(|line| line.starts_with("  lot") || line.contains("loti-tool")),
             "{help}"
         );
         assert!(fs::exists(scratch.path(&format!("{}.1", name.join("-")))).unwrap(), "{name:?}");

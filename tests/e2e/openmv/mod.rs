@@ -1,11 +1,13 @@
 //! OpenMV, against a session that the makers' Python library encoded.
 
+mod conversation;
+mod stream;
+
 use std::fs;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::frames::{RAW, pcap, tcp};
 use crate::support::tshark::Tshark;
 use crate::support::*;
 
@@ -18,9 +20,6 @@ const CAPTURES: [(&str, &str, &str); 5] = [
     ("usb_enum", "expected", "usb_enum_frames"),
     ("nocrc_udp", "expected_nocrc", "udp_frame"),
 ];
-const PORTS: (u16, u16) = (50312, 5555);
-const SYN: u8 = 0x02;
-const ACK: u8 = 0x10;
 
 fn items(file: &str) -> Vec<Value> {
     json_file(&format!("openmv/{file}.json"))["items"].as_array().unwrap().clone()
@@ -264,97 +263,6 @@ fn extract_saves_each_read_and_the_frame_as_an_image() {
 }
 
 #[test]
-fn a_message_is_joined_only_from_all_its_fragments() {
-    let pieces = pieces();
-    let session = |indexes: &[usize]| {
-        indexes.iter().flat_map(|index| pieces[*index].clone()).collect::<Vec<_>>()
-    };
-    let joined = |lines: &[Value]| {
-        lines.iter().filter_map(|line| line["message"]["length"].as_u64()).collect::<Vec<_>>()
-    };
-    for lacking in [&[63, 65, 68, 70, 72], &[63, 65, 66, 70, 72], &[63, 65, 66, 68, 72]] {
-        let lines = decode(session(lacking));
-        assert_eq!(
-            (all_codes(&lines), joined(&lines)),
-            (vec!["sequence", "lost-fragment"], vec![])
-        );
-    }
-    let twice = decode(session(&[65, 66, 66, 68, 70, 70]));
-    assert_eq!((all_codes(&twice), joined(&twice)), (vec![], vec![1232]));
-    let mut damaged = pieces[68].clone();
-    damaged[100] ^= 1;
-    let resent = decode([session(&[65, 66]), damaged, session(&[68, 70])].concat());
-    assert_eq!((all_codes(&resent), joined(&resent)), (vec!["payload-crc"], vec![1232]));
-}
-
-#[test]
-fn sequence_numbers_follow_the_shared_counter() {
-    let codes_of = |packets: &[(u8, &str, &str, &str)]| {
-        let object = |(seq, opcode, flags, payload): &(u8, &str, &str, &str)| {
-            json!({"seq": seq, "opcode": opcode, "flags": flags, "payload": payload}).to_string()
-        };
-        let lines = decode(packets.iter().map(object).collect::<String>());
-        lines.iter().map(|line| codes(line).concat()).collect::<Vec<_>>()
-    };
-    let lock = |seq| [(seq, "CHANNEL_LOCK", "0", ""), (seq, "CHANNEL_LOCK", "ACK", "")];
-    assert_eq!(codes_of(&[lock(255), lock(0), lock(2)].concat()), ["", "", "", "", "sequence", ""]);
-    assert_eq!(codes_of(&[lock(4), lock(4)].concat()), ["", "", "sequence", ""]);
-    let sync = [(9, "PROTO_SYNC", "0", ""), (0, "PROTO_SYNC", "ACK", "")];
-    assert_eq!(codes_of(&[lock(4), sync, lock(0)].concat()).concat(), "");
-    assert_eq!(codes_of(&[sync, lock(1)].concat()).concat(), "sequence");
-    let unchecked = [
-        (0, "PROTO_SET_CAPS", "0", "0d000000f20100000000000000000000"),
-        (0, "PROTO_SET_CAPS", "ACK", ""),
-    ];
-    assert_eq!(codes_of(&[unchecked, lock(7), lock(3)].concat()).concat(), "");
-}
-
-#[test]
-fn tcp_is_read_through_reordering_repeats_and_wrapping_numbers() {
-    let (bytes, first) = (dump("openmv_camera"), u32::MAX - 500);
-    let back = (PORTS.1, PORTS.0);
-    let segment = |start: usize, size: usize| {
-        tcp(
-            back,
-            first.wrapping_add(start as u32 + 1),
-            1,
-            ACK,
-            &bytes[start..bytes.len().min(start + size)],
-        )
-    };
-    let mut frames = vec![tcp(PORTS, 0, 0, SYN, b""), tcp(back, first, 1, SYN | ACK, b"")];
-    for start in (0..bytes.len() - 60).step_by(90) {
-        frames.extend([
-            segment(start + 60, 30),
-            segment(start, 30),
-            segment(start, 30),
-            segment(start + 20, 50),
-        ]);
-    }
-    frames.push(segment(bytes.len() - 100, 100));
-    let without_addresses =
-        |lines: Vec<Value>| ["openmv", "raw", "verdict", "message"].map(|key| column(&lines, key));
-    let lines = tool_with(&["decode", "--json", "-"], pcap(RAW, &frames)).exits(0).json();
-    assert_eq!(without_addresses(lines), without_addresses(decode(&bytes)));
-}
-
-#[test]
-fn a_gap_or_an_early_end_makes_a_packet_incomplete() {
-    let (pieces, back) = (pieces(), (PORTS.1, PORTS.0));
-    let after_gap = pieces[66].len() as u32;
-    let frames =
-        [tcp(back, 0, 1, ACK, &pieces[66][..100]), tcp(back, after_gap, 1, ACK, &pieces[73])];
-    let lines = tool_with(&["decode", "--json", "-"], pcap(RAW, &frames)).exits(0).json();
-    assert_eq!(
-        (column(&lines, "verdict"), &lines[0]["length"]),
-        (vec![json!("incomplete"), json!("valid")], &json!(512))
-    );
-    tool_with(&["verify", "--protocol", "openmv", "-"], &pieces[66][..100])
-        .exits(3)
-        .prints("the recording ends here");
-}
-
-#[test]
 fn send_delivers_packets_and_decodes_the_replies() {
     let ((camera, address), pieces) = (listener("127.0.0.1"), pieces());
     let request =
@@ -392,102 +300,6 @@ fn neither_companion_takes_loti_or_look_alikes() {
         .exits(2)
         .tells("for LOTI alone");
     tool(&["decode", &sample("openmv/openmv.bin")]).exits(2).tells("--protocol openmv");
-}
-
-/// Bare objects, each from `seq opcode flags payload`, on channel 2.
-fn typed(packets: &[&str]) -> String {
-    let object = |packet: &&str| {
-        let words: Vec<_> = packet.split(' ').chain([""]).collect();
-        json!({"seq": words[0], "channel": 2, "opcode": words[1], "flags": words[2], "payload": words[3]}).to_string()
-    };
-    packets.iter().map(object).collect()
-}
-
-/// The files that `extract` saves, and what it tells.
-fn extracted(input: impl AsRef<[u8]>) -> (Vec<String>, String) {
-    let scratch = Scratch::new();
-    let ran = tool_with(&["extract", "--protocol", "openmv", "-", "-o", &scratch.path("")], input)
-        .exits(0);
-    (ran.out.lines().map(|path| hex::encode(fs::read(path).unwrap())).collect(), ran.err)
-}
-
-#[test]
-fn each_reply_is_taken_once_and_raises_no_false_alarm() {
-    const READ: &str = "0 0x26 0 0000000001000000";
-    for (packets, files) in [
-        // A resend after a fresh start is no repeat of what had that number before.
-        (
-            &["0 0 0", "0 0 ACK", READ, "0 0x26 0 aa", "0 0 0", "0 0 ACK", READ, "0 0x26 RTX bb"][..],
-            &["aa", "bb"][..],
-        ),
-        // An unmarked resend that comes after the next request.
-        (&[READ, "0 0x26 0 aa", "1 0x25 0", "0 0x26 0 aa", "1 0x25 0 00000000"], &["aa"]),
-        (
-            &[
-                READ,
-                "0 0x26 FRAGMENT aa",
-                "1 0x26 FRAGMENT bb",
-                "0 0x26 FRAGMENT aa",
-                "2 0x26 0 cc",
-            ],
-            &["aabbcc"],
-        ),
-        (&["0 0x29 EVENT,ACK_REQ", "0 0x29 ACK", READ, "0 0x26 0 aa"], &["aa"]),
-        // The camera's side alone, with a reply as long as a request.
-        (
-            &["0 0x25 0 08000000", "1 0x26 0 0102030405060708", "2 0x25 0 00000000"],
-            &["0102030405060708"],
-        ),
-        (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["aabb"]),
-    ] {
-        assert_eq!(all_codes(&decode(typed(packets))), [""; 0], "{packets:?}");
-        assert_eq!(extracted(typed(packets)).0, files, "{packets:?}");
-    }
-    let (files, told) = extracted(typed(&[READ, "0 0x26 FRAGMENT aa"]));
-    assert!(files.is_empty() && told.contains("the input ends before the last fragment"), "{told}");
-}
-
-#[test]
-fn capabilities_count_only_if_the_camera_takes_them() {
-    let refused = typed(&["0 2 0 0d000000f20100000000000000000000", "0 2 NAK 0200", "7 0x22 0"]);
-    assert_eq!(all_codes(&decode(refused)), ["sequence"]);
-    let without_crcs =
-        tool(&["craft", "openmv", "--seq", "2", "--opcode", "0x20", "--no-crc", "--format", "raw"])
-            .bytes;
-    assert_eq!(
-        all_codes(&decode([pieces()[1..8].concat(), without_crcs].concat())),
-        ["header-crc"]
-    );
-}
-
-#[test]
-fn lost_bytes_cost_one_packet_and_no_more() {
-    let pieces = pieces();
-    for lost in [1, 9, 400] {
-        let lines = decode([&pieces[66][..512 - lost], &pieces[66..74].concat()].concat());
-        assert_eq!((all_codes(&lines), lines.len()), (vec!["truncated"], 9), "{lost}");
-    }
-    // This payload holds a sound header by right.
-    let mut damaged = pieces[86].clone();
-    damaged[10] ^= 1;
-    assert_eq!(all_codes(&decode([&damaged[..], &pieces[87]].concat())), ["payload-crc"]);
-    tool_with(&["verify", "--protocol", "openmv", "-"], &pieces[0])
-        .exits(1)
-        .prints("Nothing to verify");
-}
-
-#[test]
-fn one_direction_vouches_for_the_other_and_a_late_start_is_told() {
-    let (pieces, back) = (pieces(), (PORTS.1, PORTS.0));
-    let no_crc = tool(&["craft", "openmv", "--flags", "ack", "--no-crc", "--format", "raw"]).bytes;
-    let frames = [
-        tcp(PORTS, 100, 1, ACK, &pieces[1]),
-        tcp(back, 1, 110, ACK, &no_crc),
-        tcp(PORTS, 90, 1, ACK, &pieces[1]),
-    ];
-    let ran = tool_with(&["decode", "--json", "-"], pcap(RAW, &frames))
-        .tells("before the first one captured");
-    assert_eq!(column(&ran.json(), "verdict"), ["valid", "unverified"]);
 }
 
 #[test]
