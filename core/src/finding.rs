@@ -151,12 +151,21 @@ findings! {
         AmbiguousContent "ambiguous-content" Warning Unverified
             "The content may have been re-cut under the same hash"
             "Do not rely on where the content ends. Get the event from its creator.";
+        AmbiguousKind "ambiguous-kind" Warning Unverified
+            "An event may pose as a clock event, or a clock event as an event"
+            "Do not rely on the bounds or the content. Ask the reference node itself for a proof.";
+        BackwardClock "backward-clock" Warning Unverified
+            "The reference node's timestamps run backwards along the chain"
+            "An event poses as a clock event, or that clock stepped back. Do not rely on the bounds.";
+        ShortSignature "short-signature" Warning Valid
+            "A signature has 64 bytes, and so lacks its key"
+            "The reference implementation refuses such a proof. The signer should put its key after the signature.";
         TrailingBytes "trailing-bytes" Warning Valid
             "Bytes follow the end"
             "Receivers ignore them, and no check covers them. Check the sender's length.";
         HashLength "hash-length" Warning Valid
             "A hash is not 32 bytes long"
-            "It can match no record. Check the sender's encoder.";
+            "It can match no record, and in a chain it leaves the record ambiguous. Check the sender's encoder.";
         InvertedRange "inverted-range" Warning Valid
             "A request's range ends before it starts"
             "A flood finds no neighbor in such a range. Swap the two times.";
@@ -170,11 +179,11 @@ findings! {
             "The capture lacks some of the datagram's bytes"
             "Capture again with `-s 0`, and with a filter that keeps fragments. The sender is not at fault.";
         ContentConflict "content-conflict" Error Valid
-            "One event hash is seen with two contents, and recomputes for both"
-            "One of the two was re-cut. Trust the one that is not `ambiguous-content`.";
+            "One hash is seen with two contents, or as both an event and a clock event, and recomputes for both"
+            "One of the two was re-cut or poses. Believe neither before the creator has confirmed it.";
         Fork "fork" Error Valid
-            "Two signed clock events of one chain have the same predecessor"
-            "The node told two stories, was restored from an old backup, or runs twice with one key. Do not rely on its clock from there on.";
+            "Two signed clock events of one chain have the same predecessor, and neither descends from the other"
+            "The node told two stories, was restored from an old backup, or runs twice with one key. Nothing is proven on its clock.";
         ClockSkew "clock-skew" Warning Valid
             "A node's clock is over 2 s from the capture's"
             "Check time synchronisation on the node. If every node is named, check the capturing host.";
@@ -217,7 +226,7 @@ findings! {
     AUDIT {
         NotProven "not-proven" Error Valid
             "No sound chain proves what `verify` was asked about"
-            "The message names the nearest miss: another clock, other content, or a chain that is not sound.";
+            "The message names the nearest miss: another clock, other content, a chain that is not sound, or a clock that has forked.";
     }
 }
 

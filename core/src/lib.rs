@@ -57,3 +57,5 @@ pub mod text;
 mod finding;
 mod reader;
 mod table;
+#[cfg(test)]
+mod testing;

@@ -38,7 +38,10 @@ limits! {
     NODES 14_336, "nodes or sending addresses" "further ones are left out of comparisons and statistics";
     LINKS 28_672, "links" "further ones are left out of comparisons and statistics";
     ANNOUNCEMENTS 917_504, "announced hashes" "older clock events are not compared with their announcement";
-    CLOCK_EVENTS 114_688, "remembered clock events" "a fork from an older one goes unnoticed";
+    CLOCK_EVENTS 114_688, "remembered records" "a fork from an older one goes unnoticed";
+    ANCESTORS 2048, "references followed back from one record" "what lies further back is not compared with it";
+    ACCUSATIONS 16_384, "forks and skewed clocks" "no clock counts as free of a fork";
+    CLAIMS 57_344, "sound chains that answer `verify`'s question" "the worst are dropped, and not counted";
     EVENTS 57_344, "remembered events" "an older one counts as new";
     PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
     HOPS 1024, "hops in one discovery" "further ones are left out";

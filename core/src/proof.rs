@@ -5,6 +5,7 @@ use nom::number::streaming::{be_i8, be_u8, be_u64};
 
 use crate::fields::loti as f;
 use crate::reader::{Group, Observer, Parsed, Reader};
+use crate::wire::layout::SIGNATURE;
 use crate::wire::parse::{blob, chain, node_id};
 use crate::wire::{Chain, ChainBuf, NodeId, ParseError, Problem, put_blob};
 
@@ -124,11 +125,12 @@ impl<'a> Proof<'a> {
 }
 
 impl ProofBuf {
-    /// A bounds proof on the clock of `reference`, with the key that its first record carries.
+    /// A bounds proof on the clock of `reference`, with its key if a record carries that.
     pub fn bounds(reference: NodeId, chain: ChainBuf) -> Self {
-        let signature = chain.lower.first().map_or(&[][..], |first| &first.signature);
-        let public_key =
-            signature.get(crate::wire::layout::SIGNATURE..).unwrap_or_default().to_vec();
+        let own = chain.records().filter(|record| record.creator == reference);
+        let mut keys = own.filter_map(|record| record.signature.get(SIGNATURE..));
+        let public_key = keys.find(|key| !key.is_empty()).unwrap_or_default().to_vec();
+        drop(keys);
         Self {
             kind: ProofKind::Bounds,
             reference,

@@ -58,12 +58,14 @@ impl Recogniser {
     }
 }
 
-/// Whether a payload parses exactly, with hashes of 32 bytes. One that was cut short needs to fit
-/// only as far as it goes, which must be through the length of its first hash.
+/// Whether a payload parses exactly, with hashes of 32 bytes; in a response, one will do. A payload
+/// that was cut short needs to fit only as far as it goes, through the length of its first hash.
 pub fn has_loti_shape(captured: &[u8], length: Option<usize>) -> bool {
     let mut reader = Reader::new(captured, HashLengths::default());
     let parsed = parse::datagram(&mut reader);
-    if reader.observer.odd || !reader.observer.seen {
+    // A forgery has odd hashes, and must not go unseen for that.
+    let is_response = parsed.is_ok_and(|whole| whole.chain().is_some()) && reader.observer.whole;
+    if (reader.observer.odd && !is_response) || !reader.observer.seen {
         return false;
     }
     let missing = length.map_or(usize::from(u16::MAX), |all| all.saturating_sub(captured.len()));
@@ -100,12 +102,14 @@ pub(crate) fn is_odd_hash_length(field: &Field, value: &Value) -> bool {
 struct HashLengths {
     seen: bool,
     odd: bool,
+    whole: bool,
 }
 
 impl Observer for HashLengths {
     #[inline(always)]
     fn field(&mut self, field: &'static Field, _: &Place, _: Range<usize>, value: Value) {
         self.seen |= field.is(&f::HASH_LENGTH);
+        self.whole |= field.is(&f::HASH_LENGTH) && value == Value::Unsigned(HASH as u64);
         self.odd |= is_odd_hash_length(field, &value);
     }
 }

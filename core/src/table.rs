@@ -82,13 +82,21 @@ impl<K: Hash + Eq, V> FirstSeen<K, V> {
 pub(crate) struct Recent<K, V> {
     newer: HashMap<K, V>,
     older: HashMap<K, V>,
+    /// How many slots the newer half takes.
+    taken: usize,
     limit: Limit,
     forgot: bool,
 }
 
 impl<K: Hash + Eq, V> Recent<K, V> {
     pub fn new(limit: Limit) -> Self {
-        Self { newer: HashMap::default(), older: HashMap::default(), limit, forgot: false }
+        Self {
+            newer: HashMap::default(),
+            older: HashMap::default(),
+            taken: 0,
+            limit,
+            forgot: false,
+        }
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
@@ -103,14 +111,20 @@ impl<K: Hash + Eq, V> Recent<K, V> {
     pub fn age(&mut self) {
         std::mem::swap(&mut self.newer, &mut self.older);
         self.newer.clear();
+        self.taken = 0;
     }
 
     pub fn insert(&mut self, key: K, value: V) {
-        if self.newer.len() >= self.limit.most / 2 {
+        self.insert_taking(key, value, 1);
+    }
+
+    /// Inserts a value that counts as several toward the limit.
+    pub fn insert_taking(&mut self, key: K, value: V, slots: usize) {
+        if self.taken >= self.limit.most / 2 {
             self.forgot |= !self.older.is_empty();
             self.age();
         }
-        self.newer.insert(key, value);
+        self.taken += slots - usize::from(self.newer.insert(key, value).is_some());
     }
 
     pub fn reached(&self) -> Option<Limit> {

@@ -3,8 +3,8 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashMap, HashSet};
-use loti_core::analysis::{Analysis, Sighting};
+use foldhash::HashMap;
+use loti_core::analysis::{Analysis, Claim, Sighting};
 use loti_core::dissect::{self, Links, Loti, Parsed};
 use loti_core::fields::{Item, Role, Value, loti as fields};
 use loti_core::recognise::Recogniser;
@@ -23,7 +23,6 @@ struct Note {
     size: usize,
     report: Report,
     links: Links,
-    is_first_proof: bool,
 }
 
 pub struct Session {
@@ -41,14 +40,15 @@ pub struct File {
     cache: Cache,
     analysis: Analysis,
     notes: HashMap<u64, Box<Note>>,
-    proven: HashSet<Digest>,
+    /// For each event, its first sound response on each clock.
+    claims: HashMap<Digest, Vec<(u64, Claim)>>,
 }
 
 impl Session {
     pub fn new(checks: bool) -> Self {
-        let (keys, recogniser, cache, notes, proven) = Default::default();
+        let (keys, recogniser, cache, notes, claims) = Default::default();
         let file =
-            File { checks, keys, recogniser, cache, analysis: Analysis::new(1), notes, proven };
+            File { checks, keys, recogniser, cache, analysis: Analysis::new(1), notes, claims };
         Self {
             names: Names::default(),
             flat: Flat::default(),
@@ -104,11 +104,7 @@ impl Session {
         let (bytes, (report, links)) = (packet.payload(), self.file.recall(packet));
         let loti =
             Loti { bytes, parsed: &Parsed::new(bytes, false), report: &report, links: &links };
-        self.sheet.fill(
-            &loti,
-            &self.names,
-            with_files && self.file.note(packet).is_some_and(|note| note.is_first_proof),
-        )
+        self.sheet.fill(&loti, &self.names, with_files && self.file.is_first_proof(&loti, packet))
     }
 }
 
@@ -118,6 +114,15 @@ impl File {
             .get(&packet.frame.into())
             .map(Box::as_ref)
             .filter(|note| note.size == packet.payload().len())
+    }
+
+    fn is_first_proof(&self, loti: &Loti, packet: &Packet) -> bool {
+        let claims = loti.export(false).and_then(|export| self.claims.get(&export.claim.event));
+        claims.is_some_and(|claims| {
+            let trust = self.analysis.trust();
+            let first = claims.iter().find(|(_, claim)| trust.objection(claim).is_none());
+            first.is_some_and(|(frame, _)| *frame == u64::from(packet.frame))
+        })
     }
 
     fn visit(&mut self, packet: &Packet, parsed: &Parsed) {
@@ -138,10 +143,14 @@ impl File {
             request.links.response_in.get_or_insert(frame);
         }
         let export = Loti { bytes, parsed, report: &report, links: &links }.export(false);
-        let is_first_proof = export.is_some_and(|export| self.proven.insert(export.event));
+        if let Some(claim) = export.map(|export| export.claim) {
+            let claims = self.claims.entry(claim.event).or_default();
+            if claims.iter().all(|(_, other)| other.bounds.clock != claim.bounds.clock) {
+                claims.push((frame, claim));
+            }
+        }
         if links.discovery.is_some() || !links.findings.is_empty() || !report.chains.is_empty() {
-            self.notes
-                .insert(frame, Box::new(Note { size: bytes.len(), report, links, is_first_proof }));
+            self.notes.insert(frame, Box::new(Note { size: bytes.len(), report, links }));
         }
         while let Some(ended) = self.analysis.next_ended() {
             if let Some(first) = ended.began().frame.and_then(|frame| self.notes.get_mut(&frame)) {

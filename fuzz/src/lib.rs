@@ -1,8 +1,10 @@
 //! What must hold for any input. Each target panics if it does not.
 
+mod forger;
 mod nodes;
 mod seeds;
 
+pub use forger::{Victim, forge};
 pub use nodes::{node, snapshot};
 pub use seeds::seeds;
 
@@ -18,13 +20,14 @@ use tempfile::NamedTempFile;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 9] = [
     ("datagram", datagram),
     ("proof", proof),
     ("snapshot", snapshot),
     ("capture", capture),
     ("json", json),
     ("node", node),
+    ("forger", forger),
     ("openmv", openmv),
     ("opennngp", opennngp),
 ];
@@ -102,6 +105,11 @@ pub fn capture(bytes: &[u8]) {
 
 pub fn json(bytes: &[u8]) {
     decode(bytes, &[], bytes.len() % 2 == 1);
+}
+
+pub fn forger(choices: &[u8]) {
+    let haul = forge(choices, Victim::OurNode);
+    assert!(haul.lies.is_empty(), "{:?}", haul.lies);
 }
 
 pub fn openmv(bytes: &[u8]) {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use loti_core::node::{Flood, Routing};
 use loti_core::openmv::{self, Crcs};
+use loti_core::random::Random;
 
 use crate::{decode, nodes};
 
@@ -58,6 +59,10 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
             let unchecked = sound
                 .flat_map(|packet| openmv::encode(packet.header, packet.payload, off).unwrap());
             vec![unchecked.collect(), session]
+        }
+        "forger" => {
+            let mut random = Random::from_seed(1);
+            (0..4).map(|_| (0..1024).flat_map(|_| random.digest().0).collect()).collect()
         }
         "opennngp" => readings(),
         _ => panic!("there is no target {target}"),

@@ -11,7 +11,7 @@ use crate::support::tshark::Tshark;
 use crate::support::*;
 
 /// Each fault, with the verdict that goes with it.
-pub const FAULTS: [(&str, &str); 17] = [
+pub const FAULTS: [(&str, &str); 20] = [
     ("truncated", "malformed"),
     ("unknown-type", "malformed"),
     ("empty-bound", "invalid"),
@@ -24,6 +24,9 @@ pub const FAULTS: [(&str, &str); 17] = [
     ("missing-signature", "invalid"),
     ("unknown-key", "unverified"),
     ("ambiguous-content", "unverified"),
+    ("ambiguous-kind", "unverified"),
+    ("backward-clock", "unverified"),
+    ("short-signature", "valid"),
     ("trailing-bytes", "valid"),
     ("hash-length", "valid"),
     ("inverted-range", "valid"),
@@ -151,7 +154,9 @@ fn verify_and_tshark_raise_each_fault_and_no_other() {
                 .as_array_mut()
                 .unwrap()
                 .dedup_by_key(|finding| finding["code"].clone());
-            assert_eq!(codes(&found), [*fault]);
+            let leaves_doubt = ["hash-length", "out-of-range"].contains(fault);
+            let doubt = leaves_doubt.then_some("ambiguous-kind");
+            assert_eq!(codes(&found), [*fault].into_iter().chain(doubt).collect::<Vec<_>>());
         }
     }
     let capture = tshark.home.path("faults.pcapng");

@@ -4,6 +4,7 @@ mod analysis;
 mod captures;
 mod craft;
 mod decode;
+mod forgeries;
 mod limits;
 mod manual;
 mod node;

@@ -198,11 +198,13 @@ fn links_lead_to_files_and_headings() {
     for page in pages() {
         for link in read(&page).split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = fs::read(root().join(&page).with_file_name(file)).expect(link);
+            let path = root().join(&page);
+            let path = if file.is_empty() { path } else { path.with_file_name(file) };
+            let target = fs::read_to_string(&path).unwrap_or_default().replace([',', '`'], "");
+            assert!(path.exists(), "{page}: {link}");
             let heading = format!("# {}\n", anchor.replace('-', " "));
             assert!(
-                anchor.is_empty()
-                    || String::from_utf8_lossy(&target).to_lowercase().contains(&heading),
+                anchor.is_empty() || target.to_lowercase().contains(&heading),
                 "{page}: {link}"
             );
         }

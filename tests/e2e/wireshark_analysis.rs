@@ -131,8 +131,11 @@ fn the_profile_colours_rows_and_adds_columns() {
             fs::read(root().join("loti-tool/profile").join(file)).unwrap(),
         );
     }
+    // The sample's frames are dated before its records, which `clock-skew` would colour.
+    let later = tshark.home.path("later.pcap");
+    program("editcap", &["-t", "86400", &sample("faults.pcap"), &later]);
     let rules = tshark
-        .fields(&sample("faults.pcap"), &["-C", "LOTI", "--color"], &["frame.coloring_rule.name"])
+        .fields(&later, &["-C", "LOTI", "--color"], &["frame.coloring_rule.name"])
         .concat();
     assert_eq!(
         [&rules[..4], &rules[16..17], &rules[29..30]].concat(),

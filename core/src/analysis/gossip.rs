@@ -95,12 +95,6 @@ impl Gossip {
         self.links.get(&flow.reversed()).is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
-    /// Whether this is the first address that the node was seen at. Anyone can use its id.
-    pub fn is_at_home(&self, node: NodeId, flow: Option<Flow>) -> bool {
-        flow.zip(self.addresses.get(&node))
-            .is_none_or(|(flow, known)| known.first() == Some(&flow.src))
-    }
-
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
         let (Some(flow), origin) = (seen.flow, seen.origin) else { return };
         for end in self.view(origin.input).vantage.get_or_insert([Some(flow.src), Some(flow.dst)]) {

@@ -1,39 +1,54 @@
 //! What takes more than one datagram to see: an ordered fold over sightings, with capped state.
 //! Both front ends feed the same fold.
 
+mod accusations;
+mod addresses;
+mod announcements;
+mod audit;
+#[cfg(test)]
+mod bench;
 mod census;
+mod conflicts;
 mod discovery;
+mod forks;
 mod gossip;
+mod lineage;
 mod outcome;
+mod records;
 mod repeats;
 mod sighting;
-mod witness;
+mod skew;
+mod trust;
 
+pub use accusations::Accusation;
+pub use audit::{Answer, Audit, Demand};
 pub use census::{Census, LinkCensus, NodeCensus, Samples};
 pub use discovery::{Discovery, Hop, Reply};
 pub use outcome::{Cause, Ending, Outcome, Stop};
+pub use records::Corroboration;
 pub use sighting::{IcmpError, Origin, Sighting};
-pub use witness::Corroboration;
+pub use skew::TOLERATED_SKEW;
+pub use trust::{Claim, Objection, Trust};
 
 use std::net::IpAddr;
 
 use crate::dissect::{Links, Parsed};
 use crate::limits::Limit;
 use crate::verify::Verdict;
-use crate::wire::{Kind, Message, Reference};
+use crate::wire::{Kind, Reference};
 
 pub struct Analysis {
     repeats: repeats::Repeats,
     gossip: gossip::Gossip,
-    witness: witness::Witness,
+    records: records::Records,
     discoveries: discovery::Discoveries,
 }
 
 impl Analysis {
     /// With several inputs it waits longer for a discovery's end, since their clocks may differ.
     pub fn new(inputs: usize) -> Self {
-        let (repeats, gossip, witness) = Default::default();
-        Self { repeats, gossip, witness, discoveries: discovery::Discoveries::new(inputs > 1) }
+        let (repeats, gossip, records) = Default::default();
+        Self { repeats, gossip, records, discoveries: discovery::Discoveries::new(inputs > 1) }
     }
 
     /// Takes the next datagram or proof, and gives what the earlier ones add to it.
@@ -41,7 +56,7 @@ impl Analysis {
         let mut links = Links::default();
         self.reach(seen.origin);
         if let Parsed::Proof(_) = seen.parsed {
-            self.witness.proof(seen, &mut links);
+            self.records.proof(seen, &mut links);
             return links;
         }
         self.discoveries.close_due(seen.origin.time, &self.gossip);
@@ -50,18 +65,9 @@ impl Analysis {
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
         self.gossip.see(seen, datagram, &mut links);
-        match datagram.map(|datagram| (datagram.sender, &datagram.message)) {
-            Some((sender, Message::Notification(tick)))
-                if self.gossip.is_at_home(sender, seen.flow) =>
-            {
-                self.witness.announcement(
-                    seen.origin,
-                    Reference { creator: sender, hash: tick.last_hash },
-                    &mut links,
-                );
-            }
-            Some((_, Message::Response(_))) => self.witness.chains(seen, &mut links),
-            _ => {}
+        if let Some(datagram) = datagram {
+            let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
+            self.records.datagram(seen, datagram, receiver, &mut links);
         }
         if let Some(Kind::Request | Kind::Response) = Kind::of(seen.bytes) {
             self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, &mut links);
@@ -107,12 +113,22 @@ impl Analysis {
     }
 
     /// What the captures showed of a record of a proof file.
-    pub fn corroboration(&self, record: Reference) -> Option<&Corroboration> {
-        self.witness.corroboration(record)
+    pub fn corroboration(&self, record: Reference) -> Option<Corroboration> {
+        self.records.corroboration(record)
+    }
+
+    /// Those that nothing has refuted so far, each with whether [`Self::see`] gave it out.
+    pub fn accusations(&self) -> Vec<(&Accusation, bool)> {
+        self.records.accusations()
+    }
+
+    /// What can still be relied on.
+    pub fn trust(&self) -> Trust<'_> {
+        Trust::new(&self.records)
     }
 
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         let own = [self.repeats.reached(), self.discoveries.reached];
-        own.into_iter().chain(self.gossip.reached()).chain(self.witness.reached()).flatten()
+        own.into_iter().chain(self.gossip.reached()).flatten().chain(self.records.reached())
     }
 }

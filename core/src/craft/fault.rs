@@ -3,12 +3,15 @@
 use super::seal::{seal, sign_again};
 use crate::identity::{Identity, Keyring, SAMPLES};
 use crate::verify::Code::{self, *};
-use crate::wire::layout::{HASH, ID, NUMBER};
+use crate::verify::{HASHED_REFERENCE, HASHED_TICK};
+use crate::wire::layout::{ID, NUMBER, SIGNATURE};
 use crate::wire::*;
 
 /// Every finding that a sender can cause with one datagram, in the order in which several are planted.
 pub const FAULTS: &[Code] = &[
+    AmbiguousKind,
     AmbiguousContent,
+    BackwardClock,
     OutOfRange,
     HashLength,
     BrokenLink,
@@ -17,6 +20,7 @@ pub const FAULTS: &[Code] = &[
     EmptyBound,
     InvertedRange,
     BadPath,
+    ShortSignature,
     UnknownKey,
     WrongSigner,
     BadSignature,
@@ -29,8 +33,6 @@ pub const FAULTS: &[Code] = &[
 
 const SHORT_HASH: usize = 20;
 const TOO_LARGE: u64 = 1 << 32;
-/// A salt and a reference: what can move between them and the content under one hash.
-const RECUT: usize = ID + HASH;
 
 /// The simplest type of datagram that can have the fault.
 pub fn kind_for(fault: Code) -> Kind {
@@ -101,7 +103,10 @@ fn plant_in_chain(
         return if fault == EmptyBound { Ok(()) } else { Err("the chain lacks a bound".into()) };
     };
     if last.signature.is_empty()
-        && matches!(fault, UnknownKey | WrongSigner | BadSignature | MissingSignature)
+        && matches!(
+            fault,
+            ShortSignature | UnknownKey | WrongSigner | BadSignature | MissingSignature
+        )
     {
         return Err("the chain is unsigned".into());
     }
@@ -121,7 +126,25 @@ fn plant_in_chain(
             BodyBuf::Content(content) if !content.is_empty() => content[0] ^= 0x20,
             _ => chain.event.salt.0 ^= 1,
         },
+        ShortSignature => chain.lower[0].signature.truncate(SIGNATURE),
         AmbiguousContent => recut(chain, keys)?,
+        AmbiguousKind => {
+            let mut content = [&[0; 4], chain.event.content()].concat();
+            let past_tick = content.len().saturating_sub(HASHED_TICK);
+            content.resize(HASHED_TICK + past_tick.next_multiple_of(HASHED_REFERENCE), b'.');
+            republish(chain, content, keys)?;
+        }
+        BackwardClock => {
+            let ahead = Tick { timestamp: tick.timestamp.plus(Timestamp::SECOND), ..tick };
+            let sender = match keys.find(last.creator) {
+                _ if last.signature.is_empty() => &Identity::unsigned(last.creator),
+                found => found.ok_or_else(|| no_key(last.creator))?,
+            };
+            for tick in [ahead, tick] {
+                let before = chain.upper.last().map(RecordBuf::name).into_iter().collect();
+                chain.upper.push(sender.record(BodyBuf::Tick(tick), last.salt, before));
+            }
+        }
         WrongEndpoint => {
             let mut foreign = stranger.record(last.body.clone(), last.salt, vec![last.name()]);
             foreign.signature.truncate(last.signature.len());
@@ -152,21 +175,22 @@ fn plant_in_chain(
     Ok(())
 }
 
+/// Gives the event other content, and makes all that follows it anew.
+fn republish(chain: &mut ChainBuf, content: Vec<u8>, keys: &Keyring) -> Result<(), String> {
+    chain.event.body = BodyBuf::Content(content);
+    seal(chain, &[], true, keys).first().map_or(Ok(()), |unsealed| Err(no_key(unsealed.creator)))
+}
+
 /// Moves the content's end into the salt and a new reference, which leaves the hash as it is.
 fn recut(chain: &mut ChainBuf, keys: &Keyring) -> Result<(), String> {
     let mut content = chain.event.content().to_vec();
-    if content.len() < RECUT {
-        content.extend([b'.'; RECUT]);
-        chain.event.body = BodyBuf::Content(content.clone());
-        if let Some(unsealed) = seal(chain, &[], true, keys).first() {
-            return Err(format!(
-                "the content is under {RECUT} bytes, and {}",
-                no_key(unsealed.creator)
-            ));
-        }
+    if content.len() < HASHED_REFERENCE {
+        content.extend([b'.'; HASHED_REFERENCE]);
+        republish(chain, content.clone(), keys)
+            .map_err(|why| format!("the content is under {HASHED_REFERENCE} bytes, and {why}"))?;
     }
     let event = &mut chain.event;
-    let mut moved = content.split_off(content.len() - RECUT);
+    let mut moved = content.split_off(content.len() - HASHED_REFERENCE);
     moved.extend(event.salt.0.to_be_bytes());
     let (salt, creator, hash) = (&moved[..NUMBER], &moved[NUMBER..][..ID], &moved[NUMBER + ID..]);
     event.salt = Salt(u64::from_be_bytes(salt.try_into().unwrap_or_default()));

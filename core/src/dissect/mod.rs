@@ -5,7 +5,7 @@ mod heading;
 mod summary;
 mod walk;
 
-pub use export::Export;
+pub use export::{Export, Files};
 pub use heading::Heading;
 pub use summary::{bounds_phrase, headline, order_phrase};
 pub use walk::timeline;
@@ -51,6 +51,8 @@ pub struct Links {
     /// A clock event's offset, and the frame that announced it.
     pub announced: Vec<(usize, u64)>,
     pub findings: Vec<Finding>,
+    /// How many of the findings, at their end, a later input may refute.
+    pub provisional: usize,
     /// A capture, this one or another, has shown this datagram already.
     pub repeat: bool,
     /// It is the first notification with its hash.

@@ -209,3 +209,46 @@ impl Node {
             .join("; ")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::identity::Identity;
+    use crate::node::{Config, History};
+    use crate::random::Random;
+    use crate::testing::*;
+    use crate::wire::{DatagramBuf, NotificationBuf, ResponseBuf};
+
+    /// What the node makes of its neighbor's answer for an event with this content.
+    fn outcome(content: &[u8]) -> Result<(), String> {
+        let (neighbor, address) = (Author::new(1), ([127, 0, 0, 2], 7000).into());
+        let (history, random) = (History::default(), Random::from_seed(1));
+        let mut node =
+            Node::new(Identity::sample(0), Config::DEFAULT, history, random, Default::default());
+        node.add_neighbor(neighbor.id(), address).unwrap();
+        node.wake(second(1));
+        let lower = neighbor.tick(0, 1, &[node.history().tip(0).unwrap()]);
+        let chain = neighbor.proof_after(&lower, content, 2);
+        let hear = |node: &mut Node, message| {
+            node.receive(second(2), address, &DatagramBuf::new(neighbor.id(), message).encode())
+        };
+        let (last_hash, neighbor_hash) = (chain.upper[0].hash.clone(), Default::default());
+        hear(
+            &mut node,
+            MessageBuf::Notification(NotificationBuf { chain: 0, last_hash, neighbor_hash }),
+        );
+        node.wake(second(2));
+        node.ask(second(2), Question::Bounds(chain.event.name()), TimeRange::ANY);
+        let response = ResponseBuf { originator: node.id(), chain, path: Vec::new() };
+        hear(&mut node, MessageBuf::Response(response));
+        node.wake(second(60));
+        let answer = |output| if let Output::Answered(_, it) = output { Some(it) } else { None };
+        std::iter::from_fn(|| node.poll()).find_map(answer).unwrap().map(drop)
+    }
+
+    #[test]
+    fn a_doubtful_answer_is_no_proof() {
+        assert_eq!(outcome(b"sixteen letters!"), Ok(()));
+        assert!(outcome(&[0; 16]).unwrap_err().contains("ambiguous-kind"));
+    }
+}

@@ -19,7 +19,7 @@ use crate::identity::Identity;
 use crate::limits;
 use crate::proof::ProofBuf;
 use crate::random::Random;
-use crate::verify::{Cache, Keys, SWALLOWED_REFERENCE};
+use crate::verify::{Cache, Keys, can_pose_as_tick, ends_like_reference};
 use crate::wire::layout::{HASH, ID, MIN_REFERENCE, PREFIX};
 use crate::wire::*;
 use history::OwnTick;
@@ -271,10 +271,13 @@ impl Node {
                 "{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"
             ));
         }
-        if content
-            .last_chunk::<SWALLOWED_REFERENCE>()
-            .is_some_and(|tail| tail.starts_with(&self.id().0))
-        {
+        if can_pose_as_tick(&content) {
+            return Err(format!(
+                "{} bytes that start with four zero bytes could pose as a clock event of this node. Add a byte",
+                content.len(),
+            ));
+        }
+        if ends_like_reference(&content, self.id()) {
             return Err("this node's id stands 40 bytes before the end, so every proof would be ambiguous. Add a byte".into());
         }
         self.wake(now);

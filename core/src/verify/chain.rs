@@ -1,18 +1,16 @@
 //! The rules that make a chain sound.
 
 use std::fmt::Display;
+use std::mem::replace;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::doubt::{Clocks, Trace};
 use super::*;
 use crate::text::{Count, Date, Hex};
 use crate::wire::layout::{ID, KEYED_SIGNATURE, PREFIX, SIGNATURE};
 use crate::wire::{Place, Position, Record};
-
-/// How far before the content's end a swallowed reference's creator stands: its id, and the 24
-/// bytes of its hash that did not become the salt.
-pub(crate) const SWALLOWED_REFERENCE: usize = 40;
 
 /// The node on whose clock a chain should be.
 #[derive(Clone, Copy)]
@@ -57,19 +55,22 @@ pub(super) fn check(
         findings,
         carried_keys: None,
         unknown_keys: HashSet::default(),
+        has_short_signature: false,
     };
     rules.ends(ends, bounds);
+    let in_order: Vec<_> = chain.records().collect();
     let mut previous = None;
-    let mut records = Vec::with_capacity(chain.record_count());
-    for (position, record) in chain.records() {
+    let mut records = Vec::with_capacity(in_order.len());
+    for &(position, record) in &in_order {
         records.push(RecordReport {
             hash: rules.hash(position, &record),
             link: previous.map_or(Check::Absent, |before| rules.link(position, &record, before)),
             signature: rules.signature(position, &record),
+            doubt: None,
         });
         previous = Some((position, record));
     }
-    rules.content(&chain.event);
+    rules.doubts(&in_order, &mut records, bounds.is_some_and(|it| it.lower > it.upper));
 
     let found = worst_verdict(&findings[first_finding..]);
     ChainReport {
@@ -89,6 +90,7 @@ struct Rules<'r> {
     /// The keys in this chain's own signatures, gathered when a 64-byte one needs them.
     carried_keys: Option<HashMap<NodeId, PublicKey>>,
     unknown_keys: HashSet<NodeId>,
+    has_short_signature: bool,
 }
 
 impl Rules<'_> {
@@ -186,6 +188,11 @@ impl Rules<'_> {
             }
             return Check::Unknown;
         };
+        if record.key().is_none() && !replace(&mut self.has_short_signature, true) {
+            let what = "expected 96 bytes, with the signer's key, found 64. The key is known here, \
+                        but the reference implementation will refuse this proof";
+            self.fault(Code::ShortSignature, place, span.clone(), what);
+        }
         let (mut check, signer) = (Check::Holds, key.fingerprint());
         let key_start = span.start + SIGNATURE;
         if signer != record.creator {
@@ -213,28 +220,45 @@ impl Rules<'_> {
         carried.get(&node).copied().or_else(|| self.verifier.keys.get(node, self.verifier.step))
     }
 
-    /// The hash does not fix where the content ends, but moving that boundary leaves a trace.
-    fn content(&mut self, event: &Record) {
-        let (content, creator) = (event.content(), event.creator);
-
-        if let Some(other) = event.references.iter().find(|other| other.creator != creator) {
-            let what = format!(
-                "expected only its creator {creator}, found {}: \
-                 the content's end may have been moved into the references",
-                other.creator,
-            );
-            let place = (Some(Position::Event), "references");
-            self.fault(Code::AmbiguousContent, place, event.references.span(), what);
-        } else if let Some(tail) = content.last_chunk::<SWALLOWED_REFERENCE>()
-            && tail.starts_with(&creator.0)
-        {
-            let what = format!(
-                "expected content, found its creator's id {creator} 40 bytes before the end: \
-                 a reference may have been moved into the content",
-            );
-            let start = event.content_span().end - SWALLOWED_REFERENCE;
-            let place = (Some(Position::Event), "data");
-            self.fault(Code::AmbiguousContent, place, start..start + ID, what);
+    /// Marks the doubtful records. A step back of another node's clock leaves the bounds true.
+    fn doubts(
+        &mut self,
+        records: &[(Position, Record)],
+        reports: &mut [RecordReport],
+        is_inverted: bool,
+    ) {
+        // `inverted-interval` says as much already.
+        let mut is_told = is_inverted;
+        let mut clocks = Clocks::default();
+        for (index, (position, record)) in records.iter().enumerate() {
+            let is_linked = |at: usize| {
+                let report = reports.get(at);
+                report.is_some_and(|it| it.hash == Check::Holds && it.link == Check::Holds)
+            };
+            if !is_linked(index) {
+                clocks.break_run();
+            }
+            let next = records.get(index + 1).filter(|_| is_linked(index + 1));
+            let report = &mut reports[index];
+            let trace = if let Some(trace) = doubt::in_shape(record) {
+                report.doubt = Some(Doubt::Shape);
+                Some(trace)
+            } else if report.hash == Check::Fails || report.signature == Check::Fails {
+                None
+            } else if let Some(trace) = next.and_then(|(_, next)| doubt::passed_over(record, next))
+            {
+                report.doubt = Some(Doubt::History);
+                Some(trace)
+            } else if let Some(trace) = clocks.step(*position, record) {
+                report.doubt = Some(Doubt::History);
+                let is_news = record.creator == self.anchor.node && !replace(&mut is_told, true);
+                is_news.then_some(trace)
+            } else {
+                None
+            };
+            if let Some(Trace { code, field, span, what }) = trace {
+                self.fault(code, (Some(*position), field), span, what);
+            }
         }
     }
 }

@@ -2,13 +2,17 @@
 
 mod cache;
 mod chain;
+mod doubt;
 mod keys;
 mod shape;
 mod signature;
 
 pub use crate::finding::{Code, Finding, Severity, Verdict};
 pub use cache::Cache;
-pub(crate) use chain::SWALLOWED_REFERENCE;
+pub(crate) use doubt::{
+    Doubt, HASHED_REFERENCE, HASHED_TICK, can_pose_as_tick, ends_like_reference,
+    references_only_own,
+};
 pub use keys::Keys;
 
 use crate::proof::{self, Order, Proof};
@@ -47,6 +51,7 @@ pub struct RecordReport {
     /// To the record before it.
     pub link: Check,
     pub signature: Check,
+    pub(crate) doubt: Option<Doubt>,
 }
 
 /// The outcome of one check.
@@ -88,6 +93,16 @@ impl Bounds {
 impl RecordReport {
     /// Whether the record is certainly its creator's own word.
     pub fn is_authentic(&self) -> bool {
+        self.is_signed() && !self.is_doubtful()
+    }
+
+    /// Whether the signed bytes may have been meant as another record: the record has a shape that
+    /// no honest one has, or is earlier than one of its creator's before it in the chain.
+    pub fn is_doubtful(&self) -> bool {
+        self.doubt.is_some()
+    }
+
+    pub(crate) fn is_signed(&self) -> bool {
         self.hash == Check::Holds && self.signature == Check::Holds
     }
 }

@@ -34,5 +34,6 @@ pub(crate) mod layout {
     pub const SIGNATURE: usize = 64;
     pub const KEYED_SIGNATURE: usize = SIGNATURE + 32;
     pub const MIN_REFERENCE: usize = ID + PREFIX;
+    pub const WHOLE_REFERENCE: usize = MIN_REFERENCE + HASH;
     pub const MIN_CLOCK_EVENT: usize = ID + 3 * PREFIX + 3 * NUMBER;
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
+use smallvec::SmallVec;
 
-use super::layout::{ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE};
+use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
 use super::{Digest, Kind, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash, parse};
 use crate::reader::Reader;
 
@@ -90,6 +91,13 @@ pub struct Reference<'a> {
     pub hash: WireHash<'a>,
 }
 
+impl Digest {
+    /// The name of `creator`'s record with this hash.
+    pub(crate) fn by(&self, creator: NodeId) -> Reference<'_> {
+        Reference { creator, hash: WireHash(&self.0) }
+    }
+}
+
 /// The elements of an array that has been parsed once already.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Elements<'a> {
@@ -139,6 +147,21 @@ impl<'a> References<'a> {
     pub fn iter(&self) -> impl Iterator<Item = Reference<'a>> + Clone + use<'a> {
         let mut reader = Reader::at(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| parse::reference(&mut reader).ok())
+    }
+
+    /// Whether every hash is 32 bytes long.
+    pub(crate) fn have_whole_hashes(&self) -> bool {
+        let (references, rest) = self.0.bytes.as_chunks::<WHOLE_REFERENCE>();
+        let length = (HASH as u32).to_be_bytes();
+        rest.is_empty() && references.iter().all(|bytes| bytes[ID..].starts_with(&length))
+    }
+
+    /// Whether one of them comes twice. Their hashes must be whole.
+    pub(crate) fn have_repeat(&self) -> bool {
+        let references = self.0.bytes.as_chunks::<WHOLE_REFERENCE>().0;
+        let mut sorted: SmallVec<[_; 8]> = references.iter().collect();
+        sorted.sort_unstable();
+        sorted.array_windows().any(|[a, b]| a == b)
     }
 }
 

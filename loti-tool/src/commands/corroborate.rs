@@ -16,7 +16,7 @@ pub struct ProofRecords {
 impl ProofRecords {
     fn evidence(&self, analysis: &Analysis) -> Vec<[Option<Origin>; 2]> {
         let find = |(_, name, _): &(_, ReferenceBuf, _)| {
-            analysis.corroboration(name.view()).copied().unwrap_or_default()
+            analysis.corroboration(name.view()).unwrap_or_default()
         };
         self.records.iter().map(find).map(|found| [found.announced, found.carried]).collect()
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use loti_core::analysis::Analysis;
 
 use super::show::{Printer, StyleArgs};
 use crate::cli::Status;
@@ -76,7 +77,7 @@ impl Consumer for Decode<'_> {
         self.sink.as_mut().map_or(Ok(()), |sink| sink.write(examined.origin, examined.packet))
     }
 
-    fn flush(&mut self) -> Result<()> {
+    fn flush(&mut self, _: &Analysis, _: &mut Out) -> Result<()> {
         self.sink.as_mut().map_or(Ok(()), Sink::flush)
     }
 }

@@ -16,5 +16,4 @@ pub mod trace;
 pub mod verify;
 pub mod wireshark;
 
-mod audit;
 mod corroborate;

@@ -146,7 +146,8 @@ fn tamper(text: &str) -> Result<(usize, Quirk)> {
     // The others need a request, or the keys of other nodes.
     let possible = || {
         FAULTS.iter().filter(|fault| {
-            ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent].contains(fault)
+            ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent, Code::AmbiguousKind]
+                .contains(fault)
         })
     };
     let fault = possible().find(|fault| fault.name() == name);
@@ -179,6 +180,7 @@ impl Args {
                             | Code::WrongSigner
                             | Code::MissingSignature
                             | Code::UnknownKey
+                            | Code::ShortSignature
                     )
             );
             ensure!(!(needs_keys && self.unsigned), "that fault needs signed nodes");

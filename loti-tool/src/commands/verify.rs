@@ -1,15 +1,17 @@
 //! `verify`
 
-use anyhow::Result;
-use loti_core::analysis::{Analysis, Discovery, Origin};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use loti_core::analysis::{Analysis, Answer, Audit, Claim, Demand, Origin};
 use loti_core::dissect::{Dissection, Loti, Parsed, timeline};
 use loti_core::limits;
 use loti_core::text::{Count, Date, Names, Span};
 use loti_core::verify::{Bounds, Code, Finding, Severity, Verdict};
+use loti_core::wire::{Digest, NodeId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::audit::{Answer, Audit, AuditArgs};
 use super::corroborate::ProofRecords;
 use super::show;
 use crate::cli::Status;
@@ -17,6 +19,7 @@ use crate::json::{self, FindingJson};
 use crate::output::{self, BAD, BOLD, DOUBTFUL, GOOD, Out, verdict_style};
 use crate::pipeline::{Consumer, InputArgs, Outcome, Pipeline};
 use crate::protocol::Examined;
+use crate::system::read_at_most;
 
 /// Check every hash, link and signature; print the findings, then a summary
 #[derive(clap::Args)]
@@ -44,6 +47,33 @@ pub struct Args {
 
     #[command(flatten)]
     audit: AuditArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The auditor's question")]
+struct AuditArgs {
+    /// Fail unless a sound chain is on the clock of this node, or of any that is given so
+    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
+    clocks: Vec<NodeId>,
+
+    /// Fail unless such a chain proves the event with this hash
+    #[arg(long, value_name = "HASH")]
+    expect_event: Option<Digest>,
+
+    /// Fail unless such a chain proves an event with exactly this file's bytes; the earliest counts
+    #[arg(long, value_name = "FILE")]
+    content: Option<PathBuf>,
+}
+
+impl AuditArgs {
+    /// `None` if no question was asked.
+    fn audit(self, allow_unsigned: bool) -> Result<Option<Audit>> {
+        let Self { clocks, expect_event: event, content } = self;
+        let read = |path: PathBuf| read_at_most(&path, limits::PROOF_BYTES.most);
+        let content = content.map(read).transpose().context("--content")?;
+        let is_asked = !clocks.is_empty() || event.is_some() || content.is_some();
+        Ok(is_asked.then(|| Audit::new(Demand { clocks, event, content, allow_unsigned })))
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -101,7 +131,7 @@ pub fn run(args: Args) -> Result<Status> {
         json: args.json,
         inputs: pipeline.names_of_several(args.json),
         counts: vec![0; pipeline.inputs.len()],
-        audit: Audit::new(args.audit, args.allow_unsigned)?,
+        audit: args.audit.audit(args.allow_unsigned)?,
         proofs: Vec::new(),
         proof_records: 0,
         summary: Summary::default(),
@@ -110,7 +140,7 @@ pub fn run(args: Args) -> Result<Status> {
     let outcome = pipeline.run(&mut verify, out)?;
     (verify.summary.frames, verify.summary.unread_frames) = (outcome.frames, outcome.unread);
     verify.corroborate(&outcome.analysis, out);
-    verify.answer_auditor(out);
+    verify.answer_auditor(&outcome.analysis, out);
     let summary = &verify.summary;
     let status = summary.status(&outcome, args.allow_unsigned);
     if args.json {
@@ -124,6 +154,7 @@ pub fn run(args: Args) -> Result<Status> {
 
 impl Consumer for Verify<'_> {
     const SHOWS_FINDINGS: bool = true;
+    const CONCLUDES: bool = true;
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
         let (shown, origin) = (examined.dissection(), examined.origin);
@@ -141,7 +172,7 @@ impl Consumer for Verify<'_> {
         *self.summary.count_of(shown.verdict()) += 1;
         for finding in shown.findings().into_iter().flatten() {
             self.summary.junk += u64::from(finding.code == Code::Junk);
-            self.finding(Some(origin), finding, out);
+            self.finding(Some(origin), self.counts[origin.input as usize], finding, out);
         }
         if let Some(loti) = examined.loti() {
             self.summary.unsigned += u64::from(loti.report.is_merely_unsigned());
@@ -152,10 +183,8 @@ impl Consumer for Verify<'_> {
         Ok(())
     }
 
-    fn discovery(&mut self, discovery: &Discovery, out: &mut Out) {
-        if let Some(finding) = discovery.ending.finding(discovery) {
-            self.finding(Some(discovery.began()), &finding, out);
-        }
+    fn late_finding(&mut self, origin: Origin, finding: &Finding, out: &mut Out) {
+        self.finding(Some(origin), 0, finding, out);
     }
 }
 
@@ -186,7 +215,8 @@ impl Verify<'_> {
         }
     }
 
-    fn finding(&mut self, origin: Option<Origin>, finding: &Finding, out: &mut Out) {
+    /// `count` is the number of its datagram in an input without frames, or 0.
+    fn finding(&mut self, origin: Option<Origin>, count: u64, finding: &Finding, out: &mut Out) {
         match finding.code.severity() {
             Severity::Error => self.summary.errors += 1,
             _ => self.summary.warnings += 1,
@@ -199,7 +229,7 @@ impl Verify<'_> {
                 &FindingLine { input, frame, finding: FindingJson(finding) },
             );
         }
-        let place = match (frame, origin.map_or(0, |origin| self.counts[origin.input as usize])) {
+        let place = match (frame, count) {
             (Some(frame), _) => Some(format!("frame {frame}")),
             (None, 0) => None,
             (None, count) => Some(format!("datagram {count}")),
@@ -212,19 +242,25 @@ impl Verify<'_> {
         ));
     }
 
-    fn answer_auditor(&mut self, out: &mut Out) {
+    fn answer_auditor(&mut self, analysis: &Analysis, out: &mut Out) {
         let Some(audit) = self.audit.take() else { return };
         let any_clock = audit.trusts_any_clock();
-        let Answer { event, bounds, signed } = match audit.finish() {
+        let Answer { claim, others } = match audit.finish(&analysis.trust()) {
             Ok(answer) => answer,
-            Err(finding) => return self.finding(None, &finding, out),
+            Err(finding) => return self.finding(None, 0, &finding, out),
         };
+        let Claim { event, bounds, is_signed, .. } = claim;
+        let proven = json::bounds(bounds, is_signed);
         self.summary.answer =
-            Some(json!({"event": event.to_string(), "bounds": json::bounds(bounds, signed)}));
+            Some(json!({"event": event.to_string(), "bounds": proven, "others": others}));
         if !self.json {
-            let heading = if signed { "Proven" } else { "Linked, but unsigned" };
+            let heading = if is_signed { "Proven" } else { "Linked, but unsigned" };
             out.line(format_args!("{}: event {event}", out.painter.paint(GOOD, heading)));
             write_bounds(bounds, &self.pipeline.names, out);
+            if others > 0 {
+                let others = Count(others, "other event");
+                out.line(format_args!("  with {others} of this content, none proven earlier"));
+            }
         }
         if any_clock {
             output::warning(

@@ -34,6 +34,15 @@ impl From<&Path> for Input {
 }
 
 impl Input {
+    pub fn is_live(&self) -> bool {
+        let metadata = match self {
+            Self::Stdin => Path::new("/dev/stdin").metadata(),
+            Self::File(path) => path.metadata(),
+            Self::Given(_) => return false,
+        };
+        metadata.is_ok_and(|file| !file.is_file())
+    }
+
     /// The name as the user gave it.
     pub fn name(&self) -> String {
         match self {

@@ -21,6 +21,8 @@ pub struct Fold<'a, C> {
     pub analysis: Analysis,
     pub cameras: Sessions,
     pub notes: Notes<'a>,
+    /// Provisional findings wait for the end of the inputs.
+    holds_back: bool,
     pub seen: u64,
     pub selected: u64,
 }
@@ -37,6 +39,7 @@ impl<'a, C: Consumer> Fold<'a, C> {
             analysis,
             cameras: Sessions::default(),
             notes,
+            holds_back: C::CONCLUDES && !pipeline.is_live(),
             seen: 0,
             selected: 0,
         }
@@ -81,8 +84,11 @@ impl<'a, C: Consumer> Fold<'a, C> {
             && self.pipeline.checks
         {
             let sighting = Sighting { origin, flow: packet.flow, bytes, parsed, report, selected };
-            decoded =
-                Decoded::Loti(Loti { links: links.insert(self.analysis.see(&sighting)), ..loti });
+            let links = links.insert(self.analysis.see(&sighting));
+            if self.holds_back {
+                links.findings.truncate(links.findings.len() - links.provisional);
+            }
+            decoded = Decoded::Loti(Loti { links, ..loti });
             self.hand_over_discoveries(out);
         }
         self.seen += 1;
@@ -94,10 +100,23 @@ impl<'a, C: Consumer> Fold<'a, C> {
         Ok(())
     }
 
-    pub fn hand_over_discoveries(&mut self, out: &mut Out) {
+    pub fn finish(&mut self, out: &mut Out) {
+        self.analysis.finish();
+        self.hand_over_discoveries(out);
+        for (accusation, was_told) in self.analysis.accusations() {
+            if accusation.selected && (self.holds_back || !was_told) {
+                self.consumer.late_finding(accusation.origin, &accusation.finding, out);
+            }
+        }
+    }
+
+    fn hand_over_discoveries(&mut self, out: &mut Out) {
         while let Some(discovery) = self.analysis.next_ended() {
             if discovery.selected {
                 self.consumer.discovery(&discovery, out);
+                if let Some(finding) = discovery.ending.finding(&discovery) {
+                    self.consumer.late_finding(discovery.began(), &finding, out);
+                }
             }
         }
     }

@@ -13,8 +13,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use loti_core::analysis::{Analysis, Discovery};
+use loti_core::analysis::{Analysis, Discovery, Origin};
 use loti_core::text::{Count, Names};
+use loti_core::verify::Finding;
 use loti_core::wire::{NodeId, PublicKey};
 
 use crate::cli::Status;
@@ -75,6 +76,8 @@ fn node_name(text: &str) -> Result<(NodeId, String)> {
 pub trait Consumer {
     /// Whether it tells the user of each incomplete datagram, so that no note need do so.
     const SHOWS_FINDINGS: bool = false;
+    /// Whether it takes a finding that later input may refute only once that is settled.
+    const CONCLUDES: bool = false;
     /// Whether it has nothing to say of the companion protocols.
     const LOTI_ONLY: bool = false;
 
@@ -83,8 +86,11 @@ pub trait Consumer {
     /// A discovery is over, and one of its datagrams was selected.
     fn discovery(&mut self, _discovery: &Discovery, _out: &mut Out) {}
 
+    /// A finding about an earlier datagram, which only what followed could settle.
+    fn late_finding(&mut self, _origin: Origin, _finding: &Finding, _out: &mut Out) {}
+
     /// All that has arrived has been handed over.
-    fn flush(&mut self) -> Result<()> {
+    fn flush(&mut self, _analysis: &Analysis, _out: &mut Out) -> Result<()> {
         Ok(())
     }
 }
@@ -135,6 +141,11 @@ impl Pipeline {
         })
     }
 
+    /// Whether an input is a pipe, whose end may be hours away.
+    pub fn is_live(&self) -> bool {
+        self.inputs.iter().any(Input::is_live)
+    }
+
     /// Each input's name, if there is more than one to tell apart.
     pub fn names_of_several(&self, for_json: bool) -> Vec<String> {
         let name = if for_json { Input::name } else { Input::label };
@@ -160,7 +171,7 @@ impl Pipeline {
             batch.iter().try_for_each(|(sighting, report)| {
                 fold.take(sighting.origin, &sighting.seen, report.as_ref(), out)
             })?;
-            fold.consumer.flush()?;
+            fold.consumer.flush(&fold.analysis, out)?;
             if !out.buffer.is_empty() {
                 progress.suspend(|| out.flush())?;
             }
@@ -172,8 +183,7 @@ impl Pipeline {
             }
         }
         progress.finish_and_clear();
-        fold.analysis.finish();
-        fold.hand_over_discoveries(out);
+        fold.finish(out);
         out.flush()?;
 
         let (ending, unread) = (feed.finish()?, fold.notes.finish());

@@ -44,28 +44,27 @@ pub fn traffic(traffic: &Traffic) -> Markup {
     }
 }
 
-pub fn bounds(events: &[ProvenEvent], names: &Names) -> Markup {
+pub fn bounds(mut events: Vec<&ProvenEvent>, names: &Names) -> Markup {
     const LEFT: f64 = 390.0;
     const RIGHT: f64 = WIDTH - 190.0;
     const ROW: f64 = 20.0;
     let ends = events
         .iter()
-        .map(|event| event.bounds.lower)
+        .map(|event| event.claim.bounds.lower)
         .min()
-        .zip(events.iter().map(|event| event.bounds.upper).max());
+        .zip(events.iter().map(|event| event.claim.bounds.upper).max());
     let Some((start, end)) = ends else { return html! { p { "No event is proven." } } };
     let x = |time: Timestamp| {
         (LEFT + (RIGHT - LEFT) * time.since(start) as f64 / end.since(start).max(1) as f64).round()
     };
-    let mut events: Vec<_> = events.iter().collect();
-    events.sort_by_key(|event| event.bounds.lower);
+    events.sort_by_key(|event| event.claim.bounds.lower);
     let height = ROW * events.len() as f64 + 6.0;
     let drawing = html! {
         @for (row, event) in events.iter().enumerate() {
-            @let (y, bounds) = (ROW * row as f64, event.bounds);
-            svg width=(LEFT - 10.0) { text x="0" y=(y + 14.0) { (Brief(&event.hash.0)) " " (event.content) } }
+            @let (y, bounds) = (ROW * row as f64, event.claim.bounds);
+            svg width=(LEFT - 10.0) { text x="0" y=(y + 14.0) { (Brief(&event.claim.event.0)) " " (event.content) } }
             line.grid x1=(LEFT) x2=(RIGHT) y1=(y + 10.0) y2=(y + 10.0) {}
-            rect class=(if event.signed { "bar valid" } else { "bar unverified" }) x=(x(bounds.lower)) y=(y + 4.0)
+            rect class=(if event.claim.is_signed { "bar valid" } else { "bar unverified" }) x=(x(bounds.lower)) y=(y + 4.0)
                 width=((x(bounds.upper) - x(bounds.lower)).max(3.0)) height="12" {
                 title { (Date::exact(bounds.lower)) " to " (Date::exact(bounds.upper)) }
             }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use loti_core::analysis::{Census, Discovery, Origin, Outcome};
+use loti_core::analysis::{Census, Claim, Discovery, Origin, Outcome, Trust};
 use loti_core::text::Content;
-use loti_core::verify::{Bounds, Code, Finding, Verdict};
-use loti_core::wire::{ChainBuf, Digest, Kind, Timestamp};
+use loti_core::verify::{Code, Finding, Verdict};
+use loti_core::wire::{Chain, ChainBuf, Kind, Timestamp};
 
 use crate::output::Out;
 use crate::pipeline::Consumer;
@@ -15,14 +15,14 @@ use crate::protocol::Examined;
 const FINDINGS_PER_CODE: usize = 20;
 const DISCOVERIES_PER_OUTCOME: usize = 12;
 const MOST_EVENTS: usize = 60;
+/// Some of those that are kept may prove nothing in the end.
+const MOST_KEPT: usize = 1024;
 const MOST_RECORDS: usize = 17;
 const MOST_BUCKETS: usize = 120;
 
 pub struct ProvenEvent {
-    pub hash: Digest,
+    pub claim: Claim,
     pub content: String,
-    pub bounds: Bounds,
-    pub signed: bool,
 }
 
 /// Datagrams of each type in equal spans of time, which widen as the capture grows.
@@ -38,9 +38,10 @@ pub struct Gathered {
     /// For each code: how many there were, and the first few.
     pub findings: BTreeMap<Code, (u64, Vec<(Origin, String)>)>,
     pub discoveries: BTreeMap<Outcome, Vec<Discovery>>,
-    /// The longest sound chain that can be drawn, and whether it is signed.
-    pub proof: Option<(ChainBuf, bool)>,
-    pub events: Vec<ProvenEvent>,
+    /// For each clock, the longest sound chain that can be drawn.
+    proofs: Vec<(Claim, ChainBuf)>,
+    /// The first bounds of each event on each clock.
+    events: Vec<ProvenEvent>,
     pub traffic: Traffic,
 }
 
@@ -74,7 +75,47 @@ impl Traffic {
     }
 }
 
+/// Signed chains come first, then long ones.
+fn worth(claim: &Claim, records: usize) -> (bool, usize) {
+    (claim.is_signed, records)
+}
+
 impl Gathered {
+    /// The chain to draw.
+    pub fn proof(&self, trust: &Trust) -> Option<&(Claim, ChainBuf)> {
+        let proven = self.proofs.iter().filter(|(claim, _)| trust.objection(claim).is_none());
+        proven.rev().max_by_key(|(claim, chain)| worth(claim, chain.records().count()))
+    }
+
+    /// The first events, each with the first bounds that hold.
+    pub fn events(&self, trust: &Trust) -> Vec<&ProvenEvent> {
+        let mut shown = foldhash::HashSet::default();
+        let proven = self.events.iter().filter(|event| trust.objection(&event.claim).is_none());
+        proven.filter(|event| shown.insert(event.claim.event)).take(MOST_EVENTS).collect()
+    }
+
+    fn keep(&mut self, claim: Claim, chain: &Chain) {
+        let clock = claim.bounds.clock;
+        let kept = self.proofs.iter().position(|(kept, _)| kept.bounds.clock == clock);
+        let is_better = match kept.map(|index| &self.proofs[index]) {
+            Some((kept, drawn)) => {
+                worth(&claim, chain.record_count()) > worth(kept, drawn.records().count())
+            }
+            None => self.proofs.len() < MOST_KEPT,
+        };
+        if is_better && chain.record_count() <= MOST_RECORDS {
+            kept.map(|index| self.proofs.remove(index));
+            self.proofs.push((claim, chain.to_buf()));
+        }
+        let is_known = |kept: &ProvenEvent| {
+            (kept.claim.event, kept.claim.bounds.clock) == (claim.event, clock)
+        };
+        if self.events.len() < MOST_KEPT && !self.events.iter().any(is_known) {
+            let content = Content::preview(chain.event.content(), 24).to_string();
+            self.events.push(ProvenEvent { claim, content });
+        }
+    }
+
     fn finding(&mut self, origin: Origin, finding: &Finding) {
         let (count, first) = self.findings.entry(finding.code).or_default();
         *count += 1;
@@ -86,6 +127,7 @@ impl Gathered {
 
 impl Consumer for Gathered {
     const LOTI_ONLY: bool = true;
+    const CONCLUDES: bool = true;
 
     fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
         let (Some(loti), origin) = (examined.loti(), examined.origin) else { return Ok(()) };
@@ -101,36 +143,17 @@ impl Consumer for Gathered {
             self.traffic.count(time, kind);
         }
         for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-            let signed = report.verdict == Verdict::Valid;
-            let sound = report.bounds.filter(|_| signed || report.merely_unsigned);
-            let Some((bounds, hash)) = sound.zip(chain.event.hash.digest()) else { continue };
-            let drawn = self
-                .proof
-                .as_ref()
-                .map_or((false, 0), |(best, signed)| (*signed, best.records().count()));
-            if chain.record_count() <= MOST_RECORDS && (signed, chain.record_count()) > drawn {
-                self.proof = Some((chain.to_buf(), signed));
-            }
-            if self.events.len() < MOST_EVENTS && self.events.iter().all(|event| event.hash != hash)
-            {
-                self.events.push(ProvenEvent {
-                    hash,
-                    content: Content::preview(chain.event.content(), 24).to_string(),
-                    bounds,
-                    signed,
-                });
-            }
+            Claim::of(&chain, report).into_iter().for_each(|claim| self.keep(claim, &chain));
         }
         self.census.packet(examined, out)
     }
 
+    fn late_finding(&mut self, origin: Origin, finding: &Finding, _: &mut Out) {
+        self.finding(origin, finding);
+    }
+
     fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
         self.census.count_discovery(discovery);
-        discovery
-            .ending
-            .finding(discovery)
-            .iter()
-            .for_each(|finding| self.finding(discovery.began(), finding));
         let kept = self.discoveries.entry(discovery.ending.outcome).or_default();
         if kept.len() < DISCOVERIES_PER_OUTCOME {
             kept.push(discovery.clone());

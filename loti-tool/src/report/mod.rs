@@ -28,6 +28,7 @@ pub fn page(all: &Gathered, pipeline: &Pipeline, outcome: &Outcome) -> Markup {
         "LOTI report: {}",
         if inputs.len() > 3 { Count(inputs.len(), "input").to_string() } else { inputs.join(", ") }
     );
+    let trust = outcome.analysis.trust();
     let verdicts = Verdict::ALL.iter().zip(all.verdicts).filter(|(_, count)| *count > 0);
     html! {
         (DOCTYPE)
@@ -54,12 +55,12 @@ pub fn page(all: &Gathered, pipeline: &Pipeline, outcome: &Outcome) -> Markup {
                 h2 { "Discoveries" }
                 (discoveries(all, names))
                 h2 { "A proof" }
-                @match &all.proof {
-                    Some((chain, signed)) => (diagrams::proof(chain, *signed, names)),
-                    None => p { "There is no sound chain to draw." },
+                @match all.proof(&trust) {
+                    Some((claim, chain)) => (diagrams::proof(chain, claim.is_signed, names)),
+                    None => p { "There is no proof to draw." },
                 }
                 h2 { "When the events happened" }
-                (charts::bounds(&all.events, names))
+                (charts::bounds(all.events(&trust), names))
                 @for (title, rows) in stats::tables(&all.census, names) {
                     details open[rows.len() <= 16] { summary { h2 { (title) } } (table(&rows)) }
                 }

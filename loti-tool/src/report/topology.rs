@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use loti_core::analysis::Census;
+use loti_core::analysis::{Census, TOLERATED_SKEW};
 use loti_core::text::Names;
-use loti_core::wire::Timestamp;
 use maud::{Markup, html};
 
 use super::picture;
@@ -35,7 +34,7 @@ pub fn draw(census: &Census, names: &Names) -> Markup {
             line class=(if both_ways { "edge" } else { "edge one-way" }) x1=(points[a].0) y1=(points[a].1) x2=(points[b].0) y2=(points[b].1) {}
         }
         @for ((key, (node, [name, address])), (x, y)) in graph.vertices.iter().zip(points) {
-            @let offset = node.and_then(|node| offsets.get(&node)).filter(|offset| offset.saturating_abs() > 2 * Timestamp::SECOND);
+            @let offset = node.and_then(|node| offsets.get(&node)).filter(|offset| offset.saturating_abs() > TOLERATED_SKEW);
             circle class=(if offset.is_some() { "bar warning" } else { "bar request" }) cx=(x) cy=(y) r="7" { title { (key) " " (address) } }
             text.middle.strong.halo x=(x) y=(y - 12.0) { (name) @if let Some(offset) = offset { (format!(" {:+.0} s", seconds(*offset))) } }
             @if count <= 20 { text.middle.faint.halo x=(x) y=(y + 22.0) { (address) } }

@@ -33,6 +33,7 @@ static ALL_FAULTS: LazyLock<Vec<Code>> =
 #[derive(clap::Args)]
 #[command(after_help = "\
 A fault comes alone: no other error is raised, and for broken-link every hash and signature holds.
+In a response, hash-length and out-of-range also bring the warning ambiguous-kind.
 Two exceptions: truncated and unknown-type stop the parse, so they hide any other --fault; and with
 64-byte signatures, bad-signature shows only to a reader that knows the key.
 

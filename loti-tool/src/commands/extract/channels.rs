@@ -73,7 +73,7 @@ impl Channels {
             context.frame(&data).and_then(|frame| frame.image()),
         );
         for (extension, bytes) in [("bin", data)].into_iter().chain(image) {
-            out.line(super::save(&self.folder, &stem, extension, &bytes)?.display());
+            out.line(super::files::save(&self.folder, &stem, extension, &bytes)?.display());
         }
         Ok(())
     }

@@ -1,30 +1,30 @@
 //! `extract`
 
 mod channels;
+mod files;
+mod proofs;
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use foldhash::HashSet;
-use loti_core::limits;
-use loti_core::text::{Count, Hex};
-use loti_core::wire::{Digest, NodeId};
-use sha2::{Digest as _, Sha256};
+use anyhow::{Context, Result};
+use loti_core::analysis::Analysis;
+use loti_core::text::Count;
+use loti_core::wire::NodeId;
 
 use crate::cli::Status;
 use crate::output::{self, Out};
 use crate::pipeline::{Consumer, InputArgs, Pipeline};
 use crate::protocol::{Decoded, Examined};
-use crate::system;
 use channels::Channels;
+use proofs::Proofs;
 
 /// Save a proof and the content of each proven event, or the data of OpenMV channels
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on
-the creator's own clock; --reference picks another. A file with other bytes is never overwritten.
+the creator's own clock; --reference picks another. Nothing is taken from a clock that has forked.
+A file with other bytes is never overwritten.
 
 Each read from an OpenMV channel gives channel-N-NUMBER.bin, and a camera frame an image beside it.
 
@@ -48,11 +48,10 @@ pub struct Args {
 }
 
 struct Extract {
-    folder: PathBuf,
+    is_live: bool,
     clocks: Vec<NodeId>,
     allow_unsigned: bool,
-    done: HashSet<Digest>,
-    events: u64,
+    proofs: Proofs,
     unsigned: u64,
     channels: Channels,
 }
@@ -64,23 +63,25 @@ pub fn run(args: Args) -> Result<Status> {
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {
         channels: Channels::new(folder.clone()),
-        folder,
+        is_live: pipeline.is_live(),
         clocks,
         allow_unsigned,
-        done: HashSet::default(),
-        events: 0,
+        proofs: Proofs::new(folder),
         unsigned: 0,
     };
     let out = &mut Out::new();
-    let status = pipeline.run(&mut extract, out)?.status();
+    let outcome = pipeline.run(&mut extract, out)?;
+    let trust = outcome.analysis.trust();
+    extract.proofs.save_waiting(&trust, out)?;
+    extract.proofs.take_back(&trust);
     extract.channels.finish(out)?;
     out.flush()?;
     let reads = extract.channels.reads;
     if reads > 0 {
         output::note(format_args!("extracted {} from OpenMV channels", Count(reads, "read")));
     }
-    if extract.events > 0 || reads == 0 {
-        output::note(format_args!("extracted {}", Count(extract.events, "proven event")));
+    if extract.proofs.events > 0 || reads == 0 {
+        output::note(format_args!("extracted {}", Count(extract.proofs.events, "proven event")));
     }
     if extract.unsigned > 0 && !allow_unsigned {
         output::note(format_args!(
@@ -88,7 +89,7 @@ pub fn run(args: Args) -> Result<Status> {
             Count(extract.unsigned, "unsigned response")
         ));
     }
-    Ok(status)
+    Ok(outcome.status())
 }
 
 impl Consumer for Extract {
@@ -99,49 +100,18 @@ impl Consumer for Extract {
             Decoded::OpenNngp(_) => return Ok(()),
         };
         self.unsigned += u64::from(loti.report.is_merely_unsigned());
-        let export = loti
-            .export(self.allow_unsigned)
-            .filter(|export| self.clocks.is_empty() || self.clocks.contains(&export.clock));
-        let Some(export) = export.filter(|export| self.done.insert(export.event)) else {
-            return Ok(());
-        };
-        if self.done.len() >= limits::EVENTS.most {
-            output::note_limit(limits::EVENTS);
-            self.done.clear();
-        }
-        self.events += 1;
-        for (extension, bytes) in export.files() {
-            out.line(save(&self.folder, &export.event.to_string(), extension, &bytes)?.display());
+        if let Some(export) = loti.export(self.allow_unsigned)
+            && (self.clocks.is_empty() || self.clocks.contains(&export.claim.bounds.clock))
+        {
+            self.proofs.offer(&export);
         }
         Ok(())
     }
-}
 
-/// Writes `STEM.EXTENSION` or, if that holds other bytes, a name with a hash of these as well.
-fn save(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> Result<PathBuf> {
-    let digest = Sha256::digest(bytes);
-    for name in [format!("{stem}.{extension}"), format!("{stem}-{}.{extension}", Hex(&digest[..8]))]
-    {
-        let path = folder.join(name);
-        let written = OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(bytes));
-        match written {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                if path.is_file()
-                    && system::read_at_most(&path, bytes.len()).is_ok_and(|there| there == bytes)
-                {
-                    return Ok(path);
-                }
-            }
-            written => {
-                return written
-                    .with_context(|| format!("cannot write {}", path.display()))
-                    .map(|()| path);
-            }
+    fn flush(&mut self, analysis: &Analysis, out: &mut Out) -> Result<()> {
+        if self.proofs.is_full() || (self.is_live && self.proofs.is_waiting()) {
+            self.proofs.save_waiting(&analysis.trust(), out)?;
         }
+        Ok(())
     }
-    bail!("other files in {} have both names for {stem}.{extension}", folder.display())
 }
