@@ -1,6 +1,32 @@
 //! Compiles the C shim against the installed Wireshark, whose minor version the plugin is bound to.
 
+use std::path::PathBuf;
 use std::process::exit;
+
+fn c_files(folder: &str) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(folder).expect("the shim is part of the source");
+    let mut files: Vec<_> = files.flatten().map(|file| file.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "c"));
+    files.sort();
+    files
+}
+
+/// Writes `bridge.h` from the Rust side, and gives its folder.
+fn write_header() -> PathBuf {
+    let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo runs this"));
+    let mut config = cbindgen::Config::default();
+    config.language = cbindgen::Language::C;
+    config.pragma_once = true;
+    config.usize_is_size_t = true;
+    config.enumeration.rename_variants = cbindgen::RenameRule::QualifiedScreamingSnakeCase;
+    let mut header = cbindgen::Builder::new().with_config(config);
+    for file in ["src/bridge.rs", "src/exports.rs"] {
+        println!("cargo::rerun-if-changed={file}");
+        header = header.with_src(file);
+    }
+    header.generate().expect("the bridge is valid Rust").write_to_file(folder.join("bridge.h"));
+    folder
+}
 
 fn main() {
     let found =
@@ -24,11 +50,13 @@ fn main() {
             println!("cargo::rerun-if-changed={}", version.display());
         }
     }
-    let files = std::fs::read_dir("shim").expect("the shim is part of the source");
-    let mut files: Vec<_> = files.flatten().map(|file| file.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "c"));
-    files.sort();
-    shim.files(files)
+    let protocols = c_files("shim/protocols");
+    let list = |file: &PathBuf| format!("EACH({})", file.file_stem().unwrap_or_default().display());
+    shim.files(c_files("shim"))
+        .files(&protocols)
+        .define("PROTOCOLS(EACH)", &protocols.iter().map(list).collect::<Vec<_>>().join(" ")[..])
+        .include("shim")
+        .include(write_header())
         .flag("-Werror=incompatible-pointer-types")
         .flag("-Werror=implicit-function-declaration")
         .compile("shim");

@@ -1,7 +1,8 @@
 //! Seeded property tests of OpenMV and OpenNNGP.
 
-use loti_core::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::opennngp::{self, Record};
+use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
+use loti_core::internal::opennngp::{self, Reading};
+use loti_core::internal::stream::pieces;
 use loti_core::verify::{Code, Verdict};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -23,8 +24,8 @@ fn encoded() -> impl Strategy<Value = Vec<u8>> {
         .prop_map(|(header, payload)| openmv::encode(header, &payload, Crcs::default()).unwrap())
 }
 
-fn record() -> impl Strategy<Value = Record> {
-    any::<(u8, u8, u16, [u8; 4])>().prop_map(|(command, option, id, data)| Record {
+fn record() -> impl Strategy<Value = Reading> {
+    any::<(u8, u8, u16, [u8; 4])>().prop_map(|(command, option, id, data)| Reading {
         command,
         option,
         id,
@@ -61,9 +62,14 @@ proptest! {
         chunk in 1..60_usize,
     ) {
         let bytes: Vec<_> = parts.iter().flat_map(|(junk, packet)| [&junk[..], packet].concat()).collect();
-        let mut stream = openmv::Stream::default();
-        stream.is_openmv = true;
-        let pieces: Vec<_> = bytes.chunks(chunk).flat_map(|chunk| stream.push(chunk, false)).collect();
+        let mut buffer = Vec::new();
+        let mut pieces: Vec<Vec<u8>> = Vec::new();
+        for chunk in bytes.chunks(chunk) {
+            buffer.extend(chunk);
+            while let Some(size) = openmv::PROTOCOL.cut.unwrap()(&buffer, false) {
+                pieces.push(buffer.drain(..size).collect());
+            }
+        }
         prop_assert_eq!(pieces.concat(), bytes);
         let sound = pieces.iter().filter(|piece| openmv::check(piece).verdict == Verdict::Valid);
         prop_assert!(sound.eq(parts.iter().map(|(_, packet)| packet)));
@@ -83,7 +89,7 @@ proptest! {
     #[test]
     fn parsers_allocate_nothing(bytes in prop_oneof![encoded(), vec(0..4_u8, 0..300)]) {
         let allocated = allocation_counter::measure(|| {
-            std::hint::black_box((openmv::pieces(&bytes).map(openmv::parse).count(), opennngp::parse(&bytes).is_ok()));
+            std::hint::black_box((pieces(openmv::PROTOCOL.cut.unwrap(), &bytes, true).map(|span| openmv::parse(&bytes[span])).count(), opennngp::parse(&bytes).is_ok()));
         });
         prop_assert_eq!(allocated.count_total, 0);
     }

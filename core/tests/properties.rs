@@ -1,11 +1,13 @@
 //! Seeded property tests of the parsers and the encoder.
 
-use loti_core::dissect::{Dissection, Links, Loti, Parsed};
+use loti_core::internal::ids::Names;
+use loti_core::internal::loti::dissect::{Checked, Links};
+use loti_core::internal::loti::recognise::has_loti_shape;
+use loti_core::internal::protocol::Dissection;
 use loti_core::proof::{self, ProofBuf, ProofKind};
-use loti_core::recognise::has_loti_shape;
-use loti_core::text::Names;
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
-use loti_core::wire::{self, *};
+use loti_core::wire;
+use loti_core::wire::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -141,10 +143,10 @@ proptest! {
         let report = if is_proof { verifier.proof(&bytes) } else { verifier.datagram(&bytes) };
         let parses = if is_proof { proof::parse(&bytes).is_ok() } else { wire::parse(&bytes).is_ok() };
         prop_assert_eq!(report.verdict != Verdict::Malformed, parses);
-        let loti = Loti { bytes: &bytes, parsed: &Parsed::new(&bytes, is_proof), report: &report, links: &Links::default() };
+        let loti = Checked { report: report.clone(), links: Links::default(), is_proof };
         let mut text = String::new();
-        loti.summarise(&Names::default(), &mut text);
-        for item in loti.tree(&Names::default()).items {
+        loti.summarise(&bytes, &Names::default(), &mut text);
+        for item in loti.tree(&bytes, &Names::default()).items {
             prop_assert!(bytes.get(item.span.clone()).is_some(), "{item:?}");
             text += &item.line(&bytes);
         }

@@ -44,10 +44,10 @@ static void free_node(void *record)
 
 static void start_file(void)
 {
-    loti_reset(checks);
+    bool keys_are_sound = loti_reset(checks, keys);
     for (unsigned i = 0; i < node_count; i++)
         loti_name_node(nodes[i].id, nodes[i].name);
-    if (!loti_add_keys(keys))
+    if (!keys_are_sound)
         report_failure("LOTI's public keys must be 64 hex digits each, with commas between them.");
 }
 

@@ -27,11 +27,12 @@ typedef gboolean uat_bool;
 
 /* A protocol's table, and the ids that Wireshark gave to its rows. */
 typedef struct {
-    const protocol_table *table;
+    const ProtocolTable *table;
     int id;
     int *fields;
     int *subtrees; /* one for each field, then the protocol's own */
     expert_field *findings;
+    heur_dtbl_entry_t *heuristic; /* over UDP */
 } protocol;
 
 static inline nstime_t time_of(int64_t nanoseconds)
@@ -40,15 +41,22 @@ static inline nstime_t time_of(int64_t nanoseconds)
 }
 
 /* tree.c */
-void register_table(protocol *proto, table_index index);
+void register_table(protocol *proto, const char *name);
 int register_shadow(const char *title, const char *name, int parent);
-packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree);
-void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+const protocol *protocol_at(size_t index);
+void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
                 proto_tree *parent);
-tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, size_t length,
-                    const char *title);
-void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, size_t length, const char *title);
+void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
                  proto_tree *tree);
+
+/* visits.c */
+Visit describe_visit(tvbuff_t *tvb, packet_info *pinfo);
+bool recognise(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, Over over);
+size_t show_visit(const protocol *proto, Visit *visit, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree);
+int show_datagram(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree);
+unsigned packets_shown(packet_info *pinfo);
+void register_frame_end(int parent);
 
 /* preferences.c */
 void register_preferences(int protocol_id);
@@ -56,16 +64,8 @@ void register_preferences(int protocol_id);
 /* taps.c */
 void register_taps(int protocol_id);
 void register_statistics(void);
-void feed_taps(const packet *seen, packet_info *pinfo);
+void feed_taps(const Visit *visit, size_t index, packet_info *pinfo);
 
-/* loti.c */
-void register_loti(void);
-void hand_off_loti(void);
-
-/* openmv.c */
-void register_openmv(void);
-void hand_off_openmv(void);
-
-/* opennngp.c */
-void register_opennngp(void);
-void hand_off_opennngp(void);
+/* Each file in protocols/ defines these two. The build lists the files in PROTOCOLS. */
+#define DECLARE(name) void register_##name(void), hand_off_##name(void);
+PROTOCOLS(DECLARE)

@@ -17,21 +17,21 @@ static const char *keep(packet_info *pinfo, const char *text)
 }
 
 /* Taps run once the frame is dissected, when Rust's lists may be gone, so they get copies. */
-void feed_taps(const packet *seen, packet_info *pinfo)
+void feed_taps(const Visit *visit, size_t index, packet_info *pinfo)
 {
     bool wants_files = have_tap_listener(file_tap);
     if (!wants_files && !have_tap_listener(datagram_tap))
         return;
-    const facts *known = loti_facts(seen, wants_files);
+    const Facts *known = loti_facts(visit, index, wants_files);
     if (!known)
         return;
-    facts *copy = wmem_memdup(pinfo->pool, known, sizeof *known);
-    copy->type = keep(pinfo, known->type);
+    Facts *copy = wmem_memdup(pinfo->pool, known, sizeof *known);
+    copy->kind = keep(pinfo, known->kind);
     copy->verdict = keep(pinfo, known->verdict);
     copy->sender = keep(pinfo, known->sender);
     copy->codes = keep(pinfo, known->codes);
     for (size_t i = 0; i < known->file_count; i++) {
-        const exported_file *file = &known->files[i];
+        const ExportedFile *file = &known->files[i];
         copy->files[i].name = keep(pinfo, file->name);
         copy->files[i].kind = keep(pinfo, file->kind);
         copy->files[i].bytes = wmem_memdup(pinfo->pool, file->bytes, file->length);
@@ -59,8 +59,8 @@ static void count(stats_tree *tree, size_t branch, const char *leaf)
 static tap_packet_status count_datagram(stats_tree *tree, packet_info *pinfo, epan_dissect_t *edt _U_,
                                         const void *data, tap_flags_t flags _U_)
 {
-    const facts *known = data;
-    count(tree, 0, known->type);
+    const Facts *known = data;
+    count(tree, 0, known->kind);
     count(tree, 1, known->verdict);
     count(tree, 2, known->sender);
     for (char **code = wmem_strsplit(pinfo->pool, known->codes, ",", -1); code && *code; code++)
@@ -78,7 +78,7 @@ static void start_times(struct register_srt *srt _U_, GArray *tables)
 static tap_packet_status add_time(void *tap, packet_info *pinfo, epan_dissect_t *edt _U_,
                                   const void *data, tap_flags_t flags _U_)
 {
-    const facts *known = data;
+    const Facts *known = data;
     if (known->response_time < 0)
         return TAP_PACKET_DONT_REDRAW;
     nstime_t asked, waited = time_of(known->response_time);
@@ -92,9 +92,9 @@ static tap_packet_status export_files(void *tap, packet_info *pinfo, epan_dissec
                                       const void *data, tap_flags_t flags _U_)
 {
     const export_object_list_t *list = tap;
-    const facts *known = data;
+    const Facts *known = data;
     for (size_t i = 0; i < known->file_count; i++) {
-        const exported_file *file = &known->files[i];
+        const ExportedFile *file = &known->files[i];
         export_object_entry_t *entry = g_new(export_object_entry_t, 1);
         *entry = (export_object_entry_t){
             .pkt_num = pinfo->num,

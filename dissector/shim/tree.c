@@ -9,7 +9,7 @@ static enum ftenum unsigned_type(uint8_t bits)
     return bits == 8 ? FT_UINT8 : bits == 16 ? FT_UINT16 : bits == 32 ? FT_UINT32 : FT_UINT64;
 }
 
-static const value_string *value_names(const named_value *names)
+static const value_string *value_names(const NamedValue *names)
 {
     size_t count = 0;
     while (names[count].name)
@@ -20,53 +20,53 @@ static const value_string *value_names(const named_value *names)
     return copy;
 }
 
-static hf_register_info field_info_of(const field_row *row, int *id)
+static hf_register_info field_info_of(const FieldRow *row, int *id)
 {
     hf_register_info field = {
         id, { row->label, row->name, FT_NONE, BASE_NONE, NULL, row->mask, row->help, HFILL }
     };
     header_field_info *info = &field.hfinfo;
     switch (row->kind) {
-    case KIND_GROUP:
+    case STORAGE_GROUP:
         break;
-    case KIND_BYTES:
+    case STORAGE_BYTES:
         info->type = FT_BYTES;
         break;
-    case KIND_DECIMAL:
-    case KIND_HEX:
+    case STORAGE_DECIMAL:
+    case STORAGE_HEX:
         info->type = unsigned_type(row->bits);
-        info->display = row->kind == KIND_HEX ? BASE_HEX : BASE_DEC;
+        info->display = row->kind == STORAGE_HEX ? BASE_HEX : BASE_DEC;
         info->strings = row->names ? value_names(row->names) : NULL;
         break;
-    case KIND_FLAG:
+    case STORAGE_FLAG:
         info->type = FT_BOOLEAN;
         info->display = row->bits;
         break;
-    case KIND_SIGNED:
+    case STORAGE_SIGNED:
         info->type = FT_INT64;
         info->display = BASE_DEC;
         break;
-    case KIND_FLOAT:
+    case STORAGE_FLOAT:
         info->type = FT_FLOAT;
         break;
-    case KIND_DATE:
+    case STORAGE_DATE:
         info->type = FT_ABSOLUTE_TIME;
         info->display = ABSOLUTE_TIME_UTC;
         break;
-    case KIND_DURATION:
+    case STORAGE_DURATION:
         info->type = FT_RELATIVE_TIME;
         break;
-    case KIND_TEXT:
+    case STORAGE_TEXT:
         info->type = FT_STRING;
         break;
-    case KIND_FRAME:
+    case STORAGE_FRAME:
         info->type = FT_FRAMENUM;
         break;
-    case KIND_REQUEST_FRAME:
+    case STORAGE_REQUEST_FRAME:
         info->type = FT_FRAMENUM;
         info->strings = FRAMENUM_TYPE(FT_FRAMENUM_REQUEST);
         break;
-    case KIND_RESPONSE_FRAME:
+    case STORAGE_RESPONSE_FRAME:
         info->type = FT_FRAMENUM;
         info->strings = FRAMENUM_TYPE(FT_FRAMENUM_RESPONSE);
         break;
@@ -99,7 +99,7 @@ static void register_findings(protocol *proto)
     ei_register_info *findings = wmem_alloc_array(wmem_epan_scope(), ei_register_info, count);
     proto->findings = wmem_alloc_array(wmem_epan_scope(), expert_field, count);
     for (size_t i = 0; i < count; i++) {
-        const finding_row *row = &proto->table->findings[i];
+        const FindingRow *row = &proto->table->findings[i];
         int group = row->is_malformed ? PI_MALFORMED : PI_PROTOCOL;
         int severity = row->is_error ? PI_ERROR : PI_WARN;
         proto->findings[i] = (expert_field)EI_INIT;
@@ -110,9 +110,21 @@ static void register_findings(protocol *proto)
     expert_register_field_array(expert_register_protocol(proto->id), findings, (int)count);
 }
 
-void register_table(protocol *proto, table_index index)
+/* By their place in Rust's list. */
+static GPtrArray *protocols;
+
+const protocol *protocol_at(size_t index)
 {
-    const protocol_table *table = proto->table = loti_table(index);
+    return index < protocols->len ? protocols->pdata[index] : NULL;
+}
+
+void register_table(protocol *proto, const char *name)
+{
+    const ProtocolTable *table = proto->table = loti_table(name);
+    if (!protocols)
+        protocols = g_ptr_array_new();
+    g_ptr_array_set_size(protocols, (int)MAX(protocols->len, table->index + 1));
+    protocols->pdata[table->index] = proto;
     proto->id = proto_register_protocol(table->title, table->short_title, table->name);
     register_fields(proto);
     register_findings(proto);
@@ -124,52 +136,25 @@ int register_shadow(const char *title, const char *name, int parent)
     return proto_register_protocol_in_name_only(title, title, name, parent, FT_PROTOCOL);
 }
 
-packet describe_packet(const protocol *proto, tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree)
+static proto_item *add_item(const protocol *proto, const TreeItem *item, tvbuff_t *tvb, proto_tree *tree)
 {
-    packet seen = {
-        .frame = pinfo->num,
-        .revisited = PINFO_FD_VISITED(pinfo),
-        .quoted = pinfo->flags.in_error_pkt,
-        .wants_summary = pinfo->cinfo != NULL,
-        .wants_tree = proto_field_is_referenced(tree, proto->id),
-        .has_time = (pinfo->presence_flags & PINFO_HAS_TS) != 0,
-        .seconds = pinfo->abs_ts.secs,
-        .nanoseconds = pinfo->abs_ts.nsecs,
-        .src_port = (uint16_t)pinfo->srcport,
-        .dst_port = (uint16_t)pinfo->destport,
-        .captured = tvb_captured_length(tvb),
-        /* A first fragment on its own passes for the whole. */
-        .length = pinfo->fragmented ? LENGTH_UNKNOWN : tvb_reported_length(tvb),
-    };
-    seen.bytes = seen.captured ? tvb_get_ptr(tvb, 0, (int)seen.captured) : NULL;
-    bool is_ip = pinfo->src.type == AT_IPv4 || pinfo->src.type == AT_IPv6;
-    if (is_ip && pinfo->dst.type == pinfo->src.type) {
-        seen.address_length = (uint8_t)pinfo->src.len;
-        memcpy(seen.src, pinfo->src.data, seen.address_length);
-        memcpy(seen.dst, pinfo->dst.data, seen.address_length);
-    }
-    return seen;
-}
-
-static proto_item *add_item(const protocol *proto, const tree_item *item, tvbuff_t *tvb, proto_tree *tree)
-{
-    const field_row *row = &proto->table->fields[item->field];
+    const FieldRow *row = &proto->table->fields[item->field];
     int id = proto->fields[item->field], start = item->start, length = item->length;
     nstime_t time = time_of(item->number);
     switch (row->kind) {
-    case KIND_GROUP:
-    case KIND_BYTES:
+    case STORAGE_GROUP:
+    case STORAGE_BYTES:
         return proto_tree_add_item(tree, id, tvb, start, length, ENC_NA);
-    case KIND_FLAG:
+    case STORAGE_FLAG:
         return proto_tree_add_boolean(tree, id, tvb, start, length, (uint32_t)item->number);
-    case KIND_SIGNED:
+    case STORAGE_SIGNED:
         return proto_tree_add_int64(tree, id, tvb, start, length, item->number);
-    case KIND_FLOAT:
+    case STORAGE_FLOAT:
         return proto_tree_add_float(tree, id, tvb, start, length, item->real);
-    case KIND_DATE:
-    case KIND_DURATION:
+    case STORAGE_DATE:
+    case STORAGE_DURATION:
         return proto_tree_add_time(tree, id, tvb, start, length, &time);
-    case KIND_TEXT:
+    case STORAGE_TEXT:
         return proto_tree_add_string(tree, id, tvb, start, length, item->text);
     default:
         if (row->bits == 64)
@@ -188,12 +173,12 @@ tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, siz
     return child;
 }
 
-void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
                 proto_tree *parent)
 {
     proto_tree *parents[MOST_DEPTH + 1] = { parent };
     for (size_t i = 0; i < result->item_count; i++) {
-        const tree_item *item = &result->items[i];
+        const TreeItem *item = &result->items[i];
         DISSECTOR_ASSERT(item->depth < MOST_DEPTH);
         if (result->joined_length && i == result->joined_from)
             tvb = add_bytes(tvb, pinfo, result->joined, result->joined_length, "Joined message");
@@ -209,10 +194,9 @@ void show_items(const protocol *proto, const dissection *result, tvbuff_t *tvb, 
     }
 }
 
-void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb, packet_info *pinfo,
+void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
                  proto_tree *tree)
 {
-    DISSECTOR_ASSERT_HINT(result, "the plugin failed on this packet");
     col_set_str(pinfo->cinfo, COL_PROTOCOL, proto->table->short_title);
     col_add_str(pinfo->cinfo, COL_INFO, result->summary);
 
@@ -222,7 +206,7 @@ void show_packet(const protocol *proto, const dissection *result, tvbuff_t *tvb,
     show_items(proto, result, tvb, pinfo, subtree);
 
     for (size_t i = 0; i < result->finding_count; i++) {
-        const tree_finding *found = &result->findings[i];
+        const TreeFinding *found = &result->findings[i];
         proto_tree_add_expert_format(subtree, pinfo, &proto->findings[found->finding], tvb,
                                      found->start, found->length, "%s", found->message);
     }

@@ -1,22 +1,20 @@
-//! The types that cross to C. `shim/bridge.h` declares the same.
+//! The types that cross to C. The build writes `bridge.h` from this file and `exports.rs`.
+//!
+//! Wireshark's exceptions are longjmps, which must never cross a Rust frame. So Rust never calls
+//! Wireshark: it returns flat lists, which it owns and keeps until the next call.
 
 use std::ffi::c_char;
 use std::net::{IpAddr, SocketAddr};
 
-use loti_core::analysis::{IcmpError, Origin};
-use loti_core::dissect;
-use loti_core::openmv::{Party, Route, UsbEndpoint};
-use loti_core::recognise::Flow;
-use loti_core::verify::Report;
+use loti_core::internal::flow::{Carrier, Flow, UsbEndpoint};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::packet::{Loss, Shortfall};
 use loti_core::wire::Timestamp;
 
-const FIRST_FRAGMENT: &str = "only the first IP fragment is here. Either a snap length cut the \
-    fragments (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences";
-
-pub type Text = *const c_char;
+pub type CText = *const c_char;
 
 #[repr(C)]
-pub enum Kind {
+pub enum Storage {
     Group,
     Bytes,
     Decimal,
@@ -35,33 +33,36 @@ pub enum Kind {
 #[repr(C)]
 pub struct NamedValue {
     pub value: u32,
-    pub name: Text,
+    pub name: CText,
 }
 
 #[repr(C)]
 pub struct FieldRow {
-    pub name: Text,
-    pub label: Text,
-    pub help: Text,
-    pub kind: Kind,
+    pub name: CText,
+    pub label: CText,
+    pub help: CText,
+    pub kind: Storage,
     pub bits: u8,
     pub mask: u32,
+    /// Null, or ended by a null name.
     pub names: *const NamedValue,
 }
 
 #[repr(C)]
 pub struct FindingRow {
-    pub name: Text,
-    pub meaning: Text,
+    pub name: CText,
+    pub meaning: CText,
     pub is_error: bool,
     pub is_malformed: bool,
 }
 
 #[repr(C)]
 pub struct ProtocolTable {
-    pub name: Text,
-    pub short_title: Text,
-    pub title: Text,
+    /// Its place in the list.
+    pub index: usize,
+    pub name: CText,
+    pub short_title: CText,
+    pub title: CText,
     pub fields: *const FieldRow,
     pub field_count: usize,
     pub findings: *const FindingRow,
@@ -76,10 +77,12 @@ pub struct TreeItem {
     pub hidden: bool,
     pub start: i32,
     pub length: i32,
+    /// Holds the bits of an unsigned value too.
     pub number: i64,
     pub real: f32,
-    pub text: Text,
-    pub line: Text,
+    pub text: CText,
+    /// Null, or the whole line to show.
+    pub line: CText,
 }
 
 #[repr(C)]
@@ -87,15 +90,16 @@ pub struct TreeFinding {
     pub finding: u16,
     pub start: i32,
     pub length: i32,
-    pub message: Text,
+    pub message: CText,
 }
 
 #[repr(C)]
-pub struct Dissection {
-    pub summary: Text,
-    pub heading: Text,
+pub struct Drawing {
+    pub summary: CText,
+    pub heading: CText,
     pub items: *const TreeItem,
     pub item_count: usize,
+    /// A message joined from several packets. The items from `joined_from` on count in it.
     pub joined: *const u8,
     pub joined_length: usize,
     pub joined_from: usize,
@@ -103,52 +107,80 @@ pub struct Dissection {
     pub finding_count: usize,
 }
 
-/// Only C makes these, which is what makes `payload` sound.
+/// The size on the wire of a first fragment that Wireshark gives by itself.
+pub const LENGTH_UNKNOWN: u32 = 0xffff_ffff;
+/// The offset of a piece that began in an earlier frame.
+pub const ELSEWHERE: u32 = 0xffff_ffff;
+
 #[repr(C)]
-pub struct Packet {
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[expect(dead_code, reason = "only C makes these")]
+pub enum Over {
+    Udp,
+    Tcp,
+    Usb,
+}
+
+/// One call of a dissector. Only C makes these, which is what makes `payload` sound.
+#[repr(C)]
+pub struct Visit {
     pub frame: u32,
     pub revisited: bool,
+    /// Inside an ICMP error.
     pub quoted: bool,
     pub wants_summary: bool,
     pub wants_tree: bool,
     has_time: bool,
     seconds: i64,
     nanoseconds: i64,
+    /// 4, 16, or 0 if it is not IP.
     address_length: u8,
     src: [u8; 16],
     dst: [u8; 16],
     src_port: u16,
     dst_port: u16,
+    pub vlan: u16,
     bytes: *const u8,
-    captured: usize,
-    length: usize,
-    reporter: [u8; 16],
-    icmp: [u8; 2],
+    captured: u32,
+    length: u32,
+    pub over: Over,
+    /// Over TCP: no more bytes can follow.
+    pub at_end: bool,
+    /// How many packets of this frame have been shown.
+    pub shown: u32,
+    usb_bus: u16,
+    usb_device: u8,
+    usb_endpoint: u8,
+    pub from_device: bool,
 }
 
-impl Packet {
+impl Visit {
     pub fn payload(&self) -> &[u8] {
         if self.captured == 0 {
             return &[];
         }
         // SAFETY: the shim got `bytes` from `tvb_get_ptr` for `captured` bytes, and Wireshark
         // keeps them until the dissection that this packet is borrowed for has ended.
-        unsafe { std::slice::from_raw_parts(self.bytes, self.captured) }
+        unsafe { std::slice::from_raw_parts(self.bytes, self.captured as usize) }
     }
 
     /// The size on the wire, where Wireshark knows it.
     pub fn length(&self) -> Option<usize> {
-        (self.length != usize::MAX).then_some(self.length)
+        (self.length != LENGTH_UNKNOWN).then_some(self.length as usize)
     }
 
-    /// The report on it, if the capture lacks some of its bytes.
-    pub fn incomplete(&self) -> Option<Report> {
-        let reason = match self.length() {
-            Some(length) if length > self.captured => dissect::snapped(self.captured, length),
-            Some(_) => return None,
-            None => FIRST_FRAGMENT.into(),
-        };
-        Some(Report::incomplete(self.captured, reason))
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        match self.length() {
+            None => Some(Shortfall { length: self.payload().len(), loss: Loss::Unjoined }),
+            Some(length) => {
+                (length > self.payload().len()).then_some(Shortfall { length, loss: Loss::Snapped })
+            }
+        }
+    }
+
+    /// The source and the destination, as they stand in an IP header.
+    pub fn addresses(&self) -> [&[u8]; 2] {
+        [&self.src, &self.dst].map(|address| &address[..usize::from(self.address_length).min(16)])
     }
 
     fn ip(&self, address @ [a, b, c, d, ..]: [u8; 16]) -> IpAddr {
@@ -162,77 +194,59 @@ impl Packet {
         }
     }
 
-    /// The ICMP error that quotes this packet.
-    pub fn icmp_error(&self) -> Option<IcmpError> {
-        IcmpError::new(self.ip(self.reporter), self.icmp[0], self.icmp[1], self.flow())
+    pub fn carrier(&self) -> Carrier {
+        match self.over {
+            Over::Udp => Carrier::Udp(self.flow()),
+            Over::Tcp => Carrier::Tcp(self.flow()),
+            Over::Usb => Carrier::Usb(UsbEndpoint {
+                bus: self.usb_bus,
+                device: self.usb_device,
+                number: self.usb_endpoint,
+                from_device: self.from_device,
+            }),
+        }
     }
 
     pub fn origin(&self) -> Origin {
         let time = Timestamp(self.seconds.saturating_mul(Timestamp::SECOND)).plus(self.nanoseconds);
-        Origin { input: 0, frame: Some(self.frame.into()), time: self.has_time.then_some(time) }
+        Origin {
+            frame: Some(self.frame.into()),
+            time: self.has_time.then_some(time),
+            ..Origin::default()
+        }
     }
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ExportedFile {
-    pub name: Text,
-    pub kind: Text,
+    pub name: CText,
+    pub kind: CText,
     pub bytes: *const u8,
     pub length: usize,
 }
 
 #[repr(C)]
 pub struct Facts {
-    pub kind: Text,
-    pub verdict: Text,
-    pub sender: Text,
-    pub codes: Text,
+    pub kind: CText,
+    pub verdict: CText,
+    pub sender: CText,
+    /// Of the findings, with commas between them.
+    pub codes: CText,
+    /// Nanoseconds, or negative if there is none.
     pub response_time: i64,
     pub is_last_hop: bool,
     pub file_count: usize,
     pub files: [ExportedFile; 2],
 }
 
-#[repr(C)]
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[expect(dead_code, reason = "only C makes these")]
-pub enum Carrier {
-    Udp,
-    Tcp,
-    Usb,
-}
-
-#[repr(C)]
-pub struct Carriage {
-    over: Carrier,
-    pub at_end: bool,
-    pub shown: u32,
-    bus: u16,
-    device: u8,
-    endpoint: u8,
-    from_host: bool,
-}
-
-impl Carriage {
-    pub fn route(&self, packet: &Packet) -> Route {
-        let sender = if self.from_host { Party::Host } else { Party::Camera };
-        match self.over {
-            Carrier::Udp => Route::Udp(packet.flow()),
-            Carrier::Tcp => Route::Tcp(packet.flow()),
-            Carrier::Usb => Route::Usb(UsbEndpoint {
-                bus: self.bus,
-                device: self.device,
-                number: self.endpoint,
-                sender,
-            }),
-        }
-    }
-}
-
+/// One packet among the bytes of a visit.
 #[repr(C)]
 pub struct Piece {
+    /// Its protocol's place in the list.
+    pub protocol: usize,
     pub bytes: *const u8,
-    pub length: usize,
-    pub offset: usize,
+    pub length: u32,
+    /// In those bytes, or `ELSEWHERE`.
+    pub offset: u32,
 }

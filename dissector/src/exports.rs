@@ -1,58 +1,24 @@
-//! Every symbol that Wireshark or the shim calls. No panic gets past here.
+//! Every symbol that the shim calls. No panic gets past here.
 //!
-//! `no_mangle` is sound throughout: Wireshark looks the `plugin_` names up in this library alone,
-//! and the others carry the project's name.
+//! `no_mangle` is sound throughout, since each name carries the project's.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use loti_core::fields::PROTOCOLS;
-use loti_core::openmv;
-use loti_core::opennngp::{self, OpenNngp};
-use loti_core::wire::NodeId;
+use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::loti::dissect::quote;
+use loti_core::internal::protocol::{Inspected, Settings, Streaming};
+use loti_core::wire::{NodeId, PublicKey};
 
-use crate::bridge::{Carriage, Carrier, Dissection, Facts, Packet, Piece, ProtocolTable, Text};
+use crate::bridge::{CText, Drawing, ELSEWHERE, Facts, Piece, ProtocolTable, Visit};
 use crate::session::Session;
 use crate::tables;
 
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "\0");
-
-const fn number(digits: &str) -> c_int {
-    match c_int::from_str_radix(digits, 10) {
-        Ok(number) => number,
-        Err(_) => panic!("Wireshark's version is not a number"),
-    }
-}
-
-// rustc hides the symbols of C code, so those that Wireshark looks for are defined here.
-#[unsafe(no_mangle)]
-static plugin_version: [u8; VERSION.len()] = *VERSION.as_bytes().first_chunk().unwrap();
-#[unsafe(no_mangle)]
-static plugin_want_major: c_int = number(env!("WIRESHARK_MAJOR"));
-#[unsafe(no_mangle)]
-static plugin_want_minor: c_int = number(env!("WIRESHARK_MINOR"));
-
-// SAFETY: it takes nothing and only registers callbacks, as `shim/plugin.c` shows.
-unsafe extern "C" {
-    safe fn shim_register();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn plugin_register() {
-    shim_register();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn plugin_describe() -> u32 {
-    const DISSECTOR: u32 = 1;
-    DISSECTOR
-}
-
 thread_local! {
     // Wireshark dissects on one thread.
-    static SESSION: RefCell<Session> = RefCell::new(Session::new(true));
+    static SESSION: RefCell<Session> = RefCell::new(Session::new(&Settings::default()));
 }
 
 fn with_session<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
@@ -61,7 +27,7 @@ fn with_session<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
 
 /// # Safety
 /// `text` is null, or a C string.
-unsafe fn string(text: Text) -> String {
+unsafe fn string(text: CText) -> String {
     if text.is_null() {
         return String::new();
     }
@@ -69,101 +35,109 @@ unsafe fn string(text: Text) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }
 
+/// Null if no protocol has this name.
 #[unsafe(no_mangle)]
-extern "C" fn loti_table(index: c_int) -> Option<&'static ProtocolTable> {
-    PROTOCOLS.get(index as usize).map(|protocol| tables::table(protocol))
+unsafe extern "C" fn loti_table(name: CText) -> *const ProtocolTable {
+    // SAFETY: the shim passes a literal.
+    let name = unsafe { string(name) };
+    let index = PROTOCOLS.iter().position(|protocol| protocol.name == name);
+    index.map_or(ptr::null(), |index| tables::table(index, PROTOCOLS[index]))
+}
+
+/// Forgets the last file and the names. Tells whether each of the keys is one.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn loti_reset(checks: bool, keys: CText) -> bool {
+    // SAFETY: the shim passes a string of the preferences.
+    let list = unsafe { string(keys) };
+    let keys = list.split(',').filter(|key| !key.trim().is_empty()).map(str::parse::<PublicKey>);
+    let mut settings = Settings::default();
+    settings.checks = checks;
+    settings.keys = keys.clone().flatten().collect();
+    with_session(|session| *session = Session::new(&settings));
+    keys.count() == settings.keys.len()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn loti_reset(checks: bool) {
-    with_session(|session| *session = Session::new(checks));
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn loti_is_node_id(id: Text) -> bool {
+unsafe extern "C" fn loti_is_node_id(id: CText) -> bool {
     // SAFETY: the shim passes a string of the preferences.
     unsafe { string(id) }.parse::<NodeId>().is_ok()
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn loti_name_node(id: Text, name: Text) {
+unsafe extern "C" fn loti_name_node(id: CText, name: CText) {
     // SAFETY: the shim passes strings of the preferences.
-    let (id, name) = unsafe { (string(id), string(name)) };
+    let [id, name] = unsafe { [string(id), string(name)] };
     with_session(|session| id.parse().map(|node| session.names.insert(node, &name)));
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn loti_add_keys(list: Text) -> bool {
-    // SAFETY: the shim passes a string of the preferences.
-    let list = unsafe { string(list) };
-    let mut keys = list.split(',').filter(|key| !key.trim().is_empty());
-    with_session(|session| {
-        keys.all(|key| key.parse().map(|key| session.file.keys.add(key)).is_ok())
-    })
-    .unwrap_or(false)
+extern "C" fn loti_recognise(protocol: usize, visit: &Visit) -> bool {
+    with_session(|session| session.recognise(PROTOCOLS[protocol], visit)).unwrap_or(false)
 }
 
+/// Whether a stream's first bytes are worth keeping until more come.
 #[unsafe(no_mangle)]
-extern "C" fn loti_recognise(packet: &Packet) -> bool {
-    with_session(|session| session.recognise(packet)).unwrap_or(false)
+extern "C" fn loti_may_follow(protocol: usize, visit: &Visit) -> bool {
+    let may_follow = |it: &Streaming| (it.may_follow)(visit.payload(), visit.from_device);
+    with_session(|_| PROTOCOLS[protocol].streaming.as_ref().is_some_and(may_follow))
+        .unwrap_or(false)
 }
 
+/// Looks for the frame's IP header in some of its bytes, and tells whether that is done with.
 #[unsafe(no_mangle)]
-extern "C" fn loti_dissect(packet: &Packet) -> *const Dissection {
-    with_session(|session| ptr::from_ref(session.dissect(packet))).unwrap_or(ptr::null())
+extern "C" fn loti_scan(visit: &Visit) -> bool {
+    with_session(|session| session.scan(visit)).unwrap_or(true)
 }
 
+/// Counts the packets in the visit's bytes. Over TCP, what they leave over needs more bytes.
 #[unsafe(no_mangle)]
-extern "C" fn loti_reach(packet: &Packet) {
-    with_session(|session| session.reach(packet));
+extern "C" fn loti_inspect(protocol: usize, visit: &Visit) -> usize {
+    // A packet that cannot be drawn is what reports a failure.
+    with_session(|session| session.inspect(PROTOCOLS[protocol], visit)).unwrap_or(1)
 }
 
+/// Every dissector has seen the frame. Counts the packets that belong to it and were not shown.
 #[unsafe(no_mangle)]
-extern "C" fn loti_facts(packet: &Packet, with_files: bool) -> *const Facts {
-    with_session(|session| ptr::from_ref(session.facts(packet, with_files))).unwrap_or(ptr::null())
+extern "C" fn loti_end_frame(visit: &Visit) -> usize {
+    with_session(|session| session.end_frame(visit)).unwrap_or(0)
 }
 
+/// Where one of the packets just counted stands. False if the plugin itself failed.
 #[unsafe(no_mangle)]
-extern "C" fn loti_openmv_recognise(packet: &Packet, over: Carrier) -> bool {
-    let test = if over == Carrier::Udp { openmv::starts_with_header } else { openmv::holds_header };
-    with_session(|_| test(packet.payload())).unwrap_or(false)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loti_openmv_may_follow(packet: &Packet, from_camera: bool) -> bool {
-    with_session(|_| openmv::may_follow(packet.payload(), from_camera)).unwrap_or(false)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loti_openmv_cut(packet: &Packet, run: &Carriage) -> usize {
-    with_session(|session| session.cameras.cut(packet, run)).unwrap_or(0)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loti_openmv_piece(
-    packet: &Packet,
-    index: usize,
-    found: &mut Piece,
-) -> *const Dissection {
-    let dissect = |session: &mut Session| {
-        let shown;
-        (shown, *found) = session.cameras.piece(packet, index)?;
-        Some(ptr::from_ref(session.flat.fill(&shown, &session.names, packet)))
+extern "C" fn loti_piece(index: usize, piece: &mut Piece) -> bool {
+    let describe = |session: &mut Session| {
+        let Inspected { protocol, packet, .. } = &session.current.get(index)?.inspected;
+        Some(Piece {
+            protocol: PROTOCOLS.iter().position(|listed| listed == protocol)?,
+            bytes: packet.payload.as_ptr(),
+            length: packet.payload.len() as u32,
+            offset: packet.offset.map_or(ELSEWHERE, |offset| offset as u32),
+        })
     };
-    with_session(dissect).flatten().unwrap_or(ptr::null())
+    with_session(describe).flatten().map(|found| *piece = found).is_some()
 }
 
+/// What to show of it. Null if the plugin itself failed.
 #[unsafe(no_mangle)]
-extern "C" fn loti_opennngp_recognise(packet: &Packet) -> bool {
-    with_session(|_| opennngp::has_opennngp_shape(packet.payload())).unwrap_or(false)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn loti_opennngp_dissect(packet: &Packet) -> *const Dissection {
-    let dissect = |session: &mut Session| {
-        let bytes = packet.payload();
-        let report = &packet.incomplete().unwrap_or_else(|| opennngp::check(bytes));
-        ptr::from_ref(session.flat.fill(&OpenNngp { bytes, report }, &session.names, packet))
+extern "C" fn loti_draw(visit: &Visit, index: usize) -> *const Drawing {
+    let draw = |Session { current, flat, names, .. }: &mut Session| {
+        Some(ptr::from_ref(flat.fill(current.get(index)?, names, visit)))
     };
-    with_session(dissect).unwrap_or(ptr::null())
+    with_session(draw).flatten().unwrap_or(ptr::null())
+}
+
+/// The same for the taps. Null unless it is LOTI.
+#[unsafe(no_mangle)]
+extern "C" fn loti_facts(visit: &Visit, index: usize, with_files: bool) -> *const Facts {
+    let facts = |session: &mut Session| session.facts(visit, index, with_files).map(ptr::from_ref);
+    with_session(facts).flatten().unwrap_or(ptr::null())
+}
+
+/// The one line for the copy of a datagram in an ICMP error.
+#[unsafe(no_mangle)]
+extern "C" fn loti_draw_quote(visit: &Visit) -> *const Drawing {
+    let draw = |Session { flat, names, .. }: &mut Session| {
+        ptr::from_ref(flat.just(&quote(visit.payload(), names), visit.payload()))
+    };
+    with_session(draw).unwrap_or(ptr::null())
 }

@@ -3,11 +3,13 @@
 use std::ffi::CString;
 use std::ptr;
 
-use loti_core::dissect::{Heading, Loti, codes};
-use loti_core::text::Names;
+use loti_core::internal::ids::Names;
+use loti_core::internal::loti::dissect::{Heading, Loti};
+use loti_core::internal::protocol::codes;
 use loti_core::wire::{Kind, Message};
 
 use crate::bridge::{ExportedFile, Facts};
+use crate::notes::Shown;
 
 /// Owns the memory behind the latest [`Facts`].
 #[derive(Default)]
@@ -18,7 +20,7 @@ pub struct FactSheet {
 }
 
 impl FactSheet {
-    pub fn fill(&mut self, loti: &Loti, names: &Names, with_files: bool) -> &Facts {
+    pub fn fill(&mut self, shown: &Shown, loti: &Loti, names: &Names, with_files: bool) -> &Facts {
         self.texts.clear();
         self.contents.clear();
         let mut keep =
@@ -41,7 +43,7 @@ impl FactSheet {
             kind: keep(Kind::of(loti.bytes).map_or("unknown", Kind::name)),
             verdict: keep(loti.report.verdict.name()),
             sender: keep(&Heading::of(loti.bytes).sender.map_or("unknown".into(), |node| names.full(node).to_string())),
-            codes: keep(&codes(loti).join(",")),
+            codes: keep(&codes(shown.inspected.findings().chain(&shown.late)).join(",")),
             response_time: loti.links.response_time.filter(|_| !loti.links.repeat).unwrap_or(-1),
             is_last_hop: matches!(message, Some(Message::Response(response)) if response.path.is_empty()),
             file_count: self.contents.len(),

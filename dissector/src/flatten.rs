@@ -4,12 +4,15 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::ptr;
 
-use loti_core::dissect;
-use loti_core::fields::{FieldKind, Item, Role, Value};
-use loti_core::text::{Content, Names};
+use loti_core::internal::fields::{FieldKind, Value};
+use loti_core::internal::ids::Names;
+use loti_core::internal::protocol::codes;
+use loti_core::internal::text::Content;
+use loti_core::internal::tree::{Item, Role};
 use loti_core::verify::Verdict;
 
-use crate::bridge::{Dissection, Packet, Text, TreeFinding, TreeItem};
+use crate::bridge::{CText, Drawing, TreeFinding, TreeItem, Visit};
+use crate::notes::Shown;
 
 /// Wireshark cuts a line at 240 bytes.
 const CONTENT_PREVIEW: usize = 120;
@@ -22,20 +25,23 @@ pub struct Flat {
     texts: Vec<CString>,
     joined: Vec<u8>,
     joined_from: usize,
-    current: Option<Dissection>,
+    current: Option<Drawing>,
 }
 
 impl Flat {
     pub fn fill(
         &mut self,
-        shown: &dyn dissect::Dissection,
+        Shown { inspected: shown, late }: &Shown,
         names: &Names,
-        packet: &Packet,
-    ) -> &Dissection {
+        visit: &Visit,
+    ) -> &Drawing {
         self.clear();
-        let (bytes, mut summary, mut heading) = (shown.bytes(), String::new(), String::new());
-        if packet.wants_summary {
-            summary = match (shown.verdict(), dissect::codes(shown).join(", ")) {
+        let bytes = &shown.packet.payload[..];
+        let findings = shown.findings().chain(late);
+        let mut summary = String::new();
+        let mut heading = String::new();
+        if visit.wants_summary {
+            summary = match (shown.verdict(), codes(findings.clone()).join(", ")) {
                 (Verdict::Valid, codes) if codes.is_empty() => codes,
                 (Verdict::Valid, codes) => format!("[{codes}] "),
                 (verdict, codes) if codes.is_empty() || codes == verdict.name() => {
@@ -45,18 +51,18 @@ impl Flat {
             };
             shown.summarise(names, &mut summary);
         }
-        if packet.wants_tree {
+        if visit.wants_tree {
             shown.summarise(names, &mut heading);
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
             shown.tree(names).items.iter().for_each(|item| self.push(item, bytes));
-            if let Some((message, tree)) = shown.joined() {
+            if let Some((message, tree)) = shown.dissection.joined(bytes) {
                 (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
                 tree.items.iter().for_each(|item| self.push(item, message));
             }
         }
-        for finding in shown.findings().into_iter().flatten() {
-            let known = shown.protocol().findings.iter().position(|code| *code == finding.code);
+        for finding in findings {
+            let known = shown.protocol.findings.iter().position(|code| *code == finding.code);
             let (start, length) = within(bytes, finding.span.clone().unwrap_or_default());
             let message = self.keep(finding.message.clone());
             self.findings.extend(known.map(|row| TreeFinding {
@@ -69,7 +75,7 @@ impl Flat {
         self.finish(summary, heading)
     }
 
-    pub fn just(&mut self, item: &Item, bytes: &[u8]) -> &Dissection {
+    pub fn just(&mut self, item: &Item, bytes: &[u8]) -> &Drawing {
         self.clear();
         self.push(item, bytes);
         self.finish(String::new(), String::new())
@@ -82,8 +88,8 @@ impl Flat {
         self.joined.clear();
     }
 
-    fn finish(&mut self, summary: String, heading: String) -> &Dissection {
-        let dissection = Dissection {
+    fn finish(&mut self, summary: String, heading: String) -> &Drawing {
+        let dissection = Drawing {
             summary: self.keep(summary),
             heading: self.keep(heading),
             items: self.items.as_ptr(),
@@ -97,7 +103,7 @@ impl Flat {
         self.current.insert(dissection)
     }
 
-    fn keep(&mut self, text: String) -> Text {
+    fn keep(&mut self, text: String) -> CText {
         if text.is_empty() {
             return c"".as_ptr();
         }

@@ -2,9 +2,11 @@
 //! hands back what `loti-core` makes of them.
 
 mod bridge;
-mod cameras;
+mod entry;
 mod exports;
 mod facts;
 mod flatten;
+mod frames;
+mod notes;
 mod session;
 mod tables;

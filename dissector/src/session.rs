@@ -1,187 +1,263 @@
-//! What is remembered about the open file. Only a frame's first visit changes it, so that a frame
-//! shows the same whenever it is selected.
+//! What is remembered about the open file. Only a frame's first visit feeds the inspector.
+//!
+//! A first visit must be answered at once, while the inspector waits for a missing fragment. From
+//! the first such wait on, a copy of its recorder answers those visits without waiting. Later
+//! visits show what the inspector itself gave.
 
-use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
-use loti_core::analysis::{Analysis, Claim, Sighting};
-use loti_core::dissect::{self, Links, Loti, Parsed};
-use loti_core::fields::{Item, Role, Value, loti as fields};
-use loti_core::recognise::Recogniser;
-use loti_core::text::Names;
-use loti_core::verify::{Cache, Keys, Report, Verifier};
-use loti_core::wire::Digest;
+use loti_core::inspect::{Inspector, Observation, Recorder};
+use loti_core::internal::arrival::Arrival;
+use loti_core::internal::ids::Names;
+use loti_core::internal::ip::IpPayload;
+use loti_core::internal::loti::analysis::{Analysis, Hindsight};
+use loti_core::internal::loti::dissect::Loti;
+use loti_core::internal::origin::Origin;
+use loti_core::internal::packet::Packet;
+use loti_core::internal::protocol::{Inspected, Protocol, Settings};
 
-use crate::bridge::{Dissection, Facts, Packet};
-use crate::cameras::Cameras;
+use crate::bridge::{Facts, Over, Visit};
 use crate::facts::FactSheet;
 use crate::flatten::Flat;
+use crate::frames;
+use crate::notes::{Notes, Shown};
 
-/// What a frame's first visit found. A plain notification has none: that is cheaper to find again.
-struct Note {
-    /// Of the payload. A tunnel can put a second datagram in the frame, which this is not about.
-    size: usize,
-    report: Report,
-    links: Links,
-}
+/// In a live capture, at most one part in this many of the time goes into working out the end.
+const PATIENCE: u32 = 10;
 
 pub struct Session {
     pub names: Names,
     pub flat: Flat,
-    pub file: File,
-    pub cameras: Cameras,
+    /// The packets of the visit under way.
+    pub current: Vec<Shown>,
     sheet: FactSheet,
+    inspector: Inspector,
+    prompt: Option<Recorder>,
+    notes: Notes,
+    hindsight: Hindsight,
+    rest: Option<Rest>,
+    latest_frame: u32,
+    scanned_frame: u32,
+    /// What this frame's fragment completed, until Wireshark hands the same over.
+    joined: Option<IpPayload>,
 }
 
-pub struct File {
-    checks: bool,
-    pub keys: Keys,
-    recogniser: Recogniser,
-    cache: Cache,
-    analysis: Analysis,
-    notes: HashMap<u64, Box<Note>>,
-    /// For each event, its first sound response on each clock.
-    claims: HashMap<Digest, Vec<(u64, Claim)>>,
+/// What would still come out if the file ended here. Nothing tells a dissector when it does.
+struct Rest {
+    notes: Notes,
+    recorder: Recorder,
+    latest_frame: u32,
+    good_until: Instant,
 }
 
 impl Session {
-    pub fn new(checks: bool) -> Self {
-        let (keys, recogniser, cache, notes, claims) = Default::default();
-        let file =
-            File { checks, keys, recogniser, cache, analysis: Analysis::new(1), notes, claims };
+    pub fn new(settings: &Settings) -> Self {
         Self {
             names: Names::default(),
             flat: Flat::default(),
+            current: Vec::new(),
             sheet: FactSheet::default(),
-            cameras: Cameras::default(),
-            file,
+            inspector: Inspector::new(settings),
+            prompt: None,
+            notes: Notes::default(),
+            hindsight: Hindsight::default(),
+            rest: None,
+            latest_frame: 0,
+            scanned_frame: 0,
+            joined: None,
         }
     }
 
-    pub fn recognise(&mut self, packet: &Packet) -> bool {
-        let (step, recogniser) = (packet.frame.into(), &mut self.file.recogniser);
-        if packet.quoted {
-            return recogniser.knows(step, packet.flow());
-        }
-        recogniser.admit(step, packet.flow(), packet.payload(), packet.length())
-    }
-
-    pub fn reach(&mut self, packet: &Packet) {
-        self.file.analysis.reach(packet.origin());
-    }
-
-    pub fn dissect(&mut self, packet: &Packet) -> &Dissection {
-        let bytes = packet.payload();
-        if packet.quoted {
-            if let Some(error) = packet.icmp_error().filter(|_| !packet.revisited) {
-                self.file.analysis.icmp_error(packet.origin(), error, bytes);
+    pub fn recognise(&mut self, protocol: &Protocol, visit: &Visit) -> bool {
+        let recogniser = &mut self.inspector.recogniser;
+        let frame = visit.frame.into();
+        match (visit.over, &protocol.streaming) {
+            (Over::Udp, _) if visit.quoted => recogniser.knows(protocol, frame, visit.flow()),
+            (Over::Udp, _) => {
+                recogniser.claims(protocol, frame, visit.flow(), visit.payload(), visit.length())
             }
-            let (field, value) =
-                (&fields::QUOTED, Value::Text(dissect::headline(bytes, &self.names)));
-            let item = Item {
-                field,
-                depth: 0,
-                role: Role::Wire,
-                span: 0..bytes.len(),
-                value,
-                shown: None,
+            (_, streaming) => {
+                streaming.as_ref().is_some_and(|it| (it.holds_header)(visit.payload()))
+            }
+        }
+    }
+
+    pub fn scan(&mut self, visit: &Visit) -> bool {
+        if self.scanned_frame != visit.frame {
+            let Some(ip) = frames::ip_packet(visit) else { return false };
+            self.scanned_frame = visit.frame;
+            self.joined = frames::unseen(&ip, visit).and_then(|arrival| self.feed(visit, arrival));
+        }
+        true
+    }
+
+    pub fn inspect(&mut self, protocol: &'static Protocol, visit: &Visit) -> usize {
+        self.current.clear();
+        if visit.revisited {
+            self.recall(protocol, visit);
+        } else if visit.over == Over::Usb {
+            self.feed(visit, frames::transfer(visit));
+        } else if visit.length().is_none() {
+            // The inspector has this fragment already, and says in the end what became of it.
+            frames::packets(protocol, visit).into_iter().for_each(|packet| {
+                let inspected =
+                    self.inspector.checker.check_alone(visit.origin(), protocol, packet);
+                self.current.push(Shown { inspected, late: Vec::new() });
+            });
+        } else {
+            self.joined = None;
+            for packet in frames::packets(protocol, visit) {
+                self.feed(visit, Arrival::Packet(protocol, packet));
+            }
+        }
+        self.current.len()
+    }
+
+    pub fn end_frame(&mut self, visit: &Visit) -> usize {
+        self.current.clear();
+        if !visit.revisited {
+            let arrival = match self.joined.take().map(|joined| joined.arrival()) {
+                Some(Arrival::Datagram(packet)) => {
+                    Arrival::Datagram(Packet { offset: None, ..packet })
+                }
+                _ => Arrival::Time,
             };
-            return self.flat.just(&item, bytes);
+            self.feed(visit, arrival);
+            return 0;
         }
-        let parsed = Parsed::new(bytes, false);
-        if !packet.revisited {
-            self.file.visit(packet, &parsed);
-        }
-        let (report, links) = self.file.recall(packet);
-        self.flat.fill(
-            &Loti { bytes, parsed: &parsed, report: &report, links: &links },
-            &self.names,
-            packet,
-        )
+        self.look_ahead();
+        let is_unshown = |packet: &Inspected| !(1..=visit.shown).contains(&packet.origin.number);
+        let unshown = self.noted(visit).map(|(_, packet)| packet).filter(|it| is_unshown(it));
+        let own_bytes = unshown.filter(|it| it.packet.offset.is_none() || it.origin.number == 0);
+        self.current = own_bytes.map(|packet| self.complete(packet.clone())).collect();
+        self.current.iter_mut().for_each(|shown| shown.inspected.packet.offset = None);
+        self.current.len()
     }
 
-    pub fn facts(&mut self, packet: &Packet, with_files: bool) -> &Facts {
-        let (bytes, (report, links)) = (packet.payload(), self.file.recall(packet));
-        let loti =
-            Loti { bytes, parsed: &Parsed::new(bytes, false), report: &report, links: &links };
-        self.sheet.fill(&loti, &self.names, with_files && self.file.is_first_proof(&loti, packet))
-    }
-}
-
-impl File {
-    fn note(&self, packet: &Packet) -> Option<&Note> {
-        self.notes
-            .get(&packet.frame.into())
-            .map(Box::as_ref)
-            .filter(|note| note.size == packet.payload().len())
+    pub fn facts(&mut self, visit: &Visit, index: usize, with_files: bool) -> Option<&Facts> {
+        let shown = self.current.get(index)?;
+        let loti = Loti::of(&shown.inspected)?;
+        let rest = self.rest.as_ref().filter(|_| visit.revisited).map(|rest| &rest.recorder);
+        let recorder = rest.or(self.prompt.as_ref()).unwrap_or(&self.inspector.recorder);
+        let first_proof = || {
+            let trust = recorder.memory::<Analysis>()?.trust();
+            self.hindsight.first_proof(loti.export(false)?.claim.event, &trust)
+        };
+        let with_files = with_files && first_proof() == Some(shown.inspected.origin);
+        Some(self.sheet.fill(shown, &loti, &self.names, with_files))
     }
 
-    fn is_first_proof(&self, loti: &Loti, packet: &Packet) -> bool {
-        let claims = loti.export(false).and_then(|export| self.claims.get(&export.claim.event));
-        claims.is_some_and(|claims| {
-            let trust = self.analysis.trust();
-            let first = claims.iter().find(|(_, claim)| trust.objection(claim).is_none());
-            first.is_some_and(|(frame, _)| *frame == u64::from(packet.frame))
+    /// The packets of this frame that come out go to `current`.
+    fn feed(&mut self, visit: &Visit, arrival: Arrival) -> Option<IpPayload> {
+        let Self { inspector, prompt, notes, hindsight, current, .. } = self;
+        let Inspector { recogniser, checker, recorder } = inspector;
+        self.latest_frame = visit.frame;
+        let origin = visit.origin();
+        recogniser.recognise(origin, arrival, &mut |step| {
+            let mut step = checker.check(step);
+            let is_current =
+                step.packet().is_some_and(|packet| packet.origin.frame == origin.frame);
+            if is_current && recorder.is_waiting() {
+                prompt.get_or_insert_with(|| recorder.clone());
+            }
+            let mut show = |observation: &Observation, is_answer: bool| {
+                if let Observation::Packet(packet) = observation {
+                    hindsight.note(packet);
+                    let shown = || Shown { inspected: packet.clone(), late: Vec::new() };
+                    current.extend((is_answer && packet.origin.frame == origin.frame).then(shown));
+                }
+            };
+            if let Some(prompt) = prompt.as_mut().filter(|_| !step.is_late()) {
+                prompt.record_now(step.clone(), &mut |observation| show(&observation, true));
+            }
+            recorder.record(step, &mut |observation| {
+                show(&observation, prompt.is_none());
+                notes.keep(observation);
+            });
         })
     }
 
-    fn visit(&mut self, packet: &Packet, parsed: &Parsed) {
-        let (bytes, frame) = (packet.payload(), u64::from(packet.frame));
-        if self.checks && packet.length() == Some(bytes.len()) {
-            parsed.chains().for_each(|chain| self.keys.learn(&chain, frame));
-        }
-        let (report, origin, flow) = (self.check(packet), packet.origin(), Some(packet.flow()));
-        let links = self.analysis.see(&Sighting {
-            origin,
-            flow,
-            bytes,
-            parsed,
-            report: &report,
-            selected: true,
-        });
-        if let Some(request) = links.request_in.and_then(|request| self.notes.get_mut(&request)) {
-            request.links.response_in.get_or_insert(frame);
-        }
-        let export = Loti { bytes, parsed, report: &report, links: &links }.export(false);
-        if let Some(claim) = export.map(|export| export.claim) {
-            let claims = self.claims.entry(claim.event).or_default();
-            if claims.iter().all(|(_, other)| other.bounds.clock != claim.bounds.clock) {
-                claims.push((frame, claim));
-            }
-        }
-        if links.discovery.is_some() || !links.findings.is_empty() || !report.chains.is_empty() {
-            self.notes.insert(frame, Box::new(Note { size: bytes.len(), report, links }));
-        }
-        while let Some(ended) = self.analysis.next_ended() {
-            if let Some(first) = ended.began().frame.and_then(|frame| self.notes.get_mut(&frame)) {
-                first.links.findings.extend(ended.ending.finding(&ended));
-            }
-        }
-    }
-
-    fn recall(&self, packet: &Packet) -> (Cow<'_, Report>, Cow<'_, Links>) {
-        let Some(note) = self.note(packet) else {
-            return (Cow::Owned(self.check(packet)), Cow::default());
+    fn look_ahead(&mut self) {
+        let is_good = |rest: &Rest| {
+            rest.latest_frame == self.latest_frame || Instant::now() < rest.good_until
         };
-        let mut links = Cow::Borrowed(&note.links);
-        // Nothing tells a dissector that the file has ended, so the last discoveries stay open.
-        if let Some((open, ending)) = note
-            .links
-            .discovery
-            .filter(|_| packet.revisited)
-            .and_then(|number| self.analysis.preview(number))
-            && let Some(finding) =
-                ending.finding(open).filter(|_| open.began().frame == Some(packet.frame.into()))
-        {
-            links.to_mut().findings.push(finding);
+        if self.rest.as_ref().is_some_and(is_good) {
+            return;
         }
-        (Cow::Borrowed(&note.report), links)
+        let started = Instant::now();
+        let mut inspector = self.inspector.clone();
+        let mut notes = Notes::default();
+        inspector.finish(&mut |observation| {
+            if let Observation::Packet(packet) = &observation {
+                self.hindsight.note(packet);
+            }
+            notes.keep(observation);
+        });
+        // While it is this cheap, nothing is gained by showing a stale end.
+        let cost = started.elapsed().saturating_sub(Duration::from_millis(20));
+        let good_until = Instant::now() + cost * PATIENCE;
+        self.rest = Some(Rest {
+            notes,
+            recorder: inspector.recorder,
+            latest_frame: self.latest_frame,
+            good_until,
+        });
     }
 
-    fn check(&self, packet: &Packet) -> Report {
-        let verifier = Verifier::new(&self.keys, &self.cache)
-            .as_of(packet.frame.into())
-            .with_checks(self.checks);
-        packet.incomplete().unwrap_or_else(|| verifier.datagram(packet.payload()))
+    fn noted(&self, visit: &Visit) -> impl Iterator<Item = &(usize, Inspected)> {
+        let settled = self.notes.packets(visit.frame);
+        let ahead = self.rest.as_ref().map_or(&[][..], |rest| rest.notes.packets(visit.frame));
+        let is_new = move |(_, packet): &&(_, Inspected)| {
+            settled.iter().all(|(_, it)| it.origin.number != packet.origin.number)
+        };
+        settled.iter().chain(ahead.iter().filter(is_new))
+    }
+
+    fn recall(&mut self, protocol: &'static Protocol, visit: &Visit) {
+        self.look_ahead();
+        if visit.over == Over::Usb {
+            let pieces = self.noted(visit).filter(|(_, packet)| packet.origin.number > 0);
+            self.current = pieces.map(|(_, packet)| self.complete(packet.clone())).collect();
+        } else if visit.length().is_some() {
+            let numbered = (visit.shown + 1..).zip(frames::packets(protocol, visit));
+            let recall = |(number, packet): (u32, Packet)| {
+                // Wireshark's TCP reassembly may bring other bytes on a later visit.
+                let is_same = |(size, noted): &&(usize, Inspected)| {
+                    noted.origin.number == number
+                        && noted.protocol == protocol
+                        && *size == packet.payload.len()
+                        && packet.payload.starts_with(&noted.packet.payload)
+                };
+                self.complete(match self.noted(visit).find(is_same) {
+                    Some((_, noted)) => {
+                        let mut inspected = noted.clone();
+                        inspected.packet = packet;
+                        inspected
+                    }
+                    None => self.inspector.checker.check_alone(
+                        Origin { number, ..visit.origin() },
+                        protocol,
+                        packet,
+                    ),
+                })
+            };
+            self.current = numbered.map(recall).collect();
+        }
+    }
+
+    /// With all that later frames have shown.
+    fn complete(&self, mut inspected: Inspected) -> Shown {
+        let origin = inspected.origin;
+        let mut late: Vec<_> = self.notes.late(origin).cloned().collect();
+        if let Some(rest) =
+            self.rest.as_ref().filter(|it| origin.frame <= Some(it.latest_frame.into()))
+        {
+            inspected.dissection.drop_provisional();
+            let new: Vec<_> =
+                rest.notes.late(origin).filter(|it| !late.contains(it)).cloned().collect();
+            late.extend(new);
+        }
+        self.hindsight.add_to(&mut inspected);
+        Shown { inspected, late }
     }
 }

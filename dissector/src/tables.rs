@@ -4,16 +4,18 @@
 use std::ffi::CString;
 use std::ptr;
 
-use loti_core::fields::{Field, FieldKind, FrameLink, Protocol};
+use loti_core::internal::fields::{Field, FieldKind, FrameLink};
+use loti_core::internal::protocol::Protocol;
 use loti_core::verify::{Code, Severity, Verdict};
 
-use crate::bridge::{FieldRow, FindingRow, Kind, NamedValue, ProtocolTable, Text};
+use crate::bridge::{CText, FieldRow, FindingRow, NamedValue, ProtocolTable, Storage};
 
-pub fn table(protocol: &Protocol) -> &'static ProtocolTable {
+pub fn table(index: usize, protocol: &Protocol) -> &'static ProtocolTable {
     let fields = Vec::leak(protocol.fields.iter().map(|field| field_row(field)).collect());
     let findings =
         Vec::leak(protocol.findings.iter().map(|code| finding_row(protocol, *code)).collect());
     Box::leak(Box::new(ProtocolTable {
+        index,
         name: text(protocol.name),
         short_title: text(protocol.short_title),
         title: text(protocol.title),
@@ -24,38 +26,38 @@ pub fn table(protocol: &Protocol) -> &'static ProtocolTable {
     }))
 }
 
-fn text(text: &str) -> Text {
+fn text(text: &str) -> CText {
     CString::new(text).unwrap_or_default().into_raw()
 }
 
 fn field_row(field: &Field) -> FieldRow {
     let (mut mask, mut names) = (0, ptr::null());
     let (kind, bits) = match field.kind {
-        FieldKind::Group => (Kind::Group, 0),
+        FieldKind::Group => (Storage::Group, 0),
         FieldKind::Bytes | FieldKind::NodeId | FieldKind::Hash | FieldKind::Content => {
-            (Kind::Bytes, 0)
+            (Storage::Bytes, 0)
         }
-        FieldKind::Prefix => (Kind::Decimal, 32),
-        FieldKind::Unsigned { bits } => (Kind::Decimal, bits),
-        FieldKind::Hex { bits } => (Kind::Hex, bits),
+        FieldKind::Prefix => (Storage::Decimal, 32),
+        FieldKind::Unsigned { bits } => (Storage::Decimal, bits),
+        FieldKind::Hex { bits } => (Storage::Hex, bits),
         FieldKind::Named { bits, names: known } => {
             let known = known.iter().map(|&(value, name)| NamedValue { value, name: text(name) });
             let end = NamedValue { value: 0, name: ptr::null() };
             names = Vec::leak(known.chain([end]).collect()).as_ptr();
-            (Kind::Decimal, bits)
+            (Storage::Decimal, bits)
         }
         FieldKind::Flag { bits, mask: bit } => {
             mask = bit;
-            (Kind::Flag, bits)
+            (Storage::Flag, bits)
         }
-        FieldKind::Signed | FieldKind::Timestamp => (Kind::Signed, 64),
-        FieldKind::Float => (Kind::Float, 32),
-        FieldKind::Date => (Kind::Date, 0),
-        FieldKind::Duration => (Kind::Duration, 0),
-        FieldKind::Text => (Kind::Text, 0),
-        FieldKind::Frame(FrameLink::Plain) => (Kind::Frame, 32),
-        FieldKind::Frame(FrameLink::Request) => (Kind::RequestFrame, 32),
-        FieldKind::Frame(FrameLink::Response) => (Kind::ResponseFrame, 32),
+        FieldKind::Signed | FieldKind::Timestamp => (Storage::Signed, 64),
+        FieldKind::Float => (Storage::Float, 32),
+        FieldKind::Date => (Storage::Date, 0),
+        FieldKind::Duration => (Storage::Duration, 0),
+        FieldKind::Text => (Storage::Text, 0),
+        FieldKind::Frame(FrameLink::Plain) => (Storage::Frame, 32),
+        FieldKind::Frame(FrameLink::Request) => (Storage::RequestFrame, 32),
+        FieldKind::Frame(FrameLink::Response) => (Storage::ResponseFrame, 32),
     };
     FieldRow {
         name: text(field.name),

@@ -3,10 +3,11 @@
 
 use std::io::{self, BufWriter, Write};
 
-use loti_core::craft::{self, ChainPlan};
 use loti_core::identity::Identity;
-use loti_core::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::random::Random;
+use loti_core::internal::limits;
+use loti_core::internal::loti::craft::{self, ChainPlan};
+use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
+use loti_core::internal::random::Random;
 use loti_core::wire::*;
 
 const UDP: u8 = 17;
@@ -111,7 +112,7 @@ fn main() -> io::Result<()> {
         traffic.discovery(step)?;
         traffic.never_completed(step)?;
         if step % 50_000 == 49_999 {
-            traffic.record(&vec![0; loti_core::limits::RECORD_BYTES.most])?;
+            traffic.record(&vec![0; limits::RECORD_BYTES.most])?;
         }
     }
     traffic.out.flush()

@@ -10,12 +10,20 @@ pub use seeds::seeds;
 
 use std::io::{Seek, Write};
 
-use loti_core::dissect::{Dissection, Links, Loti, Parsed};
-use loti_core::fields::Tree;
-use loti_core::text::Names;
-use loti_core::verify::{Cache, Keys, Verdict, Verifier};
-use loti_core::{openmv, opennngp, proof, recognise, wire};
-use loti_tool::fuzzing::{Decoder, Shown};
+use loti_core::inspect::{Inspector, Observation};
+use loti_core::internal::arrival::{Arrival, Segment};
+use loti_core::internal::flow::{Carrier, Flow};
+use loti_core::internal::ids::Names;
+use loti_core::internal::loti::{self, recognise};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::packet::Packet;
+use loti_core::internal::protocol::{Inspected, Protocol, Settings};
+use loti_core::internal::stream::pieces;
+use loti_core::internal::tree::Tree;
+use loti_core::internal::{openmv, opennngp};
+use loti_core::verify::Verdict;
+use loti_core::{proof, wire};
+use loti_tool::fuzzing::{FileDecoder, Shown};
 use tempfile::NamedTempFile;
 
 pub type Target = fn(&[u8]);
@@ -40,35 +48,31 @@ fn assert_within(tree: &Tree, bytes: &[u8]) {
 }
 
 /// Every span is within the bytes, and all text is safe for a terminal.
-fn assert_showable(shown: &dyn Dissection) {
-    let (names, mut summary) = (Names::default(), String::new());
+fn assert_showable(shown: &Inspected) {
+    let names = Names::default();
+    let bytes = &shown.packet.payload;
+    let mut summary = String::new();
     shown.summarise(&names, &mut summary);
     assert!(!summary.contains(char::is_control), "{summary:?}");
-    assert_within(&shown.tree(&names), shown.bytes());
-    shown.joined().iter().for_each(|(message, tree)| assert_within(tree, message));
-    for finding in shown.findings().into_iter().flatten() {
-        assert!(
-            shown.bytes().get(finding.span.clone().unwrap_or_default()).is_some(),
-            "{finding:?}"
-        );
-        assert!(shown.protocol().findings.contains(&finding.code), "{finding:?}");
+    assert_within(&shown.tree(&names), bytes);
+    shown.dissection.joined(bytes).iter().for_each(|(message, tree)| assert_within(tree, message));
+    for finding in shown.findings() {
+        assert!(bytes.get(finding.span.clone().unwrap_or_default()).is_some(), "{finding:?}");
+        assert!(shown.protocol.findings.contains(&finding.code), "{finding:?}");
     }
 }
 
-fn loti(bytes: &[u8], is_proof: bool, encoded_again: Option<Vec<u8>>) {
-    thread_local!(static CACHE: Cache = Cache::default());
-    let report = CACHE.with(|cache| {
-        let keys = Keys::default();
-        let verifier = Verifier::new(&keys, cache);
-        if is_proof { verifier.proof(bytes) } else { verifier.datagram(bytes) }
-    });
-    assert_eq!(encoded_again.as_deref(), (report.verdict != Verdict::Malformed).then_some(bytes));
-    assert_showable(&Loti {
-        bytes,
-        parsed: &Parsed::new(bytes, is_proof),
-        report: &report,
-        links: &Links::default(),
-    });
+fn check_alone(protocol: &'static Protocol, packet: Packet) -> Inspected {
+    let checker = Inspector::new(&Settings::default()).checker;
+    let inspected = checker.check_alone(Origin::default(), protocol, packet);
+    assert_showable(&inspected);
+    inspected
+}
+
+fn loti(bytes: &[u8], is_file: bool, encoded_again: Option<Vec<u8>>) {
+    let packet = Packet { is_file, ..Packet::new(Carrier::Bare, bytes.to_vec()) };
+    let parses = check_alone(&loti::PROTOCOL, packet).verdict() != Verdict::Malformed;
+    assert_eq!(encoded_again.as_deref(), parses.then_some(bytes));
 }
 
 pub fn datagram(bytes: &[u8]) {
@@ -90,10 +94,11 @@ fn decode(bytes: &[u8], options: &[&str], rehash: bool) -> Vec<Shown> {
             .and_then(|()| file.write_all(bytes))
             .and_then(|()| file.set_len(bytes.len() as u64))
             .unwrap();
-        Decoder::new(named.path(), options, rehash).unwrap().run().unwrap()
+        FileDecoder::new(named.path(), options, rehash).unwrap().run().unwrap()
     });
     for packet in &shown {
-        assert_eq!(packet.crafted.as_ref().unwrap(), &packet.bytes);
+        assert_eq!(packet.crafted.as_ref().unwrap(), &packet.inspected.packet.payload);
+        assert_showable(&packet.inspected);
         assert!(!packet.text.replace('\n', "").contains(char::is_control), "{:?}", packet.text);
     }
     shown
@@ -113,26 +118,33 @@ pub fn forger(choices: &[u8]) {
 }
 
 pub fn openmv(bytes: &[u8]) {
-    let pieces: Vec<_> = openmv::pieces(bytes).collect();
-    assert_eq!(pieces.concat(), bytes);
-    let (mut stream, size) = (openmv::Stream::default(), bytes.len() % 37 + 1);
-    stream.is_openmv = true;
-    let mut in_chunks: Vec<_> =
-        bytes.chunks(size).flat_map(|chunk| stream.push(chunk, false)).collect();
-    in_chunks.extend(stream.push(&[], true));
-    assert_eq!(in_chunks, pieces);
-
-    let mut sessions = openmv::Sessions::default();
-    for bytes in pieces {
-        let report = &openmv::check(bytes);
-        let context = &sessions.see(0, openmv::Route::Serial, bytes, report.verdict);
-        let piece = openmv::OpenMv { bytes, report, context };
-        assert_showable(&piece);
-        piece.data_read().and_then(|(_, data)| context.frame(data)?.image());
+    let protocol = &openmv::PROTOCOL;
+    let mut settings = Settings::default();
+    settings.protocol = Some(protocol);
+    settings.ports.push(1);
+    let mut inspector = Inspector::new(&settings);
+    let mut extractor = protocol.extractor.unwrap()();
+    let mut in_chunks = Vec::new();
+    let mut observe = |observation| {
+        if let Observation::Packet(piece) = observation {
+            assert_showable(&piece);
+            extractor.take(&piece, &mut Vec::new());
+            in_chunks.push(piece.packet.payload);
+        }
+    };
+    let carrier =
+        Carrier::Tcp(Flow { src: ([10, 0, 0, 1], 1).into(), dst: ([10, 0, 0, 2], 2).into() });
+    for chunk in bytes.chunks(bytes.len() % 37 + 1) {
+        let segment = Segment { carrier, bytes: chunk.to_vec().into(), missing: 0, tcp: None };
+        inspector.inspect(Origin::default(), Arrival::Segment(segment), &mut observe);
     }
+    inspector.finish(&mut observe);
+    extractor.finish(&mut Vec::new());
+    assert_eq!(in_chunks.concat(), bytes);
+    assert!(pieces(protocol.cut.unwrap(), bytes, true).map(|span| &bytes[span]).eq(in_chunks));
 }
 
 pub fn opennngp(bytes: &[u8]) {
-    assert_showable(&opennngp::OpenNngp { bytes, report: &opennngp::check(bytes) });
+    check_alone(&opennngp::PROTOCOL, Packet::new(Carrier::Bare, bytes.to_vec()));
     decode(bytes, &["--protocol", "opennngp"], false);
 }

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use loti_core::node::{Flood, Routing};
-use loti_core::openmv::{self, Crcs};
-use loti_core::random::Random;
+use loti_core::internal::loti::node::{Flood, Routing};
+use loti_core::internal::openmv::{self, Crcs};
+use loti_core::internal::random::Random;
+use loti_core::internal::stream::pieces;
 
 use crate::{decode, nodes};
 
@@ -14,7 +15,10 @@ fn file(name: &str) -> Vec<u8> {
 }
 
 fn packets(capture: &str, options: &[&str]) -> Vec<Vec<u8>> {
-    decode(&file(capture), options, false).into_iter().map(|shown| shown.bytes).collect()
+    decode(&file(capture), options, false)
+        .into_iter()
+        .map(|shown| shown.inspected.packet.payload.to_vec())
+        .collect()
 }
 
 pub fn seeds(target: &str) -> Vec<Vec<u8>> {
@@ -48,14 +52,17 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
             let readings = decode(&readings().concat(), &["--protocol", "opennngp"], false);
             lines
                 .chain(readings)
-                .flat_map(|shown| [shown.json, hex::encode(shown.bytes).into()])
+                .flat_map(|shown| {
+                    [shown.json.into_bytes(), hex::encode(shown.inspected.packet.payload).into()]
+                })
                 .collect()
         }
         "node" => [(0, Routing::Static), (1, Routing::Flood(Flood::DEFAULT))].map(heard).into(),
         "openmv" => {
             // With no CRCs, a changed packet still reaches the code that reads its payload.
             let (session, off) = (file("openmv/openmv.bin"), Crcs { off: true, ..Crcs::default() });
-            let sound = openmv::pieces(&session).filter_map(|piece| openmv::parse(piece).ok());
+            let sound = pieces(openmv::PROTOCOL.cut.unwrap(), &session, true)
+                .filter_map(|span| openmv::parse(&session[span]).ok());
             let unchecked = sound
                 .flat_map(|packet| openmv::encode(packet.header, packet.payload, off).unwrap());
             vec![unchecked.collect(), session]

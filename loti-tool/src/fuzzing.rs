@@ -5,95 +5,74 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Parser;
 use indicatif::ProgressBar;
+use loti_core::inspect::{Inspector, Observation, PROTOCOLS, read_line};
+use loti_core::internal::json::Json;
+use loti_core::internal::loti::craft::Keyring;
+use loti_core::internal::protocol::Inspected;
 
-use crate::commands::show::{Printer, StyleArgs};
-use crate::input::Merged;
-use crate::json::{self, Sealer};
+use crate::cli::inputs::InputArgs;
 use crate::output::Out;
-use crate::pipeline::{Checker, Consumer, Fold, Gate, InputArgs, Pipeline};
-use crate::protocol::Examined;
-use crate::sighting::Seen;
+use crate::read::{Merged, Pipeline, recognise};
+use crate::render::packets::{PacketStyle, Printer};
 
 #[derive(Parser)]
 struct Args {
-    #[command(flatten)]
-    style: StyleArgs,
     #[command(flatten)]
     input: InputArgs,
 }
 
 /// Reads one file again and again, as `decode` would.
-pub struct Decoder {
+pub struct FileDecoder {
     pipeline: Pipeline,
-    style: StyleArgs,
 }
 
-/// One packet's bytes, its tree as text, its JSON, and the bytes that `craft` makes of that.
+/// One packet, its tree as text, its JSON, and the bytes that `craft` makes of that.
 pub struct Shown {
-    pub bytes: Vec<u8>,
+    pub inspected: Inspected,
     pub text: String,
-    pub json: Vec<u8>,
+    pub json: String,
     pub crafted: Result<Vec<u8>>,
 }
 
-struct Gather<'a> {
-    printer: Printer<'a>,
-    shown: Vec<Shown>,
-}
-
-impl Decoder {
+impl FileDecoder {
     /// With `rehash`, JSON is read as `craft --rehash` reads it.
     pub fn new(file: &Path, options: &[&str], rehash: bool) -> Result<Self> {
         let file = file.to_string_lossy();
-        let Args { style, input } =
-            Args::try_parse_from([&["decode", "-x", &file], options].concat())?;
-        let mut pipeline = Pipeline::new(input)?;
-        pipeline.reading.sealer = Some(Sealer { rehash, ..Sealer::default() });
-        Ok(Self { pipeline, style })
+        let mut pipeline =
+            Args::try_parse_from([&["decode", &file], options].concat())?.input.pipeline()?;
+        pipeline.options.sealer = Some(Keyring::default().sealer(rehash));
+        Ok(Self { pipeline })
     }
 
     pub fn run(&self) -> Result<Vec<Shown>> {
-        let pipeline = &self.pipeline;
-        let printer = Printer::new(&self.style, &pipeline.names, Vec::new());
-        let (mut gather, out) = (Gather { printer, shown: Vec::new() }, &mut Out::new());
-        let mut inputs = Merged::open(&pipeline.inputs, &pipeline.reading, &ProgressBar::hidden());
-        let (mut gate, checker) = (Gate::new(pipeline.wanted.clone()), Checker::new(&[], true));
-        let (mut fold, mut admitted) = (Fold::new(pipeline, &mut gather), Vec::new());
-        while let Some(sighting) = inputs.next(&mut || ()) {
-            gate.admit(sighting, &mut |origin, seen| admitted.push((origin, seen)));
+        let Pipeline { inputs, options, settings, .. } = &self.pipeline;
+        let mut inputs = Merged::open(inputs, options, &ProgressBar::hidden());
+        let Inspector { mut recogniser, checker, mut recorder } = Inspector::new(settings);
+        let mut packets = Vec::new();
+        let mut observe = |observation| {
+            if let Observation::Packet(packet) = observation {
+                packets.push(packet);
+            }
+        };
+        while let Some((origin, unit)) = inputs.next(&mut || ()) {
+            recognise(&mut recogniser, origin, unit, &mut |step| {
+                recorder.record(checker.check(step), &mut observe)
+            });
         }
-        for (step, (origin, seen)) in (0..).zip(admitted) {
-            let packet = if let Seen::Packet(packet) = &seen { Some(packet) } else { None };
-            let report = packet
-                .inspect(|packet| checker.learn(packet, step))
-                .map(|packet| checker.check(packet, step));
-            fold.take(origin, &seen, report.as_ref(), out)?;
-        }
-        fold.analysis.finish();
-        Ok(gather.shown)
+        recorder.finish(&mut observe);
+        packets.into_iter().map(|packet| self.show(packet)).collect()
     }
-}
 
-impl Consumer for Gather<'_> {
-    fn packet(&mut self, examined: &Examined, out: &mut Out) -> Result<()> {
-        self.printer.print(examined, out);
-        let (text, mut line) = (String::from_utf8(std::mem::take(&mut out.buffer))?, Vec::new());
-        json::packet(
-            &mut line,
-            examined,
-            &crate::labels::Labeller::default().label(examined.origin, examined.packet),
-        );
-        let read = json::read(str::from_utf8(&line)?, 1, 0, &Default::default());
-        let crafted = read.map(|sighting| match sighting.seen {
-            Seen::Packet(packet) => packet.payload.to_vec(),
-            _ => Vec::new(),
-        });
-        self.shown.push(Shown {
-            bytes: examined.packet.payload.to_vec(),
-            text,
-            json: line,
-            crafted,
-        });
-        Ok(())
+    fn show(&self, inspected: Inspected) -> Result<Shown> {
+        let print = |style| {
+            let mut out = Out::new();
+            Printer::new(style, &self.pipeline.names, Vec::new()).print(&inspected, &mut out);
+            String::from_utf8(out.buffer)
+        };
+        let text = print(PacketStyle::Bytes)?;
+        let json = print(PacketStyle::Json)?;
+        let read = read_line(&Json::new(&json, 1), PROTOCOLS[0], &mut Default::default());
+        let crafted = read.map(|(.., packet)| packet.payload.to_vec()).map_err(Into::into);
+        Ok(Shown { inspected, text, json, crafted })
     }
 }

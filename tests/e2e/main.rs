@@ -1,5 +1,6 @@
 //! End-to-end tests: the built binary, real tshark and real sockets.
 
+mod agreement;
 mod analysis;
 mod captures;
 mod craft;

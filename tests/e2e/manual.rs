@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use loti_core::fields::{FieldKind, PROTOCOLS, Protocol};
-use loti_core::limits;
+use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::fields::FieldKind;
+use loti_core::internal::limits;
+use loti_core::internal::protocol::Protocol;
 use loti_core::verify::Code;
 
 use crate::support::tshark::Tshark;
@@ -73,7 +75,7 @@ fn findings(protocol: &Protocol) -> String {
 }
 
 fn generated(name: &str) -> String {
-    let protocol = |name| PROTOCOLS.into_iter().find(|protocol| protocol.name == name).unwrap();
+    let protocol = |name| PROTOCOLS.iter().find(|protocol| protocol.name == name).unwrap();
     let size = |most: usize| match (most % (1 << 20), most % (1 << 10)) {
         (0, _) => format!("{} Mi", most >> 20),
         (_, 0) if most > 4096 => format!("{} Ki", most >> 10),
@@ -84,7 +86,7 @@ fn generated(name: &str) -> String {
         Some((_, name)) => findings(protocol(name)),
         None => table(
             &["At most", "Past that"],
-            limits::ALL.iter().map(|limit| {
+            limits::ALL.iter().chain(PROTOCOLS.iter().flat_map(|it| it.limits)).map(|limit| {
                 vec![format!("{} {}", size(limit.most), limit.what), limit.effect.into()]
             }),
         ),

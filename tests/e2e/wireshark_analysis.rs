@@ -6,47 +6,6 @@ use crate::support::tshark::Tshark;
 use crate::support::*;
 
 #[test]
-fn tshark_and_verify_raise_the_same_findings_on_every_capture() {
-    let tshark = Tshark::new();
-    for capture in all_captures() {
-        let lines = tool(&["verify", "--json", &capture]).json();
-        let found = lines.iter().filter_map(|line| {
-            Some((
-                line["frame"].as_u64()?,
-                line["code"].as_str()?.replace('-', "_"),
-                line["message"].as_str()?.to_string(),
-            ))
-        });
-        let (mut ours, mut theirs): (Vec<_>, Vec<_>) = (found.collect(), Vec::new());
-        let pdml = tshark.read(&capture, &["-2", "-T", "pdml", "-Y", "_ws.expert && loti"]).out;
-        for packet in pdml.split("<packet>").skip(1) {
-            let quoted = |text: &str, after: &str| {
-                text.split_once(after).unwrap().1.split('"').next().unwrap().replace("&#x27;", "'")
-            };
-            let frame: u64 =
-                quoted(packet.split_once("name=\"num\"").unwrap().1, "show=\"").parse().unwrap();
-            for expert in packet
-                .split("<field name=\"loti.expert.")
-                .skip(1)
-                .chain(packet.split("<field name=\"openmv.expert.").skip(1))
-            {
-                theirs.push((frame, quoted(expert, ""), quoted(expert, "showname=\"")));
-            }
-        }
-        ours.sort();
-        theirs.sort();
-        assert_eq!(ours.len(), theirs.len(), "{capture}");
-        for (ours, theirs) in ours.iter().zip(theirs) {
-            // Wireshark cuts a long message short.
-            assert!(
-                (ours.0, &ours.1) == (theirs.0, &theirs.1) && ours.2.starts_with(&theirs.2),
-                "{capture}: {ours:?} {theirs:?}"
-            );
-        }
-    }
-}
-
-#[test]
 fn frames_are_linked() {
     let (tshark, capture) = (Tshark::new(), sample("line-fragmented.pcapng"));
     let fields = ["frame.number", "loti.request_in", "loti.response_in"];
@@ -134,9 +93,8 @@ fn the_profile_colours_rows_and_adds_columns() {
     // The sample's frames are dated before its records, which `clock-skew` would colour.
     let later = tshark.home.path("later.pcap");
     program("editcap", &["-t", "86400", &sample("faults.pcap"), &later]);
-    let rules = tshark
-        .fields(&later, &["-C", "LOTI", "--color"], &["frame.coloring_rule.name"])
-        .concat();
+    let rules =
+        tshark.fields(&later, &["-C", "LOTI", "--color"], &["frame.coloring_rule.name"]).concat();
     assert_eq!(
         [&rules[..4], &rules[16..17], &rules[29..30]].concat(),
         ["notification", "request", "response", "error", "unverified", "warning"]

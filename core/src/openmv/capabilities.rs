@@ -1,12 +1,12 @@
 //! Which checks the two sides have agreed on, as far as the capture shows.
 
-use super::packet::Packet;
+use super::packet::OpenMvPacket;
 use super::{Flags, Opcode};
 
 const CRCS: u8 = 0x01;
 const SEQUENCE_CHECK: u8 = 0x02;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Capabilities {
     /// The bits of the last request. They count at once, since its ACK may be out of view.
     asked: Option<u8>,
@@ -15,7 +15,7 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    pub fn see(&mut self, Packet { header, payload, .. }: &Packet) {
+    pub fn see(&mut self, OpenMvPacket { header, payload, .. }: &OpenMvPacket) {
         match header.opcode {
             Opcode::PROTO_SYNC | Opcode::SYS_RESET | Opcode::SYS_BOOT => *self = Self::default(),
             Opcode::PROTO_SET_CAPS if header.flags.has(Flags::NAK) => self.asked = self.agreed,

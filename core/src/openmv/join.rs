@@ -1,44 +1,20 @@
 //! Joins the fragments of a reply. They have no index, so only their sequence numbers show a gap.
 
-use super::packet::Packet;
-use super::{Flags, Header, Opcode, Party};
-use crate::finding::{Code, Finding};
-use crate::limits;
+use super::exchange::{Part, Party};
+use super::limits::MESSAGE_BYTES;
+use super::packet::OpenMvPacket;
+use super::{Flags, Header, Opcode};
+use crate::base::finding::{Code, Finding};
 
-/// What a packet's payload is to its message.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Part {
-    #[default]
-    Whole,
-    /// A fragment before the last, one of a message that lacks a part, or a damaged payload.
-    Piece,
-    /// A sound copy came before.
-    Repeat,
-    Last {
-        message: Vec<u8>,
-        fragments: u32,
-    },
-}
-
-impl Part {
-    /// The message that ends with `payload`.
-    pub fn message<'a>(&'a self, payload: &'a [u8]) -> Option<&'a [u8]> {
-        match self {
-            Self::Whole => Some(payload),
-            Self::Last { message, .. } => Some(message),
-            Self::Piece | Self::Repeat => None,
-        }
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Joiner {
-    open: Option<Message>,
+    open: Option<OpenMessage>,
     /// The number of the last sound payload.
     taken: Option<u8>,
 }
 
-struct Message {
+#[derive(Clone)]
+struct OpenMessage {
     about: (Opcode, u8),
     due: u8,
     bytes: Vec<u8>,
@@ -47,7 +23,7 @@ struct Message {
     is_lost: bool,
 }
 
-impl Message {
+impl OpenMessage {
     fn new(header: Header) -> Self {
         Self {
             about: (header.opcode, header.channel),
@@ -102,7 +78,7 @@ impl Joiner {
         self.taken.take_if(|taken| {
             sender == Party::Host && (*taken == header.seq || header.opcode == Opcode::PROTO_SYNC)
         });
-        self.open = awaits.then(|| Message::new(header));
+        self.open = awaits.then(|| OpenMessage::new(header));
     }
 
     pub fn give_up(&mut self) -> Option<Finding> {
@@ -113,7 +89,7 @@ impl Joiner {
     /// `room` is how large the message may grow.
     pub fn add(
         &mut self,
-        packet: &Packet,
+        packet: &OpenMvPacket,
         is_sound: bool,
         is_resent: bool,
         room: usize,
@@ -126,11 +102,11 @@ impl Joiner {
         }
         let is_other = self.open.as_ref().is_some_and(|open| open.about != (opcode, channel));
         let mut lost = if is_other { self.give_up() } else { None };
-        let open = self.open.get_or_insert_with(|| Message::new(packet.header));
+        let open = self.open.get_or_insert_with(|| OpenMessage::new(packet.header));
         if open.due != seq {
             lost = open.lose(format!("expected its fragment {}, found {seq}", open.due));
         } else if open.bytes.len() + packet.payload.len() > room {
-            lost = open.lose(limits::MESSAGE_BYTES);
+            lost = open.lose(MESSAGE_BYTES);
         }
         if !is_sound {
             return (Part::Piece, lost);
@@ -142,9 +118,9 @@ impl Joiner {
             open.bytes.extend(packet.payload);
         }
         let part = match self.open.take_if(|_| is_last) {
-            None | Some(Message { is_lost: true, .. }) => Part::Piece,
-            Some(Message { fragments: 1, .. }) => Part::Whole,
-            Some(Message { bytes, fragments, .. }) => Part::Last { message: bytes, fragments },
+            None | Some(OpenMessage { is_lost: true, .. }) => Part::Piece,
+            Some(OpenMessage { fragments: 1, .. }) => Part::Whole,
+            Some(OpenMessage { bytes, fragments, .. }) => Part::Last { message: bytes, fragments },
         };
         (part, lost)
     }

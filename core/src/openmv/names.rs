@@ -1,10 +1,13 @@
 //! The numbers that have names.
 
 use std::fmt;
+use std::str::FromStr;
 
-type Names = &'static [(u32, &'static str)];
+use crate::base::hex::{TextError, parse_number};
 
-pub(super) fn name_in(names: Names, number: u32) -> Option<&'static str> {
+type Labelled = &'static [(u32, &'static str)];
+
+pub(super) fn name_in(names: Labelled, number: u32) -> Option<&'static str> {
     names.iter().find(|(known, _)| *known == number).map(|(_, name)| *name)
 }
 
@@ -16,7 +19,7 @@ macro_rules! opcodes {
     ($($name:ident $number:literal,)*) => {
         impl Opcode {
             $(pub const $name: Self = Self($number);)*
-            pub const NAMES: Names = &[$(($number, stringify!($name))),*];
+            pub const NAMES: Labelled = &[$(($number, stringify!($name))),*];
         }
     };
 }
@@ -70,7 +73,7 @@ impl Flags {
     pub const FRAGMENT: Self = Self(0x10);
     pub const EVENT: Self = Self(0x20);
     pub(super) const RESERVED: Self = Self(0xc0);
-    pub const NAMES: Names = &[
+    pub const NAMES: Labelled = &[
         (0x01, "ACK"),
         (0x02, "NAK"),
         (0x04, "RTX"),
@@ -89,7 +92,7 @@ impl Flags {
     }
 }
 
-pub(super) const STATUSES: Names = &[
+pub(super) const STATUSES: Labelled = &[
     (0, "SUCCESS"),
     (1, "FAILED"),
     (2, "INVALID"),
@@ -102,22 +105,50 @@ pub(super) const STATUSES: Names = &[
     (9, "UNKNOWN"),
 ];
 /// 4 is the profiler's only in some builds, so its name must come from a channel list.
-pub(super) const CHANNELS: Names = &[(1, "stdin"), (2, "stdout"), (3, "stream")];
-pub(super) const SYSTEM_EVENTS: Names =
+pub(super) const CHANNELS: Labelled = &[(1, "stdin"), (2, "stdout"), (3, "stream")];
+pub(super) const SYSTEM_EVENTS: Labelled =
     &[(0, "channel registered"), (1, "channel unregistered"), (2, "soft reboot")];
-pub(super) const SCRIPT_EVENTS: Names = &[(0, "script stopped"), (1, "script started")];
-pub(super) const POOLS: Names = &[(0, "GC"), (1, "UMA")];
+pub(super) const SCRIPT_EVENTS: Labelled = &[(0, "script stopped"), (1, "script started")];
+pub(super) const POOLS: Labelled = &[(0, "GC"), (1, "UMA")];
 
 pub(super) const GREY: u32 = 0x0802_0001;
 pub(super) const RGB565: u32 = 0x0c03_0002;
 pub(super) const JPEG: u32 = 0x0606_0000;
-pub(super) const PIXEL_FORMATS: Names = &[(GREY, "grey"), (RGB565, "RGB565"), (JPEG, "JPEG")];
+pub(super) const PIXEL_FORMATS: Labelled = &[(GREY, "grey"), (RGB565, "RGB565"), (JPEG, "JPEG")];
 
-pub(super) fn ioctls(channel: &str) -> Names {
+pub(super) fn ioctls(channel: &str) -> Labelled {
     match channel {
         "stdin" => &[(1, "STOP"), (2, "EXEC"), (3, "RESET")],
         "stream" => &[(0, "CTRL"), (1, "RAW_CTRL"), (2, "RAW_CFG"), (3, "SOURCE")],
         "profile" => &[(0, "MODE"), (1, "SET_EVENT"), (2, "RESET"), (3, "STATS")],
         _ => &[],
+    }
+}
+
+/// One of `names` in any case, or a number.
+fn name_or_number(text: &str, names: Labelled) -> Result<u8, TextError> {
+    let word = text.trim().replace('-', "_");
+    let named = names.iter().find(|(_, name)| name.eq_ignore_ascii_case(&word));
+    named.map(|(number, _)| *number as u8).or(parse_number(text).ok()).ok_or_else(|| {
+        let names: Vec<_> = names.iter().map(|(_, name)| *name).collect();
+        TextError(format!("expected a number up to 255, or one of {}", names.join(", ")))
+    })
+}
+
+impl FromStr for Opcode {
+    type Err = TextError;
+
+    fn from_str(text: &str) -> Result<Self, TextError> {
+        name_or_number(text, Self::NAMES).map(Self)
+    }
+}
+
+impl FromStr for Flags {
+    type Err = TextError;
+
+    fn from_str(text: &str) -> Result<Self, TextError> {
+        text.split([',', '|'])
+            .try_fold(0, |all, flag| Ok(all | name_or_number(flag, Self::NAMES)?))
+            .map(Self)
     }
 }

@@ -4,12 +4,10 @@ use crc::{Algorithm, Crc, Table};
 use nom::bytes::streaming::take;
 use nom::number::streaming::{le_u8, le_u16, le_u32};
 
-use super::fields as f;
-use super::{Flags, Opcode};
-use crate::finding::{Code, Finding, Verdict};
-use crate::reader::{Observer, ParseError, Reader};
-use crate::text::{Content, Count};
-use crate::verify::Report;
+use super::{Flags, Opcode, fields as f};
+use crate::base::finding::{Code, Finding, Judgement, Verdict};
+use crate::base::reader::{Observer, ParseError, Reader};
+use crate::base::text::{Content, Count};
 
 pub const SYNC: [u8; 2] = [0xaa, 0xd5];
 pub const HEADER: usize = 10;
@@ -50,7 +48,7 @@ pub struct Header {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Packet<'a> {
+pub struct OpenMvPacket<'a> {
     pub header: Header,
     pub header_crc: u16,
     pub payload: &'a [u8],
@@ -123,11 +121,13 @@ pub enum NotAPacket {
     Cut(ParseError),
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Packet<'_>, NotAPacket> {
+pub fn parse(bytes: &[u8]) -> Result<OpenMvPacket<'_>, NotAPacket> {
     read(&mut Reader::at(bytes, 0))
 }
 
-pub(super) fn read<'a>(reader: &mut Reader<'a, impl Observer>) -> Result<Packet<'a>, NotAPacket> {
+pub(super) fn read<'a>(
+    reader: &mut Reader<'a, impl Observer>,
+) -> Result<OpenMvPacket<'a>, NotAPacket> {
     if !reader.rest().starts_with(&SYNC) {
         return Err(NotAPacket::Junk);
     }
@@ -139,7 +139,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a, impl Observer>) -> Result<Packet<
     let payload = reader.field(&f::PAYLOAD, "payload", take(length)).map_err(NotAPacket::Cut)?;
     let payload_crc = (length > 0).then(|| reader.field(&f::PAYLOAD_CRC, "payload CRC", le_u32));
     let payload_crc = payload_crc.transpose().map_err(NotAPacket::Cut)?;
-    Ok(Packet { header, header_crc: crc, payload, payload_crc, trailing: reader.rest() })
+    Ok(OpenMvPacket { header, header_crc: crc, payload, payload_crc, trailing: reader.rest() })
 }
 
 /// How [`encode`] fills in the CRCs.
@@ -190,11 +190,11 @@ pub(super) fn wrong_header_crc(what: impl std::fmt::Display) -> Finding {
 }
 
 /// The verdict on one piece of a stream, from its own bytes.
-pub fn check(bytes: &[u8]) -> Report {
-    let alone = |finding| Report::new(vec![finding], Vec::new());
+pub fn check(bytes: &[u8]) -> Judgement {
+    let alone = |finding| Judgement::from(vec![finding]);
     let packet = match parse(bytes) {
         Ok(packet) => packet,
-        Err(NotAPacket::Cut(error)) => return Report::malformed(Vec::new(), error, bytes.len()),
+        Err(NotAPacket::Cut(error)) => return alone(error.finding(bytes.len())),
         Err(NotAPacket::Junk) => {
             let what = format_args!("expected aa d5, found {}", Content::preview(bytes, 60));
             return alone(Finding::at(Code::Junk, "sync", 0..bytes.len(), what));
@@ -221,6 +221,6 @@ pub fn check(bytes: &[u8]) -> Report {
         let what = format_args!("expected no more, found {}", Count(packet.trailing.len(), "byte"));
         findings.push(Finding::at(Code::TrailingBytes, "end", end..bytes.len(), what));
     }
-    let report = Report::new(findings, Vec::new());
-    if is_off { Report { verdict: Verdict::Unverified, ..report } } else { report }
+    let judgement = Judgement::from(findings);
+    if is_off { Judgement { verdict: Verdict::Unverified, ..judgement } } else { judgement }
 }

@@ -1,11 +1,12 @@
 //! The fields inside a message. One of the wrong size for its opcode stays bytes.
 
-use super::fields as f;
-use super::frame::{FRAME_HEADER, Frame};
+use super::exchange::{Exchange, Party};
 use super::names::{SCRIPT_EVENTS, STATUSES, SYSTEM_EVENTS, ioctls, name_in};
-use super::{Context, Flags, Header, Opcode, Party};
-use crate::fields::{Field, FieldKind, Item, Role, Tree, Value};
-use crate::text::{Content, Escaped};
+use super::picture::{FRAME_HEADER, Picture};
+use super::{Flags, Header, Opcode, fields as f};
+use crate::base::fields::{Field, FieldKind, Value};
+use crate::base::text::{Content, Escaped};
+use crate::base::tree::{Item, Role, Tree};
 
 pub(super) const CHANNEL_ENTRY: usize = 16;
 const POOL: usize = 24;
@@ -53,11 +54,11 @@ pub(super) fn walk(
     bytes: &[u8],
     start: usize,
     header: Header,
-    context: &Context,
+    exchange: &Exchange,
 ) -> String {
     let (size, mut walker) = (bytes.len() - start, Walker { tree, bytes, at: start });
-    let channel = context.channel_name.as_deref().unwrap_or_default();
-    let gist = match (header.opcode, context.sender, size) {
+    let channel = exchange.channel_name.as_deref().unwrap_or_default();
+    let gist = match (header.opcode, exchange.sender, size) {
         (_, _, 0) => None,
         (_, _, 2) if header.flags.has(Flags::NAK) => {
             name_in(STATUSES, walker.number(&f::STATUS)).map(String::from)
@@ -81,7 +82,7 @@ pub(super) fn walk(
         }
         (Opcode::CHANNEL_SIZE, _, 4) => Some(format!("{} waiting", walker.number(&f::SIZE))),
         (Opcode::CHANNEL_READ, Party::Camera, _) => {
-            Some(walker.data(context.frame(&bytes[start..])))
+            Some(walker.data(exchange.frame(&bytes[start..])))
         }
         (Opcode::CHANNEL_READ, Party::Host, 8) => Some(walker.extent()),
         (Opcode::CHANNEL_WRITE, _, 8..) => {
@@ -269,7 +270,7 @@ impl<'a> Walker<'a> {
         format!("{count} at {offset}")
     }
 
-    fn data(&mut self, frame: Option<Frame>) -> String {
+    fn data(&mut self, frame: Option<Picture>) -> String {
         let (start, data) = (self.at, &self.bytes[self.at..]);
         if !data.is_empty() {
             self.add(&f::DATA, data.len(), Value::Bytes);

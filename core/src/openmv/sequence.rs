@@ -1,12 +1,13 @@
 //! The one counter that both directions share. It advances with each packet from the camera,
 //! except events and retransmissions.
 
-use super::{Flags, Header, Opcode, Party};
-use crate::finding::{Code, Finding};
+use super::exchange::Party;
+use super::{Flags, Header, Opcode};
+use crate::base::finding::{Code, Finding};
 
 const SEQ_AT: usize = 2;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Counter {
     due: Option<u8>,
     /// The last request, until the camera is heard.

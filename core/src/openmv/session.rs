@@ -3,82 +3,57 @@
 use foldhash::HashMap;
 
 use super::capabilities::Capabilities;
-use super::join::{Joiner, Part};
+use super::exchange::{Exchange, Party};
+use super::join::Joiner;
+use super::limits::{CAMERAS, MESSAGE_BYTES};
 use super::names::{CHANNELS, name_in};
-use super::packet::{LAST_CHANNEL, NotAPacket, Packet, parse, wrong_header_crc};
+use super::packet::{LAST_CHANNEL, NotAPacket, OpenMvPacket, parse, wrong_header_crc};
 use super::payload::{CHANNEL_ENTRY, entry_name};
 use super::sequence::Counter;
-use super::{Flags, Header, Opcode, Route};
-use crate::finding::{Finding, Verdict};
-use crate::limits::{self, Limit};
+use super::{Flags, Header, Opcode};
+use crate::base::finding::Verdict;
+use crate::base::flow::Carrier;
 
-/// No field says who sent a packet, so it is worked out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Party {
-    #[default]
-    Host,
-    Camera,
-}
-
-impl Party {
-    pub fn other(self) -> Self {
-        if self == Self::Host { Self::Camera } else { Self::Host }
-    }
-
-    pub fn name(self) -> &'static str {
-        ["host", "camera"][self as usize]
-    }
-}
-
-/// What its conversation adds to one packet.
-#[derive(Clone, Debug, Default)]
-pub struct Context {
-    pub sender: Party,
-    pub channel_name: Option<String>,
-    pub part: Part,
-    /// For the reply to a read, where in the channel it starts.
-    pub read_offset: Option<u32>,
-    pub findings: Vec<Finding>,
-}
-
-/// Every conversation, by input and route.
-#[derive(Default)]
+/// Every conversation, by input and carrier.
+#[derive(Clone, Default)]
 pub struct Sessions {
-    open: HashMap<(u32, Route), Session>,
+    open: HashMap<(u32, Carrier), Session>,
     /// In all messages being joined.
     bytes: usize,
-    overflowed: bool,
+    pub overflowed: bool,
 }
 
 impl Sessions {
     /// Must see each piece once, in order.
-    pub fn see(&mut self, input: u32, route: Route, piece: &[u8], verdict: Verdict) -> Context {
-        let key = (input, route.conversation());
-        if self.open.len() >= limits::CAMERAS.most && !self.open.contains_key(&key) {
+    pub fn see(
+        &mut self,
+        input: u32,
+        carrier: Carrier,
+        piece: &[u8],
+        verdict: Verdict,
+    ) -> Exchange {
+        let key = (input, carrier.conversation());
+        if self.open.len() >= CAMERAS.most && !self.open.contains_key(&key) {
             *self = Self { overflowed: true, ..Self::default() };
         }
         let session = self.open.entry(key).or_default();
         self.bytes -= session.joiner.held();
-        let room = limits::MESSAGE_BYTES.most.saturating_sub(self.bytes);
-        let context = session.see(route, piece, verdict, room);
+        let room = MESSAGE_BYTES.most.saturating_sub(self.bytes);
+        let exchange = session.see(carrier, piece, verdict, room);
         self.bytes += session.joiner.held();
-        context
+        exchange
     }
 
     /// How many messages still wait for their last fragment.
     pub fn unfinished(&self) -> usize {
         self.open.values().filter(|session| session.joiner.is_waiting()).count()
     }
-
-    pub fn reached(&self) -> Option<Limit> {
-        self.overflowed.then_some(limits::CAMERAS)
-    }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Session {
     /// A direction whose sender is certain.
-    known: Option<(Route, Party)>,
+    known: Option<(Carrier, Party)>,
     host_in_view: bool,
     /// The last read, until its reply has ended, and its offset.
     read: Option<(Header, u32)>,
@@ -89,54 +64,54 @@ struct Session {
 }
 
 impl Session {
-    fn see(&mut self, route: Route, piece: &[u8], verdict: Verdict, room: usize) -> Context {
+    fn see(&mut self, carrier: Carrier, piece: &[u8], verdict: Verdict, room: usize) -> Exchange {
         let packet = match parse(piece) {
             Ok(packet) => packet,
-            Err(NotAPacket::Junk) => return Context::default(),
+            Err(NotAPacket::Junk) => return Exchange::default(),
             Err(_) => {
                 self.counter.lose_track();
-                return Context::default();
+                return Exchange::default();
             }
         };
         let (header, sender, is_sound) =
-            (packet.header, self.sender(route, &packet), verdict <= Verdict::Unverified);
-        let mut context = Context {
+            (packet.header, self.sender(carrier, &packet), verdict <= Verdict::Unverified);
+        let mut exchange = Exchange {
             sender,
             channel_name: self.channel_name(header.channel),
-            ..Context::default()
+            ..Exchange::default()
         };
         if verdict == Verdict::Unverified
             && header.opcode != Opcode::PROTO_SYNC
             && self.capabilities.demand_crcs()
         {
             let what = "expected a CRC, since the capabilities have them on, found 0";
-            context.findings.push(wrong_header_crc(what));
+            exchange.findings.push(wrong_header_crc(what));
         }
         if header.flags.has(Flags::EVENT) || (sender == Party::Host && header.flags.is_receipt()) {
-            return context;
+            return exchange;
         }
         let is_resent = sender == Party::Camera
             && (self.counter.is_last_reply(header) || self.joiner.has(header));
         if !is_resent {
             let out_of_turn = self.counter.see(sender, header);
-            context.findings.extend(out_of_turn.filter(|_| self.capabilities.check_sequence()));
+            exchange.findings.extend(out_of_turn.filter(|_| self.capabilities.check_sequence()));
         }
         if is_sound {
             self.capabilities.see(&packet);
         }
         if sender == Party::Host || header.flags.is_receipt() {
-            context.findings.extend(self.joiner.give_up());
+            exchange.findings.extend(self.joiner.give_up());
             let offset =
                 packet.payload.first_chunk().filter(|_| header.opcode == Opcode::CHANNEL_READ);
             self.read = offset.map(|offset| (header, u32::from_le_bytes(*offset)));
             self.joiner.expect(header, sender);
-            return context;
+            return exchange;
         }
         let (part, lost) = self.joiner.add(&packet, is_sound, is_resent, room);
-        context.part = part;
-        context.findings.extend(lost);
-        let Some(message) = context.part.message(packet.payload) else { return context };
-        context.read_offset = self
+        exchange.part = part;
+        exchange.findings.extend(lost);
+        let Some(message) = exchange.part.message(packet.payload) else { return exchange };
+        exchange.read_offset = self
             .read
             .take()
             .filter(|(read, _)| read.channel == header.channel)
@@ -146,7 +121,7 @@ impl Session {
                 message.chunks_exact(CHANNEL_ENTRY).filter(|entry| entry[0] <= LAST_CHANNEL);
             self.channel_names = entries.map(|entry| (entry[0], entry_name(entry))).collect();
         }
-        context
+        exchange
     }
 
     fn channel_name(&self, channel: u8) -> Option<String> {
@@ -154,11 +129,13 @@ impl Session {
         listed.or(name_in(CHANNELS, channel.into())).map(String::from)
     }
 
-    fn sender(&mut self, route: Route, packet: &Packet) -> Party {
-        let by_direction = match (route, self.known) {
-            (Route::Usb(endpoint), _) => return endpoint.sender,
-            (Route::Serial, _) | (_, None) => None,
-            (_, Some((known, party))) => Some(if known == route { party } else { party.other() }),
+    fn sender(&mut self, carrier: Carrier, packet: &OpenMvPacket) -> Party {
+        let by_direction = match (carrier, self.known) {
+            (Carrier::Usb(endpoint), _) => {
+                return if endpoint.from_device { Party::Camera } else { Party::Host };
+            }
+            (Carrier::Bare, _) | (_, None) => None,
+            (_, Some((known, party))) => Some(if known == carrier { party } else { party.other() }),
         };
         let Header { flags, opcode, seq, channel } = packet.header;
         // A read's reply of 8 bytes looks like its request, and either side may send a NAK.
@@ -186,7 +163,7 @@ impl Session {
             opcode == Opcode::CHANNEL_READ || (opcode.draws_data() && !packet.payload.is_empty())
         };
         let party = if is_camera { Party::Camera } else { Party::Host };
-        self.known = Some((route, party));
+        self.known = Some((carrier, party));
         self.host_in_view |= !is_camera;
         party
     }

@@ -82,11 +82,6 @@ fn cut_packet(bytes: &[u8], opening: Opening, at_end: bool) -> Option<usize> {
     Some(end)
 }
 
-/// The pieces of bytes that stand alone, such as a datagram's.
-pub fn pieces(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || bytes.split_off(..cut(bytes, true)?))
-}
-
 /// The size of the packet that `piece` is the start of, if it is not all there.
 pub fn size_if_cut(piece: &[u8]) -> Option<usize> {
     let size = match Opening::of(piece) {
@@ -94,36 +89,4 @@ pub fn size_if_cut(piece: &[u8]) -> Option<usize> {
         None => piece.starts_with(&SYNC).then_some(HEADER),
     };
     size.filter(|size| *size > piece.len())
-}
-
-/// One direction of a link that may or may not carry OpenMV.
-#[derive(Default)]
-pub struct Stream {
-    buffer: Vec<u8>,
-    /// Set once a header has been seen, or by whoever knows better.
-    pub is_openmv: bool,
-}
-
-impl Stream {
-    pub fn held(&self) -> usize {
-        self.buffer.len()
-    }
-
-    /// Takes the next bytes, and gives the pieces that they complete.
-    pub fn push(&mut self, bytes: &[u8], at_end: bool) -> Vec<Vec<u8>> {
-        self.buffer.extend(bytes);
-        self.is_openmv = self.is_openmv || holds_header(&self.buffer);
-        let (mut pieces, mut rest) = (Vec::new(), &self.buffer[..]);
-        if self.is_openmv {
-            while let Some(piece) = cut(rest, at_end).and_then(|size| rest.split_off(..size)) {
-                pieces.push(piece.to_vec());
-            }
-        } else {
-            rest = if at_end { &[] } else { &rest[rest.len().saturating_sub(PRELUDE)..] };
-        }
-        if rest.len() < self.buffer.len() {
-            self.buffer = rest.to_vec();
-        }
-        pieces
-    }
 }

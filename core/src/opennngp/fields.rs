@@ -1,16 +1,7 @@
 //! OpenNNGP's field table.
 
-use crate::fields::FieldKind::*;
-use crate::fields::{Protocol, fields};
-use crate::finding::Code;
-
-pub const PROTOCOL: Protocol = Protocol {
-    name: "opennngp",
-    short_title: "OpenNNGP",
-    title: "Open NetNode Grid Protocol",
-    fields: FIELDS,
-    findings: &[Code::BadVersion, Code::BadLength, Code::UnknownCommand, Code::Incomplete],
-};
+use crate::base::fields::FieldKind::*;
+use crate::base::fields::fields;
 
 fields! {
     VERSION "opennngp.version" "Version" Unsigned { bits: 8 }, "Only 1 is known";

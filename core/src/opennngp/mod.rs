@@ -1,62 +1,80 @@
 //! OpenNNGP version 1: sensor readings over UDP. Its byte order is inferred to be little-endian.
 
-mod fields;
-mod message;
+#![allow(missing_docs)]
 
-pub use fields::PROTOCOL;
-pub use message::{
-    DATA_FLOAT, MOST_RECORDS, Message, Record, TooManyRecords, VERSION, check, cut, encode,
-    has_opennngp_shape, parse,
+mod fields;
+mod json;
+mod readings;
+
+pub use readings::{
+    DATA_FLOAT, Float, MOST_RECORDS, Reading, Readings, TooManyRecords, VERSION, check, encode,
+    parse,
 };
 
-use std::fmt;
-
-use crate::dissect::Dissection;
-use crate::fields::{Protocol, Role, Tree, Value};
-use crate::reader::Reader;
-use crate::text::{Count, Hex, Names};
-use crate::verify::{Finding, Report, Verdict};
+use crate::base::fields::Value;
+use crate::base::finding::{Code, Finding, Judgement, Verdict};
+use crate::base::ids::Names;
+use crate::base::json::{AsJson, Members};
+use crate::base::packet::Packet;
+use crate::base::protocol::{Dissection, Marks, Protocol, Rules, Scope};
+use crate::base::reader::Reader;
+use crate::base::text::Count;
+use crate::base::tree::{Role, Tree};
 
 /// How many readings a summary line gives.
 const MOST_NAMED: usize = 6;
 
-/// One datagram, with its verdict.
-#[derive(Clone, Copy)]
-pub struct OpenNngp<'a> {
-    pub bytes: &'a [u8],
-    pub report: &'a Report,
-}
+pub static PROTOCOL: Protocol = Protocol {
+    name: "opennngp",
+    short_title: "OpenNNGP",
+    title: "Open NetNode Grid Protocol",
+    fields: fields::FIELDS,
+    findings: &[Code::BadVersion, Code::BadLength, Code::UnknownCommand, Code::Incomplete],
+    limits: &[],
+    // It has none of its own.
+    usual_port: 40100,
+    marks: Marks {
+        has_shape: |bytes, _| readings::has_opennngp_shape(bytes),
+        is_too_short: |_| false,
+        // With no magic number, chance would take too much.
+        is_sought: false,
+        scope: Scope::Conversation,
+        why_missed: "nothing marks OpenNNGP",
+    },
+    file_magic: None,
+    cut: Some(readings::cut),
+    streaming: None,
+    json: &[json::SHAPE],
+    unverified: None,
+    rules: |_| Box::new(OpenNngpRules),
+    extractor: None,
+};
 
-impl fmt::Display for Record {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.value() {
-            // Debug gives an exponent where Display would give forty zeros.
-            Some(value) => write!(f, "{}={value:?}", self.id),
-            None => write!(f, "{}=0x{}", self.id, Hex(&self.data)),
-        }
+struct OpenNngpRules;
+
+impl Rules for OpenNngpRules {
+    fn check(&self, packet: &Packet, _: u64) -> Box<dyn Dissection> {
+        Box::new(OpenNngp { judgement: packet.judge(check) })
     }
 }
 
-impl Dissection for OpenNngp<'_> {
-    fn protocol(&self) -> &'static Protocol {
-        &PROTOCOL
-    }
+#[derive(Clone)]
+struct OpenNngp {
+    judgement: Judgement,
+}
 
-    fn bytes(&self) -> &[u8] {
-        self.bytes
-    }
-
+impl Dissection for OpenNngp {
     fn verdict(&self) -> Verdict {
-        self.report.verdict
+        self.judgement.verdict
     }
 
     fn findings(&self) -> [&[Finding]; 2] {
-        [&self.report.findings, &[]]
+        [&self.judgement.findings, &[]]
     }
 
-    fn summarise(&self, _: &Names, line: &mut String) {
-        let summary = match parse(self.bytes) {
-            Err(_) => format!("No header: {}", Count(self.bytes.len(), "byte")),
+    fn summarise(&self, bytes: &[u8], _: &Names, line: &mut String) {
+        let summary = match parse(bytes) {
+            Err(_) => format!("No header: {}", Count(bytes.len(), "byte")),
             Ok(message) if message.version != VERSION => format!("Version {}", message.version),
             Ok(message) => match message.records().count() {
                 0 => "No records".into(),
@@ -78,16 +96,25 @@ impl Dissection for OpenNngp<'_> {
         line.push_str(&summary);
     }
 
-    fn tree(&self, _: &Names) -> Tree {
-        let mut reader = Reader::new(self.bytes, Tree::default());
-        let records = message::read(&mut reader).into_iter().flat_map(|message| message.records());
+    fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
+        let mut reader = Reader::new(bytes, Tree::default());
+        let records = readings::read(&mut reader).into_iter().flat_map(|message| message.records());
         let (end, mut tree) = (reader.offset(), reader.observer);
         let groups = tree.items.iter_mut().filter(|item| item.field.is(&fields::RECORD));
         groups.zip(records).for_each(|(group, record)| group.shown = Some(record.to_string()));
-        if end < self.bytes.len() {
-            tree.add(Role::Wire, &fields::UNREAD, end..self.bytes.len(), Value::Bytes);
+        if end < bytes.len() {
+            tree.add(Role::Wire, &fields::UNREAD, end..bytes.len(), Value::Bytes);
         }
         tree.derive(&fields::VERDICT, self.verdict().to_string());
         tree
+    }
+
+    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
+        line.put("opennngp", parse(bytes).ok().map(AsJson));
+        json::covered(bytes).as_deref() == Some(bytes)
+    }
+
+    fn stands_alone(&self) -> bool {
+        true
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use crossbeam_channel::{Sender, bounded};
-use loti_core::limits;
+use loti_core::internal::limits;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 /// How long a client may take to send its line, or to take its reply.
@@ -31,7 +31,7 @@ pub struct Refusal {
     pub message: String,
 }
 
-pub type Reply = Result<Fields, Refusal>;
+pub type ControlReply = Result<Fields, Refusal>;
 
 impl Refusal {
     pub fn new(code: u8, message: impl Display) -> Self {
@@ -50,7 +50,7 @@ impl std::error::Error for Refusal {}
 /// A request, and where its reply goes.
 pub struct Call {
     pub line: Vec<u8>,
-    pub reply: Sender<Reply>,
+    pub reply: Sender<ControlReply>,
 }
 
 /// The socket file, which goes away with it.
@@ -133,7 +133,7 @@ fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
     );
 }
 
-fn write_reply(stream: &mut UnixStream, reply: &Reply) {
+fn write_reply(stream: &mut UnixStream, reply: &ControlReply) {
     let one_line = |text: &str| text.replace(char::is_control, " ");
     let text = match reply {
         Ok(fields) => fields.iter().fold("LOTI/1 OK 0\n".to_string(), |text, (key, value)| {
@@ -182,3 +182,10 @@ pub fn value<'a>(fields: &'a Fields, key: &str) -> Result<&'a str> {
     let found = fields.iter().find(|(other, _)| other == key);
     found.map(|(_, value)| &value[..]).with_context(|| format!("the node's reply has no \"{key}\""))
 }
+
+/// The keys and values of a reply.
+macro_rules! fields {
+    ($($key:literal: $value:expr),* $(,)?) => { vec![$(($key.to_string(), $value.to_string())),*] };
+}
+
+pub(crate) use fields;

@@ -5,31 +5,19 @@ use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use loti_core::limits;
-use loti_core::node::{CHAINS, Question};
-use loti_core::proof::ProofBuf;
-use loti_core::text::{Escaped, Hex};
-use loti_core::wire::{ChainBuf, NodeId, RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
+use loti_core::internal::hex::Prefix;
+use loti_core::internal::limits;
+use loti_core::internal::loti::node::{CHAINS, Question};
+use loti_core::internal::text::Escaped;
+use loti_core::wire::{RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
 
 use super::Daemon;
-use super::control::{ABORTED, Fields, NOT_FOUND, Refusal, Reply, USAGE};
-use crate::{output, system, values};
+use super::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal, USAGE, fields};
+use super::telling::{Telling, id, printable};
+use crate::{files, output, values};
 
 const FORK_WARNING: &str = "the node had ticked since this backup, so its clock chains now fork. \
                             Whoever sees clock events from both histories can prove that";
-
-macro_rules! fields {
-    ($($key:literal: $value:expr),* $(,)?) => { vec![$(($key.to_string(), $value.to_string())),*] };
-}
-
-/// How the outcome of a discovery is to be told.
-#[derive(Clone, Copy)]
-pub enum Telling {
-    Bounds,
-    Chain,
-    Order,
-    Proof,
-}
 
 pub enum Handled {
     Now(Fields),
@@ -38,17 +26,6 @@ pub enum Handled {
 
 fn usage(text: impl Display) -> Refusal {
     Refusal::new(USAGE, text)
-}
-
-fn id(node: NodeId) -> String {
-    format!("0x{node}")
-}
-
-fn printable(content: &[u8]) -> String {
-    content
-        .iter()
-        .map(|&byte| if (b' '..=b'~').contains(&byte) { byte as char } else { '.' })
-        .collect()
 }
 
 impl Daemon {
@@ -149,7 +126,7 @@ impl Daemon {
         self.store.as_ref().map_or("(in-memory)".into(), |store| store.path.display().to_string())
     }
 
-    fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> Reply {
+    fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> ControlReply {
         Ok(
             fields! {"event": self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?},
         )
@@ -165,7 +142,7 @@ impl Daemon {
             Some((creator, hash)) if creator.parse() == Ok(self.node.id()) => hash,
             Some(_) => return Err(missing()),
         };
-        let prefix: values::Prefix = digits.parse().map_err(|_| missing())?;
+        let prefix: Prefix = digits.parse().map_err(|_| missing())?;
         let mut found = events.iter().filter(|event| prefix.starts(event.hash.view().0));
         match (found.next(), found.next()) {
             (Some(_), Some(_)) => Err(usage("more than one event starts so; give more digits")),
@@ -214,16 +191,16 @@ impl Daemon {
         fields! {"events": self.node.history().events().len(), "clockEvents": self.node.history().tick_count()}
     }
 
-    fn back_up(&self, path: &Path) -> Reply {
+    fn back_up(&self, path: &Path) -> ControlReply {
         if self.own_files.iter().any(|own| same_file::is_same_file(own, path).unwrap_or(false)) {
             return Err(usage("the node itself uses that file; name another"));
         }
-        system::replace_file(path, &self.node.snapshot())
+        files::replace_file(path, &self.node.snapshot())
             .map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
         Ok([fields! {"backup": path.display()}, self.counts()].concat())
     }
 
-    fn restore(&mut self, now: Timestamp, path: &Path) -> Reply {
+    fn restore(&mut self, now: Timestamp, path: &Path) -> ControlReply {
         if !path.is_file() {
             return Err(Refusal::new(
                 NOT_FOUND,
@@ -236,64 +213,14 @@ impl Daemon {
                 format_args!("cannot restore {}, and changed nothing: {why}", path.display()),
             )
         };
-        let bytes = system::read_at_most(path, limits::SNAPSHOT_BYTES.most)
+        let bytes = files::read_at_most(path, limits::SNAPSHOT_BYTES.most)
             .map_err(|error| refused(format!("{error:#}")))?;
-        let forks = self.node.restore(now, &bytes).map_err(refused)?;
+        let forks = self.node.restore(now, &bytes).map_err(|why| refused(why.to_string()))?;
         let mut reply = [fields! {"restored": path.display()}, self.counts()].concat();
         if forks {
             output::warning(FORK_WARNING);
             reply.extend(fields! {"warning": FORK_WARNING});
         }
         Ok(reply)
-    }
-}
-
-impl Telling {
-    pub fn tell(self, proof: &ProofBuf) -> Fields {
-        let (chain, event) = (&proof.chain, proof.chain.event.hash.view());
-        let (lower, upper) =
-            chain.bounds().map_or((0, 0), |bounds| (bounds.lower.0, bounds.upper.0));
-        let length = |chain: &ChainBuf| chain.lower.len() + chain.upper.len();
-        let clocks = |key: &str, records: &[RecordBuf]| -> Fields {
-            let line = |record: &RecordBuf| {
-                let time = record.tick().map_or(0, |tick| tick.timestamp.0);
-                (
-                    key.into(),
-                    format!("creator={} hash={} ts={time}", id(record.creator), record.hash.view()),
-                )
-            };
-            records.iter().map(line).collect()
-        };
-        match (self, &proof.second) {
-            (Self::Proof, second) => {
-                let file = fields! {
-                    "proof": Hex(&proof.encode()),
-                    "kind": proof.kind.name(),
-                    "reference": id(proof.reference),
-                    "chainLength": length(chain),
-                };
-                let outcome = match second {
-                    Some((second, order)) => {
-                        fields! {"chain2Length": length(second), "order": order}
-                    }
-                    None => fields! {"lower": lower, "upper": upper},
-                };
-                [file, outcome].concat()
-            }
-            (Self::Order, Some((second, order))) => {
-                fields! {"event1": event, "event2": second.event.hash.view(), "order": order}
-            }
-            (Self::Chain, _) => [
-                fields! {"reference": id(proof.reference)},
-                clocks("lower", &chain.lower),
-                fields! {"event": event, "content": printable(chain.event.content())},
-                clocks("upper", &chain.upper),
-                fields! {"clockEvents": length(chain)},
-            ]
-            .concat(),
-            _ => {
-                fields! {"event": event, "lower": lower, "upper": upper, "interval": upper.abs_diff(lower)}
-            }
-        }
     }
 }

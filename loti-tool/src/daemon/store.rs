@@ -7,7 +7,7 @@ use std::panic;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use loti_core::node::{CHAINS, Entry, History, Node, Slot};
+use loti_core::internal::loti::node::{CHAINS, Entry, History, Node, Slot};
 use loti_core::wire::NodeId;
 use redb::backends::InMemoryBackend;
 use redb::{
@@ -126,7 +126,7 @@ fn inspect(path: &Path, owner: NodeId) -> Result<History> {
     });
     panic::set_hook(loud);
     let entries = entries.unwrap_or_else(|_| Err(anyhow!("it is damaged")))?;
-    History::from_entries(owner, entries).map_err(|why| anyhow!(why))
+    Ok(History::from_entries(owner, entries)?)
 }
 
 fn read_entries(bytes: &[u8], owner: NodeId) -> Result<Vec<(Entry, Vec<u8>)>> {

@@ -8,11 +8,11 @@ use std::net::UdpSocket;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use CheckResult::{Fail, Pass, Skip};
 use anyhow::Result;
-use loti_core::craft::plant;
-use loti_core::identity::Keyring;
-use loti_core::random::Random;
-use loti_core::text::{Brief, Count, Span};
+use loti_core::internal::loti::craft::{Keyring, plant};
+use loti_core::internal::random::Random;
+use loti_core::internal::text::{Brief, Count, Span};
 use loti_core::verify::{Cache, Code, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 
@@ -27,18 +27,16 @@ const RESEND: Duration = Duration::from_millis(200);
 const GRACE: Duration = Duration::from_millis(200);
 
 /// A check's outcome, with its evidence.
-pub enum Outcome {
+pub enum CheckResult {
     Pass(String),
     Fail(String),
     Skip(String),
 }
 
-use Outcome::{Fail, Pass, Skip};
-
-type Check = fn(&mut Probe<'_>) -> Result<Outcome>;
+type CheckFn = fn(&mut Probe<'_>) -> Result<CheckResult>;
 
 /// The ids are stable. Each check may use what those before it found.
-pub const CHECKS: [(&str, Check); 11] = [
+pub const CHECKS: [(&str, CheckFn); 11] = [
     ("gossip", |probe| probe.gossip()),
     ("echo", |probe| Ok(probe.echo())),
     ("answer", |probe| probe.answer()),
@@ -100,7 +98,7 @@ impl<'a> Probe<'a> {
         Span(self.patience.as_nanos() as i64)
     }
 
-    fn gossip(&mut self) -> Result<Outcome> {
+    fn gossip(&mut self) -> Result<CheckResult> {
         let first = self.stage.watch(self.patience, |heard| match heard.datagram.message {
             Message::Notification(tick) if heard.by == NEAR => {
                 Some((heard.datagram.sender, tick.last_hash.digest()?))
@@ -122,7 +120,7 @@ impl<'a> Probe<'a> {
         Ok(Pass(format!("node {node} announced {}", Brief(&hash.0))))
     }
 
-    fn echo(&mut self) -> Outcome {
+    fn echo(&mut self) -> CheckResult {
         if self.node.is_none() {
             return Skip("the node does not gossip".into());
         }
@@ -170,7 +168,7 @@ impl<'a> Probe<'a> {
         })
     }
 
-    fn ask_for_proof(&mut self, event: &ReferenceBuf) -> Outcome {
+    fn ask_for_proof(&mut self, event: &ReferenceBuf) -> CheckResult {
         let judged = self.ask(event, 0, |heard| match heard.datagram.message {
             Message::Response(response) if heard.by == NEAR => {
                 Some(judge(heard.payload, &response, event))
@@ -182,7 +180,7 @@ impl<'a> Probe<'a> {
         })
     }
 
-    fn answer(&mut self) -> Result<Outcome> {
+    fn answer(&mut self) -> Result<CheckResult> {
         let Some(creator) = self.node.filter(|_| self.linked[NEAR]) else {
             return Ok(Skip("the clocks are not linked".into()));
         };
@@ -202,7 +200,7 @@ impl<'a> Probe<'a> {
         Ok(outcome)
     }
 
-    fn relay_request(&mut self) -> Outcome {
+    fn relay_request(&mut self) -> CheckResult {
         let published = (self.linked == [true; 2])
             .then(|| self.stage.publish(FAR, "loti-tool probe"))
             .flatten();
@@ -237,7 +235,7 @@ impl<'a> Probe<'a> {
         }
     }
 
-    fn relay_response(&mut self) -> Outcome {
+    fn relay_response(&mut self) -> CheckResult {
         self.relayed
             .clone()
             .map_or(Skip("no request was relayed".into()), |event| self.ask_for_proof(&event))
@@ -250,7 +248,7 @@ impl<'a> Probe<'a> {
         event: Option<ReferenceBuf>,
         twin_limit: u64,
         spoil: impl FnOnce(&mut Self, RequestBuf),
-    ) -> Outcome {
+    ) -> CheckResult {
         let Some(event) = event else {
             return Skip("no sound request got a reaction to compare with".into());
         };
@@ -280,7 +278,7 @@ impl<'a> Probe<'a> {
         self.answered.clone().or(self.relayed.clone())
     }
 
-    fn hop_limit(&mut self) -> Outcome {
+    fn hop_limit(&mut self) -> CheckResult {
         self.must_ignore("a request at its hop limit", self.relayed.clone(), 3, |probe, request| {
             probe
                 .stage
@@ -288,7 +286,7 @@ impl<'a> Probe<'a> {
         })
     }
 
-    fn ignore_loop(&mut self) -> Outcome {
+    fn ignore_loop(&mut self) -> CheckResult {
         self.must_ignore(
             "a request that had passed it already",
             self.relayed.clone(),
@@ -300,7 +298,7 @@ impl<'a> Probe<'a> {
         )
     }
 
-    fn ignore_stranger(&mut self) -> Outcome {
+    fn ignore_stranger(&mut self) -> CheckResult {
         self.must_ignore(
             "a request whose sender is no neighbor",
             self.any_event(),
@@ -314,7 +312,7 @@ impl<'a> Probe<'a> {
         )
     }
 
-    fn ignore_wrong_address(&mut self) -> Result<Outcome> {
+    fn ignore_wrong_address(&mut self) -> Result<CheckResult> {
         let elsewhere = UdpSocket::bind((self.stage.actors[NEAR].socket.local_addr()?.ip(), 0))?;
         Ok(self.must_ignore(
             "a neighbor's id from another port",
@@ -326,7 +324,7 @@ impl<'a> Probe<'a> {
         ))
     }
 
-    fn ignore_malformed(&mut self) -> Outcome {
+    fn ignore_malformed(&mut self) -> CheckResult {
         self.must_ignore(
             "truncated and mistyped datagrams",
             self.any_event(),
@@ -354,7 +352,7 @@ impl<'a> Probe<'a> {
         )
     }
 
-    fn alive(&mut self) -> Outcome {
+    fn alive(&mut self) -> CheckResult {
         if self.node.is_none() {
             return Skip("the node never gossiped".into());
         }
@@ -369,7 +367,7 @@ impl<'a> Probe<'a> {
     }
 }
 
-fn judge(payload: &[u8], response: &Response, event: &ReferenceBuf) -> Outcome {
+fn judge(payload: &[u8], response: &Response, event: &ReferenceBuf) -> CheckResult {
     let report = Verifier::new(&Keys::default(), &Cache::default()).datagram(payload);
     let (found, path): (_, Vec<_>) = (response.chain.event.name(), response.path.iter().collect());
     let records = Count(response.chain.record_count(), "record");

@@ -3,14 +3,13 @@
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use loti_core::identity::Identity;
-use loti_core::node::{Config, History, Node, Output};
+use loti_core::internal::loti::node::{Config, History, Node, Output};
 use loti_core::wire::{self, Datagram, Digest, NodeId};
 
-use crate::daemon::udp;
-use crate::system;
+use crate::{environment, udp};
 
 const TICK: Duration = Duration::from_millis(100);
 const SLICE: Duration = Duration::from_millis(10);
@@ -67,16 +66,16 @@ impl Stage {
                 identity,
                 config,
                 History::default(),
-                system::random()?,
+                environment::random()?,
                 Default::default(),
             ));
-            node.add_neighbor(target, self.target).map_err(|why| anyhow!(why))?;
+            node.add_neighbor(target, self.target)?;
         }
         Ok(())
     }
 
     pub fn publish(&mut self, actor: usize, content: &str) -> Option<Digest> {
-        self.actors.get_mut(actor)?.node.as_mut()?.publish(system::now(), content.into()).ok()
+        self.actors.get_mut(actor)?.node.as_mut()?.publish(environment::now(), content.into()).ok()
     }
 
     pub fn send(&self, actor: usize, payload: &[u8]) {
@@ -94,7 +93,7 @@ impl Stage {
         while Instant::now() < deadline {
             for Actor { socket, node, .. } in &mut self.actors {
                 let Some(node) = node else { continue };
-                node.wake(system::now());
+                node.wake(environment::now());
                 while let Some(output) = node.poll() {
                     if let Output::Send(to, payload) = output {
                         let _ = socket.send_to(&payload, to);
@@ -114,7 +113,7 @@ impl Stage {
             };
             let mut echoes = false;
             if let Some(node) = &mut self.actors[by].node {
-                node.receive(system::now(), from, &payload);
+                node.receive(environment::now(), from, &payload);
                 if let wire::Message::Notification(tick) = datagram.message {
                     echoes = tick
                         .neighbor_hash

@@ -6,28 +6,28 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::Result;
-use loti_core::fields::PROTOCOLS;
-use loti_core::recognise::Flow;
+use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::flow::Flow;
 use loti_core::wire::{DatagramBuf, Digest, MessageBuf, NotificationBuf, Timestamp};
 
 use super::Tshark;
 use super::plugin::{HOW_TO_BUILD, Plugin};
-use crate::capture::CaptureWriter;
-use crate::cli::Status;
+use crate::exit::Status;
 use crate::output::{BAD, DOUBTFUL, GOOD, Out};
+use crate::write::CaptureWriter;
 
 const INSTALL: &str = "run `loti-tool wireshark install`";
 
 /// How Wireshark's lists say that LOTI or its heuristic is switched off.
 const LOTI_OFF: &[&str] = &["loti", "loti_udp,0"];
 
-struct Problem {
+struct Obstacle {
     cause: String,
     fix: String,
 }
 
-fn problem(cause: String, fix: impl Into<String>) -> Problem {
-    Problem { cause, fix: fix.into() }
+fn obstacle(cause: String, fix: impl Into<String>) -> Obstacle {
+    Obstacle { cause, fix: fix.into() }
 }
 
 pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
@@ -35,7 +35,7 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
     for found in Plugin::find_installed(tshark) {
         match found {
             Ok(copy) => copies.push(copy),
-            Err(error) => problems.push(problem(
+            Err(error) => problems.push(obstacle(
                 format!("{error:#}"),
                 format!("make it readable, or remove it and {INSTALL}"),
             )),
@@ -50,7 +50,7 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
             first.path.display(),
             second.path.display()
         );
-        problems.push(problem(
+        problems.push(obstacle(
             cause,
             "remove one of them; `loti-tool wireshark uninstall` removes the one that it installed",
         ));
@@ -73,14 +73,14 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
         let fix = format!(
             "in Analyze > Enabled Protocols, check that IPv4 and UDP are on, and look at Decode As. {HOW_TO_BUILD}"
         );
-        problems.push(problem(cause, fix));
+        problems.push(obstacle(cause, fix));
     }
 
     let (paint, version) = (out.painter, tshark.version);
-    for Problem { cause, fix } in &problems {
+    for Obstacle { cause, fix } in &problems {
         out.line(format_args!("{} {cause}\n  Fix: {fix}", paint.paint(BAD, "✗")));
     }
-    for Problem { cause, fix } in lesser_problems(tshark) {
+    for Obstacle { cause, fix } in lesser_problems(tshark) {
         out.line(format_args!("{} {cause}\n  Fix: {fix}", paint.paint(DOUBTFUL, "!")));
     }
     if let Some(copy) = loaded.filter(|_| works) {
@@ -93,14 +93,14 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
     Ok(if problems.is_empty() { Status::Done } else { Status::Failed })
 }
 
-fn wrong_version(tshark: &Tshark, copy: &Plugin) -> Option<Problem> {
+fn wrong_version(tshark: &Tshark, copy: &Plugin) -> Option<Obstacle> {
     let (path, built_for, version) = (copy.path.display(), copy.built_for, tshark.version);
     let cause =
         format!("Wrong version: {path} was built for Wireshark {built_for}, and this is {version}");
-    (built_for != version).then(|| problem(cause, format!("remove it. {HOW_TO_BUILD}")))
+    (built_for != version).then(|| obstacle(cause, format!("remove it. {HOW_TO_BUILD}")))
 }
 
-fn why_stray(tshark: &Tshark, copy: &Plugin) -> Problem {
+fn why_stray(tshark: &Tshark, copy: &Plugin) -> Obstacle {
     if tshark.is_root && copy.path.parent() == Some(&tshark.personal.dissectors()) {
         return as_root(&format!("so it ignores {}", copy.path.display()));
     }
@@ -108,23 +108,23 @@ fn why_stray(tshark: &Tshark, copy: &Plugin) -> Problem {
     wrong_version(tshark, copy).unwrap_or_else(|| {
         let cause =
             format!("Wrong folder or name: Wireshark does not look at {}", copy.path.display());
-        problem(cause, format!("move it to {}", folders.dissectors().join("loti.so").display()))
+        obstacle(cause, format!("move it to {}", folders.dissectors().join("loti.so").display()))
     })
 }
 
-fn as_root(effect: &str) -> Problem {
+fn as_root(effect: &str) -> Obstacle {
     let cause = format!("Running as root: Wireshark loads no personal plugins, {effect}");
-    problem(
+    obstacle(
         cause,
         "run Wireshark as an ordinary user, or run `loti-tool wireshark install --global`",
     )
 }
 
-fn absent(tshark: &Tshark) -> Problem {
+fn absent(tshark: &Tshark) -> Obstacle {
     let [personal, global] = [&tshark.personal, &tshark.global].map(|folders| folders.dissectors());
     match tshark.is_root {
         true => as_root(&format!("and there is none in {}", global.display())),
-        false => problem(
+        false => obstacle(
             format!(
                 "Not installed: it is in neither {} nor {}",
                 personal.display(),
@@ -136,7 +136,7 @@ fn absent(tshark: &Tshark) -> Problem {
 }
 
 /// Those of `entries` that stand in a configuration folder's lists of what is off.
-fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Problem> {
+fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Obstacle> {
     let mut problems = Vec::new();
     for file in ["disabled_protos", "heuristic_protos"].map(|name| folder.join(name)) {
         let text = fs::read_to_string(&file).unwrap_or_default();
@@ -144,7 +144,7 @@ fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Problem> {
             let name = line.trim_end_matches(",0");
             let fix =
                 format!("tick it in Analyze > Enabled Protocols, or delete the line \"{line}\"");
-            problems.push(problem(
+            problems.push(obstacle(
                 format!("Disabled: {name} is switched off in {}", file.display()),
                 fix,
             ));
@@ -154,9 +154,11 @@ fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Problem> {
 }
 
 /// What leaves LOTI working in the default profile.
-fn lesser_problems(tshark: &Tshark) -> Vec<Problem> {
-    let (configuration, names) =
-        (&tshark.personal.configuration, PROTOCOLS.map(|protocol| protocol.name));
+fn lesser_problems(tshark: &Tshark) -> Vec<Obstacle> {
+    let (configuration, names) = (
+        &tshark.personal.configuration,
+        PROTOCOLS.iter().map(|protocol| protocol.name).collect::<Vec<_>>(),
+    );
     let profiles = fs::read_dir(configuration.join("profiles")).into_iter().flatten().flatten();
     let mut profiles: Vec<PathBuf> = profiles.map(|profile| profile.path()).collect();
     profiles.sort();

@@ -1,7 +1,6 @@
-//! The tool's side of Wireshark: installing into it, and being its extcap.
+//! The tool's side of Wireshark: installing into it, and checking that.
 
 mod check;
-pub mod extcap;
 mod install;
 mod plugin;
 mod receipt;

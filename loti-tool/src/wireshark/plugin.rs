@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::tshark::{Tshark, Version};
+use crate::files;
 
 pub const BUILT_NAME: &str = "libloti_dissector.so";
 pub const HOW_TO_BUILD: &str =
@@ -22,7 +23,7 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = crate::system::read_at_most(path, 256 << 20)?;
+        let bytes = files::read_at_most(path, 256 << 20)?;
         let built_for = built_for(&bytes)
             .with_context(|| format!("{} is not the LOTI plugin, or is damaged", path.display()))?;
         Ok(Self { path: path.into(), bytes, built_for })

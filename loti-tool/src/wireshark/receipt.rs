@@ -7,12 +7,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use loti_core::text::Hex;
+use loti_core::internal::text::Hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Scope, Tshark};
-use crate::system;
+use crate::files;
 
 const NAME: &str = "loti-installed.json";
 
@@ -82,7 +82,7 @@ impl Receipt {
         }
         // First, so that nothing is installed that cannot be recorded.
         self.save()?;
-        system::replace_file(path, bytes)?;
+        files::replace_file(path, bytes)?;
         fs::set_permissions(path, Permissions::from_mode(mode))?;
         self.files.insert(path.into(), digest(bytes));
         self.save()
@@ -99,7 +99,7 @@ impl Receipt {
     }
 
     fn save(&self) -> Result<()> {
-        system::replace_file(&self.path, &serde_json::to_vec_pretty(self)?)?;
+        files::replace_file(&self.path, &serde_json::to_vec_pretty(self)?)?;
         Ok(fs::set_permissions(&self.path, Permissions::from_mode(0o644))?)
     }
 

@@ -31,12 +31,20 @@ pub fn pcap(link_type: u32, frames: &[Vec<u8>]) -> Vec<u8> {
 }
 
 pub fn timed_pcap(link_type: u32, frames: &[(u64, Vec<u8>)]) -> Vec<u8> {
+    snapped_pcap(
+        link_type,
+        frames.iter().map(|(time, frame)| (*time, &frame[..], frame.len())).collect(),
+    )
+}
+
+/// Each frame with its time, the bytes that were captured, and its size on the wire.
+pub fn snapped_pcap(link_type: u32, frames: Vec<(u64, &[u8], usize)>) -> Vec<u8> {
     let mut file =
         [0xa1b2_c3d4, 0x0004_0002, 0, 0, 262_144, link_type].map(u32::to_le_bytes).concat();
-    for (time, frame) in frames {
+    for (time, frame, length) in frames {
         let (seconds, micros, size) =
             ((time / 1_000_000) as u32, (time % 1_000_000) as u32, frame.len() as u32);
-        file.extend([seconds, micros, size, size].map(u32::to_le_bytes).concat());
+        file.extend([seconds, micros, size, length as u32].map(u32::to_le_bytes).concat());
         file.extend(frame);
     }
     file

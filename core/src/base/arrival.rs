@@ -1,0 +1,84 @@
+//! What a front end turns its input into.
+
+use bytes::Bytes;
+
+use super::flow::{Carrier, Hosts, IcmpError};
+use super::packet::Packet;
+use super::protocol::Protocol;
+use super::unread::Unread;
+
+/// One thing that an input holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Arrival {
+    /// A UDP datagram, of whatever protocol.
+    Datagram(Packet),
+    /// A packet whose protocol is known.
+    Packet(&'static Protocol, Packet),
+    /// A part of an IP packet.
+    Fragment(Fragment),
+    /// An ICMP error, and the start of the UDP payload that it quotes.
+    Icmp(IcmpError, Bytes),
+    /// Some bytes of a stream.
+    Segment(Segment),
+    /// A frame that could not be read.
+    Unread(Unread),
+    /// Time has passed, as any other frame shows.
+    Time,
+    /// Somebody is watching: hold nothing back for fragments that are still missing.
+    Hurry,
+    /// The input has ended.
+    End,
+}
+
+/// A part of an IP packet.
+#[derive(Clone, Debug)]
+pub struct Fragment {
+    /// Which packet.
+    pub key: FragmentKey,
+    /// Where in its payload this part starts.
+    pub offset: usize,
+    /// Whether another part follows.
+    pub more: bool,
+    /// As far as it was captured.
+    pub bytes: Bytes,
+    /// The size on the wire.
+    pub length: usize,
+}
+
+/// What the fragments of one IP packet share. As in Wireshark, each VLAN has its own copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FragmentKey {
+    /// The packet's two ends.
+    pub hosts: Hosts,
+    /// The id in its header.
+    pub id: u32,
+    /// The outermost tag.
+    pub vlan: Option<u16>,
+}
+
+/// Some bytes of a TCP or USB stream.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    /// Which stream.
+    pub carrier: Carrier,
+    /// As far as they were captured.
+    pub bytes: Bytes,
+    /// How many more the snap length cut.
+    pub missing: usize,
+    /// `None` if the bytes are in order already.
+    pub tcp: Option<TcpPlace>,
+}
+
+/// Where a TCP segment belongs.
+#[derive(Clone, Copy, Debug)]
+pub struct TcpPlace {
+    /// The number of the first byte.
+    pub seq: u32,
+    /// How far the other direction has been received.
+    pub ack: Option<u32>,
+    /// SYN.
+    pub opens: bool,
+    /// FIN.
+    pub closes: bool,
+}

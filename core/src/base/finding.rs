@@ -1,0 +1,291 @@
+//! The table of findings, and the verdicts that follow from them.
+
+use std::fmt;
+use std::ops::Range;
+
+/// What a datagram's own bytes amount to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// A sound chain with every signature checked, or a well-formed notification or request.
+    Valid,
+    /// Nothing fails, but something could not be checked.
+    Unverified,
+    /// Well-formed, but the chain is unsound.
+    Invalid,
+    /// It does not parse.
+    Malformed,
+    /// The capture lacks some of its bytes.
+    Incomplete,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 5] =
+        [Self::Valid, Self::Unverified, Self::Invalid, Self::Malformed, Self::Incomplete];
+
+    pub fn name(self) -> &'static str {
+        ["valid", "unverified", "invalid", "malformed", "incomplete"][self as usize]
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// How much a finding matters. Honest traffic raises no error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["warning", "error"][self as usize]
+    }
+}
+
+/// Something wrong or odd.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    pub code: Code,
+    /// Names the record, the offset, and what was expected beside what was found.
+    pub message: String,
+    /// The bytes at fault, where there are any.
+    pub span: Option<Range<usize>>,
+}
+
+impl Finding {
+    /// A finding about no particular bytes.
+    pub fn new(code: Code, message: String) -> Self {
+        Self { code, message, span: None }
+    }
+
+    /// That a capture lacks what follows the first `captured` bytes.
+    pub(crate) fn incomplete(captured: usize, reason: String) -> Self {
+        Self { code: Code::Incomplete, message: reason, span: Some(captured..captured) }
+    }
+
+    /// A finding about the bytes of the field at `place`.
+    pub(crate) fn at(
+        code: Code,
+        place: impl fmt::Display,
+        span: Range<usize>,
+        what: impl fmt::Display,
+    ) -> Self {
+        Self {
+            code,
+            message: format!("{place} at offset {}: {what}", span.start),
+            span: Some(span),
+        }
+    }
+}
+
+/// What one packet's own bytes amount to.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    /// The worst that any finding brings, or worse.
+    pub verdict: Verdict,
+    /// In the order in which they were found.
+    pub findings: Vec<Finding>,
+}
+
+impl From<Vec<Finding>> for Judgement {
+    fn from(findings: Vec<Finding>) -> Self {
+        Self { verdict: worst_verdict(&findings), findings }
+    }
+}
+
+pub(crate) fn worst_verdict(findings: &[Finding]) -> Verdict {
+    findings.iter().map(|finding| finding.code.verdict()).fold(Verdict::Valid, Verdict::max)
+}
+
+struct Row {
+    name: &'static str,
+    severity: Severity,
+    verdict: Verdict,
+    meaning: &'static str,
+    advice: &'static str,
+}
+
+macro_rules! findings {
+    ($($list:ident { $($code:ident $name:literal $severity:ident $verdict:ident $meaning:literal $advice:literal;)* })*) => {
+        /// The kind of a [`Finding`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Code { $($(#[doc = $meaning] $code,)*)* }
+
+        impl Code {
+            $(#[doc(hidden)] pub const $list: &[Self] = &[$(Self::$code),*];)*
+        }
+
+        const TABLE: &[Row] = &[$($(Row {
+            name: $name,
+            severity: Severity::$severity,
+            verdict: Verdict::$verdict,
+            meaning: $meaning,
+            advice: $advice,
+        },)*)*];
+    };
+}
+
+// Code, name, severity, the best verdict that a datagram can have with it, meaning, advice.
+findings! {
+    LOTI {
+        Truncated "truncated" Error Malformed
+            "A field or a count runs past the end"
+            "Check the sender's encoder at the named field, or the link for lost bytes. Receivers drop it in silence.";
+        UnknownType "unknown-type" Error Malformed
+            "The type, or a proof's version or kind, is not a known one"
+            "Something else shares the port, or the sender speaks a newer protocol.";
+        EmptyBound "empty-bound" Error Invalid
+            "A chain has no lower or no upper bound"
+            "The sender answered before its clock enclosed the event. Ask again after its next tick.";
+        WrongEndpoint "wrong-endpoint" Error Invalid
+            "A chain does not start and end on the reference node's clock"
+            "The sender passed on a chain without adding its own clock events.";
+        HashMismatch "hash-mismatch" Error Invalid
+            "A record's hash does not recompute"
+            "The record was altered after it was made. The first hop that shows it points at who did it.";
+        BrokenLink "broken-link" Error Invalid
+            "A record does not reference the one before it"
+            "A record was left out or swapped. Compare with the hop before.";
+        InvertedInterval "inverted-interval" Error Invalid
+            "The upper bound is earlier than the lower"
+            "The reference node's clock ran backwards. Do not rely on that clock.";
+        BadSignature "bad-signature" Error Invalid
+            "A signature fails, or has an odd length"
+            "The record is forged or damaged. It is no evidence against its creator.";
+        WrongSigner "wrong-signer" Error Invalid
+            "A key does not belong to the node that it signs for"
+            "Somebody signed in another's name, or a node runs with the wrong key file.";
+        MissingSignature "missing-signature" Error Invalid
+            "Some records are signed and some are not"
+            "A signature was stripped, or signed and unsigned nodes share a network.";
+        WrongOrder "wrong-order" Error Invalid
+            "An order proof claims an order that its bounds do not give"
+            "Believe the bounds, and ask for a new proof.";
+        UnknownKey "unknown-key" Warning Unverified
+            "A 64-byte signature whose key was never seen"
+            "Give the creator's key with `--pubkey`, or in Wireshark's LOTI preferences.";
+        AmbiguousContent "ambiguous-content" Warning Unverified
+            "The content may have been re-cut under the same hash"
+            "Do not rely on where the content ends. Get the event from its creator.";
+        AmbiguousKind "ambiguous-kind" Warning Unverified
+            "An event may pose as a clock event, or a clock event as an event"
+            "Do not rely on the bounds or the content. Ask the reference node itself for a proof.";
+        BackwardClock "backward-clock" Warning Unverified
+            "The reference node's timestamps run backwards along the chain"
+            "An event poses as a clock event, or that clock stepped back. Do not rely on the bounds.";
+        ShortSignature "short-signature" Warning Valid
+            "A signature has 64 bytes, and so lacks its key"
+            "The reference implementation refuses such a proof. The signer should put its key after the signature.";
+        TrailingBytes "trailing-bytes" Warning Valid
+            "Bytes follow the end"
+            "Receivers ignore them, and no check covers them. Check the sender's length.";
+        HashLength "hash-length" Warning Valid
+            "A hash is not 32 bytes long"
+            "It can match no record, and in a chain it leaves the record ambiguous. Check the sender's encoder.";
+        InvertedRange "inverted-range" Warning Valid
+            "A request's range ends before it starts"
+            "A flood finds no neighbor in such a range. Swap the two times.";
+        OutOfRange "out-of-range" Warning Valid
+            "A chain or a hop limit is 2^32 or more"
+            "The reference keeps only the low 32 bits, so nodes will disagree about it.";
+        BadPath "bad-path" Warning Valid
+            "A request's path is empty, repeats a node, or does not run from the originator to the sender"
+            "The response cannot find its way back. Check the sender's forwarding.";
+        Incomplete "incomplete" Warning Incomplete
+            "The capture lacks some of the datagram's bytes"
+            "Capture again with `-s 0`, and with a filter that keeps fragments. The sender is not at fault.";
+        ContentConflict "content-conflict" Error Valid
+            "One hash is seen with two contents, or as both an event and a clock event, and recomputes for both"
+            "One of the two was re-cut or poses. Believe neither before the creator has confirmed it.";
+        Fork "fork" Error Valid
+            "Two signed clock events of one chain have the same predecessor, and neither descends from the other"
+            "The node told two stories, was restored from an old backup, or runs twice with one key. Nothing is proven on its clock.";
+        ClockSkew "clock-skew" Warning Valid
+            "A node's clock is over 2 s from the capture's"
+            "Check time synchronisation on the node. If every node is named, check the capturing host.";
+        Unanswered "unanswered" Warning Valid
+            "A discovery got no answer"
+            "`loti-tool trace` shows where it stopped, and the likely cause.";
+        AddressChange "address-change" Warning Valid
+            "One sender id comes from a second address"
+            "Neighbors hear a node at one address only. Look for NAT, a move, or an impostor.";
+        OneWayLink "one-way-link" Warning Valid
+            "A node does not hear a neighbor that it sends to"
+            "Its `--peer` has the wrong id or address for that neighbor, or NAT rewrites the source.";
+    }
+    COMPANIONS {
+        Junk "junk" Warning Malformed
+            "Bytes of a stream belong to no packet"
+            "Console text before the protocol starts is normal. Later, look for line noise or lost bytes.";
+        HeaderCrc "header-crc" Error Malformed
+            "The header's CRC fails"
+            "The receiver skips it in silence. Check the cable, the baud rate and flow control.";
+        PayloadCrc "payload-crc" Error Invalid
+            "The payload's CRC fails"
+            "A camera answers with NAK CHECKSUM. Check the cable, the baud rate and flow control.";
+        Sequence "sequence" Warning Valid
+            "A packet does not carry the number that is due"
+            "A packet was lost, by the link or by the capture, or the sender counts wrongly.";
+        LostFragment "lost-fragment" Warning Valid
+            "A fragmented message lacks a part"
+            "It is not joined or extracted. With acknowledgements on, the camera would send the part again.";
+        BadVersion "bad-version" Error Malformed
+            "The version is not 1"
+            "Something else shares the port. 128 means that the sender read the bit diagram backwards.";
+        BadLength "bad-length" Error Malformed
+            "The length is not the datagram's size, or not 2 and a multiple of 8"
+            "Check that the sender counts the two bytes of the header. Whole records are still shown.";
+        UnknownCommand "unknown-command" Warning Valid
+            "A record's command is not 1"
+            "Its value is left as bytes, and its size is taken to be 8.";
+    }
+    AUDIT {
+        NotProven "not-proven" Error Valid
+            "No sound chain proves what `verify` was asked about"
+            "The message names the nearest miss: another clock, other content, a chain that is not sound, or a clock that has forked.";
+    }
+}
+
+impl Code {
+    fn row(self) -> &'static Row {
+        &TABLE[self as usize]
+    }
+
+    /// The name in JSON and on the command line, such as `hash-mismatch`.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    pub fn severity(self) -> Severity {
+        self.row().severity
+    }
+
+    /// The best verdict that a datagram can have with this finding.
+    pub fn verdict(self) -> Verdict {
+        self.row().verdict
+    }
+
+    /// What the finding means, in one line.
+    pub fn meaning(self) -> &'static str {
+        self.row().meaning
+    }
+
+    /// What to do about it.
+    pub fn advice(self) -> &'static str {
+        self.row().advice
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,135 @@
+//! The ways by which packets travel.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+
+/// The two ends of a datagram or a segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Flow {
+    /// The sender.
+    pub src: SocketAddr,
+    /// The receiver.
+    pub dst: SocketAddr,
+}
+
+impl Flow {
+    /// The way back.
+    pub fn reversed(self) -> Self {
+        Self { src: self.dst, dst: self.src }
+    }
+}
+
+/// The two ends of an IP packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Hosts {
+    /// The sender.
+    pub src: IpAddr,
+    /// The receiver.
+    pub dst: IpAddr,
+}
+
+impl Hosts {
+    /// With these ports.
+    pub fn flow(self, src_port: u16, dst_port: u16) -> Flow {
+        Flow { src: SocketAddr::new(self.src, src_port), dst: SocketAddr::new(self.dst, dst_port) }
+    }
+}
+
+/// What brought a packet: one direction of a conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Carrier {
+    /// A file or a dump, with no addresses.
+    #[default]
+    Bare,
+    /// A datagram.
+    Udp(Flow),
+    /// A connection.
+    Tcp(Flow),
+    /// Bulk transfers.
+    Usb(UsbEndpoint),
+}
+
+/// One direction of a USB endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UsbEndpoint {
+    /// The bus's number.
+    pub bus: u16,
+    /// The device's address on it.
+    pub device: u8,
+    /// The endpoint's number, without its direction.
+    pub number: u8,
+    /// Otherwise the host sends.
+    pub from_device: bool,
+}
+
+/// As Wireshark writes it.
+impl fmt::Display for UsbEndpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.bus, self.device, self.number)
+    }
+}
+
+impl Carrier {
+    /// What both directions have in common.
+    pub fn conversation(self) -> Self {
+        match self {
+            Self::Bare => self,
+            Self::Udp(flow) => Self::Udp(flow.min(flow.reversed())),
+            Self::Tcp(flow) => Self::Tcp(flow.min(flow.reversed())),
+            Self::Usb(endpoint) => {
+                Self::Usb(UsbEndpoint { number: 0, from_device: false, ..endpoint })
+            }
+        }
+    }
+
+    /// The way back.
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Bare => self,
+            Self::Udp(flow) => Self::Udp(flow.reversed()),
+            Self::Tcp(flow) => Self::Tcp(flow.reversed()),
+            Self::Usb(endpoint) => {
+                Self::Usb(UsbEndpoint { from_device: !endpoint.from_device, ..endpoint })
+            }
+        }
+    }
+
+    /// The addresses and ports, if it has any.
+    pub fn flow(self) -> Option<Flow> {
+        match self {
+            Self::Udp(flow) | Self::Tcp(flow) => Some(flow),
+            _ => None,
+        }
+    }
+}
+
+/// An ICMP error about a UDP datagram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IcmpError {
+    /// The host that sent the error.
+    pub reporter: IpAddr,
+    /// Such as "port unreachable".
+    pub what: &'static str,
+    /// The ends of the datagram that failed.
+    pub about: Flow,
+}
+
+impl IcmpError {
+    /// From an ICMP or ICMPv6 message's type and code. `None` if they are not an error's.
+    pub fn new(reporter: IpAddr, kind: u8, code: u8, about: Flow) -> Option<Self> {
+        let what = match (reporter.is_ipv4(), kind, code) {
+            (true, 3, 3) | (false, 1, 4) => "port unreachable",
+            (true, 3, 1 | 7) | (false, 1, 3) => "host unreachable",
+            (true, 3, 0 | 6) | (false, 1, 0) => "network unreachable",
+            (true, 3, 9 | 10 | 13) | (false, 1, 1 | 5 | 6) => "administratively prohibited",
+            (true, 3, 4) | (false, 2, _) => "packet too big",
+            (true, 3, _) | (false, 1, _) => "destination unreachable",
+            (true, 11, 1) | (false, 3, 1) => "fragment reassembly time exceeded",
+            (true, 11, _) | (false, 3, _) => "time exceeded",
+            (true, 12, _) | (false, 4, _) => "parameter problem",
+            _ => return None,
+        };
+        Some(Self { reporter, what, about })
+    }
+}

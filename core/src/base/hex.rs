@@ -1,0 +1,79 @@
+//! Hex and numbers as people type them.
+
+use std::str::FromStr;
+
+/// Why typed text is not the value that was asked for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct TextError(pub(crate) String);
+
+/// Reads hex as people paste it: either case, `0x` prefixes, and spaces or colons between bytes.
+pub fn parse_hex(text: &str) -> Result<Vec<u8>, TextError> {
+    let mut bytes = Vec::with_capacity(text.len() / 2);
+    for word in text.split(|c: char| c.is_whitespace() || c == ':') {
+        let digits = without_0x(word);
+        if let Some(other) = digits.chars().find(|c| !c.is_ascii_hexdigit()) {
+            return Err(TextError(format!("{other:?} is not a hex digit")));
+        }
+        bytes.extend(
+            hex::decode(digits).map_err(|_| {
+                TextError(format!("an odd number of hex digits ({})", digits.len()))
+            })?,
+        );
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn without_0x(text: &str) -> &str {
+    text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text)
+}
+
+/// A whole number in decimal, or after `0x`.
+pub fn parse_number<T: TryFrom<u64>>(text: &str) -> Result<T, TextError> {
+    let text = text.trim();
+    let number = match without_0x(text) {
+        digits if digits.len() < text.len() => u64::from_str_radix(digits, 16),
+        // Programs that know only doubles write 4 as 4.0.
+        digits => digits.strip_suffix(".0").unwrap_or(digits).parse(),
+    };
+    number.ok().and_then(|number| T::try_from(number).ok()).ok_or_else(|| {
+        TextError(format!("expected a whole number from 0 to 2^{} - 1", 8 * size_of::<T>()))
+    })
+}
+
+/// The first hex digits of a hash or an id.
+#[derive(Clone, Debug)]
+pub struct Prefix {
+    /// With a zero after an odd last digit.
+    bytes: Vec<u8>,
+    digits: usize,
+}
+
+impl FromStr for Prefix {
+    type Err = TextError;
+
+    fn from_str(text: &str) -> Result<Self, TextError> {
+        // The daemon's client names an event as CREATOR:HASH.
+        let digits = without_0x(text.trim().rsplit(':').next().unwrap_or_default());
+        let bytes = hex::decode([digits, &"0"[..digits.len() % 2]].concat()).ok();
+        let bytes = bytes.filter(|bytes| (1..=32).contains(&bytes.len()));
+        let bytes = bytes.ok_or_else(|| TextError("expected 1 to 64 hex digits".into()))?;
+        Ok(Self { bytes, digits: digits.len() })
+    }
+}
+
+impl Prefix {
+    /// How many digits were given.
+    pub fn digits(&self) -> usize {
+        self.digits
+    }
+
+    /// Whether `bytes`, in hex, start with these digits.
+    pub fn starts(&self, bytes: &[u8]) -> bool {
+        let (whole, half) = self.bytes.split_at(self.digits / 2);
+        let rest = bytes.strip_prefix(whole);
+        rest.is_some_and(|rest| {
+            half.is_empty() || rest.first().map(|it| it & 0xf0) == Some(half[0])
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Maps with a cap.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use crate::base::limits::Limit;
+
+/// When full, it takes no new keys.
+#[derive(Clone, Debug)]
+pub(crate) struct Capped<K, V> {
+    entries: HashMap<K, V>,
+    limit: Limit,
+    overflowed: bool,
+}
+
+impl<K: Hash + Eq, V> Capped<K, V> {
+    pub fn new(limit: Limit) -> Self {
+        Self { entries: HashMap::default(), limit, overflowed: false }
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.entries.get(key)
+    }
+
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.entries.get_mut(key)
+    }
+
+    /// The key's value, made if it is new and there is room.
+    pub fn entry_or(&mut self, key: K, new: impl FnOnce() -> V) -> Option<&mut V> {
+        if self.entries.len() < self.limit.most {
+            return Some(self.entries.entry(key).or_insert_with(new));
+        }
+        let known = self.entries.get_mut(&key);
+        self.overflowed |= known.is_none();
+        known
+    }
+
+    pub fn entry(&mut self, key: K) -> Option<&mut V>
+    where
+        V: Default,
+    {
+        self.entry_or(key, V::default)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.entries.iter()
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.overflowed.then_some(self.limit)
+    }
+}
+
+/// Remembers at which step each key was first seen, so that a later look gives the same answer as
+/// the first, on any thread and in any order.
+#[derive(Clone, Debug)]
+pub(crate) struct FirstSeen<K, V>(Capped<K, (u64, V)>);
+
+impl<K: Hash + Eq, V> FirstSeen<K, V> {
+    pub fn new(limit: Limit) -> Self {
+        Self(Capped::new(limit))
+    }
+
+    pub fn insert(&mut self, key: K, step: u64, value: V) {
+        self.0.entry_or(key, || (step, value));
+    }
+
+    /// The value, if it was known at `step`.
+    pub fn get(&self, key: &K, step: u64) -> Option<&V> {
+        self.0.get(key).filter(|(since, _)| *since <= step).map(|(_, value)| value)
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.0.reached()
+    }
+}
+
+/// Keeps what was inserted lately. When full, it forgets the older half.
+#[derive(Clone, Debug)]
+pub(crate) struct Recent<K, V> {
+    newer: HashMap<K, V>,
+    older: HashMap<K, V>,
+    /// How many slots the newer half takes.
+    taken: usize,
+    limit: Limit,
+    forgot: bool,
+}
+
+impl<K: Hash + Eq, V> Recent<K, V> {
+    pub fn new(limit: Limit) -> Self {
+        Self {
+            newer: HashMap::default(),
+            older: HashMap::default(),
+            taken: 0,
+            limit,
+            forgot: false,
+        }
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.newer.get(key).or_else(|| self.older.get(key))
+    }
+
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.newer.get_mut(key).or_else(|| self.older.get_mut(key))
+    }
+
+    /// Forgets the older half, which its owner has no more use for.
+    pub fn age(&mut self) {
+        std::mem::swap(&mut self.newer, &mut self.older);
+        self.newer.clear();
+        self.taken = 0;
+    }
+
+    pub fn insert(&mut self, key: K, value: V) {
+        self.insert_taking(key, value, 1);
+    }
+
+    /// Inserts a value that counts as several toward the limit.
+    pub fn insert_taking(&mut self, key: K, value: V, slots: usize) {
+        if self.taken >= self.limit.most / 2 {
+            self.forgot |= !self.older.is_empty();
+            self.age();
+        }
+        self.taken += slots - usize::from(self.newer.insert(key, value).is_some());
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.forgot.then_some(self.limit)
+    }
+}

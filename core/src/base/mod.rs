@@ -1,0 +1,33 @@
+//! What every protocol is built from. It names none of them, but in the table of findings.
+
+pub mod arrival;
+#[allow(missing_docs)]
+pub mod fields;
+pub mod finding;
+pub mod flow;
+pub mod hex;
+pub mod ids;
+#[allow(missing_docs)]
+pub mod ip;
+#[allow(missing_docs)]
+pub mod json;
+#[allow(missing_docs)]
+pub mod labels;
+#[allow(missing_docs)]
+pub mod limits;
+pub(crate) mod maps;
+pub mod origin;
+pub mod packet;
+#[allow(missing_docs)]
+pub mod protocol;
+#[allow(missing_docs)]
+pub mod random;
+pub(crate) mod reader;
+#[allow(missing_docs)]
+pub mod stream;
+#[allow(missing_docs)]
+pub mod text;
+pub mod time;
+#[allow(missing_docs)]
+pub mod tree;
+pub mod unread;

@@ -1,0 +1,34 @@
+//! Where and when something was seen.
+
+use super::time::Timestamp;
+
+/// Where and when something was seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// Which of the inputs.
+    pub input: u32,
+    /// As Wireshark numbers it.
+    pub frame: Option<u64>,
+    /// On the clock of the host that captured it.
+    pub time: Option<Timestamp>,
+    /// Which packet of its frame or, where there are no frames, of its input, from 1. It is 0 for a
+    /// whole file, and for what never came whole.
+    pub number: u32,
+}
+
+impl Origin {
+    /// Names it in a message that stands at `here`.
+    pub(crate) fn seen_from(self, here: Self) -> String {
+        match (self.frame, self.input == here.input) {
+            (Some(frame), true) => format!("frame {frame}"),
+            (Some(frame), false) => format!("frame {frame} of input {}", self.input + 1),
+            (None, true) => "an earlier record".into(),
+            (None, false) => format!("input {}", self.input + 1),
+        }
+    }
+
+    /// Nanoseconds since `earlier`, if both are on one capture's clock.
+    pub fn since(self, earlier: Self) -> Option<i64> {
+        Some(self.time?.since(earlier.time?)).filter(|_| self.input == earlier.input)
+    }
+}

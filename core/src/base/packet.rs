@@ -1,0 +1,114 @@
+//! The bytes of one packet, and how they came.
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use super::finding::{Finding, Judgement};
+use super::flow::{Carrier, Flow};
+use super::text::Count;
+
+/// A UDP payload, a piece of a stream, or a file.
+#[derive(Clone, Debug, Default)]
+pub struct Packet {
+    /// What brought it.
+    pub carrier: Carrier,
+    /// The bytes up to the first that is missing.
+    pub payload: Bytes,
+    /// Set if any is missing.
+    pub shortfall: Option<Shortfall>,
+    /// How many IP fragments brought it; 0 if it came whole.
+    pub fragments: u16,
+    /// Where it starts in the bytes that completed it; `None` if it began before them.
+    pub offset: Option<usize>,
+    /// It is a file of its protocol's own format, which no datagram carries.
+    pub is_file: bool,
+}
+
+/// The payload was longer on the wire.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortfall {
+    /// Its size there.
+    pub length: usize,
+    /// What became of the rest.
+    pub loss: Loss,
+}
+
+/// Why some bytes of a packet are missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Loss {
+    /// The capture's snap length cut them.
+    Snapped,
+    /// The capture has no later fragment of any datagram.
+    Filtered,
+    /// An IP fragment never came.
+    LostFragment,
+    /// The UDP header claims more than the frame ever held.
+    Overstated,
+    /// A JSON line says so.
+    Recorded,
+    /// A stream ends, or has a gap, inside the packet.
+    StreamCut,
+    /// Wireshark gave a first fragment by itself, so the whole length is unknown.
+    Unjoined,
+}
+
+impl Packet {
+    /// A whole one.
+    pub fn new(carrier: Carrier, payload: impl Into<Bytes>) -> Self {
+        Self { carrier, payload: payload.into(), offset: Some(0), ..Self::default() }
+    }
+
+    /// The addresses and ports, if it has any.
+    pub fn flow(&self) -> Option<Flow> {
+        self.carrier.flow()
+    }
+
+    /// The size on the wire.
+    pub fn length(&self) -> usize {
+        self.shortfall.map_or(self.payload.len(), |shortfall| shortfall.length)
+    }
+
+    /// Why bytes are missing, and what to do about it.
+    pub fn explain_shortfall(&self) -> Option<String> {
+        let Shortfall { length, loss } = self.shortfall?;
+        let (captured, port) = (self.payload.len(), self.flow().map_or(0, |flow| flow.dst.port()));
+        let reason = fmt::from_fn(|f| match loss {
+            Loss::Filtered => write!(
+                f,
+                "only first IP fragments were captured, because a capture filter such as \
+                 'udp port {port}' drops the others. Capture again with the filter 'udp', or \
+                 'udp port {port} or ip[6:2] & 0x1fff != 0 or ip6[6] == 44'"
+            ),
+            Loss::LostFragment => f.write_str(
+                "an IP fragment is missing. The network lost it, or the capture dropped it or \
+                 ended too soon; `tcpdump -B 16384` drops fewer",
+            ),
+            Loss::Overstated => f.write_str("the UDP header claims more than the frame holds"),
+            Loss::StreamCut => {
+                f.write_str("the recording ends here, or lacks the bytes that follow")
+            }
+            Loss::Snapped => f.write_str(
+                "the capture's snap length cut the rest. Capture again with `tcpdump -s 0`",
+            ),
+            Loss::Unjoined => f.write_str(
+                "only the first IP fragment is here. Either a snap length cut the fragments \
+                 (capture with `tcpdump -s 0`), or reassembly is off in the IP preferences",
+            ),
+            Loss::Recorded => f.write_str("its capture lacked the rest"),
+        });
+        Some(match loss {
+            Loss::Unjoined => reason.to_string(),
+            _ => format!("expected {}, found {captured}: {reason}", Count(length, "byte")),
+        })
+    }
+
+    /// The `incomplete` verdict if bytes are missing, and else what `check` makes of them.
+    pub(crate) fn judge(&self, check: impl FnOnce(&[u8]) -> Judgement) -> Judgement {
+        match self.explain_shortfall() {
+            Some(reason) => vec![Finding::incomplete(self.payload.len(), reason)].into(),
+            None => check(&self.payload),
+        }
+    }
+}

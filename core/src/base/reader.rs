@@ -1,0 +1,169 @@
+//! Runs nom parsers over a packet, and keeps what they do not: offsets, the name of the field that
+//! failed, and an observer who is told of every field that was read.
+
+use std::fmt;
+use std::ops::Range;
+
+use nom::{Needed, Parser};
+
+use super::finding::{Code, Finding};
+use crate::base::fields::{Field, Value};
+use crate::base::text::Count;
+
+/// Why and where a parse stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place} at offset {offset}: {problem}")]
+pub struct ParseError {
+    /// The field that could not be read.
+    pub place: Place,
+    /// Where that field starts.
+    pub offset: usize,
+    /// What was wrong with it.
+    pub problem: Problem,
+}
+
+impl ParseError {
+    /// As a finding about a packet of `length` bytes.
+    pub(crate) fn finding(self, length: usize) -> Finding {
+        let (code, end) = match self.problem {
+            Problem::Unknown { .. } => (Code::UnknownType, self.offset + 1),
+            _ => (Code::Truncated, length),
+        };
+        Finding { code, message: self.to_string(), span: Some(self.offset..end) }
+    }
+}
+
+/// What was wrong with the field at which a parse stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    #[error("expected {}, found {left}", Count(*needed, "byte"))]
+    Truncated { needed: u64, left: usize },
+    #[error("a count of {count} needs at least {needed} bytes, found {left}")]
+    CountTooLarge { count: u64, needed: u64, left: usize },
+    #[error("expected {expected}, found {found}")]
+    Unknown { expected: &'static str, found: u64 },
+}
+
+/// The path of a field, such as `upper[2].references[0].hash`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// Which chain of an order proof.
+    pub(crate) chain: Option<u8>,
+    /// A name and, in a list, an index.
+    pub(crate) record: Option<(&'static str, Option<usize>)>,
+    pub(crate) element: Option<(&'static str, usize)>,
+    pub(crate) field: &'static str,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parts = [
+            self.chain.map(|index| format!("chains[{index}]")),
+            self.record
+                .map(|(name, index)| index.map_or(name.into(), |at| format!("{name}[{at}]"))),
+            self.element.map(|(list, index)| format!("{list}[{index}]")),
+            (!self.field.is_empty()).then(|| self.field.to_string()),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join("."))
+    }
+}
+
+/// A group of fields, once all of it has been read.
+pub(crate) enum Group {
+    List(usize),
+    Other,
+}
+
+/// Hears of each field as it is read, so it has the fields so far when a parse fails.
+pub(crate) trait Observer {
+    fn field(
+        &mut self,
+        _field: &'static Field,
+        _place: &Place,
+        _span: Range<usize>,
+        _value: Value,
+    ) {
+    }
+    fn open(&mut self, _field: &'static Field, _offset: usize) {}
+    fn close(&mut self, _group: Group, _place: &Place, _end: usize) {}
+}
+
+impl Observer for () {}
+
+pub(crate) type ParseResult<T> = Result<T, ParseError>;
+
+#[derive(Clone)]
+pub(crate) struct Reader<'a, O> {
+    rest: &'a [u8],
+    end: usize,
+    pub place: Place,
+    pub observer: O,
+}
+
+impl<'a> Reader<'a, ()> {
+    /// An unobserved reader of `bytes`, which start at `offset` in their packet.
+    pub fn at(bytes: &'a [u8], offset: usize) -> Self {
+        Self { rest: bytes, end: offset + bytes.len(), place: Place::default(), observer: () }
+    }
+}
+
+impl<'a, O: Observer> Reader<'a, O> {
+    pub fn new(bytes: &'a [u8], observer: O) -> Self {
+        Self { rest: bytes, end: bytes.len(), place: Place::default(), observer }
+    }
+
+    pub fn offset(&self) -> usize {
+        self.end - self.rest.len()
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    /// Reads one field. The parser is one of nom's streaming ones, which say how much was missing.
+    #[inline(always)]
+    pub fn field<T>(
+        &mut self,
+        field: &'static Field,
+        name: &'static str,
+        mut parser: impl Parser<&'a [u8], Output = T, Error = ()>,
+    ) -> ParseResult<T>
+    where
+        T: Copy + Into<Value>,
+    {
+        let start = self.offset();
+        match parser.parse(self.rest) {
+            Ok((rest, value)) => {
+                self.rest = rest;
+                let place = Place { field: name, ..self.place };
+                self.observer.field(field, &place, start..self.offset(), value.into());
+                Ok(value)
+            }
+            Err(error) => {
+                let left = self.rest.len();
+                let missing = match error {
+                    nom::Err::Incomplete(Needed::Size(missing)) => missing.get(),
+                    _ => 1,
+                };
+                let needed = left as u64 + missing as u64;
+                Err(self.error(name, start, Problem::Truncated { needed, left }))
+            }
+        }
+    }
+
+    #[cold]
+    pub fn error(&self, name: &'static str, offset: usize, problem: Problem) -> ParseError {
+        ParseError { place: Place { field: name, ..self.place }, offset, problem }
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, field: &'static Field) {
+        self.observer.open(field, self.offset());
+    }
+
+    #[inline(always)]
+    pub fn close(&mut self, group: Group) {
+        self.observer.close(group, &self.place, self.offset());
+    }
+}

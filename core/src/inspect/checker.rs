@@ -1,0 +1,63 @@
+//! The pure step.
+
+use std::sync::Arc;
+
+use super::protocols::{PROTOCOLS, index_of};
+use super::step::{Recognised, Step};
+use crate::base::limits::Limit;
+use crate::base::origin::Origin;
+use crate::base::packet::Packet;
+use crate::base::protocol::{Inspected, Protocol, Rules, Settings};
+
+/// Judges each packet by its own bytes. Any thread may run it, in any order.
+#[derive(Clone)]
+pub struct Checker(Arc<[Box<dyn Rules>]>);
+
+impl Checker {
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self(PROTOCOLS.iter().map(|protocol| (protocol.rules)(settings)).collect())
+    }
+
+    pub(super) fn rules(&self, protocol: &Protocol) -> &dyn Rules {
+        &*self.0[index_of(protocol)]
+    }
+
+    /// Checks what the [`Recogniser`](super::Recogniser) gave, for the [`Recorder`](super::Recorder).
+    pub fn check(&self, step: Step<Recognised>) -> Step<Inspected> {
+        let origin = step.origin;
+        step.map(|recognised| self.judge(origin, recognised))
+    }
+
+    fn judge(
+        &self,
+        origin: Origin,
+        Recognised { protocol, packet, serial }: Recognised,
+    ) -> Inspected {
+        let dissection = self.rules(protocol).check(&packet, serial);
+        Inspected { origin, protocol, packet, dissection, selected: true }
+    }
+
+    /// Judges a packet that is no part of the stream, with every key that is known by now.
+    pub fn check_alone(
+        &self,
+        origin: Origin,
+        protocol: &'static Protocol,
+        packet: Packet,
+    ) -> Inspected {
+        let rules = self.rules(protocol);
+        rules.learn(&packet, u64::MAX);
+        let mut inspected = self.judge(origin, Recognised { protocol, packet, serial: u64::MAX });
+        if protocol.streaming.is_some()
+            && let Some(mut memory) = rules.memory()
+        {
+            // Even a first packet may tell who sent it.
+            memory.record(&mut inspected, &mut drop);
+        }
+        inspected
+    }
+
+    /// The caps that it has come up against.
+    pub fn reached(&self) -> impl Iterator<Item = Limit> {
+        self.0.iter().flat_map(|rules| rules.reached())
+    }
+}

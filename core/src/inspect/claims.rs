@@ -1,0 +1,96 @@
+//! Which protocol a UDP datagram belongs to.
+
+use super::protocols::{PROTOCOLS, index_of};
+use crate::base::flow::Flow;
+use crate::base::limits::{self, Limit};
+use crate::base::maps::FirstSeen;
+use crate::base::packet::Packet;
+use crate::base::protocol::{Protocol, Scope, Settings};
+
+/// An end, twice, or both ends of a conversation.
+type Ends = (usize, Flow);
+
+/// The senders and conversations that have shown each protocol's shape.
+#[derive(Clone)]
+pub(super) struct Claims {
+    known: FirstSeen<Ends, ()>,
+    pub only: Option<&'static Protocol>,
+    ports: Vec<u16>,
+    pub latest_frame: u64,
+}
+
+/// What a datagram makes known, and what else would speak for it.
+fn ends(protocol: &Protocol, flow: Flow) -> [Ends; 2] {
+    let flows = match protocol.marks.scope {
+        Scope::Sender => [flow.src, flow.dst].map(|end| Flow { src: end, dst: end }),
+        Scope::Conversation => [flow, flow.reversed()],
+    };
+    flows.map(|flow| (index_of(protocol), flow))
+}
+
+impl Claims {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            known: FirstSeen::new(limits::ENDPOINTS),
+            only: settings.protocol,
+            ports: settings.ports.clone(),
+            latest_frame: 0,
+        }
+    }
+
+    pub fn is_wanted(&self, protocol: &Protocol) -> bool {
+        self.only.is_none_or(|only| only == protocol)
+    }
+
+    /// The protocol that the user has given one of these ports to.
+    pub fn forced(&self, flow: Flow) -> Option<&'static Protocol> {
+        let is_named = [flow.src, flow.dst].iter().any(|end| self.ports.contains(&end.port()));
+        is_named.then(|| self.only.unwrap_or(PROTOCOLS[0]))
+    }
+
+    /// The protocol that the user has named, if the bytes start with its sync word.
+    pub fn synced(&self, bytes: &[u8]) -> Option<&'static Protocol> {
+        self.only
+            .filter(|only| only.streaming.as_ref().is_some_and(|it| bytes.starts_with(it.sync)))
+    }
+
+    pub fn knows(&self, protocol: &Protocol, frame: u64, flow: Flow) -> bool {
+        ends(protocol, flow).iter().any(|ends| self.known.get(ends, frame).is_some())
+    }
+
+    /// Whether the datagram has the protocol's shape, or its ends had shown that by `frame`.
+    pub fn claims(
+        &mut self,
+        protocol: &Protocol,
+        frame: u64,
+        flow: Flow,
+        bytes: &[u8],
+        length: Option<usize>,
+    ) -> bool {
+        let [own, other] = ends(protocol, flow);
+        if self.known.get(&own, frame).is_some() {
+            return true;
+        }
+        let has_shape =
+            (protocol.marks.has_shape)(bytes, length) || self.synced(bytes) == Some(protocol);
+        if has_shape {
+            self.known.insert(own, frame, ());
+        }
+        has_shape || self.known.get(&other, frame).is_some()
+    }
+
+    pub fn protocol_of(&mut self, flow: Flow, packet: &Packet) -> Option<&'static Protocol> {
+        let only = self.only.filter(|_| self.ports.is_empty());
+        let mut sought =
+            PROTOCOLS.iter().copied().filter(|it| it.marks.is_sought || only == Some(it));
+        let length = Some(packet.length());
+        let found = sought.find(|protocol| {
+            self.claims(protocol, self.latest_frame, flow, &packet.payload, length)
+        });
+        self.forced(flow).or(found)
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.known.reached()
+    }
+}

@@ -1,0 +1,97 @@
+//! Finds and judges all packets in a stream of traffic. Both front ends report what comes out of
+//! here, and nothing else.
+//!
+//! ```
+//! use loti_core::inspect::{Arrival, Carrier, Flow, Inspector, Observation, Origin, Packet, Settings};
+//! use loti_core::verify::Verdict;
+//! use loti_core::wire::parse_hex;
+//!
+//! let flow = Flow { src: "192.0.2.1:7000".parse()?, dst: "192.0.2.2:7000".parse()? };
+//! let sound = parse_hex(&format!("00 {:032x} {:016x} 00000020 {:064x} 00000000", 7, 0, 1))?;
+//! let cut = sound[..40].to_vec();
+//!
+//! let mut inspector = Inspector::new(&Settings::default());
+//! let mut verdicts = Vec::new();
+//! let mut observe = |observation| {
+//!     if let Observation::Packet(packet) = observation {
+//!         verdicts.push((packet.origin.frame, packet.verdict()));
+//!     }
+//! };
+//! // The first has no known shape. The last is LOTI, since its sender has shown that by then.
+//! for (frame, payload) in (1..).zip([b"noise".to_vec(), sound, cut]) {
+//!     let origin = Origin { frame: Some(frame), ..Origin::default() };
+//!     let datagram = Packet::new(Carrier::Udp(flow), payload);
+//!     inspector.inspect(origin, Arrival::Datagram(datagram), &mut observe);
+//! }
+//! inspector.finish(&mut observe);
+//! assert_eq!(verdicts, [(Some(2), Verdict::Valid), (Some(3), Verdict::Malformed)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod checker;
+mod claims;
+mod fragments;
+mod lines;
+mod order;
+mod protocols;
+mod recogniser;
+mod recorder;
+mod step;
+mod streams;
+mod tcp;
+
+pub use crate::base::arrival::{Arrival, Fragment, FragmentKey, Segment, TcpPlace};
+pub use crate::base::flow::{Carrier, Flow, Hosts, IcmpError, UsbEndpoint};
+pub use crate::base::ids::Names;
+pub use crate::base::origin::Origin;
+pub use crate::base::packet::{Loss, Packet, Shortfall};
+pub use crate::base::protocol::{Conclusion, Inspected, Settings};
+pub use crate::base::unread::Unread;
+pub use checker::Checker;
+#[doc(hidden)]
+pub use lines::{read_line, write_line};
+pub use protocols::PROTOCOLS;
+pub use recogniser::Recogniser;
+pub use recorder::{Observation, Recorder};
+pub use step::{Recognised, Step};
+
+/// Three steps in a row. To use several threads, take it apart and run the checker on each.
+#[derive(Clone)]
+pub struct Inspector {
+    /// Finds the packets, in order.
+    pub recogniser: Recogniser,
+    /// Judges each by itself.
+    pub checker: Checker,
+    /// Compares them, in order.
+    pub recorder: Recorder,
+}
+
+impl Inspector {
+    /// One that has seen nothing yet.
+    pub fn new(settings: &Settings) -> Self {
+        let checker = Checker::new(settings);
+        let recorder = Recorder::new(&checker);
+        Self { recogniser: Recogniser::new(settings, checker.clone()), checker, recorder }
+    }
+
+    /// Takes the next thing that an input holds.
+    pub fn inspect(
+        &mut self,
+        origin: Origin,
+        arrival: Arrival,
+        observe: &mut dyn FnMut(Observation),
+    ) {
+        let mut record = |step| self.recorder.record(self.checker.check(step), observe);
+        if let Some(joined) = self.recogniser.recognise(origin, arrival, &mut record) {
+            self.inspect(origin, joined.arrival(), observe);
+        }
+    }
+
+    /// Ends every input, and settles all that is still open.
+    pub fn finish(&mut self, observe: &mut dyn FnMut(Observation)) {
+        for input in self.recogniser.open_inputs() {
+            self.inspect(Origin { input, ..Origin::default() }, Arrival::End, observe);
+        }
+        self.recorder.finish(observe);
+    }
+}

@@ -1,0 +1,69 @@
+//! Keeps steps in frame order, although a datagram proves incomplete only long after its frame.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use super::step::{Step, StepContent, Ticket};
+use crate::base::protocol::{Inspected, Notice};
+
+/// How much is held back for a datagram in doubt. Past it, that one comes late.
+const MOST_HELD_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Default)]
+pub(super) struct InOrder {
+    /// Each with the bytes that it holds. A kept place holds its `Reserve`.
+    slots: VecDeque<(Step<Inspected>, usize)>,
+    /// How many have left.
+    passed: u64,
+    places: HashMap<Ticket, u64>,
+    /// Places below this are not waited for.
+    waited_from: u64,
+    bytes: usize,
+}
+
+impl InOrder {
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn push(&mut self, mut step: Step<Inspected>) {
+        let end = self.passed + self.slots.len() as u64;
+        // A slice would keep all of its reader's buffer alive.
+        let keep =
+            |bytes: &mut Bytes| std::mem::replace(bytes, Bytes::copy_from_slice(bytes)).len();
+        let size = size_of_val(&step)
+            + match &mut step.content {
+                StepContent::Packet(inspected) => keep(&mut inspected.packet.payload),
+                StepContent::Notice(Notice::Icmp(_, quoted)) => keep(quoted),
+                StepContent::Reserve(ticket) => {
+                    self.places.insert(*ticket, end);
+                    0
+                }
+                StepContent::Hurry => return self.waited_from = end,
+                _ => 0,
+            };
+        self.bytes += size;
+        match step.redeems.and_then(|ticket| self.places.remove(&ticket)) {
+            Some(place) => {
+                let slot = &mut self.slots[(place - self.passed) as usize];
+                self.bytes -= std::mem::replace(slot, (step, size)).1;
+            }
+            None => self.slots.push_back((step, size)),
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Step<Inspected>> {
+        if let StepContent::Reserve(ticket) = self.slots.front()?.0.content {
+            if self.passed >= self.waited_from && self.bytes < MOST_HELD_BYTES {
+                return None;
+            }
+            self.places.remove(&ticket);
+        }
+        let (step, size) = self.slots.pop_front()?;
+        self.passed += 1;
+        self.bytes -= size;
+        Some(step)
+    }
+}

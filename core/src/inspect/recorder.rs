@@ -1,0 +1,104 @@
+//! The ordered step.
+
+use std::any::Any;
+
+use super::checker::Checker;
+use super::order::InOrder;
+use super::protocols::{PROTOCOLS, index_of};
+use super::step::{Step, StepContent};
+use crate::base::limits::Limit;
+use crate::base::origin::Origin;
+use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
+use crate::base::unread::Unread;
+
+/// What comes out of the inspector.
+#[non_exhaustive]
+pub enum Observation {
+    /// A packet, with what the earlier ones add to it.
+    Packet(Inspected),
+    /// What only later packets, or the end, could settle.
+    Conclusion(Conclusion),
+    /// A frame that could not be read.
+    Unread(Origin, Unread),
+    /// A cap was reached.
+    Limit(Limit),
+}
+
+/// Compares each packet with those before it. It must see all of them, in order.
+#[derive(Clone)]
+pub struct Recorder {
+    /// One for each protocol.
+    memories: Vec<Option<Box<dyn Memory>>>,
+    waiting: InOrder,
+}
+
+impl Recorder {
+    pub(super) fn new(checker: &Checker) -> Self {
+        let memories = PROTOCOLS.iter().map(|protocol| checker.rules(protocol).memory()).collect();
+        Self { memories, waiting: InOrder::default() }
+    }
+
+    /// Takes what the [`Checker`] gave. While an earlier datagram lacks a fragment, the step waits.
+    pub fn record(&mut self, step: Step<Inspected>, observe: &mut dyn FnMut(Observation)) {
+        if !self.is_waiting() && !matches!(step.content, StepContent::Reserve(_)) {
+            return self.record_now(step, observe);
+        }
+        self.waiting.push(step);
+        while let Some(step) = self.waiting.pop() {
+            self.record_now(step, observe);
+        }
+    }
+
+    /// Whether the next step would have to wait.
+    pub fn is_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Takes a step out of turn, for a front end that cannot wait.
+    pub fn record_now(
+        &mut self,
+        Step { origin, content, .. }: Step<Inspected>,
+        observe: &mut dyn FnMut(Observation),
+    ) {
+        match content {
+            StepContent::Packet(mut packet) => {
+                if let Some(memory) = &mut self.memories[index_of(packet.protocol)] {
+                    memory.record(&mut packet, &mut |told| observe(Observation::Conclusion(told)));
+                }
+                observe(Observation::Packet(packet));
+            }
+            StepContent::Notice(notice) => self.notice(origin, &notice, observe),
+            StepContent::Unread(unread) => {
+                if let Unread::Headless { hosts, .. } = unread {
+                    self.notice(origin, &Notice::StrayFragments(hosts), observe);
+                }
+                observe(Observation::Unread(origin, unread));
+            }
+            StepContent::Limit(limit) => observe(Observation::Limit(limit)),
+            StepContent::Reserve(_) | StepContent::Hurry | StepContent::Nothing => {}
+        }
+    }
+
+    fn notice(&mut self, origin: Origin, notice: &Notice, observe: &mut dyn FnMut(Observation)) {
+        for memory in self.memories.iter_mut().flatten() {
+            memory.notice(origin, notice, &mut |told| observe(Observation::Conclusion(told)));
+        }
+    }
+
+    /// Settles all that is still open, once every input has had its [`End`](super::Arrival::End).
+    pub fn finish(&mut self, observe: &mut dyn FnMut(Observation)) {
+        for memory in self.memories.iter_mut().flatten() {
+            memory.finish(&mut |told| observe(Observation::Conclusion(told)));
+        }
+    }
+
+    /// What a protocol remembers, as its own type.
+    pub fn memory<M: Memory>(&self) -> Option<&M> {
+        self.memories.iter().flatten().find_map(|memory| <dyn Any>::downcast_ref(&**memory))
+    }
+
+    /// The caps that it has come up against.
+    pub fn reached(&self) -> impl Iterator<Item = Limit> {
+        self.memories.iter().flatten().flat_map(|memory| memory.reached())
+    }
+}

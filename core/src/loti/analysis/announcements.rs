@@ -1,0 +1,95 @@
+//! When each clock event was first announced, and from where.
+
+use std::hash::BuildHasher;
+use std::net::SocketAddr;
+
+use super::addresses::{Addresses, SentFrom, Sign};
+use crate::base::limits::{self, Limit};
+use crate::base::maps::Recent;
+use crate::base::origin::Origin;
+use crate::loti::wire::{NodeId, Reference, Timestamp, WireHash};
+
+/// Small, since there is one for every tick of every node.
+#[derive(Clone)]
+struct Announcement {
+    time: Timestamp,
+    frame: u32,
+    input: u16,
+    is_measured: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Announcements {
+    pub addresses: Addresses,
+    /// By a hash of the clock event's name and the source.
+    first: Recent<u64, Announcement>,
+    hasher: foldhash::quality::RandomState,
+}
+
+impl Default for Announcements {
+    fn default() -> Self {
+        Self {
+            addresses: Addresses::default(),
+            first: Recent::new(limits::ANNOUNCEMENTS),
+            hasher: Default::default(),
+        }
+    }
+}
+
+impl Announcements {
+    fn key(&self, tick: Reference, source: SentFrom) -> u64 {
+        self.hasher.hash_one((tick.creator, tick.hash, source))
+    }
+
+    /// Tells whether this source had not announced it before.
+    pub fn add(&mut self, origin: Origin, tick: Reference, source: SentFrom) -> bool {
+        let key = self.key(tick, source);
+        let Some(time) = origin.time.filter(|_| self.first.get(&key).is_none()) else {
+            return false;
+        };
+        let frame = origin.frame.and_then(|frame| frame.try_into().ok()).unwrap_or(0);
+        let input = origin.input as u16;
+        self.first.insert(key, Announcement { time, frame, input, is_measured: false });
+        true
+    }
+
+    /// A notification with `hash` as the receiver's went to `address`, which speaks as `node`.
+    pub fn echo(&mut self, node: NodeId, address: SocketAddr, hash: WireHash) {
+        let source = Some(address);
+        if !self.addresses.is_echoed(node, source) {
+            let tick = Reference { creator: node, hash };
+            let was_announced = self.first.get(&self.key(tick, source)).is_some();
+            let sign = if was_announced { Sign::IsEchoed } else { Sign::IsSentTo };
+            self.addresses.note(node, source, sign);
+        }
+    }
+
+    /// Its first announcement from each address that uses its creator's id.
+    pub fn of(&self, tick: Reference) -> impl Iterator<Item = (SentFrom, Origin)> {
+        self.addresses.all(tick.creator).filter_map(move |source| {
+            let first = self.first.get(&self.key(tick, source))?;
+            let frame = (first.frame > 0).then_some(first.frame.into());
+            Some((
+                source,
+                Origin { input: first.input.into(), frame, time: Some(first.time), number: 0 },
+            ))
+        })
+    }
+
+    /// Its first announcement from an address that is likely its creator's.
+    pub fn likely(&self, tick: Reference) -> Option<(SentFrom, Origin)> {
+        let is_likely =
+            |(source, _): &(SentFrom, _)| self.addresses.is_likely(tick.creator, *source);
+        self.of(tick).filter(is_likely).min_by_key(|(_, origin)| (origin.time, origin.frame))
+    }
+
+    /// Tells whether this is the first time that it is compared with its timestamp.
+    pub fn measure(&mut self, tick: Reference, source: SentFrom) -> bool {
+        let key = self.key(tick, source);
+        self.first.get_mut(&key).is_some_and(|it| !std::mem::replace(&mut it.is_measured, true))
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+        self.first.reached().into_iter().chain(self.addresses.reached())
+    }
+}

@@ -1,0 +1,222 @@
+//! The auditor's question: is this content proven, on a clock that I trust?
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::trust::{Claim, Trust};
+use crate::base::limits;
+use crate::base::text::{Content, Count};
+use crate::loti::dissect::Loti;
+use crate::loti::verify::{ChainReport, Code, Finding};
+use crate::loti::wire::{Chain, Digest, NodeId};
+
+/// What must be proven. A part that is left out asks for nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Demand {
+    /// Any one of these will do.
+    pub clocks: Vec<NodeId>,
+    pub event: Option<Digest>,
+    pub content: Option<Vec<u8>>,
+    pub allow_unsigned: bool,
+}
+
+/// The best true answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Answer {
+    pub claim: Claim,
+    /// How many more events with the demanded content are proven.
+    pub others: usize,
+}
+
+/// How far a chain got with the question, least far first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Miss {
+    OtherEvent,
+    OtherContent,
+    OtherWhiteSpace,
+    Unsound,
+    OtherClock,
+}
+
+/// Sorts the best claim first.
+type Rank = (bool, i64, Reverse<i64>, Digest, [Digest; 2]);
+
+pub struct Audit {
+    demand: Demand,
+    /// Which of them hold is known only at the end of the inputs.
+    claims: BTreeMap<Rank, Claim>,
+    nearest_miss: Option<(Miss, String)>,
+}
+
+impl Audit {
+    pub fn new(demand: Demand) -> Self {
+        Self { demand, claims: BTreeMap::new(), nearest_miss: None }
+    }
+
+    pub fn trusts_any_clock(&self) -> bool {
+        self.demand.clocks.is_empty()
+    }
+
+    pub fn consider(&mut self, loti: &Loti) {
+        for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
+            match self.judge(&chain, report) {
+                Ok(claim) => {
+                    self.claims.insert(self.rank(&claim), claim);
+                    if self.claims.len() > limits::CLAIMS.most {
+                        self.claims.pop_last();
+                    }
+                }
+                Err(miss) if self.nearest_miss.as_ref().is_none_or(|it| miss.0 > it.0) => {
+                    self.nearest_miss = Some(miss);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Content existed by its earliest upper bound. Of an event, the narrowest bounds say most.
+    fn rank(&self, claim: &Claim) -> Rank {
+        let bounds = claim.bounds;
+        let (first, second) = match self.demand.content {
+            Some(_) => (bounds.upper.0, Reverse(bounds.lower.0)),
+            None => (bounds.width(), Reverse(bounds.upper.0.saturating_neg())),
+        };
+        (!claim.is_signed, first, second, claim.event, claim.ends())
+    }
+
+    fn judge(&self, chain: &Chain, report: &ChainReport) -> Result<Claim, (Miss, String)> {
+        let Demand { clocks, event, content, allow_unsigned } = &self.demand;
+        let hash = chain.event.hash;
+        if let Some(wanted) = event.filter(|wanted| hash.digest() != Some(*wanted)) {
+            let why = format!("expected the event {wanted}, found only others, such as {hash}");
+            return Err((Miss::OtherEvent, why));
+        }
+        if let Some(wanted) = content.as_deref().filter(|wanted| *wanted != chain.event.content()) {
+            return Err(other_content(wanted, chain));
+        }
+        let Some(claim) = Claim::of(chain, report).filter(|it| it.is_signed || *allow_unsigned)
+        else {
+            let found = match report.merely_unsigned {
+                true => "unsigned (see --allow-unsigned)",
+                false => report.verdict.name(),
+            };
+            let why = format!("expected a sound chain for event {hash}, found one that is {found}");
+            return Err((Miss::Unsound, why));
+        };
+        let clock = claim.bounds.clock;
+        if !clocks.is_empty() && !clocks.contains(&clock) {
+            let why = format!(
+                "expected a clock named with --reference, found event {hash} on that of {clock}"
+            );
+            return Err((Miss::OtherClock, why));
+        }
+        Ok(claim)
+    }
+
+    pub fn finish(self, trust: &Trust) -> Result<Answer, Finding> {
+        let mut proven = self.claims.values().filter(|claim| trust.objection(claim).is_none());
+        if let Some(&claim) = proven.next() {
+            let mut others = HashSet::default();
+            if self.demand.content.is_some() {
+                others.extend(proven.map(|other| other.event).filter(|it| *it != claim.event));
+            }
+            return Ok(Answer { claim, others: others.len() });
+        }
+        let objection = self.claims.values().find_map(|claim| {
+            let (event, clock, why) = (claim.event, claim.bounds.clock, trust.objection(claim)?);
+            Some(format!("event {event} has a sound chain on the clock of {clock}, but {why}"))
+        });
+        let why = objection.or(self.nearest_miss.map(|(_, why)| why));
+        Err(Finding::new(Code::NotProven, why.unwrap_or("expected a chain, found none".into())))
+    }
+}
+
+fn other_content(wanted: &[u8], chain: &Chain) -> (Miss, String) {
+    let (hash, found) = (chain.event.hash, chain.event.content());
+    // `echo` and most editors end a file with a line break that was never published.
+    if wanted.trim_ascii() == found.trim_ascii() {
+        let why = format!(
+            "expected the file's {}, found {} in event {hash}, which differ only in white space \
+             at the start or end, such as a final line break",
+            Count(wanted.len(), "byte"),
+            found.len(),
+        );
+        return (Miss::OtherWhiteSpace, why);
+    }
+    let [wanted, found] = [wanted, found].map(|content| Content::preview(content, 40));
+    (
+        Miss::OtherContent,
+        format!("expected the content {wanted}, found only others, such as {found}"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::loti::analysis::bench::Bench;
+    use crate::loti::testing::*;
+    use crate::loti::wire::ChainBuf;
+
+    /// The second by which "will" existed, and the number of other events.
+    fn ask(proofs: &[&ChainBuf]) -> Result<(i64, usize), String> {
+        let mut bench = Bench::default();
+        bench.audit = Audit::new(Demand { content: Some(b"will".into()), ..Demand::default() });
+        proofs.iter().for_each(|proof| drop(bench.proof(proof)));
+        let answer = bench.audit.finish(&bench.analysis.trust()).map_err(|why| why.message)?;
+        Ok((answer.claim.bounds.upper.0 / second(1).0, answer.others))
+    }
+
+    #[test]
+    fn content_existed_by_its_earliest_upper_bound() {
+        let node = Author::new(0);
+        let (early, narrow) = (node.proof(b"will", 1, 50), node.proof(b"will", 60, 61));
+        assert_eq!(ask(&[&narrow, &early, &narrow, &early]), Ok((50, 1)));
+        assert_eq!(ask(&[&early, &node.proof(b"other", 1, 2)]), Ok((50, 0)));
+    }
+
+    #[test]
+    fn nothing_is_proven_on_a_forked_clock() {
+        let node = Author::new(0);
+        let start = node.tick(0, 100, &[]);
+        let [a, b] = [b"a", b"b"].map(|text| node.proof_after(&start, text, 101));
+        let will = node.proof(b"will", 1, 2);
+        assert!(ask(&[&will, &a, &b]).unwrap_err().contains("signed two successors"));
+        assert_eq!(ask(&[&will, &a, &b, &Author::new(1).proof(b"will", 5, 6)]), Ok((6, 0)));
+    }
+
+    #[test]
+    fn a_forgery_without_a_trace_gives_way_to_the_nodes_real_records() {
+        let (node, forger) = (Author::new(0), Author::new(1));
+        let (old, real) = (node.tick(0, 1, &[]), node.proof(b"other", 100, 101));
+        let tip = &real.upper[0];
+        let link = forger.tick(0, 1, &[&old]);
+        let will = forger.event(b"will", &[&link]);
+        let posing = node.tick(0, 2, &[&will, tip]);
+        let forged = chain(&[&old, &link, &will, &posing]);
+        assert_eq!(ask(&[&forged]), Ok((2, 0)));
+        assert!(ask(&[&forged, &real]).unwrap_err().contains("which is later"));
+
+        let mut published = posing.clone();
+        let salt = published.salt.0.to_be_bytes();
+        let (name, hash) = (will.creator.0, will.hash.view().0);
+        let bytes = [&[0; 8], &second(2).0.to_be_bytes(), &salt, &name[..], &hash[..24]].concat();
+        published.body = content(&bytes);
+        published.salt.0 = u64::from_be_bytes(hash[24..].try_into().unwrap());
+        published.references.remove(0);
+        let own = chain(&[tip, &published, &node.tick(0, 102, &[tip, &published])]);
+        assert!(ask(&[&forged, &own]).unwrap_err().contains("shown as an event"));
+    }
+
+    #[test]
+    fn a_forgery_beside_a_true_proof_takes_nothing_from_it() {
+        let node = Author::new(0);
+        let posing = node.tick(0, 900, &[]);
+        let will = node.proof_after(&node.tick(0, 10, &[&posing]), b"will", 11);
+        let mut forged = will.clone();
+        forged.lower.insert(0, posing);
+        forged.upper.push(node.tick(1, 901, &[&will.upper[0]]));
+        assert_eq!(ask(&[&forged, &will]), Ok((11, 0)));
+    }
+}

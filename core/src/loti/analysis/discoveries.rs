@@ -1,0 +1,268 @@
+//! Gathers the requests and responses of each query, across hops, branches and resends.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+
+use super::discovery::{Discovery, Hop, LIFETIME, Reply};
+use super::gossip::Gossip;
+use super::judge::judge;
+use super::outcome::Ending;
+use super::repeats::CLOCKS_APART;
+use super::sighting::Sighting;
+use crate::base::finding::Verdict;
+use crate::base::flow::{Flow, IcmpError};
+use crate::base::ids::{Digest, NodeId};
+use crate::base::limits::{self, Limit};
+use crate::base::origin::Origin;
+use crate::base::time::Timestamp;
+use crate::loti::dissect::{Heading, Links};
+use crate::loti::wire::{Datagram, Kind, Message};
+
+/// How long an answer is waited for: longer than it can take to give up on its fragments.
+const PATIENCE: i64 = 35 * Timestamp::SECOND;
+
+/// How many of the newest discoveries are searched for a packet that names none.
+const SEARCHED: usize = 64;
+
+type QueryKey = (NodeId, NodeId, Digest);
+
+#[derive(Clone)]
+pub(super) struct Discoveries {
+    open: BTreeMap<u32, Discovery>,
+    latest: HashMap<QueryKey, u32>,
+    ended: VecDeque<Discovery>,
+    count: u32,
+    bytes: usize,
+    /// How long an answered one stays open, for late branches and other captures' copies.
+    linger: i64,
+    pub reached: Option<Limit>,
+}
+
+impl Discoveries {
+    pub fn new(several_inputs: bool) -> Self {
+        let (open, latest, ended) = Default::default();
+        let linger = if several_inputs { CLOCKS_APART } else { LIFETIME };
+        Self { open, latest, ended, count: 0, bytes: 0, linger, reached: None }
+    }
+
+    pub fn next_ended(&mut self) -> Option<Discovery> {
+        self.ended.pop_front()
+    }
+
+    /// `datagram` is there if it is whole. `repeat_in` is the discovery that has seen it already.
+    pub fn see(
+        &mut self,
+        seen: &Sighting,
+        datagram: Option<&Datagram>,
+        repeat_in: Option<u32>,
+        gossip: &Gossip,
+        links: &mut Links,
+    ) {
+        let (origin, is_request) = (seen.origin, Kind::of(seen.bytes) == Some(Kind::Request));
+        let heading = datagram.map_or_else(|| Heading::of(seen.bytes), Heading::from);
+        let event = heading.event.and_then(|event| Some((event.creator, event.hash.digest()?)));
+        let Some(key) = heading
+            .originator
+            .zip(event)
+            .map(|(originator, (creator, hash))| (originator, creator, hash))
+        else {
+            if !is_request && seen.report.verdict == Verdict::Incomplete {
+                self.unreadable_reply(origin, |flow| Some(flow.reversed()) == seen.flow);
+            }
+            return;
+        };
+        let hop = describe(seen, datagram, heading.sender, gossip);
+        let latest =
+            repeat_in.or(self.latest.get(&key).copied()).and_then(|number| self.open.get(&number));
+        let number = match latest {
+            // No node acts on a malformed request, and a malformed response belongs to what it answers.
+            _ if is_request && seen.report.verdict == Verdict::Malformed => return,
+            Some(open) if !is_request || links.repeat || open.takes_request(origin, &hop) => {
+                open.number
+            }
+            None if links.repeat || seen.report.verdict == Verdict::Malformed => return,
+            _ => self.begin(key),
+        };
+        let Some(discovery) = self.open.get_mut(&number) else { return };
+        links.discovery = Some(number);
+        discovery.selected |= seen.selected;
+        discovery.last_time = discovery.last_time.max(origin.time);
+        if discovery.starts.iter().all(|start| start.input != origin.input) {
+            discovery.starts.push(origin);
+        }
+        let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
+        let hop = match found {
+            Some(index) => discovery.hops[index].merge(hop, is_request && !links.repeat),
+            None if discovery.hops.len() < limits::HOPS.most => {
+                self.bytes += hop.size();
+                discovery.hops.push_mut(hop)
+            }
+            None => {
+                (discovery.clipped, self.reached) = (true, Some(limits::HOPS));
+                return;
+            }
+        };
+        if is_request {
+            hop.request.get_or_insert(origin);
+            hop.requests.retain(|earlier| earlier.input != origin.input);
+            hop.requests.push(origin);
+        } else {
+            let request = hop.requests.iter().find(|request| request.input == origin.input);
+            (links.request_in, links.response_time) =
+                request.map_or((None, None), |request| (request.frame, origin.since(*request)));
+            let (verdict, bounds) =
+                (seen.report.verdict, seen.report.chains.first().and_then(|chain| chain.bounds));
+            hop.take_reply(Reply { origin, verdict, bounds, latency: links.response_time });
+        }
+        while self.bytes > limits::DISCOVERY_BYTES.most {
+            self.reached = Some(limits::DISCOVERY_BYTES);
+            self.open.values_mut().take(1).for_each(|oldest| oldest.clipped = true);
+            self.close_oldest(gossip);
+        }
+    }
+
+    fn begin(&mut self, key @ (originator, creator, event): QueryKey) -> u32 {
+        self.count = self.count.wrapping_add(1);
+        let (number, hops, starts, ending) =
+            (self.count, Vec::new(), Vec::new(), Ending::default());
+        let discovery = Discovery {
+            number,
+            originator,
+            creator,
+            event,
+            hops,
+            starts,
+            selected: false,
+            ending,
+            last_time: None,
+            clipped: false,
+        };
+        self.latest.insert(key, number);
+        self.open.insert(number, discovery);
+        number
+    }
+
+    fn newest_hops(&mut self) -> impl Iterator<Item = &mut Hop> {
+        self.open.values_mut().rev().take(SEARCHED).flat_map(|discovery| &mut discovery.hops)
+    }
+
+    /// Part of something went the opposite way of the flows that `answers` picks.
+    pub fn unreadable_reply(&mut self, origin: Origin, answers: impl Fn(Flow) -> bool) {
+        if let Some(hop) =
+            self.newest_hops().find(|hop| hop.reply.is_none() && hop.flow.is_some_and(&answers))
+        {
+            hop.take_reply(Reply {
+                origin,
+                verdict: Verdict::Incomplete,
+                bounds: None,
+                latency: None,
+            });
+        }
+    }
+
+    pub fn icmp_error(&mut self, origin: Origin, error: IcmpError, quoted: &[u8]) {
+        let heading = Heading::of(quoted);
+        let key = heading.originator.zip(heading.event).and_then(|(originator, event)| {
+            Some((originator, event.creator, event.hash.digest()?))
+        });
+        let is_about = |hop: &&mut Hop| {
+            hop.flow == Some(error.about) || hop.flow == Some(error.about.reversed())
+        };
+        let hop = match (key, Kind::of(quoted)) {
+            (Some(key), _) => self
+                .latest
+                .get(&key)
+                .and_then(|number| self.open.get_mut(number)?.hops.iter_mut().rev().find(is_about)),
+            // Some routers quote no more than the UDP header.
+            (None, Some(Kind::Notification)) => None,
+            (None, _) => {
+                self.newest_hops().find(|hop| hop.flow == Some(error.about) && hop.reply.is_none())
+            }
+        };
+        if let Some(hop) = hop {
+            hop.icmp.get_or_insert((origin, error));
+        }
+    }
+
+    pub fn close_due(&mut self, now: Option<Timestamp>, gossip: &Gossip) {
+        while let Some((_, oldest)) = self.open.first_key_value()
+            && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
+            && idle > self.linger
+            && (idle > PATIENCE || oldest.answer().is_some())
+        {
+            self.close_oldest(gossip);
+        }
+    }
+
+    pub fn close_all(&mut self, gossip: &Gossip) {
+        while !self.open.is_empty() {
+            self.close_oldest(gossip);
+        }
+    }
+
+    fn close_oldest(&mut self, gossip: &Gossip) {
+        let Some((number, mut discovery)) = self.open.pop_first() else { return };
+        let key = (discovery.originator, discovery.creator, discovery.event);
+        if self.latest.get(&key) == Some(&number) {
+            self.latest.remove(&key);
+        }
+        for hop in &mut discovery.hops {
+            self.bytes -= hop.size();
+            hop.to = hop.to.or(hop.flow.and_then(|flow| gossip.sender(flow.dst)?.node));
+        }
+        discovery.ending = judge(&discovery, gossip);
+        self.ended.push_back(discovery);
+    }
+}
+
+/// The hop that a request or a response is part of. A response's path is its request's but for the last node.
+fn describe(
+    seen: &Sighting,
+    datagram: Option<&Datagram>,
+    sender: Option<NodeId>,
+    gossip: &Gossip,
+) -> Hop {
+    let receiver = seen.flow.and_then(|flow| gossip.sender(flow.dst));
+    let receiver_node = receiver.and_then(|receiver| receiver.node);
+    let mut hop = match Kind::of(seen.bytes) {
+        Some(Kind::Request) => {
+            let silence = seen.origin.time.zip(receiver.and_then(|receiver| receiver.last_heard));
+            let receiver_silence = silence.map(|(now, then)| now.since(then));
+            Hop {
+                flow: seen.flow,
+                from: sender,
+                to: receiver_node,
+                receiver_silence,
+                ..Hop::default()
+            }
+        }
+        _ => Hop {
+            flow: seen.flow.map(Flow::reversed),
+            from: receiver_node,
+            to: sender,
+            ..Hop::default()
+        },
+    };
+    match datagram.map(|datagram| &datagram.message) {
+        Some(Message::Request(request)) => {
+            (hop.path, hop.hop_limit) = (request.path.iter().collect(), request.hop_limit);
+            hop.depth = Some(hop.path.len());
+        }
+        Some(Message::Response(response)) => {
+            hop.from = hop.from.or(response.path.is_empty().then_some(response.originator));
+            hop.path = response.path.iter().chain([hop.from.unwrap_or_default()]).collect();
+            hop.depth = Some(hop.path.len());
+        }
+        _ => {}
+    }
+    hop
+}
+
+fn is_same_hop(known: &Hop, new: &Hop, is_request: bool) -> bool {
+    let stem = |hop: &'_ Hop| hop.path.len().saturating_sub(1);
+    let same_path = known.depth == new.depth && known.path[..stem(known)] == new.path[..stem(new)];
+    let path_unknown = known.depth.is_none() || new.depth.is_none();
+    known.flow == new.flow
+        && (same_path || (path_unknown && (!is_request || known.request.is_none())))
+}

@@ -1,0 +1,143 @@
+//! One query, with all its hops.
+
+use super::outcome::Ending;
+use crate::base::flow::{Flow, IcmpError};
+use crate::base::origin::Origin;
+use crate::loti::verify::{Bounds, Verdict};
+use crate::loti::wire::{Digest, NodeId, Timestamp};
+
+/// After this, another request is another discovery.
+pub(super) const LIFETIME: i64 = 5 * Timestamp::SECOND;
+#[derive(Clone, Debug)]
+pub struct Discovery {
+    /// From 1, in the order in which they began.
+    pub number: u32,
+    pub originator: NodeId,
+    pub creator: NodeId,
+    pub event: Digest,
+    /// In the order in which they were first seen; at least one.
+    pub hops: Vec<Hop>,
+    /// Its first datagram in each input.
+    pub starts: Vec<Origin>,
+    pub selected: bool,
+    /// Set once it is over.
+    pub ending: Ending,
+    pub(super) last_time: Option<Timestamp>,
+    /// Some of it was dropped to stay within a limit.
+    pub(super) clipped: bool,
+}
+
+/// A request from one node to the next, and the response back.
+#[derive(Clone, Debug, Default)]
+pub struct Hop {
+    /// As the request travels.
+    pub flow: Option<Flow>,
+    pub from: Option<NodeId>,
+    pub to: Option<NodeId>,
+    /// The request's; empty if that was not seen whole.
+    pub path: Vec<NodeId>,
+    /// The length of that path, which a response also tells.
+    pub depth: Option<usize>,
+    pub hop_limit: u64,
+    pub request: Option<Origin>,
+    pub resends: u32,
+    pub reply: Option<Reply>,
+    pub icmp: Option<(Origin, IcmpError)>,
+    /// For how long the receiver had sent nothing when the request came.
+    pub(super) receiver_silence: Option<i64>,
+    /// The latest request in each input.
+    pub(super) requests: Vec<Origin>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reply {
+    pub origin: Origin,
+    pub verdict: Verdict,
+    pub bounds: Option<Bounds>,
+    /// Nanoseconds since the request, within one capture.
+    pub latency: Option<i64>,
+}
+
+impl Hop {
+    pub(super) fn size(&self) -> usize {
+        size_of::<Discovery>() + 2 * size_of::<Self>() + size_of_val(&self.path[..])
+    }
+
+    pub(super) fn merge(&mut self, new: Self, is_sent_again: bool) -> &mut Self {
+        self.resends =
+            self.resends.saturating_add(u32::from(is_sent_again && self.request.is_some()));
+        (self.from, self.to) = (self.from.or(new.from), new.to.or(self.to));
+        self.hop_limit = self.hop_limit.max(new.hop_limit);
+        self
+    }
+
+    /// A sound reply outranks a missing part, which outranks a bad reply.
+    pub(super) fn take_reply(&mut self, reply: Reply) {
+        let rank = |reply: &Reply| match reply.verdict {
+            Verdict::Valid | Verdict::Unverified => 0,
+            Verdict::Incomplete => 1,
+            _ => 2,
+        };
+        match &mut self.reply {
+            Some(kept) if rank(kept) <= rank(&reply) => {
+                kept.latency = kept.latency.or(reply.latency)
+            }
+            kept => *kept = Some(reply),
+        }
+    }
+}
+
+impl Discovery {
+    pub fn began(&self) -> Origin {
+        self.starts.first().copied().unwrap_or_default()
+    }
+
+    /// The hops nearest to the originator. A flood has several.
+    pub fn first_hops(&self) -> impl Iterator<Item = &Hop> {
+        let least = self.hops.iter().filter_map(|hop| hop.depth).min();
+        self.hops
+            .iter()
+            .enumerate()
+            .filter(move |(index, hop)| {
+                if least.is_some() && hop.depth.is_some() {
+                    hop.depth == least
+                } else {
+                    *index == 0
+                }
+            })
+            .map(|(_, hop)| hop)
+    }
+
+    /// The earliest sound reply over a first hop.
+    pub fn answer(&self) -> Option<&Reply> {
+        let replies = self.first_hops().filter_map(|hop| hop.reply.as_ref());
+        replies
+            .filter(|reply| reply.verdict <= Verdict::Unverified)
+            .min_by_key(|reply| reply.origin.time)
+    }
+
+    /// Nanoseconds from its first request to its answer, within one capture.
+    pub fn latency(&self) -> Option<i64> {
+        let answer = self.answer()?;
+        self.hops[0].request.and(self.starts.iter().find_map(|start| answer.origin.since(*start)))
+    }
+
+    pub(super) fn takes_request(&self, origin: Origin, hop: &Hop) -> bool {
+        let start = self
+            .starts
+            .iter()
+            .find(|start| start.input == origin.input)
+            .copied()
+            .unwrap_or(self.began());
+        let is_old = origin
+            .time
+            .zip(start.time)
+            .is_some_and(|(now, then)| now.since(then).saturating_abs() > LIFETIME);
+        let has_hop = || {
+            self.hops.iter().any(|known| {
+                known.request.is_some() && known.flow == hop.flow && known.path == hop.path
+            })
+        };
+        !(is_old || (self.answer().is_some() && has_hop()))
+    }
+}

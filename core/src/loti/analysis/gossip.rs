@@ -1,0 +1,186 @@
+//! Who is at which address, who hears whom, and whose traffic the captures can show.
+
+use std::net::{IpAddr, SocketAddr};
+
+use super::Sighting;
+use crate::base::flow::Flow;
+use crate::base::limits::{self, Limit};
+use crate::base::maps::Capped;
+use crate::base::origin::Origin;
+use crate::loti::dissect::Links;
+use crate::loti::verify::{Code, Finding};
+use crate::loti::wire::{Datagram, Message, NodeId, Notification, Timestamp};
+
+const DEAF_AFTER: u8 = 5;
+const MOST_ADDRESSES: usize = 8;
+
+/// An address that sends LOTI.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sender {
+    pub node: Option<NodeId>,
+    pub last_heard: Option<Timestamp>,
+    /// The last gap between two ticks of chain 0.
+    pub beat: Option<i64>,
+    /// One input, and the first address to which it showed this one sending.
+    first_peer: Option<(u32, SocketAddr)>,
+    /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
+    pub fans_out: bool,
+}
+
+/// The notifications of chain 0 in one direction.
+#[derive(Clone, Default)]
+struct Direction {
+    count: u64,
+    last: Option<Origin>,
+    /// The other direction's count at the last of these.
+    answered: u64,
+    deaf_streak: u8,
+}
+
+#[derive(Clone, Default)]
+struct View {
+    end: Option<Timestamp>,
+    /// The addresses that are an end of every datagram so far: where it may have been taken.
+    vantage: Option<[Option<SocketAddr>; 2]>,
+}
+
+#[derive(Clone)]
+pub(super) struct Gossip {
+    addresses: Capped<NodeId, Vec<SocketAddr>>,
+    senders: Capped<SocketAddr, Sender>,
+    links: Capped<Flow, Direction>,
+    /// The last flow from a host to an address, whatever its source port.
+    from_host: Capped<(IpAddr, SocketAddr), Option<Flow>>,
+    views: Vec<View>,
+}
+
+impl Default for Gossip {
+    fn default() -> Self {
+        Self {
+            addresses: Capped::new(limits::NODES),
+            senders: Capped::new(limits::NODES),
+            links: Capped::new(limits::LINKS),
+            from_host: Capped::new(limits::LINKS),
+            views: Vec::new(),
+        }
+    }
+}
+
+impl Gossip {
+    fn view(&mut self, input: u32) -> &mut View {
+        self.views.resize(self.views.len().max(input as usize + 1), View::default());
+        &mut self.views[input as usize]
+    }
+
+    pub fn reach(&mut self, origin: Origin) {
+        let view = self.view(origin.input);
+        view.end = view.end.max(origin.time);
+    }
+
+    pub fn end_of(&self, input: u32) -> Option<Timestamp> {
+        self.views.get(input as usize)?.end
+    }
+
+    pub fn sender(&self, address: SocketAddr) -> Option<&Sender> {
+        self.senders.get(&address)
+    }
+
+    /// Whether all that `address` sends would be in the captures.
+    pub fn shows_all_of(&self, input: u32, address: SocketAddr) -> bool {
+        let of_no_one_host =
+            self.views.get(input as usize).is_some_and(|view| view.vantage == Some([None; 2]));
+        of_no_one_host || self.sender(address).is_some_and(|sender| sender.fans_out)
+    }
+
+    /// Whether the receiver of `flow` has shown that it does not hear the sender.
+    pub fn is_unheard(&self, flow: Flow) -> bool {
+        self.links.get(&flow.reversed()).is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
+    }
+
+    pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
+        let (Some(flow), origin) = (seen.flow, seen.origin) else { return };
+        for end in self.view(origin.input).vantage.get_or_insert([Some(flow.src), Some(flow.dst)]) {
+            end.take_if(|end| *end != flow.src && *end != flow.dst);
+        }
+        let Some(sender) = self.senders.entry(flow.src) else { return };
+        sender.last_heard = sender.last_heard.max(origin.time);
+        match sender.first_peer {
+            Some((input, peer)) if input == origin.input => sender.fans_out |= peer != flow.dst,
+            _ => sender.first_peer = Some((origin.input, flow.dst)),
+        }
+        let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
+        if sender.node.replace(datagram.sender) != Some(datagram.sender) {
+            links.findings.extend(self.note_address(datagram.sender, flow.src));
+        }
+        if let Message::Notification(tick @ Notification { chain: 0, .. }) = &datagram.message {
+            links.findings.extend(self.note_tick(origin, flow, datagram.sender, tick));
+        }
+    }
+
+    fn note_address(&mut self, node: NodeId, address: SocketAddr) -> Option<Finding> {
+        let known = self
+            .addresses
+            .entry(node)
+            .filter(|known| !known.contains(&address) && known.len() < MOST_ADDRESSES)?;
+        known.push(address);
+        let what = format!("expected node {node} at {}, found it at {address}", known[0]);
+        (known.len() > 1).then(|| Finding::at(Code::AddressChange, "sender", 1..17, what))
+    }
+
+    /// The other direction. Behind NAT it comes from another port than the one that is sent to.
+    fn opposite(&self, flow: Flow) -> Option<(Flow, &Direction)> {
+        let rewritten = || {
+            let other = (*self.from_host.get(&(flow.dst.ip(), flow.src))?)?;
+            (flow.src.ip() != flow.dst.ip() && self.links.get(&other.reversed()).is_none())
+                .then_some(other)
+        };
+        let with_link = |flow: Flow| Some((flow, self.links.get(&flow)?));
+        with_link(flow.reversed()).or_else(|| with_link(rewritten()?))
+    }
+
+    fn note_tick(
+        &mut self,
+        origin: Origin,
+        flow: Flow,
+        node: NodeId,
+        tick: &Notification,
+    ) -> Option<Finding> {
+        let is_deaf = tick.neighbor_hash.0.is_empty();
+        let opposite =
+            is_deaf.then(|| self.opposite(flow)).flatten().map(|(flow, link)| (flow, link.count));
+        let link = self.links.entry(flow)?;
+        link.count += 1;
+        if link.count == 1
+            && let Some(last) = self.from_host.entry((flow.src.ip(), flow.dst))
+        {
+            *last = Some(flow);
+        }
+        let beat = link.last.replace(origin).and_then(|last| origin.since(last));
+        if let Some(sender) = self.senders.entry(flow.src) {
+            sender.beat = beat.or(sender.beat);
+        }
+        let Some((opposite, count)) = opposite else {
+            link.deaf_streak = 0;
+            return None;
+        };
+        let streak = link.deaf_streak;
+        link.deaf_streak = match std::mem::replace(&mut link.answered, count) < count {
+            true => streak.saturating_add(1),
+            false if streak >= DEAF_AFTER => streak,
+            false => 0,
+        };
+        (streak < DEAF_AFTER && link.deaf_streak == DEAF_AFTER).then(|| {
+            let other = self.sender(opposite.src).and_then(|sender| sender.node).unwrap_or_default();
+            let what = format!(
+                "expected a hash of {other}, found none in {DEAF_AFTER} ticks: {node} does not hear it. \
+                 Its --peer must say {other}:{}, unless NAT is between them",
+                opposite.src,
+            );
+            Finding::at(Code::OneWayLink, "neighbor_hash", 61..65, what)
+        })
+    }
+
+    pub fn reached(&self) -> [Option<Limit>; 2] {
+        [self.senders.reached().or(self.addresses.reached()), self.links.reached()]
+    }
+}

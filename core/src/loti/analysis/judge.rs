@@ -1,0 +1,117 @@
+//! Works out how a discovery ended.
+
+use super::discovery::{Discovery, Hop};
+use super::gossip::Gossip;
+use super::outcome::{Cause, Ending, Outcome, Stop};
+use crate::base::finding::{Code, Finding, Verdict};
+use crate::base::origin::Origin;
+use crate::base::text::Brief;
+use crate::base::time::Timestamp;
+
+/// A discovery that began this close to the capture's end may yet be answered.
+const TOO_SOON: i64 = Timestamp::SECOND / 2;
+
+/// A node that misses this many ticks has stopped.
+const MISSED_TICKS: i64 = 3;
+
+impl Discovery {
+    /// The finding, if the discovery is unanswered. It belongs to the discovery's first frame.
+    pub fn finding(&self) -> Option<Finding> {
+        let stop = self.ending.stop?;
+        let place = match (stop.node, stop.address) {
+            (Some(node), Some(address)) => format!("stopped at node {node} ({address})"),
+            (Some(node), None) => format!("stopped at node {node}"),
+            (None, Some(address)) => format!("was last seen going to {address}"),
+            (None, None) => "got no answer".into(),
+        };
+        let number = self.number;
+        let event = Brief(&self.event.0);
+        Some(Finding::new(
+            Code::Unanswered,
+            format!("discovery {number}, of event {event}, {place}: {}", stop.cause.explain()),
+        ))
+    }
+}
+
+pub(super) fn judge(discovery: &Discovery, gossip: &Gossip) -> Ending {
+    let first_replies = || discovery.first_hops().filter_map(|hop| hop.reply);
+    let time_left = |start: &Origin| Some(gossip.end_of(start.input)?.since(start.time?));
+    let is_flood = discovery.hops.iter().any(|hop| hop.hop_limit != 0);
+    // A neighbor of the originator sees one branch begin, and takes it for the whole.
+    let shows_start = |hop: &Hop| {
+        let shows_all = |start: &Origin| {
+            hop.flow.is_some_and(|flow| gossip.shows_all_of(start.input, flow.src))
+        };
+        hop.depth == Some(1) && hop.request.is_some() && discovery.starts.iter().any(shows_all)
+    };
+    let is_partial = discovery.clipped || discovery.hops.iter().all(|hop| hop.depth.is_none());
+    let outcome = match discovery.starts.iter().filter_map(time_left).max() {
+        _ if discovery.answer().is_some() => Outcome::Answered,
+        _ if first_replies().any(|reply| reply.verdict == Verdict::Incomplete) => Outcome::Unknown,
+        _ if first_replies().next().is_some() => Outcome::BadAnswer,
+        Some(left) if left <= TOO_SOON => Outcome::Pending,
+        None => Outcome::Unknown,
+        _ if is_partial || (is_flood && !discovery.hops.iter().any(shows_start)) => {
+            Outcome::Unknown
+        }
+        _ => Outcome::Unanswered,
+    };
+    Ending {
+        outcome,
+        stop: (outcome == Outcome::Unanswered).then(|| stop(discovery, gossip)).flatten(),
+    }
+}
+
+fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
+    let hops = || discovery.hops.iter().enumerate();
+    // A response on its way back got further than any request.
+    if let Some((index, hop)) =
+        hops().filter(|(_, hop)| hop.reply.is_some()).min_by_key(|(_, hop)| hop.depth)
+    {
+        let cause = match (hop.icmp, hop.reply?.verdict) {
+            (Some((_, error)), _) => Cause::Icmp(error),
+            (_, Verdict::Incomplete) => Cause::LostFragment,
+            (_, Verdict::Invalid | Verdict::Malformed) => Cause::BadResponse,
+            _ => Cause::ResponseDropped,
+        };
+        return Some(Stop {
+            hop: index,
+            node: hop.from,
+            address: hop.flow.map(|flow| flow.src),
+            cause,
+        });
+    }
+    let receiver = |hop: &Hop| hop.flow.and_then(|flow| gossip.sender(flow.dst));
+    let node = |hop: &Hop| hop.to.or(receiver(hop).and_then(|receiver| receiver.node));
+    let promise = |(_, hop): &(usize, &Hop)| {
+        (node(hop) == Some(discovery.creator), hop.icmp.is_some(), hop.depth)
+    };
+    let (index, hop) = hops().max_by_key(promise)?;
+    let cause = match (hop.icmp, receiver(hop)) {
+        (Some((_, error)), _) => Cause::Icmp(error),
+        (_, None) => Cause::NeverSeen,
+        _ if let Some(silence) = stopped_gossiping(hop, gossip) => Cause::StoppedGossiping(silence),
+        _ if hop.flow.is_some_and(|flow| gossip.is_unheard(flow)) => Cause::Unheard,
+        _ if node(hop) == Some(discovery.creator) => Cause::SilentCreator,
+        _ if (1..=hop.path.len() as u64).contains(&hop.hop_limit) => Cause::HopLimit(hop.hop_limit),
+        (_, Some(receiver)) if receiver.fans_out => Cause::NotForwarded,
+        _ => Cause::OutOfView,
+    };
+    Some(Stop {
+        hop: index,
+        node: node(hop).filter(|_| cause != Cause::OutOfView),
+        address: hop.flow.map(|flow| flow.dst),
+        cause,
+    })
+}
+
+/// The receiver's silence before the request, if that or the silence since is too long for a live node.
+fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
+    let (receiver, request, before) =
+        (gossip.sender(hop.flow?.dst)?, hop.request?, hop.receiver_silence?);
+    let (too_long, last_heard) =
+        (receiver.beat?.saturating_mul(MISSED_TICKS), receiver.last_heard?);
+    let never_again = Some(last_heard) <= request.time
+        && gossip.end_of(request.input)?.since(last_heard) > too_long;
+    (before > too_long || never_again).then_some(before)
+}

@@ -1,0 +1,159 @@
+//! What takes more than one datagram to see: each is compared with those before it, in
+//! capped tables.
+
+mod accusations;
+mod addresses;
+mod announcements;
+mod audit;
+#[cfg(test)]
+mod bench;
+mod conflicts;
+mod discoveries;
+mod discovery;
+mod export;
+mod forks;
+mod gossip;
+mod hindsight;
+mod judge;
+mod lineage;
+mod outcome;
+mod records;
+mod repeats;
+mod sighting;
+mod skew;
+mod statistics;
+mod trust;
+
+pub use accusations::Accusation;
+pub use audit::{Answer, Audit, Demand};
+pub use discovery::{Discovery, Hop, Reply};
+pub use export::{Export, Files};
+pub use hindsight::Hindsight;
+pub use outcome::{Cause, Ending, Outcome, Stop};
+pub use records::Corroboration;
+pub use sighting::Sighting;
+pub use skew::TOLERATED_SKEW;
+pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
+pub use trust::{Claim, Objection, Trust};
+
+use crate::base::flow::{Flow, Hosts};
+use crate::base::limits::Limit;
+use crate::base::origin::Origin;
+use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
+use crate::loti::dissect::{Checked, Links, Loti, Parsed};
+use crate::loti::verify::Verdict;
+use crate::loti::wire::{Kind, Reference};
+
+#[derive(Clone)]
+pub struct Analysis {
+    repeats: repeats::Repeats,
+    gossip: gossip::Gossip,
+    records: records::Records,
+    discoveries: discoveries::Discoveries,
+}
+
+impl Analysis {
+    /// With several clocks it waits longer for a discovery's end.
+    pub fn new(several_clocks: bool) -> Self {
+        Self {
+            repeats: Default::default(),
+            gossip: Default::default(),
+            records: Default::default(),
+            discoveries: discoveries::Discoveries::new(several_clocks),
+        }
+    }
+
+    /// Takes the next datagram or proof, and gives what the earlier ones add to it.
+    fn see(&mut self, seen: &Sighting) -> Links {
+        let mut links = Links::default();
+        self.gossip.reach(seen.origin);
+        if let Parsed::Proof(_) = seen.parsed {
+            self.records.proof(seen, &mut links);
+            return links;
+        }
+        self.discoveries.close_due(seen.origin.time, &self.gossip);
+        let (key, repeated) = self.repeats.check(seen);
+        links.repeat = repeated.is_some();
+        let datagram =
+            seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
+        self.gossip.see(seen, datagram, &mut links);
+        if let Some(datagram) = datagram {
+            let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
+            self.records.datagram(seen, datagram, receiver, &mut links);
+        }
+        if let Some(Kind::Request | Kind::Response) = Kind::of(seen.bytes) {
+            self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, &mut links);
+        }
+        if !links.repeat {
+            self.repeats.remember(key, seen.origin, links.discovery);
+        }
+        links
+    }
+
+    fn tell_ended(&mut self, tell: &mut dyn FnMut(Conclusion)) {
+        while let Some(discovery) = self.discoveries.next_ended() {
+            if discovery.selected {
+                let origin = discovery.began();
+                let finding = discovery.finding();
+                tell(Conclusion::Story(Box::new(discovery)));
+                finding.into_iter().for_each(|finding| {
+                    tell(Conclusion::Finding { origin, finding, was_told: false })
+                });
+            }
+        }
+    }
+
+    /// What the captures showed of a record of a proof file.
+    pub fn corroboration(&self, record: Reference) -> Option<Corroboration> {
+        self.records.corroboration(record)
+    }
+
+    /// What can still be relied on.
+    pub fn trust(&self) -> Trust<'_> {
+        Trust::new(&self.records)
+    }
+}
+
+impl Memory for Analysis {
+    fn record(&mut self, inspected: &mut Inspected, tell: &mut dyn FnMut(Conclusion)) {
+        let Some(Loti { bytes, parsed, report, .. }) = Loti::of(inspected) else { return };
+        let Inspected { origin, selected, .. } = *inspected;
+        let flow = inspected.packet.flow();
+        let links = self.see(&Sighting { origin, flow, bytes, parsed, report, selected });
+        if let Some(checked) = Checked::of_mut(inspected) {
+            checked.links = links;
+        }
+        self.tell_ended(tell);
+    }
+
+    fn notice(&mut self, origin: Origin, notice: &Notice, _: &mut dyn FnMut(Conclusion)) {
+        match notice {
+            Notice::Icmp(error, quoted) => self.discoveries.icmp_error(origin, *error, quoted),
+            Notice::StrayFragments(Hosts { src, dst }) => {
+                let answers = |request: Flow| request.dst.ip() == *src && request.src.ip() == *dst;
+                self.discoveries.unreadable_reply(origin, answers);
+            }
+            Notice::Time => {}
+        }
+        self.gossip.reach(origin);
+    }
+
+    fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
+        self.discoveries.close_all(&self.gossip);
+        self.tell_ended(tell);
+        for (accusation, was_told) in self.records.accusations() {
+            if let Accusation { origin, ref finding, selected: true, .. } = *accusation {
+                tell(Conclusion::Finding { origin, finding: finding.clone(), was_told });
+            }
+        }
+    }
+
+    fn reached(&self) -> Vec<Limit> {
+        let own = [self.repeats.reached(), self.discoveries.reached];
+        own.into_iter()
+            .chain(self.gossip.reached())
+            .flatten()
+            .chain(self.records.reached())
+            .collect()
+    }
+}

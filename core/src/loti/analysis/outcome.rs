@@ -1,0 +1,94 @@
+//! How a discovery ended and, if unanswered, where it stopped and why.
+
+use std::net::SocketAddr;
+
+use crate::base::flow::IcmpError;
+use crate::base::text::Span;
+use crate::loti::wire::NodeId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Answered,
+    BadAnswer,
+    Pending,
+    #[default]
+    Unknown,
+    Unanswered,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 5] =
+        [Self::Answered, Self::BadAnswer, Self::Pending, Self::Unknown, Self::Unanswered];
+
+    pub fn name(self) -> &'static str {
+        ["answered", "bad-answer", "pending", "unknown", "unanswered"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ending {
+    pub outcome: Outcome,
+    /// There if it is unanswered.
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    /// The index of the last hop that it took.
+    pub hop: usize,
+    /// The node that went silent, if the capture justifies naming one.
+    pub node: Option<NodeId>,
+    pub address: Option<SocketAddr>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Icmp(IcmpError),
+    LostFragment,
+    /// It had been silent for this many nanoseconds.
+    StoppedGossiping(i64),
+    NeverSeen,
+    Unheard,
+    HopLimit(u64),
+    SilentCreator,
+    NotForwarded,
+    ResponseDropped,
+    BadResponse,
+    OutOfView,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Icmp(_) => "icmp-error",
+            Self::LostFragment => "lost-fragment",
+            Self::StoppedGossiping(_) => "stopped-gossiping",
+            Self::NeverSeen => "never-seen",
+            Self::Unheard => "one-way-link",
+            Self::HopLimit(_) => "hop-limit",
+            Self::SilentCreator => "silent-creator",
+            Self::NotForwarded => "not-forwarded",
+            Self::ResponseDropped => "response-dropped",
+            Self::BadResponse => "bad-response",
+            Self::OutOfView => "out-of-view",
+        }
+    }
+
+    pub fn explain(self) -> String {
+        match self {
+            Self::Icmp(error) => return format!("ICMP {} from {}", error.what, error.reporter),
+            Self::StoppedGossiping(silence) => return format!("it had stopped gossiping {} before", Span(silence)),
+            Self::HopLimit(limit) => return format!("the request had reached its hop limit of {limit}"),
+            Self::LostFragment => "the response to it lost an IP fragment",
+            Self::NeverSeen => "nothing was ever seen from that address",
+            Self::Unheard => "it does not hear the node before it; check its --peer",
+            Self::SilentCreator => "the creator stayed silent: it has no such event, or has not ticked and been linked since",
+            Self::NotForwarded => "it did not pass the request on: it has no route, or the datagram was lost",
+            Self::ResponseDropped => "it did not pass the response on: its clock does not enclose the chain yet, or the datagram was lost",
+            Self::BadResponse => "the response that it got was unsound",
+            Self::OutOfView => "what that node sends on is not in the capture, so the cause may lie further on",
+        }
+        .into()
+    }
+}

@@ -1,0 +1,72 @@
+//! Tells a datagram that was captured twice from one that was sent twice.
+
+use std::hash::BuildHasher;
+
+use super::Sighting;
+use crate::base::limits::{self, Limit};
+use crate::base::maps::Recent;
+use crate::base::origin::Origin;
+use crate::loti::wire::{Kind, Timestamp};
+
+/// A bridge or a VLAN shows a packet again within this; no node resends so soon.
+const SAME_CAPTURE: i64 = Timestamp::SECOND / 100;
+/// How far the clocks of two capturing hosts may be apart.
+pub(super) const CLOCKS_APART: i64 = 60 * Timestamp::SECOND;
+
+#[derive(Clone)]
+struct First {
+    input: u32,
+    time: Timestamp,
+    discovery: Option<u32>,
+}
+
+#[derive(Clone)]
+pub(super) struct Repeats {
+    /// By a hash of the addresses and the payload.
+    seen: Recent<u64, First>,
+    hasher: foldhash::quality::RandomState,
+    aged_at: Timestamp,
+}
+
+impl Default for Repeats {
+    fn default() -> Self {
+        Self {
+            seen: Recent::new(limits::RECENT_DATAGRAMS),
+            hasher: Default::default(),
+            aged_at: Timestamp(0),
+        }
+    }
+}
+
+impl Repeats {
+    /// The sighting's key and, if it is a repeat, the discovery of the first.
+    pub fn check(&mut self, seen: &Sighting) -> (u64, Option<Option<u32>>) {
+        let Some(now) = seen.origin.time else { return (0, None) };
+        if now.since(self.aged_at) > CLOCKS_APART {
+            self.aged_at = now;
+            self.seen.age();
+        }
+        let key = self.hasher.hash_one((seen.flow, seen.bytes));
+        // Each notification is new, so there is no sending one again.
+        let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
+        let first = self.seen.get(&key).filter(|first| {
+            let window = if first.input != seen.origin.input || is_unique {
+                CLOCKS_APART
+            } else {
+                SAME_CAPTURE
+            };
+            now.since(first.time).saturating_abs() <= window
+        });
+        (key, first.map(|first| first.discovery))
+    }
+
+    pub fn remember(&mut self, key: u64, origin: Origin, discovery: Option<u32>) {
+        if let Some(time) = origin.time {
+            self.seen.insert(key, First { input: origin.input, time, discovery });
+        }
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.seen.reached()
+    }
+}

@@ -1,0 +1,18 @@
+//! What the analysis is fed.
+
+use crate::base::flow::Flow;
+use crate::base::origin::Origin;
+use crate::loti::dissect::Parsed;
+use crate::loti::verify::Report;
+
+/// A datagram or a proof file, checked already.
+#[derive(Clone, Copy)]
+pub struct Sighting<'a> {
+    pub origin: Origin,
+    pub flow: Option<Flow>,
+    pub bytes: &'a [u8],
+    pub parsed: Parsed<'a>,
+    pub report: &'a Report,
+    /// Whether the user wants to hear of it, and so of the discovery that it is part of.
+    pub selected: bool,
+}

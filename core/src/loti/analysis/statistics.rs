@@ -1,0 +1,230 @@
+//! Counts: nodes, links, sizes and discoveries.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use super::{Discovery, Outcome};
+use crate::base::flow::Flow;
+use crate::base::limits::{self, Limit};
+use crate::base::maps::Capped;
+use crate::base::origin::Origin;
+use crate::loti::dissect::{Heading, Loti, Parsed};
+use crate::loti::node::CHAINS;
+use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
+
+const MOST_ADDRESSES: usize = 8;
+
+/// An even sample of at most `N` of a series of numbers; all of them while they are no more.
+#[derive(Clone, Debug, Default)]
+pub struct Samples<const N: usize> {
+    kept: Vec<i64>,
+    count: u64,
+    /// Every 2^this-th number is kept.
+    thinned: u32,
+}
+
+impl<const N: usize> Samples<N> {
+    pub fn add(&mut self, value: i64) {
+        if self.count.trailing_zeros() >= self.thinned {
+            if self.kept.len() == N {
+                self.kept = self.kept.iter().copied().step_by(2).collect();
+                self.thinned += 1;
+            }
+            self.kept.push(value);
+        }
+        self.count += 1;
+    }
+
+    /// By nearest rank.
+    pub fn percentile(&self, percent: usize) -> Option<i64> {
+        let mut sorted = self.kept.clone();
+        sorted.sort_unstable();
+        sorted.get((sorted.len() * percent).div_ceil(100).saturating_sub(1)).copied()
+    }
+
+    pub fn median(&self) -> Option<i64> {
+        self.percentile(50)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeStatistics {
+    pub addresses: Vec<SocketAddr>,
+    pub key: Option<PublicKey>,
+    pub sent: u64,
+    /// Nanoseconds between the announcements of each chain's ticks.
+    pub intervals: [Samples<16>; CHAINS],
+    /// Nanoseconds by which its timestamps are ahead of their announcements.
+    pub offsets: Samples<16>,
+    last_ticks: [Option<Origin>; CHAINS],
+}
+
+/// The traffic in one direction.
+#[derive(Clone, Debug, Default)]
+pub struct LinkStatistics {
+    pub sender: Option<NodeId>,
+    pub datagrams: u64,
+    pub bytes: u64,
+    pub last: Option<Timestamp>,
+    longest_gap: i64,
+}
+
+pub struct Statistics {
+    nodes: Capped<NodeId, NodeStatistics>,
+    links: Capped<Flow, LinkStatistics>,
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+    pub datagrams: u64,
+    /// Copies that a capture, or several, saw again. They count nowhere else.
+    pub repeats: u64,
+    pub fragmented: u64,
+    /// For each type, how many datagrams had each size.
+    pub sizes: [BTreeMap<u16, u64>; Kind::ALL.len()],
+    pub outcomes: [u64; Outcome::ALL.len()],
+    pub latencies: Samples<65_536>,
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        let (first, last, datagrams, repeats, fragmented, sizes, outcomes, latencies) =
+            Default::default();
+        let (nodes, links) = (Capped::new(limits::NODES), Capped::new(limits::LINKS));
+        Self {
+            nodes,
+            links,
+            first,
+            last,
+            datagrams,
+            repeats,
+            fragmented,
+            sizes,
+            outcomes,
+            latencies,
+        }
+    }
+}
+
+impl Statistics {
+    /// `length` is the size on the wire.
+    pub fn count(
+        &mut self,
+        origin: Origin,
+        flow: Option<Flow>,
+        loti: &Loti,
+        length: usize,
+        fragmented: bool,
+    ) {
+        let Parsed::Datagram(parsed) = loti.parsed else { return };
+        if loti.links.repeat {
+            self.repeats += 1;
+            return;
+        }
+        self.datagrams += 1;
+        self.fragmented += u64::from(fragmented);
+        (self.first, self.last) =
+            (self.first.into_iter().chain(origin.time).min(), self.last.max(origin.time));
+        if let Some(kind) = Kind::of(loti.bytes) {
+            *self.sizes[kind as usize].entry(length.try_into().unwrap_or(u16::MAX)).or_default() +=
+                1;
+        }
+        let sender = parsed
+            .as_ref()
+            .map_or_else(|_| Heading::of(loti.bytes).sender, |datagram| Some(datagram.sender));
+        if let Some(link) = flow.and_then(|flow| self.links.entry(flow)) {
+            link.sender = link.sender.or(sender);
+            link.datagrams += 1;
+            link.bytes += length as u64;
+            link.longest_gap = link
+                .longest_gap
+                .max(origin.time.zip(link.last).map_or(0, |(now, then)| now.since(then)));
+            link.last = link.last.max(origin.time);
+        }
+        if let Some(node) = sender.and_then(|sender| self.nodes.entry(sender)) {
+            node.sent += 1;
+            let address =
+                flow.map(|flow| flow.src).filter(|address| !node.addresses.contains(address));
+            node.addresses.extend(address.filter(|_| node.addresses.len() < MOST_ADDRESSES));
+            if let Some(Message::Notification(tick)) =
+                loti.parsed.datagram().map(|datagram| datagram.message)
+                && let Some(chain) = usize::try_from(tick.chain)
+                    .ok()
+                    .filter(|chain| *chain < CHAINS && loti.links.first_announcement)
+                && let Some(gap) =
+                    node.last_ticks[chain].replace(origin).and_then(|last| origin.since(last))
+            {
+                node.intervals[chain].add(gap);
+            }
+        }
+        self.count_records(loti);
+    }
+
+    fn count_records(&mut self, loti: &Loti) {
+        for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
+            for ((_, record), _) in
+                chain.records().zip(&report.records).filter(|(_, checks)| checks.is_authentic())
+            {
+                if let Some(node) = self.nodes.entry(record.creator) {
+                    node.key = node.key.or(record.key());
+                }
+            }
+        }
+        for (node, offset) in &loti.links.clock_offsets {
+            self.nodes.entry(*node).into_iter().for_each(|node| node.offsets.add(*offset));
+        }
+    }
+
+    pub fn count_discovery(&mut self, discovery: &Discovery) {
+        self.outcomes[discovery.ending.outcome as usize] += 1;
+        discovery.latency().into_iter().for_each(|latency| self.latencies.add(latency));
+    }
+
+    /// Nanoseconds from the first datagram to the last.
+    pub fn duration(&self) -> i64 {
+        self.last.zip(self.first).map_or(0, |(last, first)| last.since(first))
+    }
+
+    /// So many in all, as a number each second; nothing if no time passed.
+    pub fn rate(&self, count: u64) -> Option<f64> {
+        (self.duration() > 0)
+            .then(|| count as f64 * Timestamp::SECOND as f64 / self.duration() as f64)
+    }
+
+    /// The silence at the end counts too: that is the link that died.
+    pub fn longest_silence(&self, link: &LinkStatistics) -> i64 {
+        link.longest_gap.max(self.last.zip(link.last).map_or(0, |(end, last)| end.since(last)))
+    }
+
+    /// By address, and those that have none last.
+    pub fn nodes(&self) -> Vec<(NodeId, &NodeStatistics)> {
+        let mut nodes: Vec<_> = self.nodes.iter().map(|(id, node)| (*id, node)).collect();
+        nodes.sort_by_key(|(id, node)| (node.addresses.is_empty(), node.addresses.first(), *id));
+        nodes
+    }
+
+    /// Each with the node at its receiving end, where that has sent anything.
+    pub fn links(&self) -> Vec<(Flow, &LinkStatistics, Option<NodeId>)> {
+        let mut links: Vec<_> = self.links.iter().map(|(flow, link)| (*flow, link, None)).collect();
+        links.sort_by_key(|(flow, ..)| *flow);
+        let senders: BTreeMap<_, _> =
+            links.iter().filter_map(|(flow, link, _)| Some((flow.src, link.sender?))).collect();
+        links
+            .iter_mut()
+            .for_each(|(flow, _, receiver)| *receiver = senders.get(&flow.dst).copied());
+        links
+    }
+
+    /// The size that `percent` of a type's datagrams do not exceed.
+    pub fn size_percentile(&self, kind: Kind, percent: u64) -> Option<u16> {
+        let (sizes, mut seen) = (&self.sizes[kind as usize], 0);
+        let rank = (sizes.values().sum::<u64>() * percent).div_ceil(100);
+        let reaches_rank = |(size, count): (&u16, &u64)| {
+            seen += count;
+            (seen >= rank).then_some(*size)
+        };
+        sizes.iter().find_map(reaches_rank)
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+        self.nodes.reached().into_iter().chain(self.links.reached())
+    }
+}

@@ -1,0 +1,52 @@
+//! Makes sound chains, mends edited ones, and breaks datagrams in one chosen way.
+
+mod fault;
+mod keyring;
+mod seal;
+
+pub use fault::{FAULTS, PlantError, fork, kind_for, plant};
+pub use keyring::Keyring;
+pub use seal::{Gaps, Unsealed, seal, shorten_signatures};
+
+use crate::base::random::Random;
+use crate::loti::identity::Identity;
+use crate::loti::wire::{BodyBuf, ChainBuf, RecordBuf, ReferenceBuf, Salt, Tick, Timestamp};
+
+/// A chain to be made.
+pub struct ChainPlan<'a> {
+    /// The event's creator.
+    pub creator: &'a Identity,
+    /// The nodes that passed it on, in that order. The bounds are on the last one's clock.
+    pub relays: &'a [Identity],
+    pub content: Vec<u8>,
+    pub salt: Salt,
+    pub chain: u64,
+    pub lower: Timestamp,
+    pub upper: Timestamp,
+}
+
+/// A sound chain with one clock event of each node on either side, evenly spaced in time.
+pub fn chain(plan: ChainPlan, random: &mut Random) -> ChainBuf {
+    let nodes = || [plan.creator].into_iter().chain(plan.relays);
+    let (gaps, width) =
+        (2 * plan.relays.len() as i128 + 1, i128::from(plan.upper.0) - i128::from(plan.lower.0));
+    let mut step = 0;
+    let mut tick = |node: &Identity, before: Option<&RecordBuf>| {
+        let timestamp = Timestamp((i128::from(plan.lower.0) + width * step / gaps) as i64);
+        step += 1;
+        // A clock event references its own predecessor first, which the chain does not show.
+        let predecessor = ReferenceBuf { creator: node.id, hash: random.digest().into() };
+        let references = [predecessor].into_iter().chain(before.map(RecordBuf::name)).collect();
+        node.record(BodyBuf::Tick(Tick { chain: plan.chain, timestamp }), random.salt(), references)
+    };
+    let (mut lower, mut upper) = (Vec::new(), Vec::new());
+    for node in nodes().rev() {
+        lower.push(tick(node, lower.last()));
+    }
+    let tip = lower.last().map(RecordBuf::name).into_iter().collect();
+    let event = plan.creator.record(BodyBuf::Content(plan.content), plan.salt, tip);
+    for node in nodes() {
+        upper.push(tick(node, upper.last().or(Some(&event))));
+    }
+    ChainBuf { event, lower, upper }
+}

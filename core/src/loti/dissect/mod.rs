@@ -1,0 +1,12 @@
+//! One packet as both front ends show it: a summary line and a tree.
+
+mod heading;
+mod summary;
+mod view;
+mod walk;
+
+pub use heading::Heading;
+pub use summary::{bounds_phrase, headline, order_phrase};
+pub use view::{Checked, Links, Loti, Parsed};
+pub use walk::{quote, timeline};
+pub(super) use {summary::summarise, walk::tree};

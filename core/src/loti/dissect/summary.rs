@@ -1,0 +1,131 @@
+//! The one line that tells a datagram's story.
+
+use std::fmt::{self, Display, Write};
+
+use super::{Heading, Loti, Parsed};
+use crate::base::ids::Names;
+use crate::base::text::{Brief, Content, Count, Date, Span};
+use crate::loti::proof::{Order, Proof};
+use crate::loti::verify::{Bounds, ChainReport, Verdict};
+use crate::loti::wire::{Chain, Datagram, Kind, Message, ParseError};
+
+const PREVIEW: usize = 32;
+
+pub(crate) fn summarise(loti: &Loti, names: &Names, line: &mut String) -> fmt::Result {
+    let chains = &loti.report.chains;
+    match &loti.parsed {
+        Parsed::Datagram(Ok(whole)) => datagram(whole, chains.first(), names, line),
+        Parsed::Datagram(Err(error)) => damaged(loti, error, names, line),
+        Parsed::Proof(Ok(whole)) => proof(whole, chains, names, line),
+        Parsed::Proof(Err(error)) => write!(line, "Proof: {error}"),
+    }
+}
+
+fn datagram(
+    datagram: &Datagram,
+    report: Option<&ChainReport>,
+    names: &Names,
+    line: &mut String,
+) -> fmt::Result {
+    let sender = names.of(datagram.sender);
+    match &datagram.message {
+        Message::Notification(tick) => {
+            line.push_str("Notification from ");
+            names.push_to(datagram.sender, line);
+            match tick.chain {
+                0 => line.push_str(": chain 0 ticks "),
+                chain => write!(line, ": chain {chain} ticks ")?,
+            }
+            Brief(tick.last_hash.0).push_to(line);
+            if tick.neighbor_hash.0.is_empty() {
+                return line.write_str(", nothing heard yet");
+            }
+            line.push_str(", links ");
+            Brief(tick.neighbor_hash.0).push_to(line);
+            Ok(())
+        }
+        Message::Request(request) => {
+            write!(
+                line,
+                "Request from {sender}: {} seeks event {} by {}, {}, hop {}",
+                names.of(request.originator),
+                Brief(request.event.hash.0),
+                names.of(request.event.creator),
+                request.range,
+                request.path.len(),
+            )?;
+            match request.hop_limit {
+                0 => Ok(()),
+                limit => write!(line, " of {limit}"),
+            }
+        }
+        Message::Response(response) => {
+            write!(line, "Response from {sender} for {}: ", names.of(response.originator))?;
+            chain(&response.chain, report, names, line)
+        }
+    }
+}
+
+fn chain(
+    chain: &Chain,
+    report: Option<&ChainReport>,
+    names: &Names,
+    line: &mut String,
+) -> fmt::Result {
+    let (hash, content) =
+        (Brief(chain.event.hash.0), Content::preview(chain.event.content(), PREVIEW));
+    write!(line, "event {hash} {content}")?;
+    match report.and_then(|report| Some((report.bounds?, report.verdict))) {
+        Some((bounds, verdict)) => write!(line, " {}", bounds_phrase(bounds, verdict, names)),
+        None => Ok(()),
+    }
+}
+
+/// "proven within 1.004 s of … on the clock of …", or "claimed" if the chain is not valid.
+pub fn bounds_phrase(bounds: Bounds, verdict: Verdict, names: &Names) -> impl Display {
+    let standing = if verdict == Verdict::Valid { "proven" } else { "claimed" };
+    let (width, lower) = (Span(bounds.width()), Date::millis(bounds.lower));
+    fmt::from_fn(move |f| {
+        write!(f, "{standing} in the {width} after {lower} on {}'s clock", names.of(bounds.clock))
+    })
+}
+
+/// How the first event of an order proof stands to the second.
+pub fn order_phrase(order: Order) -> &'static str {
+    match order {
+        Order::Before => "came before",
+        Order::After => "came after",
+        Order::Undetermined => "cannot be ordered against",
+    }
+}
+
+fn proof(proof: &Proof, reports: &[ChainReport], names: &Names, line: &mut String) -> fmt::Result {
+    write!(line, "Proof of {}: ", proof.kind.name())?;
+    let Some((second, _)) = &proof.second else {
+        return chain(&proof.chain, reports.first(), names, line);
+    };
+    let bounds = |index: usize| reports.get(index)?.bounds;
+    let order = bounds(0).zip(bounds(1)).map(|(first, second)| first.order(&second));
+    chain(&proof.chain, None, names, line)?;
+    write!(line, " {} ", order.map_or("and", order_phrase))?;
+    chain(second, None, names, line)?;
+    write!(line, " on {}'s clock", names.of(proof.reference))
+}
+
+fn damaged(loti: &Loti, error: &ParseError, names: &Names, line: &mut String) -> fmt::Result {
+    line.push_str(&headline(loti.bytes, names));
+    match loti.report.verdict {
+        Verdict::Incomplete => write!(line, ": only {} captured", Count(loti.bytes.len(), "byte")),
+        _ => write!(line, ": {error}"),
+    }
+}
+
+/// What the start of a datagram tells, for one that is damaged or merely quoted.
+pub fn headline(payload: &[u8], names: &Names) -> String {
+    let title = |kind| ["Notification", "Request", "Response"][kind as usize];
+    let mut line = Kind::of(payload).map_or("Datagram", title).to_string();
+    let heading = Heading::of(payload);
+    line.extend(heading.sender.map(|sender| format!(" from {}", names.of(sender))));
+    line.extend(heading.event.map(|event| format!(" about event {}", Brief(event.hash.0))));
+    line
+}

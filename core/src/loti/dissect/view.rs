@@ -1,0 +1,86 @@
+//! A packet's bytes, its report, and what other packets add.
+
+use crate::base::finding::Finding;
+use crate::base::reader::ParseError;
+use crate::loti::proof::{self, Proof};
+use crate::loti::verify::Report;
+use crate::loti::wire::{self, Chain, Datagram};
+
+/// What a run of LOTI bytes turned out to be.
+#[derive(Clone, Copy, Debug)]
+pub enum Parsed<'a> {
+    Datagram(Result<Datagram<'a>, ParseError>),
+    Proof(Result<Proof<'a>, ParseError>),
+}
+
+/// What other frames add to one datagram.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Links {
+    pub discovery: Option<u32>,
+    pub request_in: Option<u64>,
+    pub response_in: Option<u64>,
+    /// Nanoseconds since the request.
+    pub response_time: Option<i64>,
+    /// A clock event's offset, and the frame that announced it.
+    pub announced: Vec<(usize, u64)>,
+    pub findings: Vec<Finding>,
+    /// How many of the findings, at their end, a later input may refute.
+    pub provisional: usize,
+    /// A capture, this one or another, has shown this datagram already.
+    pub repeat: bool,
+    /// It is the first notification with its hash.
+    pub first_announcement: bool,
+    /// By how many nanoseconds clock events in it are ahead of their announcements.
+    pub clock_offsets: Vec<(wire::NodeId, i64)>,
+}
+
+/// A LOTI datagram or proof file, with all that is known about it.
+#[derive(Clone, Copy)]
+pub struct Loti<'a> {
+    pub bytes: &'a [u8],
+    pub parsed: Parsed<'a>,
+    pub report: &'a Report,
+    pub links: &'a Links,
+}
+
+impl<'a> Parsed<'a> {
+    pub fn new(bytes: &'a [u8], is_proof: bool) -> Self {
+        if is_proof { Self::Proof(proof::parse(bytes)) } else { Self::Datagram(wire::parse(bytes)) }
+    }
+
+    pub fn datagram(&self) -> Option<&Datagram<'a>> {
+        match self {
+            Self::Datagram(Ok(datagram)) => Some(datagram),
+            _ => None,
+        }
+    }
+
+    /// The chains, in the order of a report's.
+    pub fn chains(&self) -> impl Iterator<Item = Chain<'a>> + use<'a> {
+        let (first, second) = match self {
+            Self::Datagram(Ok(datagram)) => (datagram.chain().copied(), None),
+            Self::Proof(Ok(proof)) => (Some(proof.chain), proof.second.map(|(chain, _)| chain)),
+            _ => (None, None),
+        };
+        first.into_iter().chain(second)
+    }
+}
+
+/// What is kept of a packet, without its bytes.
+#[derive(Clone)]
+pub struct Checked {
+    pub report: Report,
+    pub links: Links,
+    pub is_proof: bool,
+}
+
+impl Checked {
+    pub fn view<'a>(&'a self, bytes: &'a [u8]) -> Loti<'a> {
+        Loti {
+            bytes,
+            parsed: Parsed::new(bytes, self.is_proof),
+            report: &self.report,
+            links: &self.links,
+        }
+    }
+}

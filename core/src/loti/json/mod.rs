@@ -1,0 +1,5 @@
+//! LOTI's JSON.
+
+mod chain;
+pub(super) mod read;
+pub(super) mod write;

@@ -1,0 +1,137 @@
+//! LOTI's datagrams and proof files. Numbers that readers would round are written as strings.
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use crate::base::finding::Verdict;
+use crate::base::ids::NodeId;
+use crate::base::json::{AsHex, AsJson, AsText, List, Members, object, put};
+use crate::loti::dissect::{Links, Loti, Parsed};
+use crate::loti::proof::Proof;
+use crate::loti::verify::Report;
+use crate::loti::wire::bounds::Bounds;
+use crate::loti::wire::{Body, Chain, Datagram, Message, Record, Reference, TimeRange};
+
+/// A number while a double can hold it, and a string above.
+struct Exact(u64);
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 > 1 << 53 {
+            serializer.collect_str(&self.0)
+        } else {
+            serializer.serialize_u64(self.0)
+        }
+    }
+}
+
+fn id(node: NodeId) -> AsHex<[u8; 16]> {
+    AsHex(node.0)
+}
+
+object!(AsJson<Reference<'_>>, |AsJson(reference), object| {
+    put!(object, "creator": id(reference.creator), "hash": AsHex(reference.hash.0));
+});
+
+object!(AsJson<Record<'_>>, |AsJson(record), object| {
+    put!(object, "creator": id(record.creator), "hash": AsHex(record.hash.0));
+    match record.body {
+        Body::Content(content) => put!(object, "data": AsHex(content)),
+        Body::Tick(tick) => {
+            put!(object, "chain": Exact(tick.chain), "timestamp": AsText(tick.timestamp.0))
+        }
+    }
+    put!(object,
+        "salt": AsHex(record.salt.0.to_be_bytes()),
+        "references": List(record.references.iter().map(AsJson)),
+        "signature": AsHex(record.signature),
+    );
+});
+
+fn put_chain<O: SerializeStruct>(object: &mut O, chain: &Chain) -> Result<(), O::Error> {
+    put!(object,
+        "event": AsJson(chain.event),
+        "lower": List(chain.lower.iter().map(AsJson)),
+        "upper": List(chain.upper.iter().map(AsJson)),
+    );
+    Ok(())
+}
+
+object!(AsJson<Chain<'_>>, |AsJson(chain), object| { put_chain(&mut object, chain)? });
+
+object!(AsJson<TimeRange>, |AsJson(range), object| {
+    put!(object, "lo": AsText(range.lo.0), "hi": AsText(range.hi.0));
+});
+
+object!(AsJson<&Datagram<'_>>, |AsJson(datagram), object| {
+    put!(object, "type": datagram.kind().name(), "sender": id(datagram.sender));
+    match &datagram.message {
+        Message::Notification(tick) => put!(object,
+            "chain": Exact(tick.chain),
+            "last_hash": AsHex(tick.last_hash.0),
+            "neighbor_hash": AsHex(tick.neighbor_hash.0),
+        ),
+        Message::Request(request) => put!(object,
+            "originator": id(request.originator),
+            "event": AsJson(request.event),
+            "range": AsJson(request.range),
+            "hop_limit": Exact(request.hop_limit),
+            "path": List(request.path.iter().map(id)),
+        ),
+        Message::Response(response) => {
+            put!(object, "originator": id(response.originator));
+            put_chain(&mut object, &response.chain)?;
+            put!(object, "path": List(response.path.iter().map(id)));
+        }
+    }
+});
+
+object!(AsJson<&Proof<'_>>, |AsJson(proof), object| {
+    put!(object,
+        "kind": proof.kind.name(),
+        "reference": id(proof.reference),
+        "public_key": AsHex(proof.public_key),
+        "chains": proof.chains().map(AsJson).collect::<Vec<_>>(),
+    );
+    if let Some((_, order)) = proof.second {
+        put!(object, "order": order);
+    }
+});
+
+/// Bounds, and whether they are proven or only claimed.
+pub struct BoundsJson(pub Bounds, pub bool);
+
+object!(BoundsJson, |BoundsJson(bounds, is_proven), object| {
+    put!(object,
+        "reference": AsText(bounds.clock),
+        "lower": AsText(bounds.lower.0),
+        "upper": AsText(bounds.upper.0),
+        "proven": is_proven,
+    );
+});
+
+/// Tells whether the fields alone give the bytes back.
+pub fn put_fields(loti: &Loti, line: &mut Members) -> bool {
+    match &loti.parsed {
+        Parsed::Datagram(parsed) => {
+            let datagram =
+                parsed.as_ref().ok().filter(|_| loti.report.verdict != Verdict::Incomplete);
+            line.put("loti", datagram.map(AsJson));
+            datagram.is_some_and(|datagram| datagram.trailing.is_empty())
+        }
+        Parsed::Proof(parsed) => {
+            line.put("proof", parsed.as_ref().ok().map(AsJson));
+            parsed.is_ok_and(|proof| proof.trailing.is_empty())
+        }
+    }
+}
+
+pub fn put_derived(report: &Report, links: &Links, line: &mut Members) {
+    if let [chain] = &report.chains[..]
+        && let Some(bounds) = chain.bounds
+    {
+        line.put("bounds", BoundsJson(bounds, chain.verdict == Verdict::Valid));
+    }
+    if let Some(discovery) = links.discovery {
+        line.put("discovery", discovery);
+    }
+}

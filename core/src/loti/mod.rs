@@ -1,0 +1,27 @@
+//! LOTI itself. Each module imports only from those below it in `docs/architecture.md`.
+
+#[allow(missing_docs)]
+pub mod analysis;
+#[allow(missing_docs)]
+pub mod craft;
+#[allow(missing_docs)]
+pub mod dissect;
+#[allow(missing_docs)]
+pub mod fields;
+pub mod identity;
+mod json;
+#[allow(missing_docs)]
+pub mod node;
+pub mod proof;
+mod protocol;
+#[allow(missing_docs)]
+pub mod recognise;
+#[allow(missing_docs)]
+pub mod simulate;
+#[cfg(test)]
+pub(crate) mod testing;
+pub mod verify;
+pub mod wire;
+
+pub use json::write::BoundsJson;
+pub use protocol::PROTOCOL;

@@ -1,0 +1,199 @@
+//! The originator's side: it asks, asks again, and judges the answers.
+
+use super::errors::{QueryError, Trouble};
+use super::extend::enclose;
+use super::query::{Query, QueryId, Question, Sought};
+use super::{Node, Output, Routing};
+use crate::base::limits;
+use crate::loti::proof::{ProofBuf, ProofKind};
+use crate::loti::verify::{Verdict, Verifier};
+use crate::loti::wire::{ChainBuf, MessageBuf, ReferenceBuf, RequestBuf, TimeRange, Timestamp};
+
+impl Node {
+    /// Starts a discovery. Its outcome comes as [`Output::Answered`].
+    pub fn ask(&mut self, now: Timestamp, question: Question, range: TimeRange) -> QueryId {
+        self.last_query += 1;
+        let id = QueryId(self.last_query);
+        let (kind, events) = match question {
+            Question::Bounds(event) => (ProofKind::Bounds, vec![event]),
+            Question::Chain(event) => (ProofKind::Chain, vec![event]),
+            Question::Order(first, second) => (ProofKind::Order, vec![first, second]),
+        };
+        let is_unknown =
+            |event: &&ReferenceBuf| event.creator == self.id() && self.own_event(event).is_none();
+        let refusal = match events.iter().find(is_unknown) {
+            Some(event) => Some(QueryError::NoEvent(event.hash.clone())),
+            None => (self.queries.len() >= limits::QUERIES.most)
+                .then_some(QueryError::Limit(limits::QUERIES)),
+        };
+        if let Some(refusal) = refusal {
+            self.outputs.push_back(Output::Answered(id, Err(refusal)));
+            return id;
+        }
+        let sought =
+            |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
+        let (sought, pause) =
+            (events.into_iter().map(sought).collect(), self.config.first_resend());
+        self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
+        id
+    }
+
+    pub(super) fn retry_queries(&mut self, now: Timestamp) {
+        // The second case is a system clock that was set back.
+        let is_due = |_: &QueryId, query: &mut Query| query.next_try <= now || query.began > now;
+        for (id, query) in self.queries.extract_if(.., is_due).collect::<Vec<_>>() {
+            if (0..self.config.expiry).contains(&now.since(query.began)) {
+                self.pursue(now, id, query);
+            } else {
+                let reason = self.explain_failure(&query);
+                self.outputs.push_back(Output::Answered(id, Err(reason)));
+            }
+        }
+    }
+
+    fn pursue(&mut self, now: Timestamp, id: QueryId, mut query: Query) {
+        for sought in query.sought.iter_mut().filter(|sought| sought.chain.is_none()) {
+            match self.own_event(&sought.event) {
+                Some(event) => self.consider(
+                    sought,
+                    ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() },
+                ),
+                None => self.request(sought, query.range),
+            }
+        }
+        query.next_try = now.plus(query.pause).min(query.began.plus(self.config.expiry));
+        query.pause = (query.pause + query.pause / 4).min(self.config.longest_resend());
+        self.settle(id, query);
+    }
+
+    fn request(&mut self, sought: &mut Sought, range: TimeRange) {
+        let hop_limit =
+            if let Routing::Flood(flood) = self.config.routing { flood.hop_limit } else { 0 };
+        let request = RequestBuf {
+            originator: self.id(),
+            event: sought.event.clone(),
+            range,
+            hop_limit,
+            path: vec![self.id()],
+        };
+        sought.asked = self.next_hops(&request);
+        sought.requests += 1;
+        for neighbor in sought.asked.clone() {
+            // Every next hop is a neighbor.
+            let _ = self.send(neighbor, MessageBuf::Request(request.clone()));
+        }
+    }
+
+    /// A response has come home. A bad one is noted, and the discovery goes on.
+    pub(super) fn take_answer(&mut self, chain: &ChainBuf) {
+        let event = chain.event.name();
+        let wants = |sought: &Sought| sought.chain.is_none() && sought.event == event;
+        let waits = |_: &QueryId, query: &mut Query| query.sought.iter().any(wants);
+        for (id, mut query) in self.queries.extract_if(.., waits).collect::<Vec<_>>() {
+            for sought in query.sought.iter_mut().filter(|sought| wants(sought)) {
+                self.consider(sought, chain.clone());
+            }
+            self.settle(id, query);
+        }
+    }
+
+    fn consider(&self, sought: &mut Sought, mut chain: ChainBuf) {
+        let enclosed = enclose(&self.history, self.id(), &mut chain, None).map_err(Trouble::Stuck);
+        match enclosed.and_then(|()| self.judge(&chain)) {
+            Ok(()) => sought.chain = Some(chain),
+            Err(trouble) => sought.trouble = Some(trouble),
+        }
+    }
+
+    fn judge(&self, chain: &ChainBuf) -> Result<(), Trouble> {
+        let (signed, mut chain) = (self.identity.public_key().is_some(), chain.clone());
+        // An unsigned node checks no signature.
+        chain.records_mut().filter(|_| !signed).for_each(|record| record.signature.clear());
+        let file = ProofBuf::bounds(self.id(), chain).encode();
+        crate::loti::proof::parse(&file).iter().for_each(|proof| self.keys.learn(&proof.chain, 0));
+        let report = Verifier::new(&self.keys, &self.cache).proof(&file);
+        if report.verdict == Verdict::Valid || (!signed && report.is_merely_unsigned()) {
+            return Ok(());
+        }
+        let cause = report.findings.iter().find(|finding| finding.code.verdict() == report.verdict);
+        Err(cause.cloned().map_or(Trouble::Unsigned, Trouble::Unsound))
+    }
+
+    /// Ends the query if it has all its chains, and otherwise keeps it.
+    fn settle(&mut self, id: QueryId, query: Query) {
+        if query.sought.iter().any(|sought| sought.chain.is_none()) {
+            self.queries.insert(id, query);
+            return;
+        }
+        let mut chains = query.sought.into_iter().filter_map(|sought| sought.chain);
+        let Some(first) = chains.next() else { return };
+        let order_with = |second: &ChainBuf| Some(first.bounds()?.order(&second.bounds()?) as i8);
+        let second = chains
+            .next()
+            .map(|second| (order_with(&second).unwrap_or(0), second))
+            .map(|(order, chain)| (chain, order));
+        let proof = ProofBuf { kind: query.kind, second, ..ProofBuf::bounds(self.id(), first) };
+        self.outputs.push_back(Output::Answered(id, Ok(Box::new(proof))));
+    }
+
+    fn explain_failure(&self, query: &Query) -> QueryError {
+        let trouble = |sought: &Sought| match (&sought.trouble, sought.asked.clone()) {
+            (Some(trouble), _) => trouble.clone(),
+            (None, asked) if asked.is_empty() => match self.config.routing {
+                Routing::Static => Trouble::NoRoute(sought.event.creator),
+                Routing::Flood(_) => Trouble::Unlinked,
+            },
+            (None, asked) if asked.iter().all(|node| !self.has_heard(*node)) => {
+                Trouble::Unheard(asked)
+            }
+            (None, asked) => {
+                Trouble::Silence { requests: sought.requests, asked, waited: self.config.expiry }
+            }
+        };
+        let unproven = query.sought.iter().filter(|sought| sought.chain.is_none());
+        QueryError::Expired(unproven.map(|it| (it.event.hash.clone(), trouble(it))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random::Random;
+    use crate::loti::identity::Identity;
+    use crate::loti::node::{Config, History};
+    use crate::loti::testing::*;
+    use crate::loti::wire::{DatagramBuf, NotificationBuf, ResponseBuf};
+
+    /// What the node makes of its neighbor's answer for an event with this content.
+    fn outcome(content: &[u8]) -> Result<(), QueryError> {
+        let (neighbor, address) = (Author::new(1), ([127, 0, 0, 2], 7000).into());
+        let (history, random) = (History::default(), Random::from_seed(1));
+        let mut node =
+            Node::new(Identity::sample(0), Config::DEFAULT, history, random, Default::default());
+        node.add_neighbor(neighbor.id(), address).unwrap();
+        node.wake(second(1));
+        let lower = neighbor.tick(0, 1, &[node.history().tip(0).unwrap()]);
+        let chain = neighbor.proof_after(&lower, content, 2);
+        let hear = |node: &mut Node, message| {
+            node.receive(second(2), address, &DatagramBuf::new(neighbor.id(), message).encode())
+        };
+        let (last_hash, neighbor_hash) = (chain.upper[0].hash.clone(), Default::default());
+        hear(
+            &mut node,
+            MessageBuf::Notification(NotificationBuf { chain: 0, last_hash, neighbor_hash }),
+        );
+        node.wake(second(2));
+        node.ask(second(2), Question::Bounds(chain.event.name()), TimeRange::ANY);
+        let response = ResponseBuf { originator: node.id(), chain, path: Vec::new() };
+        hear(&mut node, MessageBuf::Response(response));
+        node.wake(second(60));
+        let answer = |output| if let Output::Answered(_, it) = output { Some(it) } else { None };
+        std::iter::from_fn(|| node.poll()).find_map(answer).unwrap().map(drop)
+    }
+
+    #[test]
+    fn a_doubtful_answer_is_no_proof() {
+        assert_eq!(outcome(b"sixteen letters!"), Ok(()));
+        assert!(outcome(&[0; 16]).unwrap_err().to_string().contains("ambiguous-kind"));
+    }
+}

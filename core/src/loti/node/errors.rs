@@ -1,0 +1,144 @@
+//! Why a node does not do what it is asked to.
+
+use std::net::SocketAddr;
+
+use crate::base::finding::Finding;
+use crate::base::ids::NodeId;
+use crate::base::limits::Limit;
+use crate::base::reader::ParseError;
+use crate::base::text::{Count, Span};
+use crate::loti::wire::HashBuf;
+use crate::loti::wire::layout::{CHAINS, MAX_DATAGRAM};
+
+/// Why a node takes no neighbor or no content.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refused {
+    #[error("{0} is this node itself")]
+    Itself(NodeId),
+    #[error("{0}")]
+    Limit(Limit),
+    #[error(
+        "{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"
+    )]
+    TooLarge { size: usize, most: usize },
+    #[error(
+        "{0} bytes that start with four zero bytes could pose as a clock event of this node. Add a byte"
+    )]
+    CanPose(usize),
+    #[error(
+        "this node's id stands 40 bytes before the end, so every proof would be ambiguous. Add a byte"
+    )]
+    EndsLikeReference,
+}
+
+/// Why a store or a snapshot is not loaded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoadError {
+    #[error("it is damaged, or not of this format: {0}")]
+    Format(ParseError),
+    #[error("it is damaged: bytes follow its end at offset {0}")]
+    Trailing(usize),
+    #[error("it holds the records of node {found}, and this node is {owner}")]
+    OtherNode { found: NodeId, owner: NodeId },
+    #[error("it is damaged: the hash of record {} does not recompute", .0.view())]
+    Hash(HashBuf),
+    #[error("record {} is not signed as this node signs", .0.view())]
+    Signature(HashBuf),
+    #[error("it has more than {CHAINS} clock chains")]
+    TooManyChains,
+    #[error("it is damaged: chain {} breaks after {}", .0, .1.view())]
+    BrokenChain(usize, HashBuf),
+    #[error("it is damaged: event {0} is missing")]
+    MissingEvent(usize),
+}
+
+/// Why a node cannot do its part of a proof.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stuck {
+    #[error("the chain's first record references none of the clock events that this node keeps")]
+    NoLower,
+    #[error("no clock event of this node references the chain's last record yet")]
+    NoUpper,
+    #[error("this node had not heard from {0} before the event")]
+    NoLinkBefore(NodeId),
+    #[error("{0} has not linked to this node's clock since the event")]
+    NoLinkAfter(NodeId),
+    #[error("the response would be larger than a UDP datagram's {MAX_DATAGRAM} bytes")]
+    TooLarge,
+}
+
+/// Why a datagram had no effect.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Dropped {
+    #[error("malformed: {0}")]
+    Malformed(ParseError),
+    #[error("{0} is not a neighbor")]
+    Stranger(NodeId),
+    #[error("neighbor {0} is at {1}")]
+    WrongAddress(NodeId, SocketAddr),
+    #[error("{0} is not 32 bytes long")]
+    HashLength(&'static str),
+    #[error("this node has no chain {0}")]
+    NoChain(u64),
+    #[error("the request has no path to answer along")]
+    NoPath,
+    #[error("there is no event {}", .0.view())]
+    NoEvent(HashBuf),
+    #[error("the request has been here already")]
+    Loop,
+    #[error("the request has reached its hop limit of {0}")]
+    HopLimit(u64),
+    #[error("the request has been forwarded often enough")]
+    ForwardCap,
+    #[error("there is no route to {0}")]
+    NoRoute(NodeId),
+    #[error("the response is for {0}, and has no path left")]
+    ForAnother(NodeId),
+    #[error("cannot prove event {} to {}: {}", .0.view(), .1, .2)]
+    Stuck(HashBuf, NodeId, Stuck),
+    #[error("a datagram of {0} bytes for {1}: UDP carries at most {MAX_DATAGRAM}")]
+    TooLarge(usize, NodeId),
+}
+
+/// Why an event has no proof.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Trouble {
+    #[error("{0}")]
+    Stuck(Stuck),
+    #[error("the chain is unsigned")]
+    Unsigned,
+    #[error("the chain is unsound ({}: {})", .0.code, .0.message)]
+    Unsound(Finding),
+    #[error("there is no route to {0}; give it as --peer, or a --route through a --peer")]
+    NoRoute(NodeId),
+    #[error("no neighbor was linked with this node in the time range")]
+    Unlinked,
+    #[error("nothing has ever been heard from {}; check --peer on both sides", list(.0))]
+    Unheard(Vec<NodeId>),
+    #[error(
+        "no response to {} through {} in {}. A node on the way is down or has no route, or the \
+         event is unknown or too new",
+        Count(*requests, "request"), list(asked), Span(*waited)
+    )]
+    Silence { requests: u32, asked: Vec<NodeId>, waited: i64 },
+}
+
+/// Why a query has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QueryError {
+    #[error("this node has published no event {}", .0.view())]
+    NoEvent(HashBuf),
+    #[error("{0}")]
+    Limit(Limit),
+    #[error("{}", each_event(.0))]
+    Expired(Vec<(HashBuf, Trouble)>),
+}
+
+fn list(nodes: &[NodeId]) -> String {
+    nodes.iter().map(NodeId::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn each_event(troubles: &[(HashBuf, Trouble)]) -> String {
+    let each = troubles.iter().map(|(event, why)| format!("event {}: {why}", event.view()));
+    each.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,33 @@
+//! What a node hands back to its driver.
+
+use std::net::SocketAddr;
+
+use super::errors::{Dropped, QueryError};
+use super::history::Slot;
+use super::query::QueryId;
+use crate::loti::proof::ProofBuf;
+
+/// One thing that a store keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Entry {
+    Event(u64),
+    Tick(Slot),
+}
+
+/// What the driver must do, in this order.
+#[derive(Debug)]
+pub enum Output {
+    /// Have [`super::Node::encoded`] on disk before anything that follows is done.
+    Store(Entry),
+    /// The same, but it can wait for the next write.
+    StoreLater(Entry),
+    /// Replace all that is stored with [`super::Node::entries`].
+    StoreAnew,
+    Send(SocketAddr, Vec<u8>),
+    /// A proof on this node's clock, or why there is none.
+    Answered(QueryId, Result<Box<ProofBuf>, QueryError>),
+    /// Something that the operator should know.
+    Warning(String),
+    /// Why a datagram from this address had no effect.
+    Ignored(SocketAddr, Dropped),
+}

@@ -1,0 +1,36 @@
+//! A discovery that a node has begun.
+
+use super::errors::Trouble;
+use crate::base::ids::NodeId;
+use crate::base::time::Timestamp;
+use crate::loti::proof::ProofKind;
+use crate::loti::wire::{ChainBuf, ReferenceBuf, TimeRange};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct QueryId(pub(super) u64);
+
+/// What a user wants proven.
+#[derive(Clone, Debug)]
+pub enum Question {
+    Bounds(ReferenceBuf),
+    Chain(ReferenceBuf),
+    Order(ReferenceBuf, ReferenceBuf),
+}
+
+pub(super) struct Query {
+    pub kind: ProofKind,
+    pub range: TimeRange,
+    pub sought: Vec<Sought>,
+    pub began: Timestamp,
+    pub next_try: Timestamp,
+    pub pause: i64,
+}
+
+pub(super) struct Sought {
+    pub event: ReferenceBuf,
+    pub chain: Option<ChainBuf>,
+    pub requests: u32,
+    pub asked: Vec<NodeId>,
+    /// The last thing that went wrong.
+    pub trouble: Option<Trouble>,
+}

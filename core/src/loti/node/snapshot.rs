@@ -1,0 +1,195 @@
+//! A node's state as bytes: the snapshot file that `lotid` shares, and a store's entries.
+
+use nom::number::streaming::be_u64;
+
+use super::errors::LoadError;
+use super::history::{History, OwnTick, Slot};
+use super::{CHAINS, Entry, Node, Route};
+use crate::base::limits;
+use crate::base::reader::{ParseResult, Reader};
+use crate::loti::fields as f;
+use crate::loti::wire::parse::{blob, clock_event, event, node_id, references};
+use crate::loti::wire::{
+    Digest, NodeId, Problem, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, put_array,
+    put_blob,
+};
+
+const VERSION: u64 = 3;
+
+type Tips = [Option<Digest>; CHAINS];
+
+/// A parsed snapshot.
+struct Snapshot {
+    events: Vec<RecordBuf>,
+    ticks: Vec<OwnTick>,
+    tips: Vec<(NodeId, Tips)>,
+    routes: Vec<(NodeId, NodeId)>,
+}
+
+/// A u64 count, then the elements. Each takes some bytes, so a false count fails at the file's end.
+fn list<'a, T>(
+    r: &mut Reader<'a, ()>,
+    name: &'static str,
+    mut element: impl FnMut(&mut Reader<'a, ()>) -> ParseResult<T>,
+) -> ParseResult<Vec<T>> {
+    let count = r.field(&f::COUNT, name, be_u64)?;
+    (0..count).map(|_| element(r)).collect()
+}
+
+fn own_event(r: &mut Reader<()>) -> ParseResult<RecordBuf> {
+    Ok(event(r)?.to_buf())
+}
+
+fn own_tick(r: &mut Reader<()>) -> ParseResult<OwnTick> {
+    Ok(OwnTick {
+        record: clock_event(r)?.to_buf(),
+        back_links: references(r)?.iter().map(|link| link.to_buf()).collect(),
+    })
+}
+
+fn snapshot(r: &mut Reader<()>) -> ParseResult<Snapshot> {
+    let version = r.field(&f::PROOF_VERSION, "version", be_u64)?;
+    if version != VERSION {
+        return Err(r.error("version", 0, Problem::Unknown { expected: "3", found: version }));
+    }
+    let node = |r: &mut Reader<()>| r.field(&f::NODE, "node", node_id);
+    let (events, ticks) = (list(r, "events", own_event)?, list(r, "clock_events", own_tick)?);
+    // These follow from the other records.
+    list(r, "unreferenced_events", |r| event(r).map(drop))?;
+    let tips = list(r, "neighbors", |r| {
+        let (neighbor, mut tips, mut chain) = (node(r)?, Tips::default(), 0);
+        list(r, "tips", |r| {
+            let tip = WireHash(blob(r, &f::HASH_LENGTH, &f::HASH, "tip")?).digest();
+            tips.iter_mut().skip(chain).take(1).for_each(|slot| *slot = tip);
+            chain += 1;
+            Ok(())
+        })?;
+        Ok((neighbor, tips))
+    })?;
+    Ok(Snapshot { events, ticks, tips, routes: list(r, "routes", |r| Ok((node(r)?, node(r)?)))? })
+}
+
+fn whole<'a, T>(
+    bytes: &'a [u8],
+    parser: impl FnOnce(&mut Reader<'a, ()>) -> ParseResult<T>,
+) -> Result<T, LoadError> {
+    let mut reader = Reader::new(bytes, ());
+    let value = parser(&mut reader).map_err(LoadError::Format)?;
+    if reader.rest().is_empty() { Ok(value) } else { Err(LoadError::Trailing(reader.offset())) }
+}
+
+fn put_list<T>(
+    out: &mut Vec<u8>,
+    elements: impl IntoIterator<Item = T>,
+    put: impl Fn(T, &mut Vec<u8>),
+) {
+    let elements: Vec<_> = elements.into_iter().collect();
+    out.extend((elements.len() as u64).to_be_bytes());
+    elements.into_iter().for_each(|element| put(element, out));
+}
+
+fn put_tick(tick: &OwnTick, out: &mut Vec<u8>) {
+    tick.record.put(out);
+    put_array(out, &tick.back_links, ReferenceBuf::put);
+}
+
+impl History {
+    /// From what [`Node::encoded`] gave, in the order of the entries.
+    pub fn from_entries(
+        owner: NodeId,
+        entries: impl IntoIterator<Item = (Entry, Vec<u8>)>,
+    ) -> Result<Self, LoadError> {
+        let (mut events, mut ticks) = (Vec::new(), Vec::new());
+        for (entry, bytes) in entries {
+            match entry {
+                Entry::Event(index) if index == events.len() as u64 => {
+                    events.push(whole(&bytes, own_event)?)
+                }
+                Entry::Event(_) => {
+                    return Err(LoadError::MissingEvent(events.len()));
+                }
+                Entry::Tick(slot) => ticks.push((slot.serial, whole(&bytes, own_tick)?)),
+            }
+        }
+        Self::rebuild(owner, events, ticks)
+    }
+}
+
+impl Node {
+    /// What a store should hold for `entry`; `None` once it has been pruned.
+    pub fn encoded(&self, entry: Entry) -> Option<Vec<u8>> {
+        let mut out = Vec::new();
+        match entry {
+            Entry::Event(index) => {
+                self.history.events().get(usize::try_from(index).ok()?)?.put(&mut out)
+            }
+            Entry::Tick(slot) => put_tick(self.history.get(slot)?, &mut out),
+        }
+        Some(out)
+    }
+
+    /// Every entry that a store should hold.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        let events = (0..self.history.events().len() as u64).map(Entry::Event);
+        events.chain(self.history.ticks().map(|(slot, _): (Slot, _)| Entry::Tick(slot)))
+    }
+
+    pub fn snapshot(&self) -> Vec<u8> {
+        let mut out = VERSION.to_be_bytes().to_vec();
+        put_list(&mut out, self.history.events(), RecordBuf::put);
+        put_list(&mut out, self.history.ticks().map(|(_, tick)| tick), put_tick);
+        put_list(&mut out, self.history.awaiting_tick(0), RecordBuf::put);
+        put_list(&mut out, &self.neighbors, |(id, neighbor), out| {
+            out.extend(id.0);
+            put_list(out, &neighbor.tips, |tip, out| {
+                put_blob(out, tip.as_ref().map_or(&[], |tip| &tip.0))
+            });
+        });
+        // The format has one next hop for each destination, and no times.
+        let routes = self
+            .router
+            .routes
+            .iter()
+            .filter_map(|(to, routes)| Some([*to, routes.first()?.next_hop]));
+        put_list(&mut out, routes, |ends, out| out.extend(ends.iter().flat_map(|node| node.0)));
+        out
+    }
+
+    /// Replaces the node's records, or on any fault changes nothing. Tells whether that forks a
+    /// chain: whether the node has made a clock event that the snapshot lacks.
+    pub fn restore(&mut self, now: Timestamp, bytes: &[u8]) -> Result<bool, LoadError> {
+        let Snapshot { events, mut ticks, tips, routes } = whole(bytes, snapshot)?;
+        ticks.iter_mut().for_each(|tick| tick.back_links.truncate(limits::NEIGHBORS.most));
+        let history = History::rebuild(self.id(), events, ticks.into_iter().map(|tick| (0, tick)))?;
+        // Signing is deterministic, so the right signature is known.
+        let is_forged =
+            |record: &&RecordBuf| record.signature != self.identity.sign(record.hash.view());
+        if let Some(record) = history
+            .events()
+            .iter()
+            .chain(history.ticks().map(|(_, tick)| &tick.record))
+            .find(is_forged)
+        {
+            return Err(LoadError::Signature(record.hash.clone()));
+        }
+        let is_kept = |tip: &RecordBuf| {
+            tip.hash.view().digest().and_then(|hash| history.slot_of(hash)).is_some()
+        };
+        let forks = !(0..CHAINS).filter_map(|chain| self.history.tip(chain)).all(is_kept);
+        self.history = history;
+        for (id, tips) in tips {
+            if let Some(neighbor) =
+                self.neighbors.get_mut(&id).filter(|neighbor| neighbor.tips == Tips::default())
+            {
+                neighbor.tips = tips;
+            }
+        }
+        for (to, next_hop) in routes {
+            self.router.routes.entry(to).or_insert(vec![Route { next_hop, valid: TimeRange::ANY }]);
+        }
+        self.outputs.push_back(super::Output::StoreAnew);
+        self.next_ticks = [now; CHAINS];
+        self.wake(now);
+        Ok(forks)
+    }
+}

@@ -1,0 +1,140 @@
+//! LOTI as the inspector knows it.
+
+use std::any::Any;
+
+use super::analysis::Analysis;
+use super::dissect::{self, Checked, Links, Loti, Parsed};
+use super::verify::{Cache, Keys, Report, Verifier};
+use super::wire::Kind;
+use super::{fields, json, proof, recognise};
+use crate::base::finding::{Code, Finding, Verdict};
+use crate::base::ids::Names;
+use crate::base::json::Members;
+use crate::base::limits::Limit;
+use crate::base::packet::Packet;
+use crate::base::protocol::{
+    Dissection, Inspected, Marks, Memory, Protocol, Rules, Scope, Settings,
+};
+use crate::base::tree::Tree;
+
+/// Hash-linked clocks.
+pub static PROTOCOL: Protocol = Protocol {
+    name: "loti",
+    short_title: "LOTI",
+    title: "LOTI Hash-Linked Clocks",
+    fields: fields::FIELDS,
+    findings: Code::LOTI,
+    limits: &[],
+    usual_port: 7000,
+    marks: Marks {
+        has_shape: recognise::has_loti_shape,
+        is_too_short: recognise::too_short_to_tell,
+        is_sought: true,
+        scope: Scope::Sender,
+        why_missed: "a damaged datagram with no sound one before it does not look like LOTI",
+    },
+    file_magic: Some(proof::MAGIC),
+    cut: None,
+    streaming: None,
+    json: json::read::SHAPES,
+    unverified: None,
+    rules: |settings| {
+        let keys = Keys::default();
+        settings.keys.iter().for_each(|key| keys.add(*key));
+        Box::new(LotiRules { settings: settings.clone(), keys, cache: Cache::default() })
+    },
+    // A proof is saved only once all inputs have been weighed, so `extract` asks the analysis.
+    extractor: None,
+};
+
+struct LotiRules {
+    settings: Settings,
+    keys: Keys,
+    cache: Cache,
+}
+
+impl Rules for LotiRules {
+    fn learn(&self, packet: &Packet, step: u64) {
+        let has_chains = packet.is_file || Kind::of(&packet.payload) == Some(Kind::Response);
+        if has_chains && self.settings.checks && packet.shortfall.is_none() {
+            let chains = Parsed::new(&packet.payload, packet.is_file).chains();
+            chains.for_each(|chain| self.keys.learn(&chain, step));
+        }
+    }
+
+    fn check(&self, packet: &Packet, step: u64) -> Box<dyn Dissection> {
+        let verifier =
+            Verifier::new(&self.keys, &self.cache).as_of(step).with_checks(self.settings.checks);
+        let report = match packet.explain_shortfall() {
+            Some(reason) => Report::incomplete(packet.payload.len(), reason),
+            None if packet.is_file => verifier.proof(&packet.payload),
+            None => verifier.datagram(&packet.payload),
+        };
+        Box::new(Checked { report, links: Links::default(), is_proof: packet.is_file })
+    }
+
+    fn memory(&self) -> Option<Box<dyn Memory>> {
+        let analysis = || Box::new(Analysis::new(self.settings.several_clocks)) as _;
+        self.settings.analyses.then(analysis)
+    }
+
+    fn reached(&self) -> Vec<Limit> {
+        self.keys.reached().into_iter().chain(self.cache.reached()).collect()
+    }
+}
+
+impl Dissection for Checked {
+    fn verdict(&self) -> Verdict {
+        self.report.verdict
+    }
+
+    fn findings(&self) -> [&[Finding]; 2] {
+        [&self.report.findings, &self.links.findings]
+    }
+
+    fn summarise(&self, bytes: &[u8], names: &Names, line: &mut String) {
+        // Writing to a String cannot fail.
+        let _ = dissect::summarise(&self.view(bytes), names, line);
+    }
+
+    fn tree(&self, bytes: &[u8], names: &Names) -> Tree {
+        dissect::tree(&self.view(bytes), names)
+    }
+
+    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
+        json::write::put_fields(&self.view(bytes), line)
+    }
+
+    fn put_derived(&self, line: &mut Members) {
+        json::write::put_derived(&self.report, &self.links, line);
+    }
+
+    fn drop_provisional(&mut self) {
+        let Links { findings, provisional, .. } = &mut self.links;
+        findings.truncate(findings.len() - std::mem::take(provisional));
+    }
+
+    fn stands_alone(&self) -> bool {
+        self.links.discovery.is_none()
+            && self.links.findings.is_empty()
+            && self.report.chains.is_empty()
+    }
+}
+
+impl Checked {
+    /// `None` for another protocol's packet.
+    pub fn of(packet: &Inspected) -> Option<&Self> {
+        packet.detail()
+    }
+
+    pub fn of_mut(packet: &mut Inspected) -> Option<&mut Self> {
+        <dyn Any>::downcast_mut(&mut *packet.dissection)
+    }
+}
+
+impl<'a> Loti<'a> {
+    /// `None` for another protocol's packet.
+    pub fn of(packet: &'a Inspected) -> Option<Self> {
+        Checked::of(packet).map(|checked| checked.view(&packet.packet.payload))
+    }
+}

@@ -1,0 +1,344 @@
+//! A network of real nodes in virtual time. The same scenario always gives the same traffic.
+
+mod topology;
+
+pub use topology::Topology;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::base::flow::Flow;
+use crate::base::random::Random;
+use crate::loti::craft::{self, Keyring};
+use crate::loti::identity::Identity;
+use crate::loti::node::{Config, History, Node, Output, Question, Route, Routing};
+use crate::loti::verify::Code;
+use crate::loti::wire::{self, Kind, NodeId, ReferenceBuf, TimeRange, Timestamp};
+
+const PORT: u16 = 7000;
+/// The mean time between a node's events, and between its queries.
+const ACTIVITY: i64 = 10 * Timestamp::SECOND;
+/// How old an event must be before anyone asks for it.
+const MATURITY: i64 = 12 * Timestamp::SECOND;
+
+/// Nodes are numbered from 0, and times are nanoseconds from the start.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub nodes: usize,
+    pub topology: Topology,
+    pub config: Config,
+    pub signed: bool,
+    pub ipv6: bool,
+    pub start: Timestamp,
+    pub duration: i64,
+    pub seed: u64,
+    pub latency: i64,
+    /// The most that is added to the latency, at random.
+    pub jitter: i64,
+    pub loss: f64,
+    pub quirks: Vec<(usize, Quirk)>,
+}
+
+/// One way in which a node is not as it should be.
+#[derive(Clone, Debug)]
+pub enum Quirk {
+    ClockOffset(i64),
+    Down(Range<i64>),
+    /// It plants this fault in every response that it sends.
+    Tampers(Code),
+    /// It sends every response twice, with two different clock events at its end.
+    Forks,
+}
+
+/// A datagram as it leaves its sender. It may be lost afterwards.
+pub struct Transmission {
+    pub time: Timestamp,
+    pub flow: Flow,
+    pub payload: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub datagrams: u64,
+    pub queries: u64,
+    pub completed: u64,
+}
+
+enum Happening {
+    Wake,
+    Publish,
+    Ask,
+    Arrive(SocketAddr, Vec<u8>),
+}
+
+struct Host {
+    node: Node,
+    address: SocketAddr,
+    offset: i64,
+    quirks: Vec<Quirk>,
+    /// The wake-up that is on the agenda.
+    alarm: Option<i64>,
+}
+
+pub struct Simulation {
+    scenario: Scenario,
+    hosts: Vec<Host>,
+    links: BTreeSet<(usize, usize)>,
+    host_at: HashMap<SocketAddr, usize>,
+    /// By time, then in the order of scheduling.
+    agenda: BTreeMap<(i64, u64), (usize, Happening)>,
+    scheduled: u64,
+    workload: Random,
+    network: Random,
+    published: Vec<(i64, ReferenceBuf)>,
+    open_queries: u64,
+    sent: VecDeque<Transmission>,
+    pub tally: Tally,
+}
+
+impl Simulation {
+    pub fn new(scenario: Scenario) -> Self {
+        let mut random = Random::from_seed(scenario.seed);
+        let links = scenario.topology.links(scenario.nodes, &mut random.split());
+        // A cache changes no verdict, so the nodes may as well share one.
+        let cache = Arc::default();
+        let host = |index: usize| {
+            let (secret, number) = (random.digest().0, index as u16 + 1);
+            let identity = if scenario.signed {
+                Identity::signed(&secret)
+            } else {
+                Identity::unsigned(u64::from(number).into())
+            };
+            let address = match (scenario.ipv6, number.to_be_bytes()) {
+                (true, _) => (Ipv6Addr::new(0xfd77, 0, 0, 0, 0, 0, 0, number), PORT).into(),
+                (false, [high, low]) => (Ipv4Addr::new(10, 77, high, low), PORT).into(),
+            };
+            let quirks: Vec<_> = scenario
+                .quirks
+                .iter()
+                .filter(|(node, _)| *node == index)
+                .map(|(_, quirk)| quirk.clone())
+                .collect();
+            let offset = quirks.iter().rev().find_map(|quirk| {
+                if let Quirk::ClockOffset(by) = quirk { Some(*by) } else { None }
+            });
+            let node = Node::new(
+                identity,
+                scenario.config,
+                History::default(),
+                random.split(),
+                Arc::clone(&cache),
+            );
+            Host { node, address, offset: offset.unwrap_or(0), quirks, alarm: None }
+        };
+        let hosts: Vec<_> = (0..scenario.nodes).map(host).collect();
+        let mut simulation = Self {
+            host_at: hosts.iter().enumerate().map(|(index, host)| (host.address, index)).collect(),
+            hosts,
+            links,
+            scenario,
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            workload: random.split(),
+            network: random.split(),
+            published: Vec::new(),
+            open_queries: 0,
+            sent: VecDeque::new(),
+            tally: Tally::default(),
+        };
+        simulation.begin();
+        simulation
+    }
+
+    /// Each node's id, address and clock offset.
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, SocketAddr, i64)> {
+        self.hosts.iter().map(|host| (host.node.id(), host.address, host.offset))
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        self.links.iter().map(|(a, b)| (self.hosts[*a].node.id(), self.hosts[*b].node.id()))
+    }
+
+    fn begin(&mut self) {
+        let (interval, mut neighbors) =
+            (self.scenario.config.interval, vec![Vec::new(); self.hosts.len()]);
+        for (near, far) in self.links.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
+            let (id, address) = (self.hosts[far].node.id(), self.hosts[far].address);
+            if self.hosts[near].node.add_neighbor(id, address).is_ok() {
+                neighbors[near].push(far);
+            }
+        }
+        let mut diameter = 0;
+        for goal in 0..self.hosts.len() {
+            for (node, next, distance) in topology::ways_to(goal, &neighbors) {
+                diameter = diameter.max(distance as i64);
+                let (goal, next_hop) = (self.hosts[goal].node.id(), self.hosts[next].node.id());
+                if self.scenario.config.routing == Routing::Static {
+                    self.hosts[node]
+                        .node
+                        .add_route(goal, Route { next_hop, valid: TimeRange::ANY });
+                }
+            }
+        }
+        // A lower bound reaches back up to one tick for each hop, so an event that is published
+        // before gossip has crossed the network can never be proven to a distant node.
+        let linked = (diameter + 1).saturating_mul(interval);
+        for index in 0..self.hosts.len() {
+            let [phase, publish, ask] = [interval, ACTIVITY, ACTIVITY]
+                .map(|most| (self.workload.fraction() * most as f64) as i64);
+            self.hosts[index].alarm = Some(phase);
+            self.schedule(phase, index, Happening::Wake);
+            self.schedule(linked.saturating_add(publish), index, Happening::Publish);
+            self.schedule(linked.saturating_add(MATURITY + ask), index, Happening::Ask);
+        }
+    }
+
+    fn schedule(&mut self, time: i64, host: usize, happening: Happening) {
+        self.scheduled += 1;
+        self.agenda.insert((time, self.scheduled), (host, happening));
+    }
+
+    fn happen(&mut self, time: i64, index: usize, happening: Happening) {
+        let host = &mut self.hosts[index];
+        let now = self.scenario.start.plus(time).plus(host.offset);
+        let back_at = host.quirks.iter().find_map(|quirk| match quirk {
+            Quirk::Down(during) if during.contains(&time) => Some(during.end),
+            _ => None,
+        });
+        // Queries that are under way at the end run to their outcome, but none is begun.
+        let is_active = back_at.is_none() && time < self.scenario.duration;
+        match &happening {
+            Happening::Wake if host.alarm != Some(time) => return,
+            Happening::Wake if let Some(back_at) = back_at => {
+                host.alarm = Some(back_at);
+                return self.schedule(back_at, index, Happening::Wake);
+            }
+            Happening::Wake => {
+                host.alarm = None;
+                host.node.wake(now);
+            }
+            Happening::Arrive(from, payload)
+                if back_at.is_none() && host.node.history().tick_count() > 0 =>
+            {
+                host.node.receive(now, *from, payload);
+            }
+            Happening::Publish if is_active => {
+                let content = format!(
+                    "event {} of node {}",
+                    host.node.history().events().len() + 1,
+                    index + 1
+                );
+                let creator = host.node.id();
+                let published = host.node.publish(now, content.into_bytes());
+                self.published.extend(
+                    published.ok().map(|hash| (time, ReferenceBuf { creator, hash: hash.into() })),
+                );
+            }
+            Happening::Ask if is_active => {
+                let mature = &self.published
+                    [..self.published.partition_point(|(then, _)| time - then >= MATURITY)];
+                let (older, newer) = mature.split_at(self.workload.below(mature.len()));
+                if let Some((_, event)) =
+                    newer.iter().chain(older).find(|(_, event)| event.creator != host.node.id())
+                {
+                    host.node.ask(now, Question::Bounds(event.clone()), TimeRange::ANY);
+                    self.tally.queries += 1;
+                    self.open_queries += 1;
+                }
+            }
+            _ => {}
+        }
+        if let Happening::Publish | Happening::Ask = happening {
+            let pause = ((0.5 + self.workload.fraction()) * ACTIVITY as f64) as i64;
+            self.schedule(time + pause, index, happening);
+        }
+        self.collect(time, index, now);
+    }
+
+    /// Carries out what the node wants, and sets its alarm.
+    fn collect(&mut self, time: i64, index: usize, now: Timestamp) {
+        while let Some(output) = self.hosts[index].node.poll() {
+            match output {
+                Output::Send(to, payload) => {
+                    for payload in self.hosts[index].misbehave(payload) {
+                        self.transmit(
+                            time,
+                            Flow { src: self.hosts[index].address, dst: to },
+                            payload,
+                        );
+                    }
+                }
+                Output::Answered(_, outcome) => {
+                    self.open_queries -= 1;
+                    self.tally.completed += u64::from(outcome.is_ok());
+                }
+                _ => {}
+            }
+        }
+        let host = &mut self.hosts[index];
+        let due = time.saturating_add(host.node.next_wake().since(now));
+        if due > time && host.alarm.is_none_or(|alarm| due < alarm) {
+            host.alarm = Some(due);
+            self.schedule(due, index, Happening::Wake);
+        }
+    }
+
+    fn transmit(&mut self, time: i64, flow: Flow, payload: Vec<u8>) {
+        let delay =
+            self.scenario.latency + (self.network.fraction() * self.scenario.jitter as f64) as i64;
+        if let Some(&to) =
+            self.host_at.get(&flow.dst).filter(|_| self.network.fraction() >= self.scenario.loss)
+        {
+            self.schedule(time + delay, to, Happening::Arrive(flow.src, payload.clone()));
+        }
+        self.tally.datagrams += 1;
+        self.sent.push_back(Transmission { time: self.scenario.start.plus(time), flow, payload });
+    }
+}
+
+impl Iterator for Simulation {
+    type Item = Transmission;
+
+    fn next(&mut self) -> Option<Transmission> {
+        while self.sent.is_empty() {
+            let ((time, _), (host, happening)) = self.agenda.pop_first()?;
+            let overtime = if self.open_queries > 0 { self.scenario.config.expiry } else { 0 };
+            if time >= self.scenario.duration.saturating_add(overtime) {
+                return None;
+            }
+            self.happen(time, host, happening);
+        }
+        self.sent.pop_front()
+    }
+}
+
+impl Host {
+    /// What really leaves this host in place of `payload`.
+    fn misbehave(&self, payload: Vec<u8>) -> Vec<Vec<u8>> {
+        let is_target = !self.quirks.is_empty() && Kind::of(&payload) == Some(Kind::Response);
+        let Some(honest) = is_target
+            .then(|| wire::parse(&payload).ok())
+            .flatten()
+            .map(|datagram| datagram.to_buf())
+        else {
+            return vec![payload];
+        };
+        let (keys, mut faults, mut twin) =
+            (Keyring(vec![self.node.identity().clone()]), Vec::new(), None);
+        for quirk in &self.quirks {
+            match quirk {
+                Quirk::Tampers(fault) => faults.push(*fault),
+                Quirk::Forks => twin = craft::fork(honest.clone(), self.node.identity()),
+                _ => {}
+            }
+        }
+        [Some(craft::plant(&faults, honest, &keys).unwrap_or(payload)), twin]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Signature checks, each made once.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::signature::{PreparedKey, check_plainly};
+use crate::base::limits::{self, Limit};
+use crate::base::maps::{Capped, Recent};
+use crate::loti::wire::{Digest, PublicKey, WireHash};
+
+/// After this many checks, preparing a key pays for itself.
+const BUSY_AFTER: u8 = 4;
+
+/// All that a signature check depends on.
+type Signed = (PublicKey, Digest, [u8; 64]);
+
+/// Remembers the outcome of signature checks. It never changes a verdict, and threads can share it.
+#[derive(Debug)]
+pub struct Cache(Mutex<Remembered>);
+
+#[derive(Debug)]
+struct Remembered {
+    outcomes: Recent<Signed, bool>,
+    keys: Capped<PublicKey, (u8, Option<Arc<PreparedKey>>)>,
+    checks: u64,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        let (outcomes, keys) = (Recent::new(limits::SIGNATURES), Capped::new(limits::KEYS));
+        Self(Mutex::new(Remembered { outcomes, keys, checks: 0 }))
+    }
+}
+
+impl Cache {
+    pub(super) fn holds(&self, key: &PublicKey, hash: WireHash, signature: &[u8; 64]) -> bool {
+        let claim = hash.digest().map(|digest| (*key, digest, *signature));
+        let prepared = {
+            let mut memory = self.memory();
+            if let Some(&outcome) = claim.as_ref().and_then(|claim| memory.outcomes.get(claim)) {
+                return outcome;
+            }
+            memory.count_use(key)
+        };
+        let outcome = prepared.map_or_else(
+            || check_plainly(key, hash.0, signature),
+            |key| key.check(hash.0, signature),
+        );
+        claim.into_iter().for_each(|claim| self.memory().outcomes.insert(claim, outcome));
+        outcome
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Remembered> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How many signatures have really been checked.
+    pub fn checks(&self) -> u64 {
+        self.memory().checks
+    }
+
+    #[doc(hidden)]
+    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+        let memory = self.memory();
+        memory.outcomes.reached().into_iter().chain(memory.keys.reached())
+    }
+}
+
+impl Remembered {
+    fn count_use(&mut self, key: &PublicKey) -> Option<Arc<PreparedKey>> {
+        self.checks += 1;
+        let (uses, prepared) = self.keys.entry(*key)?;
+        *uses = uses.saturating_add(1);
+        (*uses > BUSY_AFTER)
+            .then(|| prepared.get_or_insert_with(|| Arc::new(PreparedKey::new(*key))).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::loti::identity::Identity;
+
+    #[test]
+    fn a_forged_copy_after_a_good_one_fails_and_nothing_is_checked_twice() {
+        let (cache, signer, other) =
+            (Cache::default(), Identity::sample(0), Identity::sample(1).public_key().unwrap());
+        let key = signer.public_key().unwrap();
+        for _ in 0..2 {
+            for byte in 0..20 {
+                let good: [u8; 64] = signer.sign(WireHash(&[byte; 32]))[..64].try_into().unwrap();
+                let mut forged = good;
+                forged[usize::from(byte) * 3] ^= 1;
+                assert!(cache.holds(&key, WireHash(&[byte; 32]), &good));
+                assert!(!cache.holds(&key, WireHash(&[byte; 32]), &forged));
+                assert!(!cache.holds(&key, WireHash(&[!byte; 32]), &good));
+                assert!(!cache.holds(&other, WireHash(&[byte; 32]), &good));
+            }
+            assert_eq!(cache.checks(), 80);
+        }
+    }
+}

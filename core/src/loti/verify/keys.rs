@@ -1,0 +1,51 @@
+//! The keys with which 64-byte signatures can be checked.
+
+use std::sync::{PoisonError, RwLock};
+
+use crate::base::limits::{self, Limit};
+use crate::base::maps::FirstSeen;
+use crate::loti::wire::{Chain, NodeId, PublicKey};
+
+/// Public keys by fingerprint. A key proves its own id, so knowing one implies no trust.
+#[derive(Debug)]
+pub struct Keys(RwLock<FirstSeen<NodeId, PublicKey>>);
+
+impl Default for Keys {
+    fn default() -> Self {
+        Self(RwLock::new(FirstSeen::new(limits::KEYS)))
+    }
+}
+
+impl Keys {
+    /// Adds a key that is known from the start.
+    pub fn add(&self, key: PublicKey) {
+        self.add_at(key, 0);
+    }
+
+    /// Adds the keys that a chain carries, as known from `step` on: a frame number, say.
+    pub fn learn(&self, chain: &Chain, step: u64) {
+        let mut last = None;
+        for (_, record) in chain.records() {
+            if let Some(key) = record.key()
+                && last.replace(key) != Some(key)
+                && self.get(record.creator, step) != Some(key)
+            {
+                self.add_at(key, step);
+            }
+        }
+    }
+
+    /// The node's key, if it was known at `step`.
+    pub fn get(&self, node: NodeId, step: u64) -> Option<PublicKey> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(&node, step).copied()
+    }
+
+    fn add_at(&self, key: PublicKey, step: u64) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key.fingerprint(), step, key);
+    }
+
+    #[doc(hidden)]
+    pub fn reached(&self) -> Option<Limit> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).reached()
+    }
+}

@@ -1,0 +1,36 @@
+//! What a chain says about the time of its event.
+
+use crate::base::ids::NodeId;
+use crate::base::time::Timestamp;
+
+/// When an event happened, on one node's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub clock: NodeId,
+    pub lower: Timestamp,
+    pub upper: Timestamp,
+}
+
+impl Bounds {
+    /// Nanoseconds from the lower bound to the upper, saturating.
+    pub fn width(&self) -> i64 {
+        self.upper.since(self.lower)
+    }
+
+    /// How this event stands to another on the same clock. Intervals that touch give no order.
+    pub fn order(&self, other: &Self) -> Order {
+        match (self.upper < other.lower, other.upper < self.lower) {
+            (true, _) => Order::Before,
+            (_, true) => Order::After,
+            _ => Order::Undetermined,
+        }
+    }
+}
+
+/// How one event stands to another. The discriminant is its byte in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Before = -1,
+    Undetermined = 0,
+    After = 1,
+}

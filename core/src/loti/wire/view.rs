@@ -1,0 +1,284 @@
+//! Borrowed views of a parsed datagram. Lists are read again on each walk, so nothing is allocated.
+
+use std::ops::Range;
+
+use sha2::{Digest as _, Sha256};
+use smallvec::SmallVec;
+
+use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
+use super::{Digest, Kind, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
+
+/// One UDP payload.
+#[derive(Clone, Copy, Debug)]
+pub struct Datagram<'a> {
+    pub sender: NodeId,
+    pub message: Message<'a>,
+    /// Bytes after the end, which nodes ignore.
+    pub trailing: &'a [u8],
+}
+
+/// What follows a datagram's header.
+#[derive(Clone, Copy, Debug)]
+pub enum Message<'a> {
+    Notification(Notification<'a>),
+    Request(Request<'a>),
+    Response(Response<'a>),
+}
+
+/// "My clock ticked", sent to every neighbor.
+#[derive(Clone, Copy, Debug)]
+pub struct Notification<'a> {
+    pub chain: u64,
+    /// The sender's new clock event.
+    pub last_hash: WireHash<'a>,
+    /// The receiver's clock event that it references; empty until the sender has heard one.
+    pub neighbor_hash: WireHash<'a>,
+}
+
+/// "Who can prove this event?", passed toward the event's creator.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub originator: NodeId,
+    pub event: Reference<'a>,
+    pub range: TimeRange,
+    /// Zero means no limit.
+    pub hop_limit: u64,
+    pub path: Path<'a>,
+}
+
+/// A proof on the sender's clock, on its way back to the originator.
+#[derive(Clone, Copy, Debug)]
+pub struct Response<'a> {
+    pub originator: NodeId,
+    pub chain: Chain<'a>,
+    pub path: Path<'a>,
+}
+
+/// An event between the clock events that bound it.
+#[derive(Clone, Copy, Debug)]
+pub struct Chain<'a> {
+    pub event: Record<'a>,
+    pub lower: ClockEvents<'a>,
+    pub upper: ClockEvents<'a>,
+}
+
+/// An event or a clock event.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    /// Where the record starts in the parsed bytes.
+    pub offset: usize,
+    pub creator: NodeId,
+    pub hash: WireHash<'a>,
+    pub body: Body<'a>,
+    pub salt: Salt,
+    pub references: References<'a>,
+    /// Empty, 64 bytes, or those and the signer's key; any other length is a fault.
+    pub signature: &'a [u8],
+}
+
+/// The part in which events and clock events differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Body<'a> {
+    Content(&'a [u8]),
+    Tick(Tick),
+}
+
+/// The name of another record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reference<'a> {
+    pub creator: NodeId,
+    pub hash: WireHash<'a>,
+}
+
+impl Digest {
+    /// The name of `creator`'s record with this hash.
+    pub(crate) fn by(&self, creator: NodeId) -> Reference<'_> {
+        Reference { creator, hash: WireHash(&self.0) }
+    }
+}
+
+/// The elements of an array that has been parsed once already.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Elements<'a> {
+    /// Where the first element starts.
+    pub offset: usize,
+    pub count: usize,
+    pub bytes: &'a [u8],
+}
+
+macro_rules! list {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name<'a>(pub(crate) Elements<'a>);
+
+        impl $name<'_> {
+            pub fn len(&self) -> usize {
+                self.0.count
+            }
+
+            pub fn is_empty(&self) -> bool {
+                self.0.count == 0
+            }
+
+            /// Where the list stands in the parsed bytes, with its count.
+            pub fn span(&self) -> Range<usize> {
+                self.0.offset - PREFIX..self.0.offset + self.0.bytes.len()
+            }
+        }
+    };
+}
+
+list!(
+    /// The records that a record is hash-linked to.
+    References
+);
+list!(
+    /// One bound of a chain, in time order.
+    ClockEvents
+);
+list!(
+    /// The nodes that a request has passed, or that a response has yet to pass.
+    Path
+);
+
+impl References<'_> {
+    /// Whether every hash is 32 bytes long.
+    pub(crate) fn have_whole_hashes(&self) -> bool {
+        let (references, rest) = self.0.bytes.as_chunks::<WHOLE_REFERENCE>();
+        let length = (HASH as u32).to_be_bytes();
+        rest.is_empty() && references.iter().all(|bytes| bytes[ID..].starts_with(&length))
+    }
+
+    /// Whether one of them comes twice. Their hashes must be whole.
+    pub(crate) fn have_repeat(&self) -> bool {
+        let references = self.0.bytes.as_chunks::<WHOLE_REFERENCE>().0;
+        let mut sorted: SmallVec<[_; 8]> = references.iter().collect();
+        sorted.sort_unstable();
+        sorted.array_windows().any(|[a, b]| a == b)
+    }
+}
+
+impl<'a> Path<'a> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = NodeId> + Clone + use<'a> {
+        self.0.bytes.as_chunks::<ID>().0.iter().copied().map(NodeId)
+    }
+}
+
+impl<'a> Datagram<'a> {
+    pub fn kind(&self) -> Kind {
+        match self.message {
+            Message::Notification(_) => Kind::Notification,
+            Message::Request(_) => Kind::Request,
+            Message::Response(_) => Kind::Response,
+        }
+    }
+
+    /// The chain, if this is a response.
+    pub fn chain(&self) -> Option<&Chain<'a>> {
+        match &self.message {
+            Message::Response(response) => Some(&response.chain),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Chain<'a> {
+    /// Every record in time order: the lower bound, the event, the upper bound.
+    pub fn records(&self) -> impl Iterator<Item = (Position, Record<'a>)> + Clone + use<'a> {
+        let lower = self.lower.iter().enumerate().map(|(at, record)| (Position::Lower(at), record));
+        let upper = self.upper.iter().enumerate().map(|(at, record)| (Position::Upper(at), record));
+        lower.chain([(Position::Event, self.event)]).chain(upper)
+    }
+
+    /// The number of records, the event included.
+    pub fn record_count(&self) -> usize {
+        self.lower.len() + 1 + self.upper.len()
+    }
+
+    /// Where the chain stands in the parsed bytes.
+    pub fn span(&self) -> Range<usize> {
+        self.event.offset..self.upper.span().end
+    }
+}
+
+impl<'a> Record<'a> {
+    /// An event's content; empty for a clock event.
+    pub fn content(&self) -> &'a [u8] {
+        match self.body {
+            Body::Content(content) => content,
+            Body::Tick(_) => &[],
+        }
+    }
+
+    /// A clock event's chain and time.
+    pub fn tick(&self) -> Option<Tick> {
+        match self.body {
+            Body::Content(_) => None,
+            Body::Tick(tick) => Some(tick),
+        }
+    }
+
+    /// The reference by which other records name this one.
+    pub fn name(&self) -> Reference<'a> {
+        Reference { creator: self.creator, hash: self.hash }
+    }
+
+    /// The key that a 96-byte signature carries.
+    pub fn key(&self) -> Option<PublicKey> {
+        let keyed: &[u8; KEYED_SIGNATURE] = self.signature.try_into().ok()?;
+        keyed[SIGNATURE..].try_into().ok().map(PublicKey)
+    }
+
+    /// What `hash` should be.
+    pub fn compute_hash(&self) -> Digest {
+        hash_record(self.body, self.salt, self.references.iter())
+    }
+
+    /// Where the record stands in the parsed bytes.
+    pub fn span(&self) -> Range<usize> {
+        self.offset..self.signature_span().end
+    }
+
+    pub(crate) fn hash_span(&self) -> Range<usize> {
+        let start = self.offset + ID + PREFIX;
+        start..start + self.hash.0.len()
+    }
+
+    pub(crate) fn content_span(&self) -> Range<usize> {
+        let start = self.hash_span().end + PREFIX;
+        start..start + self.content().len()
+    }
+
+    pub(crate) fn timestamp_span(&self) -> Range<usize> {
+        let start = self.hash_span().end + NUMBER;
+        start..start + NUMBER
+    }
+
+    pub(crate) fn signature_span(&self) -> Range<usize> {
+        let start = self.references.span().end + PREFIX;
+        start..start + self.signature.len()
+    }
+}
+
+/// Both of LOTI's hashes. Neither covers a length, a count, the creator or the signature.
+pub(super) fn hash_record<'a>(
+    body: Body,
+    salt: Salt,
+    references: impl Iterator<Item = Reference<'a>>,
+) -> Digest {
+    let mut hasher = Sha256::new();
+    match body {
+        Body::Content(content) => hasher.update(content),
+        Body::Tick(tick) => {
+            hasher.update(tick.chain.to_be_bytes());
+            hasher.update(tick.timestamp.0.to_be_bytes());
+        }
+    }
+    hasher.update(salt.0.to_be_bytes());
+    for reference in references {
+        hasher.update(reference.creator.0);
+        hasher.update(reference.hash.0);
+    }
+    Digest(hasher.finalize().into())
+}

@@ -1,0 +1,161 @@
+//! One piece of a stream as both front ends show it.
+
+use std::fmt::Write;
+
+use super::exchange::{Exchange, Part, Party};
+use super::names::{Flags, Opcode};
+use super::packet::{self, Header, NotAPacket, OpenMvPacket, parse};
+use super::{fields as f, json, payload};
+use crate::base::fields::Value;
+use crate::base::finding::{Finding, Judgement, Verdict};
+use crate::base::ids::Names;
+use crate::base::json::Members;
+use crate::base::protocol::Dissection;
+use crate::base::reader::Reader;
+use crate::base::text::{Content, Count};
+use crate::base::tree::{Role, Tree};
+
+#[derive(Clone)]
+pub struct OpenMv {
+    pub judgement: Judgement,
+    pub exchange: Exchange,
+}
+
+impl OpenMv {
+    /// The channel, and all the data of a sound reply to a read that ends here.
+    pub fn data_read<'a>(&'a self, bytes: &'a [u8]) -> Option<(u8, &'a [u8])> {
+        let OpenMvPacket { header, payload, .. } = parse(bytes).ok()?;
+        let is_data = header.opcode == Opcode::CHANNEL_READ
+            && self.exchange.sender == Party::Camera
+            && !header.flags.is_receipt()
+            && !header.flags.has(Flags::EVENT);
+        self.exchange
+            .part
+            .message(payload)
+            .filter(|data| is_data && !data.is_empty())
+            .map(|data| (header.channel, data))
+    }
+
+    fn gist(&self, packet: &OpenMvPacket) -> String {
+        let walk = |message| {
+            payload::walk(&mut Tree::default(), message, 0, packet.header, &self.exchange)
+        };
+        let size = Count(packet.payload.len(), "byte");
+        match &self.exchange.part {
+            Part::Whole => walk(packet.payload),
+            Part::Piece if packet.header.flags.has(Flags::FRAGMENT) => {
+                format!("fragment of {size}")
+            }
+            Part::Piece => size.to_string(),
+            Part::Repeat => format!("{size}, sent before"),
+            Part::Last { message, fragments } => {
+                format!("{}, joined from {fragments} fragments", walk(message))
+            }
+        }
+    }
+}
+
+impl Dissection for OpenMv {
+    fn verdict(&self) -> Verdict {
+        self.judgement.verdict
+    }
+
+    fn findings(&self) -> [&[Finding]; 2] {
+        [&self.judgement.findings, &self.exchange.findings]
+    }
+
+    fn summarise(&self, bytes: &[u8], _: &Names, line: &mut String) {
+        let size = Count(bytes.len(), "byte");
+        let packet = match parse(bytes) {
+            Ok(packet) => packet,
+            Err(NotAPacket::Junk) => {
+                return line.extend(["Junk: ", &Content::preview(bytes, 60).to_string()]);
+            }
+            Err(NotAPacket::HeaderCrc { .. }) => {
+                return line.push_str(&format!("Damaged header: skipped {size}"));
+            }
+            Err(NotAPacket::Cut(_)) => return line.push_str(&format!("Start of a packet: {size}")),
+        };
+        let Header { seq, channel, flags, opcode } = packet.header;
+        let kind = match self.exchange.sender {
+            _ if flags.has(Flags::NAK) => "NAK",
+            _ if flags.has(Flags::ACK) => "ACK",
+            _ if flags.has(Flags::EVENT) => "event",
+            Party::Host => "request",
+            Party::Camera => "reply",
+        };
+        // Writing to a String cannot fail.
+        let _ = write!(line, "#{seq} {opcode} {kind}");
+        let _ = match &self.exchange.channel_name {
+            _ if channel == 0 => Ok(()),
+            Some(name) => write!(line, " on {name}"),
+            None => write!(line, " on channel {channel}"),
+        };
+        line.extend(flags.has(Flags::RTX).then_some(", resent"));
+        let gist = self.gist(&packet);
+        line.extend([": ", &gist].into_iter().filter(|_| !gist.is_empty()));
+        line.extend((self.verdict() == Verdict::Unverified).then_some(" (no CRCs)"));
+    }
+
+    fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
+        let mut reader = Reader::new(bytes, Tree::default());
+        let (packet, end) = (packet::read(&mut reader).ok(), reader.offset());
+        let mut tree = Tree::default();
+        for item in reader.observer.items {
+            let (field, span) = (item.field, item.span.clone());
+            tree.items.push(item);
+            if field.is(&f::FLAGS) {
+                tree.add_flags(&[
+                    &f::IS_ACK,
+                    &f::IS_NAK,
+                    &f::IS_RTX,
+                    &f::IS_ACK_REQ,
+                    &f::IS_FRAGMENT,
+                    &f::IS_EVENT,
+                ]);
+            } else if let Some(packet) =
+                packet.filter(|_| field.is(&f::PAYLOAD) && self.exchange.part == Part::Whole)
+            {
+                tree.enter();
+                payload::walk(
+                    &mut tree,
+                    &bytes[..span.end],
+                    span.start,
+                    packet.header,
+                    &self.exchange,
+                );
+                tree.leave();
+            }
+        }
+        if end < bytes.len() {
+            tree.add(Role::Wire, &f::SKIPPED, end..bytes.len(), Value::Bytes);
+        }
+        if packet.is_some() {
+            tree.derive(&f::SENDER, self.exchange.sender.name().to_string());
+        }
+        if let Some(name) = &self.exchange.channel_name {
+            tree.derive(&f::CHANNEL_NAME, name.clone());
+        }
+        tree.derive(&f::VERDICT, self.verdict().to_string());
+        tree
+    }
+
+    fn joined(&self, bytes: &[u8]) -> Option<(&[u8], Tree)> {
+        let Part::Last { message, fragments } = &self.exchange.part else { return None };
+        let mut tree = Tree::default();
+        let size = Count(message.len(), "byte").to_string();
+        tree.add(Role::Generated, &f::MESSAGE, 0..message.len(), Value::Bytes).shown = Some(size);
+        tree.enter();
+        tree.derive(&f::FRAGMENTS, *fragments);
+        payload::walk(&mut tree, message, 0, parse(bytes).ok()?.header, &self.exchange);
+        Some((message, tree))
+    }
+
+    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
+        json::put_fields(bytes, self.verdict(), &self.exchange, line)
+    }
+
+    fn is_from_device(&self) -> bool {
+        self.exchange.sender == Party::Camera
+    }
+}

@@ -1,0 +1,14 @@
+//! The caps on what is remembered of cameras.
+
+use crate::base::limits::Limit;
+
+pub const CAMERAS: Limit = Limit {
+    what: "OpenMV conversations",
+    most: 1024,
+    effect: "all start afresh, without their counters and channel names",
+};
+pub const MESSAGE_BYTES: Limit = Limit {
+    what: "bytes of OpenMV messages being joined",
+    most: 8 << 20,
+    effect: "the message is given up",
+};

@@ -1,0 +1,256 @@
+//! `craft`
+
+mod companions;
+mod faults;
+mod loti;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use loti_core::internal::arrival::Arrival;
+use loti_core::internal::loti::PROTOCOL as LOTI;
+use loti_core::internal::loti::craft::{FAULTS, Keyring, kind_for, plant};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::packet::Packet;
+use loti_core::internal::protocol::Protocol;
+use loti_core::internal::random::Random;
+use loti_core::internal::{openmv, opennngp};
+use loti_core::verify::Code;
+use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
+
+use crate::environment::{self, SEEDED_TIME};
+use crate::exit::Status;
+use crate::read::{Input, Merged, ReadOptions, Unit};
+use crate::values::one_of;
+use crate::write::{Addressing, Format, LEAST_MTU, PacketWriter, Target};
+use crate::{keys, output};
+use faults::check_faults;
+
+static ALL_FAULTS: LazyLock<Vec<Code>> =
+    LazyLock::new(|| [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat());
+
+/// Build a datagram, sound or broken in one chosen way
+#[derive(clap::Args)]
+#[command(after_help = "\
+A fault comes alone: no other error is raised, and for broken-link every hash and signature holds.
+In a response, hash-length and out-of-range also bring the warning ambiguous-kind.
+Two exceptions: truncated and unknown-type stop the parse, so they hide any other --fault; and with
+64-byte signatures, bad-signature shows only to a reader that knows the key.
+
+Unless --key gives others, records are signed with sample keys that anyone can derive.
+
+Examples:
+  loti-tool craft response --hops 3 --content 'hello' -o hello.pcap
+  loti-tool craft --fault broken-link | loti-tool verify -
+  loti-tool decode --json in.pcap | jq '.loti.sender = 7' | loti-tool craft --from-json -")]
+pub struct Args {
+    #[command(subcommand)]
+    what: Option<What>,
+
+    /// Build from the lines of `decode --json`, or from bare `loti` objects; - is standard input
+    #[arg(long, value_name = "FILE")]
+    from_json: Option<PathBuf>,
+
+    /// Recompute every hash along each chain, relink it, and sign again where the key is at hand
+    #[arg(long, requires = "from_json")]
+    rehash: bool,
+
+    /// Plant this finding
+    #[arg(long = "fault", global = true, value_name = "CODE", value_delimiter = ',', value_parser = one_of(&ALL_FAULTS, Code::name))]
+    faults: Vec<Code>,
+
+    /// Give the same bytes on every run
+    #[arg(long, global = true, value_name = "N")]
+    seed: Option<u64>,
+
+    /// A private key to sign with. Several are the last nodes of a chain, ending with the sender
+    #[arg(long = "key", global = true, value_name = "FILE")]
+    keys: Vec<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum What {
+    Notification(loti::NotificationArgs),
+    Request(loti::RequestArgs),
+    Response(loti::ResponseArgs),
+    Openmv(companions::OpenMvArgs),
+    Opennngp(companions::OpenNngpArgs),
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+struct OutputArgs {
+    /// [default: as the file's name suggests, else hex]
+    #[arg(long, global = true)]
+    format: Option<Format>,
+
+    /// Write here, not to standard output
+    #[arg(short, long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The source in a capture, IPv4 or [IPv6]
+    #[arg(long, global = true, value_name = "ADDR:PORT")]
+    src: Option<std::net::SocketAddr>,
+
+    /// The destination in a capture
+    #[arg(long, global = true, value_name = "ADDR:PORT")]
+    dst: Option<std::net::SocketAddr>,
+
+    /// The time of the first frame in a capture
+    #[arg(long, global = true, value_name = "TIME")]
+    time: Option<Timestamp>,
+
+    /// Fragment IP packets in a capture that are larger than this
+    #[arg(long, global = true, value_name = "BYTES", value_parser = clap::value_parser!(u16).range(i64::from(LEAST_MTU)..))]
+    mtu: Option<u16>,
+}
+
+impl OutputArgs {
+    fn writer(&self, inputs: &[Input], now: Timestamp) -> Result<PacketWriter> {
+        let suggested =
+            self.output.as_ref().and_then(|path| Format::of_extension(path.extension()?.to_str()?));
+        let format = self.format.or(suggested).unwrap_or(Format::Hex);
+        let for_capture =
+            self.src.or(self.dst).is_some() || self.time.is_some() || self.mtu.is_some();
+        ensure!(
+            !for_capture || matches!(format, Format::Pcap | Format::Pcapng),
+            "--src, --dst, --time and --mtu shape a capture; add --format pcap",
+        );
+        let target = Target::new(self.output.as_deref(), format.is_binary(), inputs)?;
+        Ok(PacketWriter::new(
+            target,
+            format,
+            Addressing { src: self.src, dst: self.dst, time: self.time, mtu: self.mtu },
+            now,
+        ))
+    }
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let keys = Keyring(args.keys.iter().map(|path| keys::read_key(path)).collect::<Result<_>>()?);
+    let (random, now) = match args.seed {
+        Some(seed) => (Random::from_seed(seed), SEEDED_TIME),
+        None => (environment::random()?, environment::now()),
+    };
+    let json_input = args.from_json.as_deref().map(Input::from);
+    let files = args
+        .keys
+        .iter()
+        .chain(args.what.iter().flat_map(What::content_file))
+        .cloned()
+        .map(Input::File);
+    let mut writer =
+        args.output.writer(&files.chain(json_input.clone()).collect::<Vec<_>>(), now)?;
+    let mut maker = loti::Maker::new(&keys, random, now);
+    let faults = &args.faults[..];
+    let loti = |datagram| Ok::<_, anyhow::Error>((&LOTI, plant_in_loti(faults, datagram, &keys)?));
+    let (protocol, payload) = match (
+        args.what.or_else(|| What::bearing(faults).filter(|_| json_input.is_none())),
+        json_input,
+    ) {
+        (Some(_), Some(_)) => bail!("give a type or --from-json, not both"),
+        (None, Some(input)) => {
+            return from_json(input, &keys, args.rehash, faults, writer);
+        }
+        (Some(What::Notification(fields)), _) => loti(maker.notification(fields))?,
+        (Some(What::Request(fields)), _) => loti(maker.request(fields))?,
+        (Some(What::Response(fields)), _) => loti(maker.response(fields)?)?,
+        (Some(What::Openmv(fields)), _) => (&openmv::PROTOCOL, fields.build(faults)?),
+        (Some(What::Opennngp(fields)), _) => (&opennngp::PROTOCOL, fields.build(faults)?),
+        (None, None) => bail!(
+            "say what to craft: notification, request, response, openmv, opennngp, --fault or --from-json"
+        ),
+    };
+    let length = payload.len();
+    writer.write(Origin::default(), protocol, &protocol.given(payload))?;
+    if length > MAX_DATAGRAM {
+        output::warning(format_args!(
+            "{length} bytes are too many for UDP over IPv4, which carries {MAX_DATAGRAM}"
+        ));
+    }
+    writer.finish(true).map(|()| Status::Done)
+}
+
+fn from_json(
+    input: Input,
+    keys: &Keyring,
+    rehash: bool,
+    faults: &[Code],
+    mut writer: PacketWriter,
+) -> Result<Status> {
+    let options = ReadOptions { sealer: Some(keys.sealer(rehash)), ..Default::default() };
+    let mut inputs = Merged::open(&[input], &options, &indicatif::ProgressBar::hidden());
+    let mut flushed = Ok(());
+    while let Some((origin, unit)) = inputs.next(&mut || flushed = writer.flush()) {
+        std::mem::replace(&mut flushed, Ok(()))?;
+        let (protocol, mut packet) = match unit {
+            Unit::Arrival(Arrival::Packet(protocol, packet)) => (protocol, packet),
+            Unit::Arrival(_) => continue,
+            Unit::Frame(_) => {
+                bail!("--from-json takes JSON. Pipe a capture through `decode --json` first")
+            }
+        };
+        if !faults.is_empty() {
+            packet.payload = replant(faults, protocol, &packet, keys)?.into();
+        }
+        writer.write(origin, protocol, &packet)?;
+    }
+    let fault = inputs.end().faults.pop();
+    writer.finish(fault.is_none())?;
+    fault.map_or(Ok(Status::Done), Err)
+}
+
+fn plant_in_loti(faults: &[Code], datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
+    check_faults(faults, FAULTS, &LOTI)?;
+    Ok(plant(faults, datagram, keys)?)
+}
+
+fn replant(
+    faults: &[Code],
+    protocol: &Protocol,
+    packet: &Packet,
+    keys: &Keyring,
+) -> Result<Vec<u8>> {
+    const MALFORMED: &str = "cannot plant a fault in a malformed datagram";
+    let bytes = &packet.payload[..];
+    match protocol {
+        _ if *protocol == LOTI => {
+            plant_in_loti(faults, wire::parse(bytes).context(MALFORMED)?.to_buf(), keys)
+        }
+        _ if *protocol == openmv::PROTOCOL => {
+            companions::OpenMvArgs::of(bytes).context(MALFORMED)?.build(faults)
+        }
+        _ if *protocol == opennngp::PROTOCOL => {
+            companions::OpenNngpArgs::of(bytes).context(MALFORMED)?.build(faults)
+        }
+        _ => bail!("no fault can be planted in {}", protocol.short_title),
+    }
+}
+
+impl What {
+    /// The simplest thing that can have these faults.
+    fn bearing(faults: &[Code]) -> Option<Self> {
+        if companions::OPENMV_FAULTS.contains(faults.first()?) {
+            return Some(Self::Openmv(companions::OpenMvArgs::sample()));
+        } else if companions::OPENNNGP_FAULTS.contains(faults.first()?) {
+            return Some(Self::Opennngp(companions::OpenNngpArgs::sample()));
+        }
+        Some(match faults.iter().map(|fault| kind_for(*fault)).max_by_key(|kind| *kind as u8)? {
+            Kind::Notification => Self::Notification(Default::default()),
+            Kind::Request => Self::Request(Default::default()),
+            Kind::Response => Self::Response(Default::default()),
+        })
+    }
+
+    fn content_file(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Response(response) => response.content_file.as_ref(),
+            Self::Openmv(packet) => packet.payload_file.as_ref(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `decode`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use loti_core::inspect::Recorder;
+use loti_core::internal::protocol::Inspected;
+
+use super::inputs::InputArgs;
+use super::style::StyleArgs;
+use crate::environment;
+use crate::exit::Status;
+use crate::output::Out;
+use crate::read::Consumer;
+use crate::render::packets::{PacketStyle, Printer};
+use crate::write::{Addressing, Format, PacketWriter, Target};
+
+/// Show what each datagram says, and whether its proof holds
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loti-tool decode capture.pcap
+  loti-tool decode capture.pcap -V --type response --verdict invalid
+  loti-tool decode capture.pcap --event 7c9c20bc -w one-query.pcap
+  tcpdump -U -w - udp | loti-tool decode -")]
+pub struct Args {
+    #[command(flatten)]
+    style: StyleArgs,
+
+    /// Read the structure only: check no hash, link or signature
+    #[arg(long)]
+    no_verify: bool,
+
+    /// Save the selected datagrams, reassembled, as a capture: pcapng if the name ends so, else pcap
+    #[arg(short = 'w', long, value_name = "FILE")]
+    write: Option<PathBuf>,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+struct Decode<'a> {
+    printer: Option<Printer<'a>>,
+    writer: Option<PacketWriter>,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let mut pipeline = args.input.pipeline()?;
+    pipeline.settings.checks = !args.no_verify;
+    pipeline.settings.analyses = !args.no_verify;
+    let style = args.style.style();
+    let mut decode = Decode { printer: None, writer: None };
+    if let Some(path) = &args.write {
+        let target = Target::new(Some(path), true, &pipeline.inputs)?;
+        ensure!(
+            !(target.is_stdout() && style != PacketStyle::Line),
+            "standard output cannot take both a capture and text"
+        );
+        let format = if target.extension().as_deref() == Some("pcapng") {
+            Format::Pcapng
+        } else {
+            Format::Pcap
+        };
+        decode.writer =
+            Some(PacketWriter::new(target, format, Addressing::default(), environment::now()));
+    }
+    if args.write.is_none() || style != PacketStyle::Line {
+        let inputs = pipeline.names_of_several(style == PacketStyle::Json);
+        decode.printer = Some(Printer::new(style, &pipeline.names, inputs));
+    }
+    let status = pipeline.run(&mut decode, &mut Out::new())?.status();
+    decode.writer.map_or(Ok(()), |writer| writer.finish(status == Status::Done))?;
+    Ok(status)
+}
+
+impl Consumer for Decode<'_> {
+    fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
+        if let Some(printer) = &mut self.printer {
+            printer.print(inspected, out);
+        }
+        self.writer.as_mut().map_or(Ok(()), |writer| {
+            writer.write(inspected.origin, inspected.protocol, &inspected.packet)
+        })
+    }
+
+    fn flush(&mut self, _: &Recorder, _: &mut Out) -> Result<()> {
+        self.writer.as_mut().map_or(Ok(()), PacketWriter::flush)
+    }
+}

@@ -1,0 +1,128 @@
+//! The arguments that all reading commands share.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::hex::Prefix;
+use loti_core::internal::ids::Names;
+use loti_core::internal::protocol::{Protocol, Settings};
+use loti_core::verify::Verdict;
+use loti_core::wire::{Kind, NodeId, PublicKey};
+
+use crate::read::{Input, Pipeline, ReadOptions, Selectors};
+use crate::values::one_of;
+
+/// The arguments that all reading commands share.
+#[derive(clap::Args)]
+pub struct InputArgs {
+    /// Captures (pcap or pcapng; plain, gzip or zstd), proof files, JSON or hex lines; - is standard input
+    #[arg(value_name = "INPUT", required_unless_present = "hex")]
+    inputs: Vec<PathBuf>,
+
+    /// Read one datagram, given in hex
+    #[arg(long, value_name = "HEX", value_parser = given)]
+    hex: Vec<Input>,
+
+    /// Look for this protocol alone, and read hex and raw bytes as it [default: LOTI and OpenMV in captures, else LOTI]
+    #[arg(long, value_parser = one_of(PROTOCOLS, |protocol| protocol.name))]
+    protocol: Option<&'static Protocol>,
+
+    /// Take everything on this port as LOTI, or as --protocol, whatever it looks like
+    #[arg(long = "port", value_name = "N", value_delimiter = ',')]
+    ports: Vec<u16>,
+
+    /// A public key with which to check 64-byte signatures. This grants no trust
+    #[arg(long = "pubkey", value_name = "HEX", value_delimiter = ',')]
+    keys: Vec<PublicKey>,
+
+    /// Show a node by name
+    #[arg(long = "name", value_name = "ID=NAME", value_parser = node_name)]
+    names: Vec<(NodeId, String)>,
+
+    #[command(flatten)]
+    selectors: SelectorArgs,
+}
+
+fn given(text: &str) -> Result<Input> {
+    Ok(Input::Given(loti_core::wire::parse_hex(text)?))
+}
+
+fn node_name(text: &str) -> Result<(NodeId, String)> {
+    let (node, name) = text.split_once('=').ok_or_else(|| anyhow::anyhow!("expected ID=NAME"))?;
+    Ok((node.parse()?, name.into()))
+}
+
+/// Each takes a list, and a datagram must match every one that is given.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Selectors")]
+struct SelectorArgs {
+    /// Only these types
+    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', value_parser = one_of(&Kind::ALL, Kind::name))]
+    kinds: Vec<Kind>,
+
+    /// Only datagrams that mention this node anywhere: its id, the start of its id, or its --name
+    #[arg(long = "node", value_name = "ID", value_delimiter = ',')]
+    nodes: Vec<String>,
+
+    /// Only requests and responses for this event: its hash, or the start of it
+    #[arg(long = "event", value_name = "HASH", value_delimiter = ',')]
+    events: Vec<Prefix>,
+
+    /// Only these verdicts
+    #[arg(long = "verdict", value_name = "VERDICT", value_delimiter = ',', value_parser = one_of(&Verdict::ALL, Verdict::name))]
+    verdicts: Vec<Verdict>,
+
+    /// Only these frames: 12, 10-20, 10- or -20
+    #[arg(long, value_name = "A-B", value_delimiter = ',', allow_hyphen_values = true, value_parser = frame_range)]
+    frames: Vec<RangeInclusive<u64>>,
+}
+
+fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let number = |text: &str, default| match text.trim() {
+        "" => Ok(default),
+        digits => digits.parse().map_err(|_| "expected frame numbers, as in 12 or 10-20"),
+    };
+    let range = number(first, 1)?..=number(last, u64::MAX)?;
+    if range.is_empty() { Err("the range ends before it starts") } else { Ok(range) }
+}
+
+impl InputArgs {
+    pub fn pipeline(self) -> Result<Pipeline> {
+        let inputs: Vec<_> =
+            self.inputs.iter().map(|path| Input::from(&**path)).chain(self.hex).collect();
+        let from_stdin = inputs.iter().filter(|input| matches!(input, Input::Stdin));
+        ensure!(from_stdin.count() <= 1, "standard input can be read only once");
+        let mut names = Names::default();
+        self.names.iter().for_each(|(node, name)| names.insert(*node, name));
+        let mut settings = Settings::default();
+        settings.protocol = self.protocol;
+        settings.ports = self.ports;
+        settings.keys = self.keys;
+        settings.several_clocks = inputs.len() > 1;
+        let options =
+            ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };
+        let SelectorArgs { kinds, nodes, events, verdicts, frames } = self.selectors;
+        let nodes =
+            nodes.iter().map(|text| node_patterns(text, &names)).collect::<Result<Vec<_>>>()?;
+        let selectors = Selectors { kinds, nodes: nodes.concat(), events, verdicts, frames };
+        Ok(Pipeline { inputs, names, options, settings, selectors })
+    }
+}
+
+/// What one `--node` may stand for.
+fn node_patterns(text: &str, names: &Names) -> Result<Vec<Prefix>> {
+    /// Fewer digits than this are an unsigned node's number alone.
+    const SHORTEST_PREFIX: usize = 4;
+    let whole = names.node_called(text).or_else(|| text.parse().ok());
+    let prefix = text.parse::<Prefix>().ok().filter(|prefix| {
+        prefix.digits() <= 32 && (whole.is_none() || prefix.digits() >= SHORTEST_PREFIX)
+    });
+    ensure!(
+        whole.is_some() || prefix.is_some(),
+        "--node {text:?} is not an id, the start of one, or a name given with --name",
+    );
+    Ok(whole.and_then(|node| node.to_string().parse().ok()).into_iter().chain(prefix).collect())
+}

@@ -1,0 +1,126 @@
+//! The command line. Each command has a file, which turns its arguments into plain values.
+
+mod craft;
+mod ctl;
+mod decode;
+mod extcap;
+mod extract;
+mod generate;
+pub mod inputs;
+mod node;
+mod probe;
+mod report;
+mod send;
+mod simulate;
+mod stats;
+pub mod style;
+mod trace;
+mod verify;
+mod wireshark;
+
+use std::process::ExitCode;
+
+use anstream::ColorChoice;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::exit::Status;
+use crate::output;
+
+/// Decode, verify, explain, craft and inject LOTI traffic.
+#[derive(Parser)]
+#[command(
+    name = "loti-tool",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  loti-tool decode capture.pcap
+  loti-tool verify capture.pcap
+  tcpdump -U -w - udp | loti-tool decode -"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// When to use colour
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        alias = "colour",
+        display_order = 900
+    )]
+    color: Colour,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Decode(decode::Args),
+    Verify(verify::Args),
+    Trace(trace::Args),
+    Stats(stats::Args),
+    Report(report::Args),
+    Extract(extract::Args),
+    Craft(Box<craft::Args>),
+    Send(send::Args),
+    Probe(probe::Args),
+    Node(node::Args),
+    Ctl(ctl::Args),
+    Keygen(node::KeygenArgs),
+    Simulate(simulate::Args),
+    Wireshark(wireshark::Args),
+    Generate(generate::Args),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Colour {
+    Auto,
+    Always,
+    Never,
+}
+
+pub fn main() -> ExitCode {
+    if extcap::is_called() {
+        return end(extcap::run(), false);
+    }
+    let cli = Cli::parse();
+    match cli.color {
+        Colour::Auto => ColorChoice::Auto,
+        Colour::Always => ColorChoice::Always,
+        Colour::Never => ColorChoice::Never,
+    }
+    .write_global();
+    // A check that was cut off must not look like one that passed.
+    let judges = matches!(cli.command, Command::Verify(_) | Command::Probe(_));
+    let result = match cli.command {
+        Command::Decode(args) => decode::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Trace(args) => trace::run(args),
+        Command::Stats(args) => stats::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Extract(args) => extract::run(args),
+        Command::Craft(args) => craft::run(*args),
+        Command::Send(args) => send::run(args),
+        Command::Probe(args) => probe::run(args),
+        Command::Node(args) => node::run(args),
+        Command::Ctl(args) => ctl::run(args),
+        Command::Keygen(args) => node::keygen(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Wireshark(args) => wireshark::run(args),
+        Command::Generate(args) => generate::run(args, Cli::command()),
+    };
+    end(result, judges)
+}
+
+fn end(result: anyhow::Result<Status>, judges: bool) -> ExitCode {
+    let status = result.unwrap_or_else(|error| match output::is_closed_pipe(&error) {
+        true if judges => Status::PipeClosed,
+        true => Status::Done,
+        false => {
+            output::error(format_args!("{error:#}"));
+            Status::Trouble
+        }
+    });
+    ExitCode::from(status.code())
+}

@@ -1,0 +1,227 @@
+//! `node` and `keygen`
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use loti_core::identity::Identity;
+use loti_core::internal::loti::node::{Config, Flood, History, Node, Route, Routing};
+use loti_core::wire::{NodeId, TimeRange};
+
+use crate::daemon::{Daemon, Store};
+use crate::exit::Status;
+use crate::output::{self, Out};
+use crate::read::Input;
+use crate::udp::Udp;
+use crate::write::Target;
+use crate::{environment, keys, values};
+
+/// Run a LOTI node, with lotid's flags and control protocol
+#[derive(clap::Args)]
+#[command(after_help = "\
+An id is 32 hex digits, or an unsigned node's number. SIGINT and SIGTERM stop the node cleanly.
+
+Example:
+  loti-tool node --key a.key --port 7000 --peer ID:192.0.2.2:7000 --store a.redb --control a.sock")]
+pub struct Args {
+    /// The private key; made if there is none
+    #[arg(long, value_name = "FILE", required_unless_present = "id")]
+    key: Option<PathBuf>,
+
+    /// Run unsigned, with this id
+    #[arg(long, value_name = "N", conflicts_with = "key")]
+    id: Option<NodeId>,
+
+    /// The UDP port; 0 takes a free one
+    #[arg(long, default_value = "7000")]
+    port: u16,
+
+    /// The address to listen on [default: every one, IPv4 and IPv6]
+    #[arg(long, value_name = "ADDR", value_parser = values::ip)]
+    bind: Option<IpAddr>,
+
+    /// A neighbor, as ID:IP:PORT or ID:[IPV6]:PORT
+    #[arg(long = "peer", value_name = "ID:IP:PORT", value_parser = values::peer)]
+    peers: Vec<(NodeId, SocketAddr)>,
+
+    /// The neighbor that leads to a node. DEST:NEXTHOP@LO..HI holds only for events in that time
+    #[arg(long = "route", value_name = "DEST:NEXTHOP", value_parser = route)]
+    routes: Vec<(NodeId, Route)>,
+
+    /// Keep the node's records in this file [default: in memory]
+    #[arg(long, value_name = "PATH")]
+    store: Option<PathBuf>,
+
+    /// Take commands on this Unix socket
+    #[arg(long, value_name = "SOCKET")]
+    control: Option<PathBuf>,
+
+    /// Record the node's own traffic: pcapng if the name ends so, else pcap
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+
+    /// Say why each ignored datagram was ignored
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Accepted for lotid's sake: this store grows by itself
+    #[arg(long, value_name = "GIB")]
+    store_mapsize: Option<f64>,
+
+    /// Accepted for lotid's sake: this store syncs every write
+    #[arg(long, value_name = "S")]
+    store_sync_interval: Option<f64>,
+
+    #[command(flatten)]
+    behaviour: BehaviourArgs,
+}
+
+/// What a real node and a simulated one share.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Clocks and routing")]
+pub struct BehaviourArgs {
+    /// Seconds between the ticks of chain 0; each further chain is 8 times slower
+    #[arg(long, value_name = "S", default_value = "1", value_parser = values::seconds)]
+    clock_interval: Duration,
+
+    /// Seconds after which a discovery is given up
+    #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
+    expiry: Duration,
+
+    /// How many clock events each chain keeps
+    #[arg(long, value_name = "N", default_value_t = Config::DEFAULT.keep as u32, value_parser = clap::value_parser!(u32).range(2..))]
+    keep: u32,
+
+    /// How requests find an event's creator
+    #[arg(long, default_value = "static")]
+    routing: RoutingName,
+
+    /// Flood: the most neighbors that get one request
+    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.fan_out as u16, value_parser = clap::value_parser!(u16).range(1..))]
+    fan_out: u16,
+
+    /// Flood: the longest path of this node's requests; 0 is no limit
+    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.hop_limit as u32)]
+    hop_limit: u32,
+
+    /// Flood: how often to forward one originator's request for one event
+    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.forward_cap as u8, value_parser = clap::value_parser!(u8).range(1..))]
+    forward_cap: u8,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RoutingName {
+    Static,
+    Flood,
+}
+
+impl BehaviourArgs {
+    pub fn config(&self) -> Result<Config> {
+        let least = Duration::from_millis(1);
+        ensure!(
+            self.clock_interval >= least && self.expiry >= least,
+            "--clock-interval and --expiry must be at least 0.001"
+        );
+        let flood = Flood {
+            fan_out: self.fan_out.into(),
+            hop_limit: self.hop_limit.into(),
+            forward_cap: self.forward_cap.into(),
+        };
+        let routing = match self.routing {
+            RoutingName::Flood => Routing::Flood(flood),
+            RoutingName::Static if flood == Flood::DEFAULT => Routing::Static,
+            RoutingName::Static => {
+                bail!("--fan-out, --hop-limit and --forward-cap need --routing flood")
+            }
+        };
+        let (interval, expiry) =
+            (self.clock_interval.as_nanos() as i64, self.expiry.as_nanos() as i64);
+        Ok(Config { interval, expiry, keep: self.keep as usize, routing })
+    }
+}
+
+fn route(text: &str) -> Result<(NodeId, Route)> {
+    let (ends, valid) = match text.split_once('@') {
+        None => (text, TimeRange::ANY),
+        Some((ends, times)) => {
+            let (lo, hi) = times.split_once("..").context("expected LO..HI after the @")?;
+            let time = |text: &str, open| if text.is_empty() { Ok(open) } else { text.parse() };
+            (ends, TimeRange { lo: time(lo, TimeRange::ANY.lo)?, hi: time(hi, TimeRange::ANY.hi)? })
+        }
+    };
+    let (destination, next_hop) = ends.split_once(':').context("expected DEST:NEXTHOP")?;
+    Ok((destination.parse()?, Route { next_hop: next_hop.parse()?, valid }))
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let config = args.behaviour.config()?;
+    let identity = match (&args.key, args.id) {
+        (Some(path), _) if path.exists() => keys::read_own_key(path)?,
+        (Some(path), _) => {
+            let identity = keys::make_key(path)?;
+            output::note(format_args!(
+                "there was no {}, so this is a new node with a new key",
+                path.display()
+            ));
+            identity
+        }
+        (None, id) => {
+            output::warning(
+                "this node is unsigned: anyone can forge its records, and signed nodes refuse them",
+            );
+            Identity::unsigned(id.unwrap_or_default())
+        }
+    };
+    let opened = args.store.as_deref().map(|path| Store::open(path, identity.id)).transpose()?;
+    let (store, history) =
+        opened.map_or((None, History::default()), |(store, history)| (Some(store), history));
+    let udp = Udp::bind(args.bind, args.port)
+        .with_context(|| format!("cannot listen on UDP port {}", args.port))?;
+    let mut node = Node::new(identity, config, history, environment::random()?, Default::default());
+    args.routes.iter().for_each(|(destination, route)| node.add_route(*destination, *route));
+
+    let precious: Vec<_> = args.key.iter().chain(&args.store).cloned().collect();
+    let inputs: Vec<_> = precious.iter().cloned().map(Input::File).collect();
+    let capture =
+        args.capture.as_deref().map(|path| Target::new(Some(path), true, &inputs)).transpose()?;
+    let own_files = precious.into_iter().chain(args.capture).chain(args.control.clone()).collect();
+    let mut daemon = Daemon::new(node, udp, store, own_files, args.verbose);
+    args.peers
+        .iter()
+        .try_for_each(|(id, address)| daemon.add_peer(*id, *address))
+        .context("--peer")?;
+    daemon.run(args.control.as_deref(), || {
+        capture.map(|target| target.open_capture(None)).transpose()
+    })?;
+    Ok(Status::Done)
+}
+
+/// Make a key file, and print the id of the node that it gives
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  loti-tool keygen a.key\n  loti-tool keygen --show a.key")]
+pub struct KeygenArgs {
+    /// Never overwritten
+    #[arg(value_name = "FILE", required_unless_present = "output")]
+    file: Option<PathBuf>,
+
+    /// The same as FILE
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    output: Option<PathBuf>,
+
+    /// Make nothing: print the id and public key of an existing file
+    #[arg(long)]
+    show: bool,
+}
+
+pub fn keygen(args: KeygenArgs) -> Result<Status> {
+    let path = args.file.or(args.output).unwrap_or_default();
+    let identity = if args.show { keys::read_key(&path)? } else { keys::make_key(&path)? };
+    let mut out = Out::new();
+    out.line(format_args!(
+        "node: 0x{}\npublicKey: {}",
+        identity.id,
+        identity.public_key().unwrap_or_default()
+    ));
+    out.flush().map(|()| Status::Done)
+}

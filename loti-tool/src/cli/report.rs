@@ -1,0 +1,40 @@
+//! `report`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::inputs::InputArgs;
+use crate::exit::Status;
+use crate::output::{self, Out};
+use crate::render::report::{Gathered, page};
+use crate::write::Target;
+
+/// Write findings, topology, traffic, discoveries and proofs as one offline HTML page
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  loti-tool report capture.pcap -o report.html")]
+pub struct Args {
+    /// The page; - is standard output
+    #[arg(short, long, value_name = "FILE.html")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let pipeline = args.input.pipeline()?;
+    let (target, mut gathered) =
+        (Target::new(Some(&args.output), false, &pipeline.inputs)?, Gathered::default());
+    let reading = pipeline.run(&mut gathered, &mut Out::new())?;
+    gathered.statistics.reached().for_each(output::note_limit);
+    // An input that gave nothing at all is no reason to replace an earlier report.
+    if reading.trouble.is_none() || gathered.verdicts.iter().any(|count| *count > 0) {
+        target.write_whole(
+            page(&gathered, &pipeline, &reading, &reading.analysis()?.trust())
+                .into_string()
+                .as_bytes(),
+        )?;
+    }
+    Ok(reading.status())
+}

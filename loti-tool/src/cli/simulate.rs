@@ -1,0 +1,260 @@
+//! `simulate`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use loti_core::internal::loti::craft::FAULTS;
+use loti_core::internal::loti::simulate::{Quirk, Scenario, Simulation, Topology};
+use loti_core::internal::text::Count;
+use loti_core::internal::{json, limits};
+use loti_core::verify::Code;
+use serde_json::json;
+
+use super::node::BehaviourArgs;
+use crate::environment::{self, SEEDED_TIME};
+use crate::exit::Status;
+use crate::interrupt;
+use crate::output::{self, Out};
+use crate::values::{self, one_of};
+use crate::write::{LEAST_MTU, Target};
+
+/// Run a network of nodes in virtual time, and write its traffic as a capture
+#[derive(clap::Args)]
+#[command(after_help = "\
+Nodes are numbered from 1, and node N has the address 10.77.0.N. Each publishes and asks about once
+in 10 s, for another node's event that is at least 12 s old. Datagrams are recorded as they leave,
+so lost ones are in the capture.
+
+Examples:
+  loti-tool simulate -o mesh.pcap --nodes 20 --duration 120
+  loti-tool simulate -o odd.pcap --topology line --tamper 2 --offset 4=42 --down 5@30-50")]
+pub struct Args {
+    /// The capture: pcapng if the name ends so, else pcap; - is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// How many nodes
+    #[arg(long, value_name = "N", default_value = "10", value_parser = clap::value_parser!(u16).range(2..=1000))]
+    nodes: u16,
+
+    /// How long the nodes publish and ask
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::seconds)]
+    duration: Duration,
+
+    /// The same seed gives the same file
+    #[arg(long, value_name = "N", default_value = "1")]
+    seed: u64,
+
+    /// How the nodes are linked; a mesh is random, with 1.3 links a node
+    #[arg(long, default_value = "mesh", value_parser = one_of(&Topology::ALL, Topology::name))]
+    topology: Topology,
+
+    /// The share of datagrams that are lost
+    #[arg(long, value_name = "FRACTION", default_value = "0", value_parser = fraction)]
+    loss: f64,
+
+    /// Each link's delay
+    #[arg(long, value_name = "SECONDS", default_value = "0.005", value_parser = values::seconds)]
+    latency: Duration,
+
+    /// The most that is added to a delay at random
+    #[arg(long, value_name = "SECONDS", default_value = "0.001", value_parser = values::seconds)]
+    jitter: Duration,
+
+    /// Larger IP packets are fragmented
+    #[arg(long, value_name = "BYTES", default_value = "1500", value_parser = clap::value_parser!(u16).range(i64::from(LEAST_MTU)..))]
+    mtu: u16,
+
+    /// Use IPv6 addresses
+    #[arg(long)]
+    ipv6: bool,
+
+    /// Run unsigned nodes
+    #[arg(long)]
+    unsigned: bool,
+
+    /// Write each datagram at its real time, starting now
+    #[arg(long)]
+    live: bool,
+
+    /// Report nothing
+    #[arg(short, long, conflicts_with = "json")]
+    quiet: bool,
+
+    /// Report as one JSON line, with the nodes and links
+    #[arg(long)]
+    json: bool,
+
+    /// Set a node's clock ahead, or behind
+    #[arg(long = "offset", value_name = "NODE=SECONDS", value_parser = offset, help_heading = "Faults")]
+    offsets: Vec<(usize, Quirk)>,
+
+    /// Take a node down at a time, for good or until another
+    #[arg(long = "down", value_name = "NODE@FROM[-UNTIL]", value_parser = down, help_heading = "Faults")]
+    downs: Vec<(usize, Quirk)>,
+
+    /// Have a node plant a fault in its responses [default fault: hash-mismatch]
+    #[arg(long = "tamper", value_name = "NODE[:CODE]", value_parser = tamper, help_heading = "Faults")]
+    tampers: Vec<(usize, Quirk)>,
+
+    /// Have a node sign two versions of its clock events
+    #[arg(long = "fork", value_name = "NODE", value_parser = node, help_heading = "Faults")]
+    forks: Vec<usize>,
+
+    #[command(flatten)]
+    behaviour: BehaviourArgs,
+}
+
+fn fraction(text: &str) -> Result<f64> {
+    text.parse()
+        .ok()
+        .filter(|number| (0.0..=1.0).contains(number))
+        .context("expected 0 to 1, such as 0.05 for 5%")
+}
+
+fn node(text: &str) -> Result<usize> {
+    text.parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1))
+        .context("nodes are numbered from 1")
+}
+
+fn nanoseconds(text: &str) -> Result<i64> {
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
+    Ok(sign * values::seconds(digits)?.as_nanos() as i64)
+}
+
+fn offset(text: &str) -> Result<(usize, Quirk)> {
+    let (which, by) = text.split_once('=').context("expected NODE=SECONDS")?;
+    Ok((node(which)?, Quirk::ClockOffset(nanoseconds(by)?)))
+}
+
+fn down(text: &str) -> Result<(usize, Quirk)> {
+    let (which, times) = text.split_once('@').context("expected NODE@FROM or NODE@FROM-UNTIL")?;
+    let during = match times.split_once('-') {
+        Some((from, until)) => nanoseconds(from)?..nanoseconds(until)?,
+        None => nanoseconds(times)?..i64::MAX,
+    };
+    ensure!(!during.is_empty(), "the time ends before it starts");
+    Ok((node(which)?, Quirk::Down(during)))
+}
+
+fn tamper(text: &str) -> Result<(usize, Quirk)> {
+    let (which, name) = text.split_once(':').unwrap_or((text, Code::HashMismatch.name()));
+    // The others need a request, or the keys of other nodes.
+    let possible = || {
+        FAULTS.iter().filter(|fault| {
+            ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent, Code::AmbiguousKind]
+                .contains(fault)
+        })
+    };
+    let fault = possible().find(|fault| fault.name() == name);
+    let names = || {
+        format!(
+            "expected one of {}",
+            possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", ")
+        )
+    };
+    Ok((node(which)?, Quirk::Tampers(*fault.with_context(names)?)))
+}
+
+impl Args {
+    fn scenario(&self) -> Result<Scenario> {
+        let forks = self.forks.iter().map(|node| (*node, Quirk::Forks));
+        let quirks: Vec<_> = [&self.offsets, &self.downs, &self.tampers]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .chain(forks)
+            .collect();
+        let nodes = usize::from(self.nodes);
+        for (node, quirk) in &quirks {
+            ensure!(*node < nodes, "there is no node {}: there are {nodes}", node + 1);
+            let needs_keys = matches!(
+                quirk,
+                Quirk::Forks
+                    | Quirk::Tampers(
+                        Code::BadSignature
+                            | Code::WrongSigner
+                            | Code::MissingSignature
+                            | Code::UnknownKey
+                            | Code::ShortSignature
+                    )
+            );
+            ensure!(!(needs_keys && self.unsigned), "that fault needs signed nodes");
+        }
+        ensure!(
+            self.topology != Topology::Star || nodes <= limits::NEIGHBORS.most + 1,
+            limits::NEIGHBORS
+        );
+        let [duration, latency, jitter] =
+            [self.duration, self.latency, self.jitter].map(|time| time.as_nanos() as i64);
+        Ok(Scenario {
+            nodes,
+            topology: self.topology,
+            config: self.behaviour.config()?,
+            signed: !self.unsigned,
+            ipv6: self.ipv6,
+            start: if self.live { environment::now() } else { SEEDED_TIME },
+            duration,
+            seed: self.seed,
+            latency,
+            jitter,
+            loss: self.loss,
+            quirks,
+        })
+    }
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let (scenario, target) = (args.scenario()?, Target::new(Some(&args.output), true, &[])?);
+    ensure!(
+        !(args.json && target.is_stdout()),
+        "standard output cannot take both the capture and JSON"
+    );
+    let mut capture = target.open_capture(Some(args.mtu))?;
+    interrupt::catch()?;
+    let (start, started, mut simulation) =
+        (scenario.start, Instant::now(), Simulation::new(scenario));
+    while !interrupt::asked()
+        && let Some(sent) = simulation.next()
+    {
+        let due = started + Duration::from_nanos(sent.time.since(start) as u64);
+        if args.live && due > Instant::now() {
+            target.check(capture.flush())?;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        }
+        target.check(capture.write(sent.time, sent.flow, &sent.payload, sent.payload.len()))?;
+    }
+    target.check(capture.flush())?;
+    let (tally, mut out) = (simulation.tally, Out::new());
+    let report = format!(
+        "{}, {}, {}; {} of {} completed",
+        Count(args.nodes, "node"),
+        Count(simulation.links().count(), "link"),
+        Count(tally.datagrams, "datagram"),
+        tally.completed,
+        Count(tally.queries, "query"),
+    );
+    if args.json {
+        let host = |(id, address, offset): (loti_core::wire::NodeId, _, i64)| json!({"id": id.to_string(), "address": address, "clock_offset": json::seconds(offset)});
+        let line = json!({
+            "nodes": args.nodes,
+            "datagrams": tally.datagrams,
+            "queries": tally.queries,
+            "completed": tally.completed,
+            "hosts": simulation.nodes().map(host).collect::<Vec<_>>(),
+            "links": simulation.links().map(|(a, b)| [a.min(b).to_string(), a.max(b).to_string()]).collect::<Vec<_>>(),
+        });
+        json::line(&mut out.buffer, &line);
+    } else if args.quiet {
+        return Ok(Status::Done);
+    } else if target.is_stdout() {
+        output::note(report);
+    } else {
+        out.line(report);
+    }
+    out.flush()
+        .map(|()| if interrupt::asked() && !args.live { Status::Interrupted } else { Status::Done })
+}

@@ -1,0 +1,48 @@
+//! `trace`
+
+use anyhow::Result;
+use loti_core::internal::loti::analysis::Outcome;
+
+use super::inputs::InputArgs;
+use crate::exit::Status;
+use crate::output::Out;
+use crate::render::trace::{Tracer, outcome_counts};
+use crate::values::one_of;
+
+/// Follow each discovery hop by hop, and say where it stopped
+#[derive(clap::Args)]
+#[command(after_help = "\
+A discovery is shown if any of its datagrams is selected.
+
+Examples:
+  loti-tool trace capture.pcap --outcome unanswered
+  loti-tool trace host-a.pcap host-b.pcap --event 7c9c20bc")]
+pub struct Args {
+    /// Write JSON Lines
+    #[arg(long)]
+    json: bool,
+
+    /// Only discoveries that ended so
+    #[arg(long = "outcome", value_name = "OUTCOME", value_delimiter = ',', value_parser = one_of(&Outcome::ALL, Outcome::name))]
+    outcomes: Vec<Outcome>,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let (pipeline, out) = (args.input.pipeline()?, &mut Out::new());
+    let inputs = pipeline.names_of_several(args.json);
+    let mut trace = Tracer {
+        json: args.json,
+        wanted: args.outcomes,
+        names: &pipeline.names,
+        inputs,
+        counts: Default::default(),
+    };
+    let status = pipeline.run(&mut trace, out)?.status();
+    if !args.json {
+        out.line(outcome_counts(&trace.counts));
+    }
+    out.flush().map(|()| status)
+}

@@ -1,0 +1,31 @@
+//! How a run ends.
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done,
+    /// An error was found, or there was nothing to verify.
+    Failed,
+    /// Bad usage, or unreadable input.
+    Trouble,
+    /// No error was found, but something went unchecked.
+    Unchecked,
+    /// A node refused a command, with this code.
+    Refused(u8),
+    Interrupted,
+    PipeClosed,
+}
+
+impl Status {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Trouble => 2,
+            Self::Unchecked => 3,
+            Self::Refused(code) => code,
+            Self::Interrupted => 130,
+            Self::PipeClosed => 141,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Key files.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use loti_core::identity::Identity;
+
+use crate::environment::entropy;
+use crate::files::{read_at_most, write_beside};
+use crate::output;
+
+pub fn read_key(path: &Path) -> Result<Identity> {
+    let secret = read_at_most(path, 4096)?.try_into().map_err(|bytes: Vec<u8>| {
+        anyhow!(
+            "{} is not a key file: expected 32 raw bytes, found {}",
+            path.display(),
+            bytes.len()
+        )
+    })?;
+    Ok(Identity::signed(&secret))
+}
+
+/// A node's own key, which is made private if it is not.
+pub fn read_own_key(path: &Path) -> Result<Identity> {
+    let identity = read_key(path)?;
+    if path.metadata()?.permissions().mode() & 0o077 != 0 {
+        let outcome = match std::fs::set_permissions(path, Permissions::from_mode(0o600)) {
+            Ok(()) => "it is private now".into(),
+            Err(error) => format!("cannot change that: {error}"),
+        };
+        output::warning(format_args!("others could read the key {}; {outcome}", path.display()));
+    }
+    Ok(identity)
+}
+
+/// Makes a key file, and never replaces one.
+pub fn make_key(path: &Path) -> Result<Identity> {
+    ensure!(
+        !path.exists(),
+        "{} exists already, and is left as it is. --show prints its id",
+        path.display()
+    );
+    let secret = entropy()?;
+    write_beside(path, &secret, |file| file.persist_noclobber(path))?;
+    Ok(Identity::signed(&secret))
+}

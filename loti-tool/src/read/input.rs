@@ -1,0 +1,75 @@
+//! What the user named as an input, and how to read it.
+
+use std::path::{Path, PathBuf};
+
+use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::json::Sealer;
+use loti_core::internal::protocol::Protocol;
+use loti_core::internal::text::Escaped;
+
+#[derive(Clone)]
+pub enum Input {
+    Stdin,
+    File(PathBuf),
+    /// One datagram from the command line.
+    Given(Vec<u8>),
+}
+
+impl From<&Path> for Input {
+    fn from(path: &Path) -> Self {
+        if path == Path::new("-") { Self::Stdin } else { Self::File(path.into()) }
+    }
+}
+
+impl Input {
+    pub fn is_live(&self) -> bool {
+        let metadata = match self {
+            Self::Stdin => Path::new("/dev/stdin").metadata(),
+            Self::File(path) => path.metadata(),
+            Self::Given(_) => return false,
+        };
+        metadata.is_ok_and(|file| !file.is_file())
+    }
+
+    /// The name as the user gave it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Stdin => "-".into(),
+            Self::File(path) => path.display().to_string(),
+            Self::Given(_) => "--hex".into(),
+        }
+    }
+
+    /// The name in a message.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Stdin => "standard input".into(),
+            _ => Escaped(&self.name()).to_string(),
+        }
+    }
+}
+
+/// How to read inputs that are not captures.
+#[derive(Clone)]
+pub struct ReadOptions {
+    /// Of bytes that do not name their own.
+    pub protocol: &'static Protocol,
+    pub raw: Raw,
+    pub sealer: Option<Sealer>,
+}
+
+/// When an input's bytes are themselves one datagram.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Raw {
+    /// If they parse as one. Any other binary file is a mistake.
+    #[default]
+    IfSound,
+    IfBinary,
+    Always,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { protocol: PROTOCOLS[0], raw: Raw::default(), sealer: None }
+    }
+}

@@ -1,0 +1,246 @@
+//! The path of every reading command. One thread reads, every core checks, and the caller's thread
+//! records the results in their order.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use loti_core::inspect::{Inspector, Observation, PROTOCOLS, Recorder};
+use loti_core::internal::ids::Names;
+use loti_core::internal::loti;
+use loti_core::internal::loti::analysis::{Analysis, Discovery};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::protocol::{Conclusion, Inspected, Settings};
+use loti_core::internal::text::Count;
+use loti_core::verify::Finding;
+
+use super::input::{Input, ReadOptions};
+use super::merge::ReadEnd;
+use super::notes::Notes;
+use super::select::Selectors;
+use super::threads::Threads;
+use crate::exit::Status;
+use crate::output::{self, Out};
+
+/// A run shorter than this shows no progress bar.
+const LONG_RUN: Duration = Duration::from_millis(500);
+
+/// What a command does with the stream.
+pub trait Consumer {
+    /// Whether it tells the user of each incomplete datagram, so that no note need do so.
+    const SHOWS_FINDINGS: bool = false;
+    /// Whether it takes a finding that later input may refute only once that is settled.
+    const CONCLUDES: bool = false;
+    /// Whether it has nothing to say of the companion protocols.
+    const LOTI_ONLY: bool = false;
+
+    fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()>;
+
+    /// A discovery is over, and one of its datagrams was selected.
+    fn discovery(&mut self, _discovery: &Discovery, _out: &mut Out) {}
+
+    /// A finding about an earlier datagram, which only what followed could settle.
+    fn late_finding(&mut self, _origin: Origin, _finding: &Finding, _out: &mut Out) {}
+
+    /// All that has arrived has been handed over.
+    fn flush(&mut self, _recorder: &Recorder, _out: &mut Out) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Pipeline {
+    pub inputs: Vec<Input>,
+    pub names: Names,
+    pub options: ReadOptions,
+    pub settings: Settings,
+    pub selectors: Selectors,
+}
+
+/// How a run went, apart from what it found.
+pub struct Reading {
+    pub frames: u64,
+    /// Frames that could not be read, and so might be LOTI.
+    pub unread: u64,
+    /// Set if an input could not be read to its end.
+    pub trouble: Option<Status>,
+    recorder: Recorder,
+}
+
+impl Reading {
+    pub fn status(&self) -> Status {
+        self.trouble.unwrap_or(Status::Done)
+    }
+
+    pub fn analysis(&self) -> Result<&Analysis> {
+        self.recorder.memory().context("the analysis is switched off")
+    }
+}
+
+/// Hands the inspector's observations to a consumer.
+struct Delivery<'a, C> {
+    pipeline: &'a Pipeline,
+    consumer: &'a mut C,
+    out: &'a mut Out,
+    notes: Notes<'a>,
+    /// Provisional findings wait for the end of the inputs.
+    holds_back: bool,
+    seen: u64,
+    selected: u64,
+    warnings: Vec<String>,
+    /// The consumer's first failure.
+    result: Result<()>,
+}
+
+impl<C: Consumer> Delivery<'_, C> {
+    fn observe(&mut self, observation: Observation) {
+        match observation {
+            Observation::Packet(packet) if self.result.is_ok() => self.result = self.packet(packet),
+            Observation::Conclusion(Conclusion::Finding { origin, finding, was_told })
+                if self.holds_back || !was_told =>
+            {
+                self.consumer.late_finding(origin, &finding, self.out);
+            }
+            Observation::Conclusion(Conclusion::Story(story)) => {
+                if let Some(discovery) = story.downcast_ref() {
+                    self.consumer.discovery(discovery, self.out);
+                }
+            }
+            Observation::Conclusion(Conclusion::Warning(text)) => self.warnings.push(text),
+            Observation::Unread(origin, unread) if self.pipeline.selectors.match_frame(origin) => {
+                self.notes.unread(origin, &unread)
+            }
+            Observation::Limit(limit) => output::note_limit(limit),
+            _ => {}
+        }
+    }
+
+    fn packet(&mut self, mut inspected: Inspected) -> Result<()> {
+        self.seen += 1;
+        if !inspected.selected {
+            return Ok(());
+        }
+        self.selected += 1;
+        if self.holds_back {
+            inspected.dissection.drop_provisional();
+        }
+        self.notes.packet(inspected.origin, &inspected.packet);
+        self.consumer.packet(&inspected, self.out)
+    }
+}
+
+impl Pipeline {
+    /// Whether an input is a pipe, whose end may be hours away.
+    pub fn is_live(&self) -> bool {
+        self.inputs.iter().any(Input::is_live)
+    }
+
+    /// Each input's name, if there is more than one to tell apart.
+    pub fn names_of_several(&self, for_json: bool) -> Vec<String> {
+        let name = if for_json { Input::name } else { Input::label };
+        if self.inputs.len() > 1 { self.inputs.iter().map(name).collect() } else { Vec::new() }
+    }
+
+    pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Reading> {
+        let mut settings = self.settings.clone();
+        if C::LOTI_ONLY {
+            let protocol = *settings.protocol.get_or_insert(&loti::PROTOCOL);
+            ensure!(
+                *protocol == loti::PROTOCOL,
+                "this command is for LOTI alone; decode, verify and extract read {}",
+                protocol.short_title
+            );
+        }
+        let progress = self.progress_bar();
+        let Inspector { recogniser, checker, mut recorder } = Inspector::new(&settings);
+        let threads = Threads::start(
+            &self.inputs,
+            &self.options,
+            &self.selectors,
+            recogniser,
+            &checker,
+            &progress,
+        );
+        let mut started = Some(Instant::now());
+        let mut delivery = Delivery {
+            pipeline: self,
+            consumer,
+            out,
+            notes: Notes::new(&self.inputs, !C::SHOWS_FINDINGS),
+            holds_back: C::CONCLUDES && !self.is_live(),
+            seen: 0,
+            selected: 0,
+            warnings: Vec::new(),
+            result: Ok(()),
+        };
+        while let Some(batch) = threads.next() {
+            batch
+                .into_iter()
+                .for_each(|step| recorder.record(step, &mut |it| delivery.observe(it)));
+            std::mem::replace(&mut delivery.result, Ok(()))?;
+            delivery.consumer.flush(&recorder, delivery.out)?;
+            if !delivery.out.buffer.is_empty() {
+                progress.suspend(|| delivery.out.flush())?;
+            }
+            recorder.reached().chain(checker.reached()).for_each(output::note_limit);
+            if started.take_if(|started| started.elapsed() > LONG_RUN).is_some()
+                && progress.length().is_some()
+            {
+                progress.set_draw_target(ProgressDrawTarget::stderr());
+            }
+        }
+        progress.finish_and_clear();
+        recorder.finish(&mut |it| delivery.observe(it));
+        let Delivery { out, notes, seen, selected, warnings, .. } = delivery;
+        out.flush()?;
+        let ReadEnd { frames, faults, interrupted } = threads.finish()?;
+        let unread = notes.finish();
+        if seen == 0 && faults.is_empty() {
+            self.explain_emptiness(frames, C::LOTI_ONLY);
+        } else if seen > 0 && selected == 0 {
+            output::note(format_args!("the selectors match none of {}", Count(seen, "datagram")));
+        }
+        warnings.iter().for_each(output::warning);
+        faults.iter().for_each(|fault| output::error(format_args!("{fault:#}")));
+        let trouble = (!faults.is_empty()).then_some(Status::Trouble);
+        Ok(Reading {
+            frames,
+            unread,
+            trouble: trouble.or(interrupted.then_some(Status::Interrupted)),
+            recorder,
+        })
+    }
+
+    fn explain_emptiness(&self, frames: u64, reads_one_protocol: bool) {
+        let unsought = PROTOCOLS.iter().filter(|protocol| !protocol.marks.is_sought);
+        let others = match self.settings.protocol {
+            None if reads_one_protocol => ". This command reads no other protocol".into(),
+            None => unsought
+                .map(|it| format!(". {} needs --protocol {}", it.short_title, it.name))
+                .collect(),
+            Some(_) => String::new(),
+        };
+        output::note(format_args!(
+            "no {} datagram in {}. If a port should carry some, --port N shows all that is on it{others}",
+            self.options.protocol.short_title,
+            Count(frames, "frame"),
+        ));
+    }
+
+    /// Hidden at first. It has a length only if every input is a file.
+    fn progress_bar(&self) -> ProgressBar {
+        let size = |input: &Input| match input {
+            Input::File(path) => {
+                path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+            }
+            _ => None,
+        };
+        let bar = ProgressBar::with_draw_target(
+            self.inputs.iter().map(size).sum(),
+            ProgressDrawTarget::hidden(),
+        );
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+        );
+        bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+    }
+}

@@ -1,0 +1,69 @@
+//! Which records of a proof file the captures beside it bear out.
+
+use loti_core::internal::ids::Names;
+use loti_core::internal::loti::analysis::Analysis;
+use loti_core::internal::origin::Origin;
+use loti_core::internal::text::{Brief, Count, Span};
+use loti_core::wire::{Position, ReferenceBuf, Timestamp};
+use serde_json::{Value, json};
+
+use crate::output::{BOLD, Out};
+
+/// A proof file's records, kept until the captures have been read.
+pub struct ProofRecords {
+    pub input: u32,
+    pub records: Vec<(Position, ReferenceBuf, Option<Timestamp>)>,
+}
+
+impl ProofRecords {
+    fn evidence(&self, analysis: &Analysis) -> Vec<[Option<Origin>; 2]> {
+        let find = |(_, name, _): &(_, ReferenceBuf, _)| {
+            analysis.corroboration(name.view()).unwrap_or_default()
+        };
+        self.records.iter().map(find).map(|found| [found.announced, found.carried]).collect()
+    }
+
+    pub fn write(&self, analysis: &Analysis, inputs: &[String], names: &Names, out: &mut Out) {
+        let evidence = self.evidence(analysis);
+        let borne_out = evidence.iter().filter(|found| **found != [None; 2]).count();
+        let (input, all) = (
+            out.painter.paint(BOLD, &inputs[self.input as usize]),
+            Count(evidence.len(), "record"),
+        );
+        out.line(format_args!("{input}: the capture corroborates {borne_out} of {all}"));
+        let place = |origin: Origin| {
+            origin.frame.map_or(String::new(), |frame| format!("frame {frame} of "))
+                + &inputs[origin.input as usize]
+        };
+        for ((position, name, stamp), found) in self.records.iter().zip(evidence) {
+            let story = match found {
+                [Some(announced), _] => {
+                    let delay = announced.time.zip(*stamp).map(|(time, stamp)| {
+                        format!(", {} from its timestamp", Span(time.since(stamp)))
+                    });
+                    format!("announced in {}{}", place(announced), delay.unwrap_or_default())
+                }
+                [None, Some(carried)] => format!("carried in {}", place(carried)),
+                [None, None] => "not in the capture".into(),
+            };
+            out.line(format_args!(
+                "    {:8} {} by {}: {story}",
+                position.to_string(),
+                Brief(name.hash.view().0),
+                names.of(name.creator)
+            ));
+        }
+    }
+
+    pub fn as_json(&self, analysis: &Analysis, inputs: &[String]) -> Value {
+        let place = |origin: Option<Origin>| {
+            origin.map(
+                |origin| json!({"input": inputs[origin.input as usize], "frame": origin.frame}),
+            )
+        };
+        let records = self.records.iter().zip(self.evidence(analysis)).map(|((position, name, _), [announced, carried])| {
+            json!({"record": position.to_string(), "hash": name.hash.view().to_string(), "announced": place(announced), "carried": place(carried)})
+        });
+        json!({"input": inputs[self.input as usize], "records": records.collect::<Vec<_>>()})
+    }
+}

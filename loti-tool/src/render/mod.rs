@@ -1,0 +1,9 @@
+//! Results as text, JSON, DOT and HTML.
+
+mod corroboration;
+pub mod packets;
+pub mod report;
+pub mod stats;
+pub mod summary;
+pub mod trace;
+pub mod verify;

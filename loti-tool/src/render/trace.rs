@@ -1,0 +1,197 @@
+//! Each discovery, hop by hop.
+
+use anyhow::Result;
+use loti_core::internal::ids::Names;
+use loti_core::internal::json::{self, seconds};
+use loti_core::internal::loti::BoundsJson;
+use loti_core::internal::loti::analysis::{Discovery, Hop, Outcome, Reply};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::protocol::Inspected;
+use loti_core::internal::text::{Brief, Count, Date, Span};
+use loti_core::verify::Verdict;
+use loti_core::wire::NodeId;
+use serde_json::{Value, json};
+
+use crate::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, verdict_style};
+use crate::read::Consumer;
+
+pub struct Tracer<'a> {
+    pub json: bool,
+    pub wanted: Vec<Outcome>,
+    pub names: &'a Names,
+    /// Empty if there is just one input.
+    pub inputs: Vec<String>,
+    pub counts: [u64; Outcome::ALL.len()],
+}
+
+/// "5 discoveries: 2 answered, 3 unanswered"
+pub fn outcome_counts(counts: &[u64; Outcome::ALL.len()]) -> String {
+    let each = Outcome::ALL.iter().zip(counts).filter(|(_, count)| **count > 0);
+    let each: Vec<_> = each.map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
+    format!(
+        "{}{}{}",
+        Count(counts.iter().sum::<u64>(), "discovery"),
+        if each.is_empty() { "" } else { ": " },
+        each.join(", ")
+    )
+}
+
+/// A hop's two ends, by name where they are known and else by address.
+pub fn ends(hop: &Hop, names: &Names) -> [String; 2] {
+    let end = |node: Option<NodeId>, address: Option<_>| {
+        let address =
+            address.map_or("?".into(), |address: std::net::SocketAddr| address.to_string());
+        node.map_or(address, |node| names.of(node).to_string())
+    };
+    [end(hop.from, hop.flow.map(|flow| flow.src)), end(hop.to, hop.flow.map(|flow| flow.dst))]
+}
+
+impl Consumer for Tracer<'_> {
+    const LOTI_ONLY: bool = true;
+
+    fn packet(&mut self, _: &Inspected, _: &mut Out) -> Result<()> {
+        Ok(())
+    }
+
+    fn discovery(&mut self, discovery: &Discovery, out: &mut Out) {
+        let outcome = discovery.ending.outcome;
+        if self.wanted.is_empty() || self.wanted.contains(&outcome) {
+            self.counts[outcome as usize] += 1;
+            if self.json {
+                json::line(&mut out.buffer, &self.as_json(discovery))
+            } else {
+                self.write(discovery, out)
+            }
+        }
+    }
+}
+
+impl Tracer<'_> {
+    fn write(&self, discovery: &Discovery, out: &mut Out) {
+        let (paint, names, outcome) = (out.painter, self.names, discovery.ending.outcome);
+        let style = match outcome {
+            Outcome::Answered => GOOD,
+            Outcome::Pending | Outcome::Unknown => DOUBTFUL,
+            _ => BAD,
+        };
+        out.line(format_args!(
+            "{} {} seeks event {} by {}{}: {}{}",
+            paint.paint(BOLD, format_args!("Discovery {}:", discovery.number)),
+            names.of(discovery.originator),
+            Brief(&discovery.event.0),
+            names.of(discovery.creator),
+            discovery
+                .began()
+                .time
+                .map_or(String::new(), |time| format!(" at {}", Date::millis(time))),
+            paint.paint(style, outcome.name()),
+            discovery.latency().map_or(String::new(), |latency| format!(" in {}", Span(latency))),
+        ));
+        // Sorted by path, each branch of a flood follows the hop that it grew from.
+        let mut hops: Vec<_> = discovery.hops.iter().collect();
+        hops.sort_by_cached_key(|hop| [&hop.path[..], &[hop.to.unwrap_or_default()]].concat());
+        let least = hops.iter().filter_map(|hop| hop.depth).min().unwrap_or(0);
+        for hop in &hops {
+            let ([from, to], Some(request)) = (ends(hop, names), hop.request) else { continue };
+            let mut notes = String::new();
+            notes.extend(
+                (hop.resends > 0).then(|| format!(", sent {} more", Count(hop.resends, "time"))),
+            );
+            notes.extend(hop.icmp.map(|(_, error)| {
+                format!(", {}", paint.paint(BAD, format_args!("ICMP {}", error.what)))
+            }));
+            let indent = 2 * (hop.depth.unwrap_or(least) - least).min(32);
+            out.line(format_args!(
+                "{} {:indent$}{from} → {to} request{notes}",
+                paint.paint(DIM, self.when(discovery, request)),
+                ""
+            ));
+        }
+        for hop in hops.iter().rev() {
+            let ([from, to], Some(reply)) = (ends(hop, names), hop.reply) else { continue };
+            let indent = 2 * (hop.depth.unwrap_or(least) - least).min(32);
+            out.line(format_args!(
+                "{} {:indent$}{from} ← {to} {} response{}{}",
+                paint.paint(DIM, self.when(discovery, reply.origin)),
+                "",
+                paint.paint(verdict_style(reply.verdict), reply.verdict),
+                reply.latency.map_or(String::new(), |latency| format!(" after {}", Span(latency))),
+                reply.bounds.map_or(String::new(), |bounds| format!(
+                    ", bounds {} wide on {}'s clock",
+                    Span(bounds.width()),
+                    names.of(bounds.clock)
+                )),
+            ));
+        }
+        let is_invalid =
+            |hop: &&&Hop| hop.reply.is_some_and(|reply| reply.verdict == Verdict::Invalid);
+        if let Some(first) = hops.iter().rev().find(is_invalid) {
+            let heading = paint.paint(BAD, format!("First invalid from {}", ends(first, names)[1]));
+            out.line(format_args!("  {heading}: that node spoiled the chain, unless it got it so from a hop that is out of view"));
+        }
+        if let Some(stop) = discovery.ending.stop {
+            let address = stop.address.map_or("?".into(), |address| address.to_string());
+            let place = stop.node.map_or(format!("Last seen going to {address}"), |node| {
+                format!("Stopped at {} ({address})", names.of(node))
+            });
+            out.line(format_args!("  {}: {}", paint.paint(BAD, place), stop.cause.explain()));
+        }
+        out.line("");
+    }
+
+    /// The frame, and the time since the discovery began in that same capture.
+    fn when(&self, discovery: &Discovery, origin: Origin) -> String {
+        let since = discovery.starts.iter().find_map(|start| origin.since(*start));
+        let input =
+            self.inputs.get(origin.input as usize).map_or(String::new(), |name| format!("{name} "));
+        let frame = origin.frame.map_or(String::new(), |frame| format!("frame {frame}"));
+        format!(
+            "  {input}{frame:12} {:>10}",
+            since.map_or(String::new(), |since| format!("+{}", Span(since)))
+        )
+    }
+
+    fn as_json(&self, discovery: &Discovery) -> Value {
+        let id = |node: Option<NodeId>| node.map(|node| node.to_string());
+        let seen = |origin: Origin, mut rest: Value| {
+            (rest["frame"], rest["time"]) =
+                (origin.frame.into(), origin.time.map(|time| time.to_string()).into());
+            if let Some(input) = self.inputs.get(origin.input as usize) {
+                rest["input"] = input[..].into();
+            }
+            rest
+        };
+        let response = |reply: Reply| {
+            let bounds =
+                reply.bounds.map(|bounds| BoundsJson(bounds, reply.verdict == Verdict::Valid));
+            seen(
+                reply.origin,
+                json!({"verdict": reply.verdict.name(), "latency": reply.latency.map(seconds), "bounds": bounds}),
+            )
+        };
+        let hop = |hop: &Hop| {
+            json!({
+                "from": id(hop.from),
+                "to": id(hop.to),
+                "src": hop.flow.map(|flow| flow.src),
+                "dst": hop.flow.map(|flow| flow.dst),
+                "depth": hop.depth,
+                "request": hop.request.map(|origin| seen(origin, json!({"resends": hop.resends}))),
+                "response": hop.reply.map(response),
+                "icmp": hop.icmp.map(|(origin, error)| seen(origin, json!({"error": error.what, "from": error.reporter}))),
+            })
+        };
+        let stopped = discovery.ending.stop.map(|stop| {
+            json!({"node": id(stop.node), "address": stop.address, "cause": stop.cause.name(), "message": stop.cause.explain()})
+        });
+        json!({
+            "discovery": discovery.number,
+            "originator": discovery.originator.to_string(),
+            "event": {"creator": discovery.creator.to_string(), "hash": discovery.event.to_string()},
+            "outcome": discovery.ending.outcome.name(),
+            "latency": discovery.latency().map(seconds),
+            "stopped": stopped,
+            "hops": discovery.hops.iter().map(hop).collect::<Vec<_>>(),
+        })
+    }
+}

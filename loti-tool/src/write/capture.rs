@@ -1,0 +1,205 @@
+//! Writes UDP payloads as Ethernet frames, with correct checksums, to pcap or pcapng.
+
+use std::io::Write;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use etherparse::{
+    EtherType, Ethernet2Header, IpFragOffset, IpNumber, Ipv4Header, Ipv6FragmentHeader, Ipv6Header,
+    UdpHeader,
+};
+use loti_core::internal::flow::Flow;
+use loti_core::wire::Timestamp;
+use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
+use pcap_file::pcapng::PcapNgWriter;
+use pcap_file::pcapng::blocks::enhanced_packet::EnhancedPacketBlock;
+use pcap_file::pcapng::blocks::interface_description::*;
+use pcap_file::{DataLink, Endianness};
+
+/// tcpdump's own, which holds the largest datagram.
+const SNAP_LENGTH: u32 = 262_144;
+const HOP_LIMIT: u8 = 64;
+/// The least that IPv4 allows.
+pub const LEAST_MTU: u16 = 68;
+
+/// The largest UDP payload that can go to `address`.
+pub fn largest_payload(address: SocketAddr) -> usize {
+    usize::from(u16::MAX) - UdpHeader::LEN - if address.is_ipv4() { Ipv4Header::MIN_LEN } else { 0 }
+}
+
+pub fn check_fits(length: usize, to: SocketAddr) -> Result<()> {
+    let most = largest_payload(to);
+    ensure!(
+        length <= most,
+        "a datagram of {length} bytes is too large for UDP, which carries at most {most}"
+    );
+    Ok(())
+}
+
+enum FileWriter<W: Write> {
+    Pcap(PcapWriter<W>),
+    PcapNg(PcapNgWriter<W>),
+}
+
+pub struct CaptureWriter<W: Write> {
+    container: FileWriter<W>,
+    mtu: Option<u16>,
+    next_id: u16,
+}
+
+impl<W: Write> CaptureWriter<W> {
+    pub fn new(target: W, pcapng: bool, mtu: Option<u16>) -> Result<Self> {
+        let container = if pcapng {
+            let mut writer = PcapNgWriter::with_endianness(target, Endianness::Little)?;
+            let mut interface = InterfaceDescriptionBlock::new(DataLink::ETHERNET, SNAP_LENGTH);
+            interface
+                .options
+                .push(InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO));
+            writer.write_pcapng_block(interface)?;
+            FileWriter::PcapNg(writer)
+        } else {
+            let (ts_resolution, endianness) = (PcapTsResolution::NanoSecond, Endianness::Little);
+            let header = PcapHeader {
+                snaplen: SNAP_LENGTH,
+                ts_resolution,
+                endianness,
+                ..Default::default()
+            };
+            FileWriter::Pcap(PcapWriter::with_header(target, header)?)
+        };
+        Ok(Self { container, mtu, next_id: 0 })
+    }
+
+    /// `length` is the payload's size on the wire. If `payload` is less, the frame is a snapped one.
+    pub fn write(
+        &mut self,
+        time: Timestamp,
+        flow: Flow,
+        payload: &[u8],
+        length: usize,
+    ) -> Result<()> {
+        check_fits(length, flow.dst)?;
+        let time = Duration::from_nanos(
+            time.0.try_into().ok().context("a capture cannot hold a time before 1970")?,
+        );
+        let ports = (flow.src.port(), flow.dst.port());
+        let mut udp = UdpHeader::without_ipv4_checksum(ports.0, ports.1, length)?;
+        udp.checksum = match (flow.src.ip(), flow.dst.ip()) {
+            (IpAddr::V4(src), IpAddr::V4(dst)) => {
+                udp.calc_checksum_ipv4_raw(src.octets(), dst.octets(), payload)?
+            }
+            (IpAddr::V6(src), IpAddr::V6(dst)) => {
+                udp.calc_checksum_ipv6_raw(src.octets(), dst.octets(), payload)?
+            }
+            _ => bail!("{} and {} are not both IPv4 or both IPv6", flow.src, flow.dst),
+        };
+        let segment = [&udp.to_bytes(), payload].concat();
+        self.next_id = self.next_id.wrapping_add(1);
+        let (plain, fragmenting) = match flow.src {
+            SocketAddr::V4(_) => (Ipv4Header::MIN_LEN, Ipv4Header::MIN_LEN),
+            SocketAddr::V6(_) => (Ipv6Header::LEN, Ipv6Header::LEN + Ipv6FragmentHeader::LEN),
+        };
+        let missing = length - payload.len();
+        let Some(mtu) =
+            self.mtu.map(usize::from).filter(|mtu| plain + segment.len() > *mtu && missing == 0)
+        else {
+            return self.frame(
+                time,
+                [&self.headers(flow, segment.len() + missing, None)?, &segment],
+                missing,
+            );
+        };
+        let size = (mtu - fragmenting) / 8 * 8;
+        for (index, piece) in segment.chunks(size).enumerate() {
+            let fragment = (
+                IpFragOffset::try_new((index * size / 8) as u16)?,
+                (index + 1) * size < segment.len(),
+            );
+            self.frame(time, [&self.headers(flow, piece.len(), Some(fragment))?, piece], 0)?;
+        }
+        Ok(())
+    }
+
+    fn headers(
+        &self,
+        flow: Flow,
+        length: usize,
+        fragment: Option<(IpFragOffset, bool)>,
+    ) -> Result<Vec<u8>> {
+        let mac = |end: SocketAddr| {
+            let [.., a, b, c, d] = match end.ip() {
+                IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+                IpAddr::V6(address) => address.octets(),
+            };
+            [2, 0, a, b, c, d]
+        };
+        let ether_type = if flow.src.is_ipv4() { EtherType::IPV4 } else { EtherType::IPV6 };
+        let mut headers =
+            Ethernet2Header { source: mac(flow.src), destination: mac(flow.dst), ether_type }
+                .to_bytes()
+                .to_vec();
+        if let (IpAddr::V4(src), IpAddr::V4(dst)) = (flow.src.ip(), flow.dst.ip()) {
+            let mut ip = Ipv4Header::new(
+                length as u16,
+                HOP_LIMIT,
+                IpNumber::UDP,
+                src.octets(),
+                dst.octets(),
+            )?;
+            (ip.identification, ip.dont_fragment) = (self.next_id, false);
+            (ip.fragment_offset, ip.more_fragments) = fragment.unwrap_or_default();
+            ip.write(&mut headers)?;
+        } else if let (IpAddr::V6(src), IpAddr::V6(dst)) = (flow.src.ip(), flow.dst.ip()) {
+            let id = self.next_id.into();
+            let fragment = fragment
+                .map(|(offset, more)| Ipv6FragmentHeader::new(IpNumber::UDP, offset, more, id));
+            let ip = Ipv6Header {
+                payload_length: (length
+                    + fragment.as_ref().map_or(0, Ipv6FragmentHeader::header_len))
+                    as u16,
+                next_header: if fragment.is_some() {
+                    IpNumber::IPV6_FRAGMENTATION_HEADER
+                } else {
+                    IpNumber::UDP
+                },
+                hop_limit: HOP_LIMIT,
+                source: src.octets(),
+                destination: dst.octets(),
+                ..Default::default()
+            };
+            headers.extend(ip.to_bytes());
+            headers.extend(fragment.iter().flat_map(Ipv6FragmentHeader::to_bytes));
+        }
+        Ok(headers)
+    }
+
+    fn frame(&mut self, timestamp: Duration, parts: [&[u8]; 2], missing: usize) -> Result<()> {
+        let data = parts.concat();
+        let original_len = (data.len() + missing) as u32;
+        match &mut self.container {
+            FileWriter::Pcap(writer) => {
+                writer.write_packet(&PcapPacket::new(timestamp, original_len, data)?)?
+            }
+            FileWriter::PcapNg(writer) => {
+                let (data, options) = (data.into(), Vec::new());
+                writer.write_pcapng_block(EnhancedPacketBlock {
+                    interface_id: 0,
+                    timestamp,
+                    original_len,
+                    data,
+                    options,
+                })?
+            }
+        };
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        match &mut self.container {
+            FileWriter::Pcap(writer) => writer.flush()?,
+            FileWriter::PcapNg(writer) => writer.get_mut().flush()?,
+        }
+        Ok(())
+    }
+}

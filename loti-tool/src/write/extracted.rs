@@ -1,0 +1,40 @@
+//! Saves a file without ever replacing another.
+
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use loti_core::internal::text::Hex;
+use sha2::{Digest as _, Sha256};
+
+use crate::files;
+
+/// Writes `STEM.EXTENSION` or, if that holds other bytes, a name with a hash of these as well.
+pub fn save(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> Result<PathBuf> {
+    let digest = Sha256::digest(bytes);
+    for name in [format!("{stem}.{extension}"), format!("{stem}-{}.{extension}", Hex(&digest[..8]))]
+    {
+        let path = folder.join(name);
+        let written = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(bytes));
+        match written {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                if path.is_file()
+                    && files::read_at_most(&path, bytes.len()).is_ok_and(|there| there == bytes)
+                {
+                    return Ok(path);
+                }
+            }
+            written => {
+                return written
+                    .with_context(|| format!("cannot write {}", path.display()))
+                    .map(|()| path);
+            }
+        }
+    }
+    bail!("other files in {} have both names for {stem}.{extension}", folder.display())
+}

@@ -1,0 +1,13 @@
+//! Where results go, and the writers of packets and proofs.
+
+mod capture;
+mod extracted;
+mod packets;
+mod proofs;
+mod target;
+
+pub use capture::{CaptureWriter, LEAST_MTU, check_fits};
+pub use extracted::save;
+pub use packets::{Addressing, Format, PacketWriter};
+pub use proofs::Proofs;
+pub use target::{Target, Writer};
