@@ -14,10 +14,12 @@ fn c_files(folder: &str) -> Vec<PathBuf> {
 /// Writes `bridge.h` from the Rust side, and gives its folder.
 fn write_header() -> PathBuf {
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo runs this"));
-    let mut config = cbindgen::Config::default();
-    config.language = cbindgen::Language::C;
-    config.pragma_once = true;
-    config.usize_is_size_t = true;
+    let mut config = cbindgen::Config {
+        language: cbindgen::Language::C,
+        pragma_once: true,
+        usize_is_size_t: true,
+        ..Default::default()
+    };
     config.enumeration.rename_variants = cbindgen::RenameRule::QualifiedScreamingSnakeCase;
     let mut header = cbindgen::Builder::new().with_config(config);
     for file in ["src/bridge.rs", "src/exports.rs"] {

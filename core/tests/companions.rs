@@ -1,7 +1,7 @@
 //! Seeded property tests of OpenMV and OpenNNGP.
 
 use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::internal::opennngp::{self, Reading};
+use loti_core::internal::opennngp::{self, Measurement};
 use loti_core::internal::stream::pieces;
 use loti_core::verify::{Code, Verdict};
 use proptest::collection::vec;
@@ -24,8 +24,8 @@ fn encoded() -> impl Strategy<Value = Vec<u8>> {
         .prop_map(|(header, payload)| openmv::encode(header, &payload, Crcs::default()).unwrap())
 }
 
-fn record() -> impl Strategy<Value = Reading> {
-    any::<(u8, u8, u16, [u8; 4])>().prop_map(|(command, option, id, data)| Reading {
+fn record() -> impl Strategy<Value = Measurement> {
+    any::<(u8, u8, u16, [u8; 4])>().prop_map(|(command, option, id, data)| Measurement {
         command,
         option,
         id,
@@ -89,7 +89,10 @@ proptest! {
     #[test]
     fn parsers_allocate_nothing(bytes in prop_oneof![encoded(), vec(0..4_u8, 0..300)]) {
         let allocated = allocation_counter::measure(|| {
-            std::hint::black_box((pieces(openmv::PROTOCOL.cut.unwrap(), &bytes, true).map(|span| openmv::parse(&bytes[span])).count(), opennngp::parse(&bytes).is_ok()));
+            for span in pieces(openmv::PROTOCOL.cut.unwrap(), &bytes, true) {
+                std::hint::black_box(&openmv::parse(&bytes[span]));
+            }
+            std::hint::black_box(&opennngp::parse(&bytes));
         });
         prop_assert_eq!(allocated.count_total, 0);
     }

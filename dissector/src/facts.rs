@@ -30,10 +30,8 @@ impl FactSheet {
                 2];
         if let Some(export) = loti.export(false).filter(|_| with_files) {
             for (file, (extension, bytes)) in files.iter_mut().zip(export.files()) {
-                let (name, bytes) = (
-                    keep(&format!("{}.{extension}", export.claim.event)),
-                    self.contents.push_mut(bytes),
-                );
+                let name = keep(&format!("{}.{extension}", export.claim.event));
+                let bytes = self.contents.push_mut(bytes);
                 let kind = keep(if extension == "loti" { "proof" } else { extension });
                 *file = ExportedFile { name, kind, bytes: bytes.as_ptr(), length: bytes.len() };
             }

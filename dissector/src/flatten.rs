@@ -137,8 +137,10 @@ impl Flat {
         };
         let line = line.map_or(ptr::null(), |line| self.keep(line));
         let (start, length) = within(bytes, item.span.clone());
-        let (generated, hidden) = (item.role == Role::Generated, item.role == Role::Hidden);
-        let (field, depth) = (item.field.index, item.depth);
+        let generated = item.role == Role::Generated;
+        let hidden = item.role == Role::Hidden;
+        let field = item.field.index;
+        let depth = item.depth;
         self.items.push(TreeItem {
             field,
             depth,

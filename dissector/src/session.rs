@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use loti_core::inspect::{Inspector, Observation, Recorder};
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::ids::Names;
@@ -13,7 +14,7 @@ use loti_core::internal::ip::IpPayload;
 use loti_core::internal::loti::analysis::{Analysis, Hindsight};
 use loti_core::internal::loti::dissect::Loti;
 use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
+use loti_core::internal::packet::{Loss, Packet};
 use loti_core::internal::protocol::{Inspected, Protocol, Settings};
 
 use crate::bridge::{Facts, Over, Visit};
@@ -38,7 +39,7 @@ pub struct Session {
     rest: Option<Rest>,
     latest_frame: u32,
     scanned_frame: u32,
-    /// What this frame's fragment completed, until Wireshark hands the same over.
+    /// What this frame completed, until Wireshark hands the same over, which it may never do.
     joined: Option<IpPayload>,
 }
 
@@ -86,7 +87,11 @@ impl Session {
         if self.scanned_frame != visit.frame {
             let Some(ip) = frames::ip_packet(visit) else { return false };
             self.scanned_frame = visit.frame;
-            self.joined = frames::unseen(&ip, visit).and_then(|arrival| self.feed(visit, arrival));
+            self.joined = match frames::unseen(&ip, visit) {
+                Some(arrival) => self.feed(visit, arrival),
+                // UDP calls no dissector without a byte for it.
+                None => ip.is_bare_udp().then(|| ip.payload(Loss::Snapped, Bytes::copy_from_slice)),
+            };
         }
         true
     }
@@ -116,7 +121,12 @@ impl Session {
     pub fn end_frame(&mut self, visit: &Visit) -> usize {
         self.current.clear();
         if !visit.revisited {
-            let arrival = match self.joined.take().map(|joined| joined.arrival()) {
+            let arrival = match self
+                .joined
+                .take()
+                .filter(|_| visit.shown == 0)
+                .map(|joined| joined.arrival())
+            {
                 Some(Arrival::Datagram(packet)) => {
                     Arrival::Datagram(Packet { offset: None, ..packet })
                 }

@@ -31,7 +31,8 @@ fn text(text: &str) -> CText {
 }
 
 fn field_row(field: &Field) -> FieldRow {
-    let (mut mask, mut names) = (0, ptr::null());
+    let mut mask = 0;
+    let mut names = ptr::null();
     let (kind, bits) = match field.kind {
         FieldKind::Group => (Storage::Group, 0),
         FieldKind::Bytes | FieldKind::NodeId | FieldKind::Hash | FieldKind::Content => {

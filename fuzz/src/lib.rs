@@ -23,7 +23,7 @@ use loti_core::internal::tree::Tree;
 use loti_core::internal::{openmv, opennngp};
 use loti_core::verify::Verdict;
 use loti_core::{proof, wire};
-use loti_tool::fuzzing::{FileDecoder, Shown};
+use loti_tool::fuzzing::{FileDecoder, Rendered};
 use tempfile::NamedTempFile;
 
 pub type Target = fn(&[u8]);
@@ -86,7 +86,7 @@ pub fn proof(bytes: &[u8]) {
 }
 
 /// Reads `bytes` as `decode` reads a file. Each packet's JSON must give its bytes back.
-fn decode(bytes: &[u8], options: &[&str], rehash: bool) -> Vec<Shown> {
+fn decode(bytes: &[u8], options: &[&str], rehash: bool) -> Vec<Rendered> {
     thread_local!(static FILE: NamedTempFile = NamedTempFile::new().unwrap());
     let shown = FILE.with(|named| {
         let mut file = named.as_file();

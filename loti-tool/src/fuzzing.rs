@@ -27,7 +27,7 @@ pub struct FileDecoder {
 }
 
 /// One packet, its tree as text, its JSON, and the bytes that `craft` makes of that.
-pub struct Shown {
+pub struct Rendered {
     pub inspected: Inspected,
     pub text: String,
     pub json: String,
@@ -44,7 +44,7 @@ impl FileDecoder {
         Ok(Self { pipeline })
     }
 
-    pub fn run(&self) -> Result<Vec<Shown>> {
+    pub fn run(&self) -> Result<Vec<Rendered>> {
         let Pipeline { inputs, options, settings, .. } = &self.pipeline;
         let mut inputs = Merged::open(inputs, options, &ProgressBar::hidden());
         let Inspector { mut recogniser, checker, mut recorder } = Inspector::new(settings);
@@ -63,7 +63,7 @@ impl FileDecoder {
         packets.into_iter().map(|packet| self.show(packet)).collect()
     }
 
-    fn show(&self, inspected: Inspected) -> Result<Shown> {
+    fn show(&self, inspected: Inspected) -> Result<Rendered> {
         let print = |style| {
             let mut out = Out::new();
             Printer::new(style, &self.pipeline.names, Vec::new()).print(&inspected, &mut out);
@@ -73,6 +73,6 @@ impl FileDecoder {
         let json = print(PacketStyle::Json)?;
         let read = read_line(&Json::new(&json, 1), PROTOCOLS[0], &mut Default::default());
         let crafted = read.map(|(.., packet)| packet.payload.to_vec()).map_err(Into::into);
-        Ok(Shown { inspected, text, json, crafted })
+        Ok(Rendered { inspected, text, json, crafted })
     }
 }

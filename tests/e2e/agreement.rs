@@ -36,7 +36,13 @@ fn wireshark(tshark: &Tshark, capture: &str) -> Statements {
             let attribute = |name: &str| {
                 let value =
                     field.split_once(&format!(" {name}=\"")).unwrap().1.split('"').next().unwrap();
-                let entities = [("&#x27;", "'"), ("&quot;", "\""), ("&amp;", "&")];
+                let entities = [
+                    ("&#x27;", "'"),
+                    ("&quot;", "\""),
+                    ("&gt;", ">"),
+                    ("&lt;", "<"),
+                    ("&amp;", "&"),
+                ];
                 entities.iter().fold(value.to_string(), |text, (from, to)| text.replace(from, to))
             };
             match name.split('.').collect::<Vec<_>>()[..] {

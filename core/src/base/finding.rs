@@ -20,9 +20,11 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Every one, in order.
     pub const ALL: [Self; 5] =
         [Self::Valid, Self::Unverified, Self::Invalid, Self::Malformed, Self::Incomplete];
 
+    /// The name in JSON and on the command line.
     pub fn name(self) -> &'static str {
         ["valid", "unverified", "invalid", "malformed", "incomplete"][self as usize]
     }
@@ -38,11 +40,14 @@ impl fmt::Display for Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Severity {
+    /// Odd, or unchecked.
     Warning,
+    /// Wrong.
     Error,
 }
 
 impl Severity {
+    /// The name in JSON and on the command line.
     pub fn name(self) -> &'static str {
         ["warning", "error"][self as usize]
     }
@@ -52,6 +57,7 @@ impl Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
+    /// Its kind.
     pub code: Code,
     /// Names the record, the offset, and what was expected beside what was found.
     pub message: String,
@@ -264,6 +270,7 @@ impl Code {
         self.row().name
     }
 
+    /// How much it matters.
     pub fn severity(self) -> Severity {
         self.row().severity
     }

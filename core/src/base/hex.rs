@@ -77,3 +77,17 @@ impl Prefix {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_may_end_inside_a_byte() {
+        let starts = |text: &str| text.parse::<Prefix>().unwrap().starts(&[0xab, 0xcd]);
+        assert_eq!(
+            ["a", "0xABC", "7:abcd", "abd", "abcd0"].map(starts),
+            [true, true, true, false, false]
+        );
+    }
+}

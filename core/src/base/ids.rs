@@ -1,4 +1,4 @@
-//! Ids, digests and keys, and the names that a user gives to ids.
+//! Ids, digests, keys and salts, and the names that a user gives to ids.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -106,14 +106,17 @@ impl FromStr for NodeId {
 pub struct Names(HashMap<NodeId, String>);
 
 impl Names {
+    /// Gives the node a name, which is kept as inert text.
     pub fn insert(&mut self, node: NodeId, name: &str) {
         self.0.insert(node, Escaped(name).to_string());
     }
 
+    /// The name, if the node has one.
     pub fn get(&self, node: NodeId) -> Option<&str> {
         self.0.get(&node).map(String::as_str)
     }
 
+    /// The node with this name.
     pub fn node_called(&self, name: &str) -> Option<NodeId> {
         self.0.iter().filter(|(_, known)| *known == name).map(|(node, _)| *node).min()
     }
@@ -141,5 +144,18 @@ impl Names {
             Some(name) => write!(f, "{node} ({name})"),
             None => node.fmt(f),
         })
+    }
+}
+
+/// The random number that makes a record's hash unpredictable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Salt(pub u64);
+
+impl FromStr for Salt {
+    type Err = TextError;
+
+    fn from_str(text: &str) -> Result<Self, TextError> {
+        let number = u64::from_str_radix(without_0x(text.trim()), 16);
+        number.map(Self).map_err(|_| TextError("a salt is at most 16 hex digits".into()))
     }
 }

@@ -83,23 +83,31 @@ impl<'f> Ip<'f> {
         matches!(self.number(), IpNumber::ICMP | IpNumber::IPV6_ICMP)
     }
 
+    /// Whether it is UDP, and was captured no further than that header.
+    pub fn is_bare_udp(&self) -> bool {
+        self.number() == IpNumber::UDP && self.payload.payload.len() == UdpHeader::LEN
+    }
+
     /// `keep` gives an owned form of some of the packet's bytes.
+    pub fn payload(&self, loss: Loss, keep: impl FnOnce(&[u8]) -> Bytes) -> IpPayload {
+        let bytes = keep(self.payload.payload);
+        let length = self.length.max(bytes.len());
+        IpPayload { hosts: self.hosts, number: self.number(), bytes, length, loss, fragments: 0 }
+    }
+
     pub fn arrival(
         &self,
         vlan: Option<u16>,
         loss: Loss,
         keep: impl FnOnce(&[u8]) -> Bytes,
     ) -> Arrival {
-        let hosts = self.hosts;
-        let bytes = keep(self.payload.payload);
-        let length = self.length.max(bytes.len());
+        let payload = self.payload(loss, keep);
+        let IpPayload { hosts, length, .. } = payload;
         match (self.fragment, self.number()) {
-            (None, number) => {
-                IpPayload { hosts, number, bytes, length, loss, fragments: 0 }.arrival()
-            }
+            (None, _) => payload.arrival(),
             (Some((id, offset, more)), IpNumber::UDP) => {
                 let key = FragmentKey { hosts, id, vlan };
-                Arrival::Fragment(Fragment { key, offset, more, bytes, length })
+                Arrival::Fragment(Fragment { key, offset, more, bytes: payload.bytes, length })
             }
             _ => Arrival::Time,
         }

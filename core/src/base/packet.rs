@@ -73,13 +73,14 @@ impl Packet {
     /// Why bytes are missing, and what to do about it.
     pub fn explain_shortfall(&self) -> Option<String> {
         let Shortfall { length, loss } = self.shortfall?;
-        let (captured, port) = (self.payload.len(), self.flow().map_or(0, |flow| flow.dst.port()));
+        let captured = self.payload.len();
         let reason = fmt::from_fn(|f| match loss {
             Loss::Filtered => write!(
                 f,
                 "only first IP fragments were captured, because a capture filter such as \
                  'udp port {port}' drops the others. Capture again with the filter 'udp', or \
-                 'udp port {port} or ip[6:2] & 0x1fff != 0 or ip6[6] == 44'"
+                 'udp port {port} or ip[6:2] & 0x1fff != 0 or ip6[6] == 44'",
+                port = self.flow().map_or(0, |flow| flow.dst.port()),
             ),
             Loss::LostFragment => f.write_str(
                 "an IP fragment is missing. The network lost it, or the capture dropped it or \

@@ -3,7 +3,7 @@
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-use crate::loti::wire::{Digest, Salt};
+use super::ids::{Digest, Salt};
 
 #[derive(Clone, Debug)]
 pub struct Random(ChaCha20Rng);

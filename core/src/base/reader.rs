@@ -37,12 +37,32 @@ impl ParseError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Problem {
+    /// The bytes end inside the field.
     #[error("expected {}, found {left}", Count(*needed, "byte"))]
-    Truncated { needed: u64, left: usize },
+    Truncated {
+        /// The field's size.
+        needed: u64,
+        /// How many bytes there were.
+        left: usize,
+    },
+    /// A list cannot have that many elements in the bytes that are left.
     #[error("a count of {count} needs at least {needed} bytes, found {left}")]
-    CountTooLarge { count: u64, needed: u64, left: usize },
+    CountTooLarge {
+        /// The number of elements.
+        count: u64,
+        /// The size of so many of the smallest kind.
+        needed: u64,
+        /// How many bytes there were.
+        left: usize,
+    },
+    /// The value is none of those that the format has.
     #[error("expected {expected}, found {found}")]
-    Unknown { expected: &'static str, found: u64 },
+    Unknown {
+        /// Those values, in words.
+        expected: &'static str,
+        /// The value.
+        found: u64,
+    },
 }
 
 /// The path of a field, such as `upper[2].references[0].hash`.

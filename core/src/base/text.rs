@@ -158,7 +158,6 @@ impl Display for Span {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::loti::wire::TimeRange;
 
     #[test]
     fn content_stays_inert_text() {
@@ -176,7 +175,7 @@ mod tests {
         assert_eq!(time.to_string(), "2026-12-25T17:13:36.290116047Z");
         assert_eq!(Date::millis(time).to_string(), "2026-12-25 17:13:36.290 UTC");
         assert_eq!(Date::exact(Timestamp(-5)).to_string(), "tick -5");
-        assert_eq!(TimeRange::ANY.to_string(), "any time");
+        assert_eq!(Date::millis(Timestamp(i64::MAX)).to_string(), "any time");
         assert_eq!(Timestamp(i64::MIN).to_string(), "1677-09-21T00:12:43.145224192Z");
     }
 }

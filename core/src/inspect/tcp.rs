@@ -71,7 +71,8 @@ impl TcpOrder {
                 self.waiting.first_entry().filter(|first| first.key().0 <= self.next || !waits)?;
             let ((place, size), mut bytes) = first.remove_entry();
             self.held -= cost(&bytes);
-            let (end, seen) = (place + size as i64, (self.next - place).max(0) as usize);
+            let end = place + size as i64;
+            let seen = (self.next - place).max(0) as usize;
             if end > self.next {
                 let follows_gap =
                     std::mem::replace(&mut self.is_torn, bytes.len() < size) || place > self.next;

@@ -27,14 +27,19 @@ pub(crate) const KEY_OFFSET: usize = 37;
 /// The question that a proof answers. The discriminant is its byte in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProofKind {
+    /// When did the event happen?
     Bounds = 0,
+    /// Which of two events came first?
     Order = 1,
+    /// What links the event to the clock?
     Chain = 2,
 }
 
 impl ProofKind {
+    /// Every one, in order.
     pub const ALL: [Self; 3] = [Self::Bounds, Self::Order, Self::Chain];
 
+    /// The name in JSON and on the command line.
     pub fn name(self) -> &'static str {
         ["bounds", "order", "chain"][self as usize]
     }
@@ -43,25 +48,34 @@ impl ProofKind {
 /// A parsed proof file.
 #[derive(Clone, Copy, Debug)]
 pub struct Proof<'a> {
+    /// The question that it answers.
     pub kind: ProofKind,
     /// The node on whose clock the bounds are.
     pub reference: NodeId,
     /// That node's key; empty if it is unsigned.
     pub public_key: &'a [u8],
+    /// The event and its bounds.
     pub chain: Chain<'a>,
     /// An order proof's second chain, and the order that the file claims.
     pub second: Option<(Chain<'a>, i8)>,
+    /// Bytes after the end, which readers ignore.
     pub trailing: &'a [u8],
 }
 
 /// An owned [`Proof`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProofBuf {
+    /// The question that it answers.
     pub kind: ProofKind,
+    /// The node on whose clock the bounds are.
     pub reference: NodeId,
+    /// That node's key; empty if it is unsigned.
     pub public_key: Vec<u8>,
+    /// The event and its bounds.
     pub chain: ChainBuf,
+    /// An order proof's second chain, and the order that the file claims.
     pub second: Option<(ChainBuf, i8)>,
+    /// Bytes after the end, which readers ignore.
     pub trailing: Vec<u8>,
 }
 
@@ -90,7 +104,8 @@ pub(crate) fn proof<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Proof<
     let reference = r.field(&f::PROOF_REFERENCE, "reference", node_id)?;
     let public_key = blob(r, &f::KEY_LENGTH, &f::PUBKEY, "public_key")?;
     let (chain, second) = if kind == ProofKind::Order {
-        let (first, second) = (numbered_chain(r, 0)?, numbered_chain(r, 1)?);
+        let first = numbered_chain(r, 0)?;
+        let second = numbered_chain(r, 1)?;
         (first, Some((second, r.field(&f::PROOF_ORDER, "order", be_i8)?)))
     } else {
         (chain(r)?, None)
@@ -113,6 +128,7 @@ impl<'a> Proof<'a> {
         [self.chain].into_iter().chain(self.second.map(|(chain, _)| chain))
     }
 
+    /// An owned copy.
     pub fn to_buf(&self) -> ProofBuf {
         ProofBuf {
             kind: self.kind,

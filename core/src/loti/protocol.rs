@@ -127,6 +127,7 @@ impl Checked {
         packet.detail()
     }
 
+    /// The same, for editing.
     pub fn of_mut(packet: &mut Inspected) -> Option<&mut Self> {
         <dyn Any>::downcast_mut(&mut *packet.dissection)
     }

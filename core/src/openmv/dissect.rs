@@ -99,10 +99,12 @@ impl Dissection for OpenMv {
 
     fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
         let mut reader = Reader::new(bytes, Tree::default());
-        let (packet, end) = (packet::read(&mut reader).ok(), reader.offset());
+        let packet = packet::read(&mut reader).ok();
+        let end = reader.offset();
         let mut tree = Tree::default();
         for item in reader.observer.items {
-            let (field, span) = (item.field, item.span.clone());
+            let field = item.field;
+            let span = item.span.clone();
             tree.items.push(item);
             if field.is(&f::FLAGS) {
                 tree.add_flags(&[

@@ -205,7 +205,8 @@ pub fn check(bytes: &[u8]) -> Judgement {
             return alone(wrong_header_crc(what));
         }
     };
-    let (mut findings, end) = (Vec::new(), bytes.len() - packet.trailing.len());
+    let mut findings = Vec::new();
+    let end = bytes.len() - packet.trailing.len();
     let wrong = packet
         .payload_crc
         .map(|found| (CRC32.checksum(packet.payload), found))

@@ -56,7 +56,8 @@ pub(super) fn walk(
     header: Header,
     exchange: &Exchange,
 ) -> String {
-    let (size, mut walker) = (bytes.len() - start, Walker { tree, bytes, at: start });
+    let size = bytes.len() - start;
+    let mut walker = Walker { tree, bytes, at: start };
     let channel = exchange.channel_name.as_deref().unwrap_or_default();
     let gist = match (header.opcode, exchange.sender, size) {
         (_, _, 0) => None,
@@ -271,7 +272,8 @@ impl<'a> Walker<'a> {
     }
 
     fn data(&mut self, frame: Option<Picture>) -> String {
-        let (start, data) = (self.at, &self.bytes[self.at..]);
+        let start = self.at;
+        let data = &self.bytes[self.at..];
         if !data.is_empty() {
             self.add(&f::DATA, data.len(), Value::Bytes);
         }

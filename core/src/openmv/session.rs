@@ -17,7 +17,7 @@ use crate::base::flow::Carrier;
 /// Every conversation, by input and carrier.
 #[derive(Clone, Default)]
 pub struct Sessions {
-    open: HashMap<(u32, Carrier), Session>,
+    open: HashMap<(u32, Carrier), Conversation>,
     /// In all messages being joined.
     bytes: usize,
     pub overflowed: bool,
@@ -51,7 +51,7 @@ impl Sessions {
 }
 
 #[derive(Clone, Default)]
-struct Session {
+struct Conversation {
     /// A direction whose sender is certain.
     known: Option<(Carrier, Party)>,
     host_in_view: bool,
@@ -63,7 +63,7 @@ struct Session {
     joiner: Joiner,
 }
 
-impl Session {
+impl Conversation {
     fn see(&mut self, carrier: Carrier, piece: &[u8], verdict: Verdict, room: usize) -> Exchange {
         let packet = match parse(piece) {
             Ok(packet) => packet,
@@ -73,8 +73,9 @@ impl Session {
                 return Exchange::default();
             }
         };
-        let (header, sender, is_sound) =
-            (packet.header, self.sender(carrier, &packet), verdict <= Verdict::Unverified);
+        let header = packet.header;
+        let sender = self.sender(carrier, &packet);
+        let is_sound = verdict <= Verdict::Unverified;
         let mut exchange = Exchange {
             sender,
             channel_name: self.channel_name(header.channel),

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::readings::{self, DATA_FLOAT, Float, Reading, Readings, VERSION};
+use super::readings::{self, DATA_FLOAT, Float, Measurement, Readings, VERSION};
 use crate::base::json::{
     AsJson, Json, JsonError, List, Number, Sealing, Shape, Typed, object, put,
 };
@@ -37,7 +37,7 @@ fn encode(json: &Json, _: &mut Sealing) -> Result<Vec<u8>, JsonError> {
         }
         let value = fields.value.map_or(0.0, |Typed(Float(value))| value);
         let option = fields.option.unwrap_or_default().0;
-        Ok(Reading { command, option, ..Reading::new(fields.id.0, value) })
+        Ok(Measurement { command, option, ..Measurement::new(fields.id.0, value) })
     };
     let records: Vec<_> =
         records.into_iter().flatten().enumerate().map(reading).collect::<Result<_, _>>()?;
@@ -49,16 +49,16 @@ fn encode(json: &Json, _: &mut Sealing) -> Result<Vec<u8>, JsonError> {
 /// JSON has one NaN, and no value for an unknown command.
 pub fn covered(raw: &[u8]) -> Option<Vec<u8>> {
     let message = readings::parse(raw).ok()?;
-    let as_written = |record: Reading| {
+    let as_written = |record: Measurement| {
         let value =
             record.value().map_or(0.0, |value| if value.is_nan() { f32::NAN } else { value });
-        Reading { data: value.to_le_bytes(), ..record }
+        Measurement { data: value.to_le_bytes(), ..record }
     };
     let records: Vec<_> = message.records().map(as_written).collect();
     readings::encode(message.version, Some(message.length), &records).ok()
 }
 
-object!(AsJson<Reading>, |AsJson(record), object| {
+object!(AsJson<Measurement>, |AsJson(record), object| {
     put!(object, "command": record.command, "option": record.option, "id": record.id);
     match record.value() {
         Some(value) if !value.is_finite() => {

@@ -7,7 +7,7 @@ mod json;
 mod readings;
 
 pub use readings::{
-    DATA_FLOAT, Float, MOST_RECORDS, Reading, Readings, TooManyRecords, VERSION, check, encode,
+    DATA_FLOAT, Float, MOST_RECORDS, Measurement, Readings, TooManyRecords, VERSION, check, encode,
     parse,
 };
 
@@ -99,7 +99,8 @@ impl Dissection for OpenNngp {
     fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
         let mut reader = Reader::new(bytes, Tree::default());
         let records = readings::read(&mut reader).into_iter().flat_map(|message| message.records());
-        let (end, mut tree) = (reader.offset(), reader.observer);
+        let end = reader.offset();
+        let mut tree = reader.observer;
         let groups = tree.items.iter_mut().filter(|item| item.field.is(&fields::RECORD));
         groups.zip(records).for_each(|(group, record)| group.shown = Some(record.to_string()));
         if end < bytes.len() {

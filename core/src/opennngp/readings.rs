@@ -19,14 +19,14 @@ const HEADER: usize = 2;
 const RECORD: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct Measurement {
     pub command: u8,
     pub option: u8,
     pub id: u16,
     pub data: [u8; 4],
 }
 
-impl Reading {
+impl Measurement {
     pub fn new(id: u16, value: f32) -> Self {
         Self { command: DATA_FLOAT, option: 0, id, data: value.to_le_bytes() }
     }
@@ -60,10 +60,10 @@ pub struct Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
-    pub fn records(&self) -> impl Iterator<Item = Reading> + Clone + use<'a> {
+    pub fn records(&self) -> impl Iterator<Item = Measurement> + Clone + use<'a> {
         self.records
             .chunks(RECORD)
-            .filter_map(|bytes| Reading::read(&mut Reader::at(bytes, 0)).ok())
+            .filter_map(|bytes| Measurement::read(&mut Reader::at(bytes, 0)).ok())
     }
 }
 
@@ -78,7 +78,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a, impl Observer>) -> Result<Reading
     let room = usize::from(length).saturating_sub(HEADER).min(reader.rest().len());
     let count = if version == VERSION { room / RECORD } else { 0 };
     let records = &reader.rest()[..count * RECORD];
-    (0..count).try_for_each(|_| Reading::read(reader).map(drop))?;
+    (0..count).try_for_each(|_| Measurement::read(reader).map(drop))?;
     Ok(Readings { version, length, records })
 }
 
@@ -90,12 +90,12 @@ pub struct TooManyRecords(pub usize);
 pub fn encode(
     version: u8,
     length: Option<u8>,
-    records: &[Reading],
+    records: &[Measurement],
 ) -> Result<Vec<u8>, TooManyRecords> {
     let size =
         u8::try_from(HEADER + RECORD * records.len()).map_err(|_| TooManyRecords(records.len()))?;
     let mut bytes = vec![version, length.unwrap_or(size)];
-    for Reading { command, option, id, data } in records {
+    for Measurement { command, option, id, data } in records {
         bytes.extend([[*command, *option], id.to_le_bytes()].concat().iter().chain(data));
     }
     Ok(bytes)
@@ -106,7 +106,8 @@ fn is_possible(length: u8) -> bool {
 }
 
 pub fn check(bytes: &[u8]) -> Judgement {
-    let (mut findings, size) = (Vec::new(), bytes.len());
+    let mut findings = Vec::new();
+    let size = bytes.len();
     let bad_length =
         |what: &str| Finding::at(Code::BadLength, "length", size.min(1)..size.min(HEADER), what);
     match parse(bytes) {
@@ -128,8 +129,8 @@ pub fn check(bytes: &[u8]) -> Judgement {
             for (index, record) in
                 message.records().enumerate().filter(|(_, record)| record.value().is_none())
             {
-                let (at, what) =
-                    (HEADER + index * RECORD, format!("expected 1, found {}", record.command));
+                let at = HEADER + index * RECORD;
+                let what = format!("expected 1, found {}", record.command);
                 findings.push(Finding::at(
                     Code::UnknownCommand,
                     format_args!("records[{index}].command"),
@@ -163,7 +164,7 @@ pub fn cut(bytes: &[u8], at_end: bool) -> Option<usize> {
     (size <= bytes.len() || (at_end && !bytes.is_empty())).then(|| size.min(bytes.len()))
 }
 
-impl fmt::Display for Reading {
+impl fmt::Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.value() {
             // Debug gives an exponent where Display would give forty zeros.

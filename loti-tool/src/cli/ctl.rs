@@ -53,7 +53,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (verb, rest) = (&args.words[0][..], args.words[1..].join(" "));
+    let verb = &args.words[0][..];
+    let rest = args.words[1..].join(" ");
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
     let target =
         args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;

@@ -78,7 +78,8 @@ pub fn is_called() -> bool {
 }
 
 pub fn run() -> Result<Status> {
-    let (args, mut out) = (Args::parse(), Out::new());
+    let args = Args::parse();
+    let mut out = Out::new();
     if !args.capture {
         let answers = [
             (args.extcap_interfaces, INTERFACES),

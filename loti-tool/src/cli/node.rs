@@ -135,8 +135,8 @@ impl BehaviourArgs {
                 bail!("--fan-out, --hop-limit and --forward-cap need --routing flood")
             }
         };
-        let (interval, expiry) =
-            (self.clock_interval.as_nanos() as i64, self.expiry.as_nanos() as i64);
+        let interval = self.clock_interval.as_nanos() as i64;
+        let expiry = self.expiry.as_nanos() as i64;
         Ok(Config { interval, expiry, keep: self.keep as usize, routing })
     }
 }

@@ -93,7 +93,8 @@ impl Args {
     fn introduce(&self, stage: &Stage) -> Result<()> {
         let mut flags = String::new();
         for (index, actor) in stage.actors.iter().enumerate() {
-            let (id, address) = (actor.identity.id, actor.socket.local_addr()?);
+            let id = actor.identity.id;
+            let address = actor.socket.local_addr()?;
             flags += &format!(" --peer {id}:{address}");
             let Some(path) = &self.control else { continue };
             // An address that the user chose may reach the node under another, through NAT.
@@ -110,7 +111,8 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (target, mut out) = (resolve(&args.to, args.from.first().copied())?, Out::new());
+    let target = resolve(&args.to, args.from.first().copied())?;
+    let mut out = Out::new();
     let cast = args.cast(target)?;
     if args.peers {
         out.line(
@@ -130,7 +132,9 @@ pub fn run(args: Args) -> Result<Status> {
         args.event,
         environment::random()?,
     );
-    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    let mut passed = 0;
+    let mut failed = 0;
+    let mut skipped = 0;
     for (id, check) in CHECKS {
         let (count, result, style, evidence) = match check(&mut probe)? {
             CheckResult::Pass(evidence) => (&mut passed, "pass", GOOD, evidence),

@@ -24,8 +24,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let pipeline = args.input.pipeline()?;
-    let (target, mut gathered) =
-        (Target::new(Some(&args.output), false, &pipeline.inputs)?, Gathered::default());
+    let target = Target::new(Some(&args.output), false, &pipeline.inputs)?;
+    let mut gathered = Gathered::default();
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
     gathered.statistics.reached().for_each(output::note_limit);
     // An input that gave nothing at all is no reason to replace an earlier report.

@@ -184,7 +184,8 @@ fn connect(from: Option<SocketAddr>, to: SocketAddr) -> Result<UdpSocket> {
 
 impl Consumer for Injector<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
-        let (packet, time) = (&inspected.packet, inspected.origin.time);
+        let packet = &inspected.packet;
+        let time = inspected.origin.time;
         if packet.shortfall.is_some() {
             self.skipped += 1;
             return Ok(());
@@ -224,7 +225,8 @@ impl Injector<'_> {
     fn listen(&mut self, deadline: Instant, out: &mut Out) -> Result<()> {
         /// So that a flood of replies cannot hold up the next datagram for good.
         const MOST_OVERDUE: u32 = 64;
-        let (mut buffer, mut overdue) = ([0; 1 << 16], 0);
+        let mut buffer = [0; 1 << 16];
+        let mut overdue = 0;
         while !interrupt::asked() && overdue < MOST_OVERDUE {
             let left = deadline.saturating_duration_since(Instant::now());
             overdue += u32::from(left.is_zero());
@@ -258,7 +260,8 @@ impl Injector<'_> {
     }
 
     fn explain(&self, error: io::Error) -> anyhow::Error {
-        let (to, sent) = (self.replies_flow.src, Count(self.sent, "datagram"));
+        let to = self.replies_flow.src;
+        let sent = Count(self.sent, "datagram");
         match error.kind() {
             ErrorKind::ConnectionRefused => {
                 anyhow!("{to} refused the port after {sent}: nothing listens there")

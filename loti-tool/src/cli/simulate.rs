@@ -208,15 +208,17 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (scenario, target) = (args.scenario()?, Target::new(Some(&args.output), true, &[])?);
+    let scenario = args.scenario()?;
+    let target = Target::new(Some(&args.output), true, &[])?;
     ensure!(
         !(args.json && target.is_stdout()),
         "standard output cannot take both the capture and JSON"
     );
     let mut capture = target.open_capture(Some(args.mtu))?;
     interrupt::catch()?;
-    let (start, started, mut simulation) =
-        (scenario.start, Instant::now(), Simulation::new(scenario));
+    let start = scenario.start;
+    let started = Instant::now();
+    let mut simulation = Simulation::new(scenario);
     while !interrupt::asked()
         && let Some(sent) = simulation.next()
     {
@@ -228,7 +230,8 @@ pub fn run(args: Args) -> Result<Status> {
         target.check(capture.write(sent.time, sent.flow, &sent.payload, sent.payload.len()))?;
     }
     target.check(capture.flush())?;
-    let (tally, mut out) = (simulation.tally, Out::new());
+    let tally = simulation.tally;
+    let mut out = Out::new();
     let report = format!(
         "{}, {}, {}; {} of {} completed",
         Count(args.nodes, "node"),

@@ -31,7 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (pipeline, out) = (args.input.pipeline()?, &mut Out::new());
+    let pipeline = args.input.pipeline()?;
+    let out = &mut Out::new();
     let inputs = pipeline.names_of_several(args.json);
     let mut trace = Tracer {
         json: args.json,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::exit::Status;
 use crate::output::Out;
-use crate::wireshark::{Scope, Tshark, check, install, uninstall};
+use crate::wireshark::{Audience, Tshark, check, install, uninstall};
 
 /// Put the plugin where Wireshark loads it, or find out why it does not load
 #[derive(clap::Args)]
@@ -52,8 +52,9 @@ Examples:
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (tshark, out) = (Tshark::ask(args.tshark)?, &mut Out::new());
-    let scope = |global| if global { Scope::Global } else { Scope::Personal };
+    let tshark = Tshark::ask(args.tshark)?;
+    let out = &mut Out::new();
+    let scope = |global| if global { Audience::Global } else { Audience::Personal };
     let status = match args.action {
         Action::Install { global, plugin } => {
             install(&tshark, scope(global), plugin, out).and_then(|()| check(&tshark, out))

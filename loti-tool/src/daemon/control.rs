@@ -112,7 +112,8 @@ fn listen(path: &Path) -> Result<UnixListener> {
 }
 
 fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
-    let (mut line, most) = (Vec::new(), limits::CONTROL_LINE.most);
+    let mut line = Vec::new();
+    let most = limits::CONTROL_LINE.most;
     let ready = stream
         .set_read_timeout(Some(CLIENT_PATIENCE))
         .and(stream.set_write_timeout(Some(CLIENT_PATIENCE)));

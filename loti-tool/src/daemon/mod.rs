@@ -48,7 +48,10 @@ impl Daemon {
         verbose: bool,
     ) -> Self {
         let (waiting, replies) = Default::default();
-        let (must_commit, stopping, capture, last_warning) = (false, false, None, None);
+        let must_commit = false;
+        let stopping = false;
+        let capture = None;
+        let last_warning = None;
         Self {
             node,
             udp,

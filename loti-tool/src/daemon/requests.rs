@@ -38,7 +38,8 @@ impl Daemon {
         let rest =
             line.trim_ascii().get(raw.first().map_or(0, |verb| verb.len())..).unwrap_or_default();
         let path = Path::new(OsStr::from_bytes(rest.trim_ascii()));
-        let (node, history) = (&self.node, self.node.history());
+        let node = &self.node;
+        let history = self.node.history();
         Ok(Handled::Now(match words[..] {
             ["prove", kind, ref rest @ ..] => return self.discover(kind, rest, Telling::Proof),
             ["bounds", ref rest @ ..] => return self.discover("bounds", rest, Telling::Bounds),
@@ -134,8 +135,8 @@ impl Daemon {
 
     /// `last`, a hash or the start of one, or that behind this node's id.
     fn local_event(&self, name: &str) -> Result<&RecordBuf, Refusal> {
-        let (events, missing) =
-            (self.node.history().events(), || Refusal::new(NOT_FOUND, "no such event"));
+        let events = self.node.history().events();
+        let missing = || Refusal::new(NOT_FOUND, "no such event");
         let digits = match name.split_once(':') {
             None if name == "last" => return events.last().ok_or_else(missing),
             None => name,

@@ -28,7 +28,8 @@ pub fn printable(content: &[u8]) -> String {
 
 impl Telling {
     pub fn tell(self, proof: &ProofBuf) -> Fields {
-        let (chain, event) = (&proof.chain, proof.chain.event.hash.view());
+        let chain = &proof.chain;
+        let event = proof.chain.event.hash.view();
         let (lower, upper) =
             chain.bounds().map_or((0, 0), |bounds| (bounds.lower.0, bounds.upper.0));
         let length = |chain: &ChainBuf| chain.lower.len() + chain.upper.len();

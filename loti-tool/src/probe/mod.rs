@@ -124,7 +124,8 @@ impl<'a> Probe<'a> {
         if self.node.is_none() {
             return Skip("the node does not gossip".into());
         }
-        let (linked, actors) = (&mut self.linked, self.stage.actors.len());
+        let linked = &mut self.linked;
+        let actors = self.stage.actors.len();
         self.stage.watch(self.patience, |heard| {
             linked[heard.by] |= heard.echoes;
             linked[..actors].iter().all(|linked| *linked).then_some(())
@@ -158,7 +159,8 @@ impl<'a> Probe<'a> {
         hop_limit: u64,
         mut look: impl FnMut(&Heard) -> Option<T>,
     ) -> Option<T> {
-        let (deadline, mut tags) = (Instant::now() + self.patience, Vec::new());
+        let deadline = Instant::now() + self.patience;
+        let mut tags = Vec::new();
         std::iter::from_fn(|| (Instant::now() < deadline).then_some(())).find_map(|()| {
             let request = RequestBuf { hop_limit, ..self.request(event) };
             tags.push(Some(request.originator));
@@ -207,10 +209,8 @@ impl<'a> Probe<'a> {
         let (Some(hash), Some(node)) = (published, self.node) else {
             return Skip("this takes two neighbors that the node has linked with".into());
         };
-        let (near, event) = (
-            self.stage.actors[NEAR].identity.id,
-            ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() },
-        );
+        let near = self.stage.actors[NEAR].identity.id;
+        let event = ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() };
         let forwarded = self.ask(&event, 0, |heard| match heard.datagram.message {
             Message::Request(request) if heard.by == FAR => Some(request.to_buf()),
             _ => None,
@@ -253,7 +253,8 @@ impl<'a> Probe<'a> {
             return Skip("no sound request got a reaction to compare with".into());
         };
         let request = self.request(&event);
-        let (spoilt, mut reacted) = (Some(request.originator), false);
+        let spoilt = Some(request.originator);
+        let mut reacted = false;
         spoil(self, request);
         let mut look = |heard: &Heard| (tag(heard) == spoilt).then(|| reacted = true);
         self.stage.watch(GRACE, &mut look);
@@ -330,8 +331,8 @@ impl<'a> Probe<'a> {
             self.any_event(),
             0,
             |probe, request| {
-                let (path_bytes, sound) =
-                    (request.path.len() * size_of::<NodeId>(), probe.datagram(request));
+                let path_bytes = request.path.len() * size_of::<NodeId>();
+                let sound = probe.datagram(request);
                 let planted = [Code::Truncated, Code::UnknownType]
                     .map(|fault| plant(&[fault], sound.clone(), &Keyring::default()));
                 let mut endless_path = sound.encode();

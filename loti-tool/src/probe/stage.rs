@@ -44,10 +44,9 @@ impl Stage {
         let (sender, arrivals) = bounded(1024);
         let mut actors = Vec::new();
         for (index, (identity, address)) in cast.into_iter().enumerate() {
-            let (socket, sender) = (
-                UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?,
-                sender.clone(),
-            );
+            let socket =
+                UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?;
+            let sender = sender.clone();
             udp::receive_each(&socket, move |from, payload| {
                 sender.send((index, from, payload)).is_ok()
             })?;

@@ -169,7 +169,8 @@ fn as_utf8(reader: impl Read) -> impl Read {
 
 /// Whether it is hex or JSON. A serial dump can start with any bytes, console text among them.
 fn tell_from_dump(mut reader: ByteSource, protocol: &Protocol) -> Result<(bool, ByteSource)> {
-    let (mut scratch, mut start) = (vec![0; CHUNK], Vec::new());
+    let mut scratch = vec![0; CHUNK];
+    let mut start = Vec::new();
     // The first read gives only what was peeked at.
     for _ in 0..2 {
         start.extend(read(&mut reader, &mut scratch).map_err(explain)?);
@@ -186,7 +187,8 @@ fn tell_from_dump(mut reader: ByteSource, protocol: &Protocol) -> Result<(bool, 
 
 /// The first four bytes, padded with spaces, and a reader that still has them.
 fn peek(mut reader: ByteSource) -> Result<([u8; 4], ByteSource)> {
-    let (mut start, mut magic) = (Vec::new(), [b' '; 4]);
+    let mut start = Vec::new();
+    let mut magic = [b' '; 4];
     reader.by_ref().take(4).read_to_end(&mut start).map_err(explain)?;
     magic[..start.len()].copy_from_slice(&start);
     Ok((magic, Box::new(Cursor::new(start).chain(reader))))

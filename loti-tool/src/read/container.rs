@@ -183,7 +183,8 @@ fn pcapng_block<B: ByteOrder>(
             (interface(id)?, Some(ticks), 20, word(12)?, word(16)?)
         }
         SIMPLE_PACKET_BLOCK => {
-            let (interface, length) = (interface(0)?, word(0)?);
+            let interface = interface(0)?;
+            let length = word(0)?;
             let captured = match interface.snap_length {
                 0 => length,
                 snap_length => length.min(snap_length),

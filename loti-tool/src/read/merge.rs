@@ -20,8 +20,10 @@ pub struct ReadEnd {
     pub interrupted: bool,
 }
 
+type Waiting = Option<(Origin, Unit)>;
+
 pub struct Merged {
-    sources: Vec<(String, Source, Option<(Origin, Unit)>)>,
+    sources: Vec<(String, Source, Waiting)>,
     /// The time of each source's waiting unit. Those without a time come first, in their order.
     waiting: BinaryHeap<Reverse<(Option<Timestamp>, usize)>>,
     /// Sources with no unit waiting. They are read only when needed, since a pipe may block.

@@ -14,9 +14,9 @@ use loti_core::internal::protocol::{Conclusion, Inspected, Settings};
 use loti_core::internal::text::Count;
 use loti_core::verify::Finding;
 
+use super::gaps::Gaps;
 use super::input::{Input, ReadOptions};
 use super::merge::ReadEnd;
-use super::notes::Notes;
 use super::select::Selectors;
 use super::threads::Threads;
 use crate::exit::Status;
@@ -81,7 +81,7 @@ struct Delivery<'a, C> {
     pipeline: &'a Pipeline,
     consumer: &'a mut C,
     out: &'a mut Out,
-    notes: Notes<'a>,
+    gaps: Gaps<'a>,
     /// Provisional findings wait for the end of the inputs.
     holds_back: bool,
     seen: u64,
@@ -107,7 +107,7 @@ impl<C: Consumer> Delivery<'_, C> {
             }
             Observation::Conclusion(Conclusion::Warning(text)) => self.warnings.push(text),
             Observation::Unread(origin, unread) if self.pipeline.selectors.match_frame(origin) => {
-                self.notes.unread(origin, &unread)
+                self.gaps.unread(origin, &unread)
             }
             Observation::Limit(limit) => output::note_limit(limit),
             _ => {}
@@ -123,7 +123,7 @@ impl<C: Consumer> Delivery<'_, C> {
         if self.holds_back {
             inspected.dissection.drop_provisional();
         }
-        self.notes.packet(inspected.origin, &inspected.packet);
+        self.gaps.packet(inspected.origin, &inspected.packet);
         self.consumer.packet(&inspected, self.out)
     }
 }
@@ -165,7 +165,7 @@ impl Pipeline {
             pipeline: self,
             consumer,
             out,
-            notes: Notes::new(&self.inputs, !C::SHOWS_FINDINGS),
+            gaps: Gaps::new(&self.inputs, !C::SHOWS_FINDINGS),
             holds_back: C::CONCLUDES && !self.is_live(),
             seen: 0,
             selected: 0,
@@ -190,10 +190,10 @@ impl Pipeline {
         }
         progress.finish_and_clear();
         recorder.finish(&mut |it| delivery.observe(it));
-        let Delivery { out, notes, seen, selected, warnings, .. } = delivery;
+        let Delivery { out, gaps, seen, selected, warnings, .. } = delivery;
         out.flush()?;
         let ReadEnd { frames, faults, interrupted } = threads.finish()?;
-        let unread = notes.finish();
+        let unread = gaps.finish();
         if seen == 0 && faults.is_empty() {
             self.explain_emptiness(frames, C::LOTI_ONLY);
         } else if seen > 0 && selected == 0 {

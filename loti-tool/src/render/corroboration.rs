@@ -26,10 +26,8 @@ impl ProofRecords {
     pub fn write(&self, analysis: &Analysis, inputs: &[String], names: &Names, out: &mut Out) {
         let evidence = self.evidence(analysis);
         let borne_out = evidence.iter().filter(|found| **found != [None; 2]).count();
-        let (input, all) = (
-            out.painter.paint(BOLD, &inputs[self.input as usize]),
-            Count(evidence.len(), "record"),
-        );
+        let input = out.painter.paint(BOLD, &inputs[self.input as usize]);
+        let all = Count(evidence.len(), "record");
         out.line(format_args!("{input}: the capture corroborates {borne_out} of {all}"));
         let place = |origin: Origin| {
             origin.frame.map_or(String::new(), |frame| format!("frame {frame} of "))

@@ -97,7 +97,8 @@ fn gutter(with_bytes: bool) -> usize {
 }
 
 fn fields(tree: &Tree, bytes: &[u8], with_bytes: bool, out: &mut Out) {
-    let (paint, gutter) = (out.painter, gutter(with_bytes));
+    let paint = out.painter;
+    let gutter = gutter(with_bytes);
     // A length says nothing that the value does not, unless the value is missing.
     let worth_a_line = |item: &&Item| {
         item.role != Role::Hidden
@@ -105,7 +106,8 @@ fn fields(tree: &Tree, bytes: &[u8], with_bytes: bool, out: &mut Out) {
     };
     let mut items = tree.items.iter().filter(worth_a_line).peekable();
     while let Some(item) = items.next() {
-        let (indent, line) = (2 * usize::from(item.depth), item.line(bytes));
+        let indent = 2 * usize::from(item.depth);
+        let line = item.line(bytes);
         let text = match (item.role, &item.value) {
             (Role::Generated, _) => format!("[{}]", marked(paint, &line)),
             (_, Value::None) => paint.paint(BOLD, line).to_string(),

@@ -96,7 +96,8 @@ impl Summary {
             Status::Unchecked => (DOUBTFUL, "Not everything could be checked"),
             _ => (BAD, "Not everything could be read"),
         };
-        let (errors, warnings) = (Count(self.errors, "error"), Count(self.warnings, "warning"));
+        let errors = Count(self.errors, "error");
+        let warnings = Count(self.warnings, "warning");
         out.line(format_args!("{}: {errors}, {warnings}", paint.paint(style, result)));
     }
 }

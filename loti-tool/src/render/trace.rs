@@ -68,7 +68,9 @@ impl Consumer for Tracer<'_> {
 
 impl Tracer<'_> {
     fn write(&self, discovery: &Discovery, out: &mut Out) {
-        let (paint, names, outcome) = (out.painter, self.names, discovery.ending.outcome);
+        let paint = out.painter;
+        let names = self.names;
+        let outcome = discovery.ending.outcome;
         let style = match outcome {
             Outcome::Answered => GOOD,
             Outcome::Pending | Outcome::Unknown => DOUBTFUL,

@@ -196,7 +196,8 @@ impl<'a> Verify<'a> {
 }
 
 fn write_proof(label: &str, proof: &Inspected, loti: &Loti, names: &Names, out: &mut Out) {
-    let (paint, mut summary) = (out.painter, String::new());
+    let paint = out.painter;
+    let mut summary = String::new();
     proof.summarise(names, &mut summary);
     let verdict = paint.paint(verdict_style(proof.verdict()), proof.verdict());
     out.line(format_args!("{}: {verdict} {summary}", paint.paint(BOLD, label)));

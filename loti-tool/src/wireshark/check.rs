@@ -21,17 +21,18 @@ const INSTALL: &str = "run `loti-tool wireshark install`";
 /// How Wireshark's lists say that LOTI or its heuristic is switched off.
 const LOTI_OFF: &[&str] = &["loti", "loti_udp,0"];
 
-struct Obstacle {
+struct SetupFault {
     cause: String,
     fix: String,
 }
 
-fn obstacle(cause: String, fix: impl Into<String>) -> Obstacle {
-    Obstacle { cause, fix: fix.into() }
+fn obstacle(cause: String, fix: impl Into<String>) -> SetupFault {
+    SetupFault { cause, fix: fix.into() }
 }
 
 pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
-    let (mut problems, mut copies) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
+    let mut copies = Vec::new();
     for found in Plugin::find_installed(tshark) {
         match found {
             Ok(copy) => copies.push(copy),
@@ -76,15 +77,17 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
         problems.push(obstacle(cause, fix));
     }
 
-    let (paint, version) = (out.painter, tshark.version);
-    for Obstacle { cause, fix } in &problems {
+    let paint = out.painter;
+    let version = tshark.version;
+    for SetupFault { cause, fix } in &problems {
         out.line(format_args!("{} {cause}\n  Fix: {fix}", paint.paint(BAD, "✗")));
     }
-    for Obstacle { cause, fix } in lesser_problems(tshark) {
+    for SetupFault { cause, fix } in lesser_problems(tshark) {
         out.line(format_args!("{} {cause}\n  Fix: {fix}", paint.paint(DOUBTFUL, "!")));
     }
     if let Some(copy) = loaded.filter(|_| works) {
-        let (mark, path) = (paint.paint(GOOD, "✓"), copy.path.display());
+        let mark = paint.paint(GOOD, "✓");
+        let path = copy.path.display();
         out.line(format_args!("{mark} tshark {version} loads {path}, and decodes LOTI with it"));
         if copy.path.starts_with(&tshark.personal.plugins) {
             out.line("  That is for this user alone: under sudo, Wireshark loads only a --global install");
@@ -93,14 +96,16 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
     Ok(if problems.is_empty() { Status::Done } else { Status::Failed })
 }
 
-fn wrong_version(tshark: &Tshark, copy: &Plugin) -> Option<Obstacle> {
-    let (path, built_for, version) = (copy.path.display(), copy.built_for, tshark.version);
+fn wrong_version(tshark: &Tshark, copy: &Plugin) -> Option<SetupFault> {
+    let path = copy.path.display();
+    let built_for = copy.built_for;
+    let version = tshark.version;
     let cause =
         format!("Wrong version: {path} was built for Wireshark {built_for}, and this is {version}");
     (built_for != version).then(|| obstacle(cause, format!("remove it. {HOW_TO_BUILD}")))
 }
 
-fn why_stray(tshark: &Tshark, copy: &Plugin) -> Obstacle {
+fn why_stray(tshark: &Tshark, copy: &Plugin) -> SetupFault {
     if tshark.is_root && copy.path.parent() == Some(&tshark.personal.dissectors()) {
         return as_root(&format!("so it ignores {}", copy.path.display()));
     }
@@ -112,7 +117,7 @@ fn why_stray(tshark: &Tshark, copy: &Plugin) -> Obstacle {
     })
 }
 
-fn as_root(effect: &str) -> Obstacle {
+fn as_root(effect: &str) -> SetupFault {
     let cause = format!("Running as root: Wireshark loads no personal plugins, {effect}");
     obstacle(
         cause,
@@ -120,7 +125,7 @@ fn as_root(effect: &str) -> Obstacle {
     )
 }
 
-fn absent(tshark: &Tshark) -> Obstacle {
+fn absent(tshark: &Tshark) -> SetupFault {
     let [personal, global] = [&tshark.personal, &tshark.global].map(|folders| folders.dissectors());
     match tshark.is_root {
         true => as_root(&format!("and there is none in {}", global.display())),
@@ -136,7 +141,7 @@ fn absent(tshark: &Tshark) -> Obstacle {
 }
 
 /// Those of `entries` that stand in a configuration folder's lists of what is off.
-fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Obstacle> {
+fn switched_off(folder: &Path, entries: &[&str]) -> Vec<SetupFault> {
     let mut problems = Vec::new();
     for file in ["disabled_protos", "heuristic_protos"].map(|name| folder.join(name)) {
         let text = fs::read_to_string(&file).unwrap_or_default();
@@ -154,11 +159,9 @@ fn switched_off(folder: &Path, entries: &[&str]) -> Vec<Obstacle> {
 }
 
 /// What leaves LOTI working in the default profile.
-fn lesser_problems(tshark: &Tshark) -> Vec<Obstacle> {
-    let (configuration, names) = (
-        &tshark.personal.configuration,
-        PROTOCOLS.iter().map(|protocol| protocol.name).collect::<Vec<_>>(),
-    );
+fn lesser_problems(tshark: &Tshark) -> Vec<SetupFault> {
+    let configuration = &tshark.personal.configuration;
+    let names = PROTOCOLS.iter().map(|protocol| protocol.name).collect::<Vec<_>>();
     let profiles = fs::read_dir(configuration.join("profiles")).into_iter().flatten().flatten();
     let mut profiles: Vec<PathBuf> = profiles.map(|profile| profile.path()).collect();
     profiles.sort();

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::plugin::{BUILT_NAME, HOW_TO_BUILD, Plugin};
 use super::receipt::Receipt;
-use super::{Scope, Tshark};
+use super::{Audience, Tshark};
 use crate::output::{self, Out};
 
 const PROFILE: [(&str, &[u8]); 3] = [
@@ -19,17 +19,17 @@ const PROFILE: [(&str, &[u8]); 3] = [
 
 pub fn install(
     tshark: &Tshark,
-    scope: Scope,
+    scope: Audience,
     plugin: Option<PathBuf>,
     out: &mut Out,
 ) -> Result<()> {
     ensure!(
-        scope == Scope::Global || !tshark.is_root,
+        scope == Audience::Global || !tshark.is_root,
         "Wireshark ignores personal plugins when it runs as root. Add --global, or run this as an ordinary user"
     );
     let folders = tshark.folders(scope);
-    let (mut receipt, place) =
-        (Receipt::open(tshark, scope)?, folders.dissectors().join("loti.so"));
+    let mut receipt = Receipt::open(tshark, scope)?;
+    let place = folders.dissectors().join("loti.so");
     let mut others = Plugin::find_installed(tshark).into_iter().flatten().map(|copy| copy.path);
     if let Some(other) = others.find(|path| tshark.looks_at(path) && !receipt.owns(path)) {
         bail!(
@@ -84,14 +84,14 @@ pub fn install(
     put_all().map_err(|error| suggest_sudo(error, scope))
 }
 
-pub fn uninstall(tshark: &Tshark, scope: Scope, out: &mut Out) -> Result<()> {
+pub fn uninstall(tshark: &Tshark, scope: Audience, out: &mut Out) -> Result<()> {
     let mut receipt = Receipt::open(tshark, scope)?;
     if receipt.files().is_empty() {
         out.line(match scope {
-            Scope::Personal => {
+            Audience::Personal => {
                 "Nothing was installed for this user. --global looks at what was installed for all"
             }
-            Scope::Global => "Nothing was installed with --global",
+            Audience::Global => "Nothing was installed with --global",
         });
         return Ok(());
     }
@@ -118,9 +118,10 @@ fn remove(
     Ok(())
 }
 
-fn suggest_sudo(error: anyhow::Error, scope: Scope) -> anyhow::Error {
+fn suggest_sudo(error: anyhow::Error, scope: Audience) -> anyhow::Error {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-    match scope == Scope::Global && causes.any(|cause| cause.kind() == ErrorKind::PermissionDenied)
+    match scope == Audience::Global
+        && causes.any(|cause| cause.kind() == ErrorKind::PermissionDenied)
     {
         true => error.context("--global needs sudo"),
         false => error,

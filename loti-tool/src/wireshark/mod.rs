@@ -8,4 +8,4 @@ mod tshark;
 
 pub use check::check;
 pub use install::{install, uninstall};
-pub use tshark::{Scope, Tshark};
+pub use tshark::{Audience, Tshark};

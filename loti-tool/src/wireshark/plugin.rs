@@ -76,6 +76,6 @@ fn built_for(library: &[u8]) -> Option<Version> {
         let section = file.section_by_index(symbol.section_index()?).ok()?;
         Some(u32::from_ne_bytes(section.data_range(symbol.address(), 4).ok()??.try_into().ok()?))
     };
-    symbol("loti_dissect")?;
+    symbol("loti_recognise")?;
     Some(Version { major: number("plugin_want_major")?, minor: number("plugin_want_minor")? })
 }

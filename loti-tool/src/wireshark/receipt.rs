@@ -11,7 +11,7 @@ use loti_core::internal::text::Hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Scope, Tshark};
+use super::{Audience, Tshark};
 use crate::files;
 
 const NAME: &str = "loti-installed.json";
@@ -25,7 +25,7 @@ pub struct Receipt {
     #[serde(skip)]
     path: PathBuf,
     #[serde(skip)]
-    scope: Scope,
+    scope: Audience,
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -33,7 +33,7 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 impl Receipt {
-    pub fn open(tshark: &Tshark, scope: Scope) -> Result<Self> {
+    pub fn open(tshark: &Tshark, scope: Audience) -> Result<Self> {
         let folders = tshark.folders(scope);
         let path = folders.configuration.join(NAME);
         let read = match fs::read(&path) {
@@ -74,7 +74,7 @@ impl Receipt {
                 fs::create_dir(folder)
                     .with_context(|| format!("cannot make {}", folder.display()))?;
                 // Whatever the umask, other users must reach what is installed for them.
-                if self.scope == Scope::Global {
+                if self.scope == Audience::Global {
                     fs::set_permissions(folder, Permissions::from_mode(0o755))?;
                 }
                 self.folders.insert(folder.into());

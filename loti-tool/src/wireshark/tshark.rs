@@ -21,7 +21,7 @@ impl fmt::Display for Version {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Scope {
+pub enum Audience {
     #[default]
     Personal,
     Global,
@@ -131,8 +131,8 @@ impl Tshark {
         })
     }
 
-    pub fn folders(&self, scope: Scope) -> &Folders {
-        if scope == Scope::Global { &self.global } else { &self.personal }
+    pub fn folders(&self, scope: Audience) -> &Folders {
+        if scope == Audience::Global { &self.global } else { &self.personal }
     }
 
     /// Whether Wireshark will try to load a file that stands there.

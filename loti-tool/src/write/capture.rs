@@ -59,7 +59,8 @@ impl<W: Write> CaptureWriter<W> {
             writer.write_pcapng_block(interface)?;
             FileWriter::PcapNg(writer)
         } else {
-            let (ts_resolution, endianness) = (PcapTsResolution::NanoSecond, Endianness::Little);
+            let ts_resolution = PcapTsResolution::NanoSecond;
+            let endianness = Endianness::Little;
             let header = PcapHeader {
                 snaplen: SNAP_LENGTH,
                 ts_resolution,
@@ -182,7 +183,8 @@ impl<W: Write> CaptureWriter<W> {
                 writer.write_packet(&PcapPacket::new(timestamp, original_len, data)?)?
             }
             FileWriter::PcapNg(writer) => {
-                let (data, options) = (data.into(), Vec::new());
+                let data = data.into();
+                let options = Vec::new();
                 writer.write_pcapng_block(EnhancedPacketBlock {
                     interface_id: 0,
                     timestamp,

@@ -59,7 +59,8 @@ pub struct Addressing {
 impl Addressing {
     fn flow(&self, packet: &Packet, port: u16) -> Flow {
         let own = packet.flow();
-        let (src, dst) = (self.src.or(own.map(|own| own.src)), self.dst.or(own.map(|own| own.dst)));
+        let src = self.src.or(own.map(|own| own.src));
+        let dst = self.dst.or(own.map(|own| own.dst));
         // Addresses that are reserved for documentation.
         let default = |host: u8| match src.or(dst) {
             Some(SocketAddr::V6(_)) => {

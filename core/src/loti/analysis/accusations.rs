@@ -74,7 +74,8 @@ pub(super) struct Accusations {
 
 impl Accusations {
     pub fn file(&mut self, accusation: Accusation, stands: impl FnOnce(Grounds) -> bool) -> Filed {
-        let (grounds, most) = (accusation.grounds, limits::ACCUSATIONS.most);
+        let grounds = accusation.grounds;
+        let most = limits::ACCUSATIONS.most;
         if !self.dockets.contains_key(&grounds.matter()) {
             // Half of the room is for each node's first, so that one node cannot crowd out another.
             let is_fork = matches!(grounds, Grounds::Fork(_));

@@ -101,3 +101,20 @@ impl Addresses {
         self.addresses.reached()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::loti::analysis::bench::{IMPOSTOR, flow, node};
+
+    #[test]
+    fn the_echoed_address_is_the_nodes_own_however_loud_another_is() {
+        let [own, other] = [1, IMPOSTOR].map(|host| Some(flow((host, 2)).src));
+        let mut addresses = Addresses::default();
+        addresses.note(node(1), other, Sign::TakesPart);
+        addresses.note(node(1), own, Sign::Notifies);
+        assert!(addresses.is_own(node(1), other));
+        addresses.note(node(1), own, Sign::IsEchoed);
+        assert!(addresses.is_own(node(1), own) && !addresses.is_own(node(1), other));
+    }
+}

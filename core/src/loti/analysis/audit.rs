@@ -125,7 +125,9 @@ impl Audit {
             return Ok(Answer { claim, others: others.len() });
         }
         let objection = self.claims.values().find_map(|claim| {
-            let (event, clock, why) = (claim.event, claim.bounds.clock, trust.objection(claim)?);
+            let event = claim.event;
+            let clock = claim.bounds.clock;
+            let why = trust.objection(claim)?;
             Some(format!("event {event} has a sound chain on the clock of {clock}, but {why}"))
         });
         let why = objection.or(self.nearest_miss.map(|(_, why)| why));
@@ -134,7 +136,8 @@ impl Audit {
 }
 
 fn other_content(wanted: &[u8], chain: &Chain) -> (Miss, String) {
-    let (hash, found) = (chain.event.hash, chain.event.content());
+    let hash = chain.event.hash;
+    let found = chain.event.content();
     // `echo` and most editors end a file with a line break that was never published.
     if wanted.trim_ascii() == found.trim_ascii() {
         let why = format!(
@@ -171,7 +174,8 @@ mod tests {
     #[test]
     fn content_existed_by_its_earliest_upper_bound() {
         let node = Author::new(0);
-        let (early, narrow) = (node.proof(b"will", 1, 50), node.proof(b"will", 60, 61));
+        let early = node.proof(b"will", 1, 50);
+        let narrow = node.proof(b"will", 60, 61);
         assert_eq!(ask(&[&narrow, &early, &narrow, &early]), Ok((50, 1)));
         assert_eq!(ask(&[&early, &node.proof(b"other", 1, 2)]), Ok((50, 0)));
     }
@@ -188,8 +192,10 @@ mod tests {
 
     #[test]
     fn a_forgery_without_a_trace_gives_way_to_the_nodes_real_records() {
-        let (node, forger) = (Author::new(0), Author::new(1));
-        let (old, real) = (node.tick(0, 1, &[]), node.proof(b"other", 100, 101));
+        let node = Author::new(0);
+        let forger = Author::new(1);
+        let old = node.tick(0, 1, &[]);
+        let real = node.proof(b"other", 100, 101);
         let tip = &real.upper[0];
         let link = forger.tick(0, 1, &[&old]);
         let will = forger.event(b"will", &[&link]);
@@ -200,7 +206,8 @@ mod tests {
 
         let mut published = posing.clone();
         let salt = published.salt.0.to_be_bytes();
-        let (name, hash) = (will.creator.0, will.hash.view().0);
+        let name = will.creator.0;
+        let hash = will.hash.view().0;
         let bytes = [&[0; 8], &second(2).0.to_be_bytes(), &salt, &name[..], &hash[..24]].concat();
         published.body = content(&bytes);
         published.salt.0 = u64::from_be_bytes(hash[24..].try_into().unwrap());

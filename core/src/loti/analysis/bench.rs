@@ -1,6 +1,6 @@
 //! Feeds an analysis in unit tests. Hosts are numbered, and times are in seconds.
 
-use super::{Analysis, Audit, Origin, Sighting};
+use super::{Analysis, Audit, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
 use crate::loti::dissect::{Links, Loti, Parsed};
 use crate::loti::testing::{proof_file, second};
@@ -21,6 +21,15 @@ impl Default for Bench {
     }
 }
 
+pub fn node(host: u8) -> NodeId {
+    u64::from(host).into()
+}
+
+/// Some event of the unsigned node with this number.
+pub fn event_of(host: u8) -> ReferenceBuf {
+    ReferenceBuf { creator: node(host), hash: Digest([host; 32]).into() }
+}
+
 pub fn flow((src, dst): (u8, u8)) -> Flow {
     Flow { src: ([10, 0, 0, src], 7000).into(), dst: ([10, 0, 0, dst], 7000).into() }
 }
@@ -31,7 +40,8 @@ fn codes(links: Links) -> Vec<Code> {
 
 impl Bench {
     fn see(&mut self, origin: Origin, flow: Option<Flow>, bytes: &[u8]) -> Links {
-        let (keys, cache) = (Keys::default(), Cache::default());
+        let keys = Keys::default();
+        let cache = Cache::default();
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
         let parsed = Parsed::new(bytes, flow.is_none());
@@ -71,6 +81,44 @@ impl Bench {
         let message = ResponseBuf { originator, chain: chain.clone(), path: Vec::new() };
         let datagram = DatagramBuf::new(chain.lower[0].creator, MessageBuf::Response(message));
         codes(self.send(time, hosts, datagram))
+    }
+
+    /// A notification of the unsigned node with the sender's number.
+    pub fn beat(&mut self, time: i64, hosts: (u8, u8), has_heard: bool) -> Vec<Code> {
+        self.beat_as(node(hosts.0), time, hosts, has_heard)
+    }
+
+    pub fn beat_as(
+        &mut self,
+        sender: NodeId,
+        time: i64,
+        hosts: (u8, u8),
+        has_heard: bool,
+    ) -> Vec<Code> {
+        let hash =
+            |host: u8| HashBuf::from(Digest(std::array::from_fn(|at| [host, time as u8][at % 2])));
+        let neighbor_hash = if has_heard { hash(hosts.1) } else { HashBuf::default() };
+        let message = NotificationBuf { chain: 0, last_hash: hash(hosts.0), neighbor_hash };
+        codes(self.send(time, hosts, DatagramBuf::new(sender, MessageBuf::Notification(message))))
+    }
+
+    /// The last hop of a request that has come along these hosts, and goes to the last of them.
+    pub fn ask(&mut self, time: i64, hosts: &[u8], event: &ReferenceBuf, hop_limit: u64) -> Links {
+        let (&to, passed) = hosts.split_last().unwrap();
+        let path: Vec<_> = passed.iter().copied().map(node).collect();
+        let from = *passed.last().unwrap();
+        let event = event.clone();
+        let request =
+            RequestBuf { originator: path[0], event, range: TimeRange::ANY, hop_limit, path };
+        self.send(time, (from, to), DatagramBuf::new(node(from), MessageBuf::Request(request)))
+    }
+
+    /// Ends the capture at `time`.
+    pub fn discoveries(&mut self, time: i64) -> Vec<Discovery> {
+        let Analysis { gossip, discoveries, .. } = &mut self.analysis;
+        gossip.reach(Origin { time: Some(second(time)), ..Origin::default() });
+        discoveries.close_all(gossip);
+        std::iter::from_fn(|| discoveries.next_ended()).collect()
     }
 
     /// Those that stand so far.

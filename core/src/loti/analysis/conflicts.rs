@@ -83,7 +83,8 @@ mod tests {
     #[test]
     fn one_hash_has_one_content() {
         let honest = Author::new(0).proof(b"deed", 1, 2);
-        let (mut forged, lower) = (honest.clone(), honest.lower[0].name());
+        let mut forged = honest.clone();
+        let lower = honest.lower[0].name();
         let (swallowed, salt) = lower.hash.view().0.split_at(24);
         let old_salt = honest.event.salt.0.to_be_bytes();
         forged.event.body =

@@ -59,7 +59,8 @@ impl Discoveries {
         gossip: &Gossip,
         links: &mut Links,
     ) {
-        let (origin, is_request) = (seen.origin, Kind::of(seen.bytes) == Some(Kind::Request));
+        let origin = seen.origin;
+        let is_request = Kind::of(seen.bytes) == Some(Kind::Request);
         let heading = datagram.map_or_else(|| Heading::of(seen.bytes), Heading::from);
         let event = heading.event.and_then(|event| Some((event.creator, event.hash.digest()?)));
         let Some(key) = heading
@@ -111,8 +112,8 @@ impl Discoveries {
             let request = hop.requests.iter().find(|request| request.input == origin.input);
             (links.request_in, links.response_time) =
                 request.map_or((None, None), |request| (request.frame, origin.since(*request)));
-            let (verdict, bounds) =
-                (seen.report.verdict, seen.report.chains.first().and_then(|chain| chain.bounds));
+            let verdict = seen.report.verdict;
+            let bounds = seen.report.chains.first().and_then(|chain| chain.bounds);
             hop.take_reply(Reply { origin, verdict, bounds, latency: links.response_time });
         }
         while self.bytes > limits::DISCOVERY_BYTES.most {
@@ -124,8 +125,10 @@ impl Discoveries {
 
     fn begin(&mut self, key @ (originator, creator, event): QueryKey) -> u32 {
         self.count = self.count.wrapping_add(1);
-        let (number, hops, starts, ending) =
-            (self.count, Vec::new(), Vec::new(), Ending::default());
+        let number = self.count;
+        let hops = Vec::new();
+        let starts = Vec::new();
+        let ending = Ending::default();
         let discovery = Discovery {
             number,
             originator,
@@ -265,4 +268,24 @@ fn is_same_hop(known: &Hop, new: &Hop, is_request: bool) -> bool {
     let path_unknown = known.depth.is_none() || new.depth.is_none();
     known.flow == new.flow
         && (same_path || (path_unknown && (!is_request || known.request.is_none())))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::loti::analysis::bench::{Bench, event_of};
+
+    #[test]
+    fn hops_and_resends_share_a_number_for_five_seconds() {
+        let mut bench = Bench::default();
+        let asked: [(_, &[u8], _); 5] = [
+            (1, &[1, 2], 3),
+            (1, &[1, 2, 3], 3),
+            (2, &[1, 2], 4),
+            (6, &[1, 2], 3),
+            (7, &[1, 2], 3),
+        ];
+        let numbers = asked
+            .map(|(time, hosts, creator)| bench.ask(time, hosts, &event_of(creator), 0).discovery);
+        assert_eq!(numbers, [1, 1, 2, 1, 3].map(Some));
+    }
 }

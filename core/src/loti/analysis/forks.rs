@@ -145,12 +145,14 @@ mod tests {
 
     #[test]
     fn a_record_that_descends_from_the_other_tells_the_same_story() {
-        let (node, neighbor) = (Author::new(0), Author::new(1));
+        let node = Author::new(0);
+        let neighbor = Author::new(1);
         let start = node.tick(0, 1, &[]);
         let first = node.tick(0, 2, &[&start]);
         let between = neighbor.tick(0, 3, &[&first]);
         let second = node.tick(0, 4, &[&start, &between]);
-        let (first, second) = (showing(&node, &[&first]), showing(&node, &[&second]));
+        let first = showing(&node, &[&first]);
+        let second = showing(&node, &[&second]);
         assert_eq!(forks(&[first.clone(), second.clone()]), 1);
         assert_eq!(forks(&[first, second, showing(&neighbor, &[&between])]), 0);
     }
@@ -159,7 +161,8 @@ mod tests {
     fn a_record_that_is_earlier_than_its_ancestor_is_no_evidence() {
         let node = Author::new(0);
         let start = node.tick(0, 50, &[]);
-        let (real, posing) = (node.tick(0, 51, &[&start]), node.tick(0, 2, &[&start]));
+        let real = node.tick(0, 51, &[&start]);
+        let posing = node.tick(0, 2, &[&start]);
         assert_eq!(forks(&[showing(&node, &[&start, &real]), showing(&node, &[&posing])]), 0);
     }
 
@@ -168,7 +171,8 @@ mod tests {
         let node = Author::new(0);
         let start = node.tick(0, 1, &[]);
         for chain in [0, 5] {
-            let (a, b) = (node.tick(chain, 2, &[&start]), node.tick(chain, 2, &[&start]));
+            let a = node.tick(chain, 2, &[&start]);
+            let b = node.tick(chain, 2, &[&start]);
             let real = node.tick(0, 3, &[&start, &a, &b]);
             let proofs = [&[&a][..], &[&b], &[&start, &real]].map(|it| showing(&node, it));
             assert_eq!(forks(&proofs), 0);

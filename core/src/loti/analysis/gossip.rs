@@ -184,3 +184,32 @@ impl Gossip {
         [self.senders.reached().or(self.addresses.reached()), self.links.reached()]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::loti::analysis::bench::{Bench, node};
+    use crate::loti::verify::Code;
+
+    #[test]
+    fn a_second_address_of_one_id_is_told_once() {
+        let mut bench = Bench::default();
+        let found = [1, 5, 1, 5].map(|host| bench.beat_as(node(1), host.into(), (host, 2), true));
+        assert_eq!(found, [vec![], vec![Code::AddressChange], vec![], vec![]]);
+    }
+
+    #[test]
+    fn a_link_is_one_way_after_five_ticks_that_miss_what_came() {
+        let told_at = |other_sends: bool| {
+            let mut bench = Bench::default();
+            let is_told = |time: &i64| {
+                if other_sends {
+                    bench.beat(*time, (2, 1), true);
+                }
+                bench.beat(*time, (1, 2), false) == [Code::OneWayLink]
+            };
+            (1..=12).filter(is_told).collect::<Vec<_>>()
+        };
+        assert_eq!(told_at(true), [5]);
+        assert_eq!(told_at(false), [0; 0]);
+    }
+}

@@ -107,11 +107,76 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
 
 /// The receiver's silence before the request, if that or the silence since is too long for a live node.
 fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
-    let (receiver, request, before) =
-        (gossip.sender(hop.flow?.dst)?, hop.request?, hop.receiver_silence?);
-    let (too_long, last_heard) =
-        (receiver.beat?.saturating_mul(MISSED_TICKS), receiver.last_heard?);
+    let receiver = gossip.sender(hop.flow?.dst)?;
+    let request = hop.request?;
+    let before = hop.receiver_silence?;
+    let too_long = receiver.beat?.saturating_mul(MISSED_TICKS);
+    let last_heard = receiver.last_heard?;
     let never_again = Some(last_heard) <= request.time
         && gossip.end_of(request.input)?.since(last_heard) > too_long;
     (before > too_long || never_again).then_some(before)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::loti::analysis::bench::{Bench, event_of, flow, node};
+    use crate::loti::testing::Author;
+
+    /// A line of three nodes, each gossiping until its second. Node 1 asks at 10 s.
+    fn ending(gossips_until: [i64; 3], path: &[u8], hop_limit: u64, end: i64) -> Ending {
+        let mut bench = Bench::default();
+        for time in 1..=end {
+            for hosts in [(1, 2), (2, 1), (2, 3), (3, 2)] {
+                if time <= gossips_until[usize::from(hosts.0) - 1] {
+                    bench.beat(time, hosts, true);
+                }
+            }
+            for hops in (2..=path.len()).filter(|_| time == 10) {
+                bench.ask(time, &path[..hops], &event_of(3), hop_limit);
+            }
+        }
+        bench.discoveries(end)[0].ending
+    }
+
+    #[test]
+    fn the_node_that_went_silent_is_named_with_the_cause() {
+        let stop = |until, path: &[u8], hop_limit| {
+            ending(until, path, hop_limit, 20).stop.map(|stop| (stop.node, stop.cause.name()))
+        };
+        assert_eq!(stop([20; 3], &[1, 2], 0), Some((Some(node(2)), "not-forwarded")));
+        assert_eq!(stop([20; 3], &[1, 2], 1), Some((Some(node(2)), "hop-limit")));
+        assert_eq!(stop([20; 3], &[1, 2, 3], 0), Some((Some(node(3)), "silent-creator")));
+        assert_eq!(stop([20, 20, 4], &[1, 2, 3], 0), Some((Some(node(3)), "stopped-gossiping")));
+        assert_eq!(stop([20, 20, 0], &[1, 2, 3], 0), Some((None, "never-seen")));
+    }
+
+    #[test]
+    fn a_query_at_the_very_end_is_pending() {
+        assert_eq!(ending([20; 3], &[1, 2], 0, 10).outcome, Outcome::Pending);
+    }
+
+    #[test]
+    fn only_a_sound_response_answers() {
+        let outcome = |flip: u8| {
+            let mut bench = Bench::default();
+            let mut chain = Author::new(0).proof(b"deed", 1, 2);
+            chain.event.signature[0] ^= flip;
+            bench.ask(3, &[1, 2], &chain.event.name(), 0);
+            bench.respond(3, (2, 1), &chain);
+            bench.discoveries(9)[0].ending.outcome
+        };
+        assert_eq!([outcome(0), outcome(1)], [Outcome::Answered, Outcome::BadAnswer]);
+    }
+
+    #[test]
+    fn an_icmp_error_is_the_cause_where_there_is_one() {
+        let mut bench = Bench::default();
+        bench.ask(1, &[1, 2], &event_of(3), 0);
+        let about = flow((1, 2));
+        let error = crate::base::flow::IcmpError::new(about.dst.ip(), 3, 3, about).unwrap();
+        bench.analysis.discoveries.icmp_error(Origin::default(), error, &[]);
+        let cause = bench.discoveries(9)[0].ending.stop.unwrap().cause;
+        assert_eq!(cause.explain(), "ICMP port unreachable from 10.0.0.2");
+    }
 }

@@ -117,7 +117,8 @@ impl Records {
         links.first_announcement = first == Some(source);
         let signed = self.proof_records.get(&key).and_then(|proven| proven.signed_time);
         if let Some(signed) = signed.filter(|_| first.is_none_or(|first| first == source)) {
-            let (record, moment) = (self.lineage.key(name), Moment::Announced(source));
+            let record = self.lineage.key(name);
+            let moment = Moment::Announced(source);
             let skew = Skew { node: creator, record, moment, signed, seen: now };
             if skew.is_too_large() {
                 let message = format!("in a proof file: {}", skew.explain("here"));
@@ -215,7 +216,8 @@ impl Records {
         links: &mut Links,
     ) {
         let (Some(tick), Some(time)) = (record.tick(), then.time) else { return };
-        let (node, key) = (record.creator, self.lineage.key(record.name()));
+        let node = record.creator;
+        let key = self.lineage.key(record.name());
         let skew = Skew { node, record: key, moment, signed: tick.timestamp, seen: time };
         if skew.is_too_large() && checks.is_authentic() {
             let what = skew.explain(then.seen_from(seen.origin));

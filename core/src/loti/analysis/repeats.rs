@@ -70,3 +70,16 @@ impl Repeats {
         self.seen.reached()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::loti::analysis::bench::{Bench, event_of};
+
+    #[test]
+    fn a_copy_is_a_repeat_and_a_later_one_is_a_resend() {
+        let mut bench = Bench::default();
+        let repeats = [1, 1, 2].map(|time| bench.ask(time, &[1, 2], &event_of(3), 0).repeat);
+        assert_eq!(repeats, [false, true, false]);
+        assert_eq!(bench.discoveries(9)[0].hops[0].resends, 1);
+    }
+}

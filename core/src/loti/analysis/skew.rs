@@ -50,8 +50,9 @@ impl Skew {
     pub fn explain(&self, frame: impl Display) -> String {
         let Self { node, signed, seen, .. } = *self;
         let ahead = signed.since(seen);
-        let (by, signed, seen) =
-            (Span(ahead.saturating_abs()), Date::millis(signed), Date::millis(seen));
+        let by = Span(ahead.saturating_abs());
+        let signed = Date::millis(signed);
+        let seen = Date::millis(seen);
         match self.moment {
             Moment::Captured => format!(
                 "the clock of node {node} is at least {by} ahead: \
@@ -91,7 +92,8 @@ mod tests {
     #[test]
     fn two_seconds_either_way_are_tolerated() {
         for (announced, is_off) in [(97, true), (98, false), (102, false), (103, true)] {
-            let (proof, mut bench) = (Author::new(0).proof(b"deed", 100, 101), Bench::default());
+            let proof = Author::new(0).proof(b"deed", 100, 101);
+            let mut bench = Bench::default();
             announce(&mut bench, announced, HOME, &proof);
             assert_eq!(bench.respond(200, (HOME, NEIGHBOR), &proof) == [ClockSkew], is_off);
         }
@@ -106,7 +108,8 @@ mod tests {
 
     #[test]
     fn a_replay_from_elsewhere_frames_nobody_even_if_it_comes_first() {
-        let (node, mut bench) = (Author::new(0), Bench::default());
+        let node = Author::new(0);
+        let mut bench = Bench::default();
         let proof = node.proof(b"deed", 100, 101);
         announce(&mut bench, 150, IMPOSTOR, &proof);
         bench.respond(150, (IMPOSTOR, NEIGHBOR), &proof);
@@ -117,7 +120,8 @@ mod tests {
 
     #[test]
     fn impostors_that_announce_on_time_hide_nothing() {
-        let (node, mut bench) = (Author::new(0), Bench::default());
+        let node = Author::new(0);
+        let mut bench = Bench::default();
         let proof = node.proof(b"deed", 100, 101);
         (IMPOSTOR..IMPOSTOR + 20).for_each(|host| announce(&mut bench, 100, host, &proof));
         announce(&mut bench, 142, HOME, &proof);

@@ -88,7 +88,8 @@ impl Default for Statistics {
     fn default() -> Self {
         let (first, last, datagrams, repeats, fragmented, sizes, outcomes, latencies) =
             Default::default();
-        let (nodes, links) = (Capped::new(limits::NODES), Capped::new(limits::LINKS));
+        let nodes = Capped::new(limits::NODES);
+        let links = Capped::new(limits::LINKS);
         Self {
             nodes,
             links,
@@ -215,7 +216,8 @@ impl Statistics {
 
     /// The size that `percent` of a type's datagrams do not exceed.
     pub fn size_percentile(&self, kind: Kind, percent: u64) -> Option<u16> {
-        let (sizes, mut seen) = (&self.sizes[kind as usize], 0);
+        let sizes = &self.sizes[kind as usize];
+        let mut seen = 0;
         let rank = (sizes.values().sum::<u64>() * percent).div_ceil(100);
         let reaches_rank = |(size, count): (&u16, &u64)| {
             seen += count;
@@ -226,5 +228,20 @@ impl Statistics {
 
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         self.nodes.reached().into_iter().chain(self.links.reached())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_go_by_nearest_rank_and_a_long_series_is_thinned_evenly() {
+        let mut few = Samples::<16>::default();
+        [40, 10, 30, 20].into_iter().for_each(|value| few.add(value));
+        assert_eq!([50, 75, 100].map(|percent| few.percentile(percent)), [20, 30, 40].map(Some));
+        let mut many = Samples::<16>::default();
+        (0..1024).for_each(|value| many.add(value));
+        assert_eq!(many.kept, (0..1024).step_by(64).collect::<Vec<_>>());
     }
 }

@@ -31,7 +31,8 @@ impl Claim {
     pub fn of(chain: &Chain, report: &ChainReport) -> Option<Self> {
         let is_signed = report.verdict == Verdict::Valid;
         let bounds = report.bounds.filter(|_| is_signed || report.merely_unsigned)?;
-        let (first, last) = (chain.lower.iter().next()?, chain.upper.iter().last()?);
+        let first = chain.lower.iter().next()?;
+        let last = chain.upper.iter().last()?;
         Some(Self {
             event: chain.event.hash.digest()?,
             bounds,

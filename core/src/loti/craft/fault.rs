@@ -105,7 +105,8 @@ fn plant_in_fields(
         (OutOfRange, MessageBuf::Request(request)) => request.hop_limit |= TOO_LARGE,
         (BadPath, MessageBuf::Request(request)) => request.path.push(datagram.sender),
         (InvertedRange, MessageBuf::Request(RequestBuf { range, .. })) => {
-            let (early, late) = (range.lo.min(range.hi), range.lo.max(range.hi));
+            let early = range.lo.min(range.hi);
+            let late = range.lo.max(range.hi);
             *range = if early < late {
                 TimeRange { lo: late, hi: early }
             } else {
@@ -226,7 +227,9 @@ fn recut(chain: &mut ChainBuf, keys: &Keyring) -> Result<(), Obstacle> {
     let event = &mut chain.event;
     let mut moved = content.split_off(content.len() - HASHED_REFERENCE);
     moved.extend(event.salt.0.to_be_bytes());
-    let (salt, creator, hash) = (&moved[..NUMBER], &moved[NUMBER..][..ID], &moved[NUMBER + ID..]);
+    let salt = &moved[..NUMBER];
+    let creator = &moved[NUMBER..][..ID];
+    let hash = &moved[NUMBER + ID..];
     event.salt = Salt(u64::from_be_bytes(salt.try_into().unwrap_or_default()));
     let creator = NodeId(creator.try_into().unwrap_or_default());
     event.references.insert(0, ReferenceBuf { creator, hash: WireHash(hash).into() });

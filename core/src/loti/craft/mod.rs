@@ -28,8 +28,8 @@ pub struct ChainPlan<'a> {
 /// A sound chain with one clock event of each node on either side, evenly spaced in time.
 pub fn chain(plan: ChainPlan, random: &mut Random) -> ChainBuf {
     let nodes = || [plan.creator].into_iter().chain(plan.relays);
-    let (gaps, width) =
-        (2 * plan.relays.len() as i128 + 1, i128::from(plan.upper.0) - i128::from(plan.lower.0));
+    let gaps = 2 * plan.relays.len() as i128 + 1;
+    let width = i128::from(plan.upper.0) - i128::from(plan.lower.0);
     let mut step = 0;
     let mut tick = |node: &Identity, before: Option<&RecordBuf>| {
         let timestamp = Timestamp((i128::from(plan.lower.0) + width * step / gaps) as i64);
@@ -39,7 +39,8 @@ pub fn chain(plan: ChainPlan, random: &mut Random) -> ChainBuf {
         let references = [predecessor].into_iter().chain(before.map(RecordBuf::name)).collect();
         node.record(BodyBuf::Tick(Tick { chain: plan.chain, timestamp }), random.salt(), references)
     };
-    let (mut lower, mut upper) = (Vec::new(), Vec::new());
+    let mut lower = Vec::new();
+    let mut upper = Vec::new();
     for node in nodes().rev() {
         lower.push(tick(node, lower.last()));
     }

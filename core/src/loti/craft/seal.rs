@@ -29,11 +29,13 @@ pub struct Unsealed {
 /// Fills the `gaps`, which are in time order. With `rehash` it also recomputes every hash, links each
 /// record to the one before, and signs again, in the same form.
 pub fn seal(chain: &mut ChainBuf, gaps: &[Gaps], rehash: bool, keys: &Keyring) -> Vec<Unsealed> {
-    let (mut unsealed, no_gaps) = (Vec::new(), Gaps::default());
+    let mut unsealed = Vec::new();
+    let no_gaps = Gaps::default();
     let mut renamed: HashMap<HashBuf, ReferenceBuf> = HashMap::default();
     let mut before: Option<ReferenceBuf> = None;
     for (index, record) in chain.records_mut().enumerate() {
-        let (gaps, old_hash) = (gaps.get(index).unwrap_or(&no_gaps), record.hash.clone());
+        let gaps = gaps.get(index).unwrap_or(&no_gaps);
+        let old_hash = record.hash.clone();
         for reference in record.references.iter_mut().filter(|_| rehash) {
             if let Some(new) = renamed.get(&reference.hash) {
                 *reference = new.clone();

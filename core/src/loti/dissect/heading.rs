@@ -31,7 +31,8 @@ fn node(bytes: &[u8]) -> Option<NodeId> {
 
 impl<'a> Heading<'a> {
     pub fn of(payload: &'a [u8]) -> Self {
-        let (mut heading, mut creator) = (Self::default(), None);
+        let mut heading = Self::default();
+        let mut creator = None;
         let note = |field: &Field, bytes| match field {
             _ if field.is(&f::SENDER) => heading.sender = node(bytes),
             _ if field.is(&f::ORIGINATOR) => heading.originator = node(bytes),

@@ -72,8 +72,8 @@ fn chain(
     names: &Names,
     line: &mut String,
 ) -> fmt::Result {
-    let (hash, content) =
-        (Brief(chain.event.hash.0), Content::preview(chain.event.content(), PREVIEW));
+    let hash = Brief(chain.event.hash.0);
+    let content = Content::preview(chain.event.content(), PREVIEW);
     write!(line, "event {hash} {content}")?;
     match report.and_then(|report| Some((report.bounds?, report.verdict))) {
         Some((bounds, verdict)) => write!(line, " {}", bounds_phrase(bounds, verdict, names)),
@@ -84,7 +84,8 @@ fn chain(
 /// "proven within 1.004 s of … on the clock of …", or "claimed" if the chain is not valid.
 pub fn bounds_phrase(bounds: Bounds, verdict: Verdict, names: &Names) -> impl Display {
     let standing = if verdict == Verdict::Valid { "proven" } else { "claimed" };
-    let (width, lower) = (Span(bounds.width()), Date::millis(bounds.lower));
+    let width = Span(bounds.width());
+    let lower = Date::millis(bounds.lower);
     fmt::from_fn(move |f| {
         write!(f, "{standing} in the {width} after {lower} on {}'s clock", names.of(bounds.clock))
     })

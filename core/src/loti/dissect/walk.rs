@@ -131,7 +131,8 @@ fn meaning_of_zero(field: &Field) -> Option<&'static str> {
 }
 
 fn describe(record: &Record, names: &Names) -> String {
-    let (hash, creator) = (Brief(record.hash.0), names.of(record.creator));
+    let hash = Brief(record.hash.0);
+    let creator = names.of(record.creator);
     match record.tick() {
         Some(tick) => {
             format!("{hash} by {creator}, chain {}, {}", tick.chain, Date::millis(tick.timestamp))

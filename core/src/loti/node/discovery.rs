@@ -32,8 +32,8 @@ impl Node {
         }
         let sought =
             |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
-        let (sought, pause) =
-            (events.into_iter().map(sought).collect(), self.config.first_resend());
+        let sought = events.into_iter().map(sought).collect();
+        let pause = self.config.first_resend();
         self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
         id
     }
@@ -106,7 +106,8 @@ impl Node {
     }
 
     fn judge(&self, chain: &ChainBuf) -> Result<(), Trouble> {
-        let (signed, mut chain) = (self.identity.public_key().is_some(), chain.clone());
+        let signed = self.identity.public_key().is_some();
+        let mut chain = chain.clone();
         // An unsigned node checks no signature.
         chain.records_mut().filter(|_| !signed).for_each(|record| record.signature.clear());
         let file = ProofBuf::bounds(self.id(), chain).encode();
@@ -166,8 +167,10 @@ mod tests {
 
     /// What the node makes of its neighbor's answer for an event with this content.
     fn outcome(content: &[u8]) -> Result<(), QueryError> {
-        let (neighbor, address) = (Author::new(1), ([127, 0, 0, 2], 7000).into());
-        let (history, random) = (History::default(), Random::from_seed(1));
+        let neighbor = Author::new(1);
+        let address = ([127, 0, 0, 2], 7000).into();
+        let history = History::default();
+        let random = Random::from_seed(1);
         let mut node =
             Node::new(Identity::sample(0), Config::DEFAULT, history, random, Default::default());
         node.add_neighbor(neighbor.id(), address).unwrap();
@@ -177,7 +180,8 @@ mod tests {
         let hear = |node: &mut Node, message| {
             node.receive(second(2), address, &DatagramBuf::new(neighbor.id(), message).encode())
         };
-        let (last_hash, neighbor_hash) = (chain.upper[0].hash.clone(), Default::default());
+        let last_hash = chain.upper[0].hash.clone();
+        let neighbor_hash = Default::default();
         hear(
             &mut node,
             MessageBuf::Notification(NotificationBuf { chain: 0, last_hash, neighbor_hash }),

@@ -66,7 +66,8 @@ fn walk(
     reaches: impl Fn(&OwnTick, NodeId) -> bool,
     unlinked: fn(NodeId) -> Stuck,
 ) -> Result<Vec<RecordBuf>, Stuck> {
-    let (mut records, mut size) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut size = 0;
     loop {
         let tick = history.get(slot).ok_or(unlinked(next_hop.unwrap_or_default()))?;
         records.push(&tick.record);

@@ -9,7 +9,8 @@ use crate::loti::wire::RequestBuf;
 impl Node {
     /// The neighbors that get `request`, whose path ends with this node.
     pub(super) fn next_hops(&mut self, request: &RequestBuf) -> Vec<NodeId> {
-        let (creator, range) = (request.event.creator, request.range);
+        let creator = request.event.creator;
+        let range = request.range;
         let routes = self.router.routes.get(&creator).into_iter().flatten();
         let routes =
             routes.filter(|route| route.valid.lo <= range.hi && range.lo <= route.valid.hi);

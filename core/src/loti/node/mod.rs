@@ -135,7 +135,8 @@ impl Node {
     pub fn wake(&mut self, now: Timestamp) {
         for chain in 0..CHAINS {
             let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
-            let (due, late) = (self.next_ticks[chain], now.since(self.next_ticks[chain]));
+            let due = self.next_ticks[chain];
+            let late = now.since(self.next_ticks[chain]);
             if (-period..0).contains(&late) {
                 continue;
             }
@@ -201,7 +202,8 @@ impl Node {
                 + PREFIX
                 + signature
         };
-        let (links, tick) = (1 + self.neighbors.len().max(1), 2 * layout::NUMBER);
+        let links = 1 + self.neighbors.len().max(1);
+        let tick = 2 * layout::NUMBER;
         let envelope = 1 + 2 * ID + 3 * PREFIX;
         MAX_DATAGRAM
             - envelope

@@ -26,7 +26,8 @@ impl Node {
             Message::Notification(tick) => self.note_tick(sender, tick),
             Message::Request(request) => self.pass_request(now, request.to_buf()),
             Message::Response(response) => {
-                let (chain, path) = (response.chain.to_buf(), response.path.iter().collect());
+                let chain = response.chain.to_buf();
+                let path = response.path.iter().collect();
                 self.pass_response(ResponseBuf { originator: response.originator, chain, path })
             }
         }

@@ -53,11 +53,14 @@ fn snapshot(r: &mut Reader<()>) -> ParseResult<Snapshot> {
         return Err(r.error("version", 0, Problem::Unknown { expected: "3", found: version }));
     }
     let node = |r: &mut Reader<()>| r.field(&f::NODE, "node", node_id);
-    let (events, ticks) = (list(r, "events", own_event)?, list(r, "clock_events", own_tick)?);
+    let events = list(r, "events", own_event)?;
+    let ticks = list(r, "clock_events", own_tick)?;
     // These follow from the other records.
     list(r, "unreferenced_events", |r| event(r).map(drop))?;
     let tips = list(r, "neighbors", |r| {
-        let (neighbor, mut tips, mut chain) = (node(r)?, Tips::default(), 0);
+        let neighbor = node(r)?;
+        let mut tips = Tips::default();
+        let mut chain = 0;
         list(r, "tips", |r| {
             let tip = WireHash(blob(r, &f::HASH_LENGTH, &f::HASH, "tip")?).digest();
             tips.iter_mut().skip(chain).take(1).for_each(|slot| *slot = tip);
@@ -99,7 +102,8 @@ impl History {
         owner: NodeId,
         entries: impl IntoIterator<Item = (Entry, Vec<u8>)>,
     ) -> Result<Self, LoadError> {
-        let (mut events, mut ticks) = (Vec::new(), Vec::new());
+        let mut events = Vec::new();
+        let mut ticks = Vec::new();
         for (entry, bytes) in entries {
             match entry {
                 Entry::Event(index) if index == events.len() as u64 => {

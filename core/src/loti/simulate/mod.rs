@@ -107,7 +107,8 @@ impl Simulation {
         // A cache changes no verdict, so the nodes may as well share one.
         let cache = Arc::default();
         let host = |index: usize| {
-            let (secret, number) = (random.digest().0, index as u16 + 1);
+            let secret = random.digest().0;
+            let number = index as u16 + 1;
             let identity = if scenario.signed {
                 Identity::signed(&secret)
             } else {
@@ -164,10 +165,11 @@ impl Simulation {
     }
 
     fn begin(&mut self) {
-        let (interval, mut neighbors) =
-            (self.scenario.config.interval, vec![Vec::new(); self.hosts.len()]);
+        let interval = self.scenario.config.interval;
+        let mut neighbors = vec![Vec::new(); self.hosts.len()];
         for (near, far) in self.links.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
-            let (id, address) = (self.hosts[far].node.id(), self.hosts[far].address);
+            let id = self.hosts[far].node.id();
+            let address = self.hosts[far].address;
             if self.hosts[near].node.add_neighbor(id, address).is_ok() {
                 neighbors[near].push(far);
             }
@@ -176,7 +178,8 @@ impl Simulation {
         for goal in 0..self.hosts.len() {
             for (node, next, distance) in topology::ways_to(goal, &neighbors) {
                 diameter = diameter.max(distance as i64);
-                let (goal, next_hop) = (self.hosts[goal].node.id(), self.hosts[next].node.id());
+                let goal = self.hosts[goal].node.id();
+                let next_hop = self.hosts[next].node.id();
                 if self.scenario.config.routing == Routing::Static {
                     self.hosts[node]
                         .node
@@ -327,8 +330,9 @@ impl Host {
         else {
             return vec![payload];
         };
-        let (keys, mut faults, mut twin) =
-            (Keyring(vec![self.node.identity().clone()]), Vec::new(), None);
+        let keys = Keyring(vec![self.node.identity().clone()]);
+        let mut faults = Vec::new();
+        let mut twin = None;
         for quirk in &self.quirks {
             match quirk {
                 Quirk::Tampers(fault) => faults.push(*fault),

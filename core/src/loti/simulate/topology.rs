@@ -39,7 +39,8 @@ impl Topology {
         let wanted = ((nodes as f64 * MESH_LINKS_PER_NODE).round() as usize)
             .min(nodes * nodes.saturating_sub(1) / 2);
         while self == Self::Mesh && links.len() < wanted {
-            let (a, b) = (random.below(nodes), random.below(nodes));
+            let a = random.below(nodes);
+            let b = random.below(nodes);
             links.extend((a != b).then_some((a.min(b), a.max(b))));
         }
         links
@@ -48,7 +49,8 @@ impl Topology {
 
 /// For every other node: the node, its next hop on a shortest way to `goal`, and its distance.
 pub(super) fn ways_to(goal: usize, neighbors: &[Vec<usize>]) -> Vec<(usize, usize, usize)> {
-    let (mut ways, mut reached) = (Vec::new(), vec![false; neighbors.len()]);
+    let mut ways = Vec::new();
+    let mut reached = vec![false; neighbors.len()];
     let mut frontier = VecDeque::from([(goal, 0)]);
     reached[goal] = true;
     while let Some((node, distance)) = frontier.pop_front() {

@@ -26,7 +26,8 @@ struct Remembered {
 
 impl Default for Cache {
     fn default() -> Self {
-        let (outcomes, keys) = (Recent::new(limits::SIGNATURES), Capped::new(limits::KEYS));
+        let outcomes = Recent::new(limits::SIGNATURES);
+        let keys = Capped::new(limits::KEYS);
         Self(Mutex::new(Remembered { outcomes, keys, checks: 0 }))
     }
 }
@@ -82,8 +83,9 @@ mod tests {
 
     #[test]
     fn a_forged_copy_after_a_good_one_fails_and_nothing_is_checked_twice() {
-        let (cache, signer, other) =
-            (Cache::default(), Identity::sample(0), Identity::sample(1).public_key().unwrap());
+        let cache = Cache::default();
+        let signer = Identity::sample(0);
+        let other = Identity::sample(1).public_key().unwrap();
         let key = signer.public_key().unwrap();
         for _ in 0..2 {
             for byte in 0..20 {

@@ -49,7 +49,7 @@ pub(super) fn check(
     let first_finding = findings.len();
     let is_signed = |record: &Record| !record.signature.is_empty();
     let signed = is_signed(&chain.event) || chain.records().any(|(_, record)| is_signed(&record));
-    let mut rules = Rules {
+    let mut rules = ChainCheck {
         verifier,
         chain,
         anchor,
@@ -83,7 +83,7 @@ pub(super) fn check(
     }
 }
 
-struct Rules<'r> {
+struct ChainCheck<'r> {
     verifier: &'r Verifier<'r>,
     chain: &'r Chain<'r>,
     anchor: Anchor,
@@ -95,7 +95,7 @@ struct Rules<'r> {
     has_short_signature: bool,
 }
 
-impl Rules<'_> {
+impl ChainCheck<'_> {
     #[cold]
     fn fault(
         &mut self,
@@ -115,7 +115,8 @@ impl Rules<'_> {
     }
 
     fn ends(&mut self, (first, last): (Option<Record>, Option<Record>), bounds: Option<Bounds>) {
-        let (chain, node) = (self.chain, self.anchor.node);
+        let chain = self.chain;
+        let node = self.anchor.node;
         let last_position = Position::Upper(chain.upper.len().saturating_sub(1));
         for (name, list, position, end) in [
             ("lower", chain.lower, Position::Lower(0), first),
@@ -137,7 +138,8 @@ impl Rules<'_> {
         if let (Some(last), Some(bounds)) = (last, bounds)
             && bounds.lower > bounds.upper
         {
-            let (lower, upper) = (Date::exact(bounds.lower), Date::exact(bounds.upper));
+            let lower = Date::exact(bounds.lower);
+            let upper = Date::exact(bounds.upper);
             let what = format!("expected no earlier than lower[0], {lower}, found {upper}");
 
             let place = (Some(last_position), "timestamp");
@@ -155,7 +157,8 @@ impl Rules<'_> {
     }
 
     fn link(&mut self, position: Position, record: &Record, before: (Position, Record)) -> Check {
-        let (before_position, wanted) = (before.0, before.1.name());
+        let before_position = before.0;
+        let wanted = before.1.name();
         if record.references.iter().any(|reference| reference == wanted) {
             return Check::Holds;
         }
@@ -171,7 +174,8 @@ impl Rules<'_> {
     }
 
     fn signature(&mut self, position: Position, record: &Record) -> Check {
-        let (place, span) = ((Some(position), "signature"), record.signature_span());
+        let place = (Some(position), "signature");
+        let span = record.signature_span();
         let prefix = span.start - PREFIX..span.start;
         let signature = match (record.signature.len(), record.signature.first_chunk()) {
             (0, _) if !self.signed => return Check::Absent,
@@ -200,7 +204,8 @@ impl Rules<'_> {
                         but the reference implementation will refuse this proof";
             self.fault(Code::ShortSignature, place, span.clone(), what);
         }
-        let (mut check, signer) = (Check::Holds, key.fingerprint());
+        let mut check = Check::Holds;
+        let signer = key.fingerprint();
         let key_start = span.start + SIGNATURE;
         if signer != record.creator {
             let what = format!("expected the key of {}, found that of {signer}", record.creator);

@@ -93,7 +93,8 @@ fn in_chain_number(record: &Record, chain: u64) -> Option<Trace> {
 }
 
 fn in_event(event: &Record) -> Option<Trace> {
-    let (content, creator) = (event.content(), event.creator);
+    let content = event.content();
+    let creator = event.creator;
     if can_pose_as_tick(content) {
         let what = format!(
             "expected content, found {} bytes that start with four zeros, as a clock event's do: \
@@ -217,7 +218,8 @@ mod tests {
 
     #[test]
     fn only_the_reference_nodes_clock_must_not_run_backwards() {
-        let (clock, other) = (Author::new(0), Author::new(1));
+        let clock = Author::new(0);
+        let other = Author::new(1);
         let proof = |second: &Author, third: &Author| {
             let first = clock.tick(0, 10, &[]);
             let second = second.tick(1, 30, &[&first]);
@@ -238,7 +240,8 @@ mod tests {
     #[test]
     fn a_clock_event_may_reference_many_of_its_creators_but_none_twice() {
         let node = Author::new(0);
-        let (fine, coarse) = (node.tick(0, 1, &[]), node.tick(1, 1, &[]));
+        let fine = node.tick(0, 1, &[]);
+        let coarse = node.tick(1, 1, &[]);
         let next = node.tick(0, 2, &[&fine]);
         let event = node.event(b"deed", &[&next, &coarse]);
         let proof = |references: &[&_]| {
@@ -251,7 +254,8 @@ mod tests {
     #[test]
     fn an_event_that_poses_between_two_ticks_is_passed_over() {
         let node = Author::new(0);
-        let (fine, coarse) = (node.tick(0, 1, &[]), node.tick(3, 1, &[]));
+        let fine = node.tick(0, 1, &[]);
+        let coarse = node.tick(3, 1, &[]);
         let posing = node.tick(0, 2, &[&fine, &coarse]);
         let next = node.tick(0, 3, &[&fine, &posing]);
         let event = node.event(b"deed", &[&next]);

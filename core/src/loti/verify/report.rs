@@ -9,7 +9,9 @@ use crate::loti::wire::bounds::Bounds;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
+    /// The worst that any check gave.
     pub verdict: Verdict,
+    /// In the order in which they were found.
     pub findings: Vec<Finding>,
     /// One for a response, one or two for a proof, none otherwise.
     pub chains: Vec<ChainReport>,
@@ -19,6 +21,7 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChainReport {
+    /// The worst that any check gave.
     pub verdict: Verdict,
     /// The only doubt is that no record is signed.
     pub merely_unsigned: bool,
@@ -32,9 +35,11 @@ pub struct ChainReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RecordReport {
+    /// Whether the record's fields give its hash.
     pub hash: Check,
     /// To the record before it.
     pub link: Check,
+    /// Whether its creator's key signed that hash.
     pub signature: Check,
     pub(crate) doubt: Option<Doubt>,
 }
@@ -43,7 +48,9 @@ pub struct RecordReport {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Check {
+    /// It was checked, and is right.
     Holds,
+    /// It was checked, and is wrong.
     Fails,
     /// There is nothing to check: no signature, or no record before the first.
     Absent,

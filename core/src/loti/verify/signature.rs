@@ -78,7 +78,8 @@ mod tests {
 
     #[test]
     fn a_prepared_key_gives_the_plain_checks_verdict() {
-        let (mut random, mut outcomes) = (Random::from_seed(1), [0; 2]);
+        let mut random = Random::from_seed(1);
+        let mut outcomes = [0; 2];
         let mut compare = |prepared: &PreparedKey, message: &[u8], r: &[u8], s: &[u8]| {
             let signature = [r, s].concat().try_into().unwrap();
             let expected = check_plainly(&prepared.key, message, &signature);
@@ -98,8 +99,8 @@ mod tests {
                 (EdwardsPoint::mul_base(&secret) + key_torsion).compress().0,
             ));
             for nonce_torsion in EIGHT_TORSION.iter().cycle().take(64) {
-                let (message, nonce) =
-                    (random.digest().0, Scalar::from_bytes_mod_order(random.digest().0));
+                let message = random.digest().0;
+                let nonce = Scalar::from_bytes_mod_order(random.digest().0);
                 let r = (EdwardsPoint::mul_base(&nonce) + nonce_torsion).compress().0;
                 let k = Scalar::from_bytes_mod_order_wide(
                     &Sha512::digest([r, prepared.key.0, message].concat()).into(),

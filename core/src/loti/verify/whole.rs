@@ -72,7 +72,8 @@ fn check_order(proof: &Proof, chains: &[ChainReport], findings: &mut Vec<Finding
         && let (Some(first), Some(second)) = (first.bounds, second.bounds)
         && first.order(&second) as i8 != claimed
     {
-        let (at, order) = (chain.span().end, first.order(&second) as i8);
+        let at = chain.span().end;
+        let order = first.order(&second) as i8;
         let what = format_args!("expected {order}, which the bounds give, found {claimed}");
         findings.push(Finding::at(Code::WrongOrder, "order", at..at + 1, what));
     }

@@ -6,8 +6,11 @@ use crate::base::time::Timestamp;
 /// When an event happened, on one node's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
+    /// The node whose clock it is.
     pub clock: NodeId,
+    /// The event came after this.
     pub lower: Timestamp,
+    /// The event came before this.
     pub upper: Timestamp,
 }
 
@@ -30,7 +33,10 @@ impl Bounds {
 /// How one event stands to another. The discriminant is its byte in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
+    /// This one came first.
     Before = -1,
+    /// The two intervals touch or overlap.
     Undetermined = 0,
+    /// The other came first.
     After = 1,
 }

@@ -24,7 +24,7 @@ mod types;
 mod view;
 
 pub use crate::base::hex::{TextError, parse_hex};
-pub use crate::base::ids::{Digest, NodeId, PublicKey};
+pub use crate::base::ids::{Digest, NodeId, PublicKey, Salt};
 pub use crate::base::reader::{ParseError, Place, Problem};
 pub use crate::base::time::Timestamp;
 pub use layout::MAX_DATAGRAM;
@@ -34,7 +34,7 @@ pub use owned::{
 };
 pub(crate) use owned::{put_array, put_blob};
 pub use parse::parse;
-pub use types::{Kind, Position, Salt, Tick, TimeRange, WireHash};
+pub use types::{Kind, Position, Tick, TimeRange, WireHash};
 pub use view::{
     Body, Chain, ClockEvents, Datagram, Message, Notification, Path, Record, Reference, References,
     Request, Response,

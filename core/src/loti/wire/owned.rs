@@ -11,6 +11,7 @@ use super::*;
 pub struct HashBuf(SmallVec<[u8; 32]>);
 
 impl HashBuf {
+    /// The borrowed form.
     pub fn view(&self) -> WireHash<'_> {
         WireHash(&self.0)
     }
@@ -31,79 +32,110 @@ impl From<Digest> for HashBuf {
 /// An owned [`Datagram`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DatagramBuf {
+    /// The node that sent this hop. Nothing authenticates it.
     pub sender: NodeId,
+    /// What it says.
     pub message: MessageBuf,
+    /// Bytes after the end, which readers ignore.
     pub trailing: Vec<u8>,
 }
 
 /// An owned [`Message`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MessageBuf {
+    /// A clock has ticked.
     Notification(NotificationBuf),
+    /// A proof is sought.
     Request(RequestBuf),
+    /// A proof.
     Response(ResponseBuf),
 }
 
 /// An owned [`Notification`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NotificationBuf {
+    /// Which of the node's chains ticked; 0 is the finest.
     pub chain: u64,
+    /// The sender's new clock event.
     pub last_hash: HashBuf,
+    /// The receiver's clock event that it references; empty until the sender has heard one.
     pub neighbor_hash: HashBuf,
 }
 
 /// An owned [`Request`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RequestBuf {
+    /// The node that asked.
     pub originator: NodeId,
+    /// The event in question.
     pub event: ReferenceBuf,
+    /// When the event is thought to have happened.
     pub range: TimeRange,
+    /// Zero means no limit.
     pub hop_limit: u64,
+    /// The nodes on the way, from the originator on.
     pub path: Vec<NodeId>,
 }
 
 /// An owned [`Response`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResponseBuf {
+    /// The node that asked.
     pub originator: NodeId,
+    /// The event and its bounds.
     pub chain: ChainBuf,
+    /// The nodes on the way, from the originator on.
     pub path: Vec<NodeId>,
 }
 
 /// An owned [`Chain`]. The event's body is content, and the bounds' are ticks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChainBuf {
+    /// The event in question.
     pub event: RecordBuf,
+    /// The clock events before it, oldest first.
     pub lower: Vec<RecordBuf>,
+    /// The clock events after it, oldest first.
     pub upper: Vec<RecordBuf>,
 }
 
 /// An owned [`Record`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecordBuf {
+    /// The node that made the record.
     pub creator: NodeId,
+    /// The record's hash, as it is claimed.
     pub hash: HashBuf,
+    /// Content, or a tick.
     pub body: BodyBuf,
+    /// What makes the hash unpredictable.
     pub salt: Salt,
+    /// The earlier records that its hash covers.
     pub references: Vec<ReferenceBuf>,
+    /// Empty, 64 bytes, or those and the signer's key.
     pub signature: Vec<u8>,
 }
 
 /// An owned [`Body`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BodyBuf {
+    /// What an event published.
     Content(Vec<u8>),
+    /// What a clock event says.
     Tick(Tick),
 }
 
 /// An owned [`Reference`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ReferenceBuf {
+    /// The node that made the record.
     pub creator: NodeId,
+    /// The record's hash, as it is claimed.
     pub hash: HashBuf,
 }
 
 impl Datagram<'_> {
+    /// An owned copy.
     pub fn to_buf(&self) -> DatagramBuf {
         let message = match &self.message {
             Message::Notification(tick) => MessageBuf::Notification(NotificationBuf {
@@ -123,6 +155,7 @@ impl Datagram<'_> {
 }
 
 impl Request<'_> {
+    /// An owned copy.
     pub fn to_buf(&self) -> RequestBuf {
         RequestBuf {
             originator: self.originator,
@@ -135,6 +168,7 @@ impl Request<'_> {
 }
 
 impl Chain<'_> {
+    /// An owned copy.
     pub fn to_buf(&self) -> ChainBuf {
         let bound = |events: &ClockEvents| events.iter().map(|record| record.to_buf()).collect();
         ChainBuf {
@@ -146,6 +180,7 @@ impl Chain<'_> {
 }
 
 impl Record<'_> {
+    /// An owned copy.
     pub fn to_buf(&self) -> RecordBuf {
         RecordBuf {
             creator: self.creator,
@@ -162,6 +197,7 @@ impl Record<'_> {
 }
 
 impl Reference<'_> {
+    /// An owned copy.
     pub fn to_buf(&self) -> ReferenceBuf {
         ReferenceBuf { creator: self.creator, hash: self.hash.into() }
     }
@@ -231,7 +267,8 @@ impl ChainBuf {
 
     /// What the chain's two ends claim, sound or not.
     pub fn bounds(&self) -> Option<Bounds> {
-        let (first, last) = (self.lower.first()?, self.upper.last()?);
+        let first = self.lower.first()?;
+        let last = self.upper.last()?;
         Some(Bounds {
             clock: first.creator,
             lower: first.tick()?.timestamp,
@@ -297,6 +334,7 @@ impl RecordBuf {
 }
 
 impl ReferenceBuf {
+    /// The borrowed form.
     pub fn view(&self) -> Reference<'_> {
         Reference { creator: self.creator, hash: self.hash.view() }
     }

@@ -156,13 +156,16 @@ fn array<'a, O: Observer>(
     least_size: usize,
     mut element: impl FnMut(&mut Reader<'a, O>, usize) -> ParseResult<()>,
 ) -> ParseResult<Elements<'a>> {
-    let (place, start) = (r.place, r.offset());
+    let place = r.place;
+    let start = r.offset();
     r.open(field);
     let count = r.field(&f::COUNT, name, be_u32)? as usize;
-    let (offset, bytes) = (r.offset(), r.rest());
+    let offset = r.offset();
+    let bytes = r.rest();
     // A count that merely overshoots is left to fail at an element, which shows those before it.
     if count > bytes.len() {
-        let (count, left) = (count as u64, bytes.len());
+        let count = count as u64;
+        let left = bytes.len();
         let needed = count * least_size as u64;
         return Err(r.error(name, start, Problem::CountTooLarge { count, needed, left }));
     }
@@ -194,6 +197,7 @@ fn hash<'a>(
 }
 
 impl<'a> References<'a> {
+    /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Reference<'a>> + Clone + use<'a> {
         let mut reader = Reader::at(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| reference(&mut reader).ok())
@@ -201,6 +205,7 @@ impl<'a> References<'a> {
 }
 
 impl<'a> ClockEvents<'a> {
+    /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Record<'a>> + Clone + use<'a> {
         let mut reader = Reader::at(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| clock_event(&mut reader).ok())

@@ -1,9 +1,7 @@
 //! The small values that datagrams are made of.
 
 use std::fmt;
-use std::str::FromStr;
 
-use crate::base::hex::{TextError, without_0x};
 use crate::base::ids::Digest;
 use crate::base::text::{Date, Hex};
 use crate::base::time::Timestamp;
@@ -25,23 +23,12 @@ impl fmt::Display for WireHash<'_> {
     }
 }
 
-/// The random number that makes a record's hash unpredictable.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Salt(pub u64);
-
-impl FromStr for Salt {
-    type Err = TextError;
-
-    fn from_str(text: &str) -> Result<Self, TextError> {
-        let number = u64::from_str_radix(without_0x(text.trim()), 16);
-        number.map(Self).map_err(|_| TextError("a salt is at most 16 hex digits".into()))
-    }
-}
-
 /// The time in which a request says that its event happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeRange {
+    /// Its start.
     pub lo: Timestamp,
+    /// Its end.
     pub hi: Timestamp,
 }
 
@@ -53,19 +40,25 @@ impl TimeRange {
 /// What a clock event says: which of its creator's chains ticked, and when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tick {
+    /// Which of the node's chains ticked; 0 is the finest.
     pub chain: u64,
+    /// The time on the creator's clock.
     pub timestamp: Timestamp,
 }
 
 /// A datagram's type. The discriminant is its first byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// A clock has ticked.
     Notification = 0,
+    /// A proof is sought.
     Request = 1,
+    /// A proof.
     Response = 2,
 }
 
 impl Kind {
+    /// Every one, in order.
     pub const ALL: [Self; 3] = [Self::Notification, Self::Request, Self::Response];
 
     /// The type that a payload claims, whether or not the rest of it parses.
@@ -82,8 +75,11 @@ impl Kind {
 /// Where a record stands in its chain. Positions sort in time order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Position {
+    /// At this index of the lower bound.
     Lower(usize),
+    /// The event itself.
     Event,
+    /// At this index of the upper bound.
     Upper(usize),
 }
 
@@ -110,7 +106,8 @@ impl fmt::Display for Position {
 
 impl fmt::Display for TimeRange {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (lo, hi) = (Date::millis(self.lo), Date::millis(self.hi));
+        let lo = Date::millis(self.lo);
+        let hi = Date::millis(self.hi);
         match (self.lo == Self::ANY.lo, self.hi == Self::ANY.hi) {
             (true, true) => f.write_str("any time"),
             (true, false) => write!(f, "until {hi}"),

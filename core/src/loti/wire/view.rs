@@ -11,7 +11,9 @@ use super::{Digest, Kind, NodeId, Position, PublicKey, Salt, Tick, TimeRange, Wi
 /// One UDP payload.
 #[derive(Clone, Copy, Debug)]
 pub struct Datagram<'a> {
+    /// The node that sent this hop. Nothing authenticates it.
     pub sender: NodeId,
+    /// What it says.
     pub message: Message<'a>,
     /// Bytes after the end, which nodes ignore.
     pub trailing: &'a [u8],
@@ -20,14 +22,18 @@ pub struct Datagram<'a> {
 /// What follows a datagram's header.
 #[derive(Clone, Copy, Debug)]
 pub enum Message<'a> {
+    /// A clock has ticked.
     Notification(Notification<'a>),
+    /// A proof is sought.
     Request(Request<'a>),
+    /// A proof.
     Response(Response<'a>),
 }
 
 /// "My clock ticked", sent to every neighbor.
 #[derive(Clone, Copy, Debug)]
 pub struct Notification<'a> {
+    /// Which of the node's chains ticked; 0 is the finest.
     pub chain: u64,
     /// The sender's new clock event.
     pub last_hash: WireHash<'a>,
@@ -38,27 +44,37 @@ pub struct Notification<'a> {
 /// "Who can prove this event?", passed toward the event's creator.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
+    /// The node that asked.
     pub originator: NodeId,
+    /// The event in question.
     pub event: Reference<'a>,
+    /// When the event is thought to have happened.
     pub range: TimeRange,
     /// Zero means no limit.
     pub hop_limit: u64,
+    /// The nodes on the way, from the originator on.
     pub path: Path<'a>,
 }
 
 /// A proof on the sender's clock, on its way back to the originator.
 #[derive(Clone, Copy, Debug)]
 pub struct Response<'a> {
+    /// The node that asked.
     pub originator: NodeId,
+    /// The event and its bounds.
     pub chain: Chain<'a>,
+    /// The nodes on the way, from the originator on.
     pub path: Path<'a>,
 }
 
 /// An event between the clock events that bound it.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain<'a> {
+    /// The event in question.
     pub event: Record<'a>,
+    /// The clock events before it, oldest first.
     pub lower: ClockEvents<'a>,
+    /// The clock events after it, oldest first.
     pub upper: ClockEvents<'a>,
 }
 
@@ -67,10 +83,15 @@ pub struct Chain<'a> {
 pub struct Record<'a> {
     /// Where the record starts in the parsed bytes.
     pub offset: usize,
+    /// The node that made the record.
     pub creator: NodeId,
+    /// The record's hash, as it is claimed.
     pub hash: WireHash<'a>,
+    /// Content, or a tick.
     pub body: Body<'a>,
+    /// What makes the hash unpredictable.
     pub salt: Salt,
+    /// The earlier records that its hash covers.
     pub references: References<'a>,
     /// Empty, 64 bytes, or those and the signer's key; any other length is a fault.
     pub signature: &'a [u8],
@@ -79,14 +100,18 @@ pub struct Record<'a> {
 /// The part in which events and clock events differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body<'a> {
+    /// What an event published.
     Content(&'a [u8]),
+    /// What a clock event says.
     Tick(Tick),
 }
 
 /// The name of another record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reference<'a> {
+    /// The node that made the record.
     pub creator: NodeId,
+    /// The record's hash, as it is claimed.
     pub hash: WireHash<'a>,
 }
 
@@ -113,10 +138,12 @@ macro_rules! list {
         pub struct $name<'a>(pub(crate) Elements<'a>);
 
         impl $name<'_> {
+            /// The number of elements.
             pub fn len(&self) -> usize {
                 self.0.count
             }
 
+            /// Whether there is none.
             pub fn is_empty(&self) -> bool {
                 self.0.count == 0
             }
@@ -160,12 +187,14 @@ impl References<'_> {
 }
 
 impl<'a> Path<'a> {
+    /// Each element, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = NodeId> + Clone + use<'a> {
         self.0.bytes.as_chunks::<ID>().0.iter().copied().map(NodeId)
     }
 }
 
 impl<'a> Datagram<'a> {
+    /// Its type.
     pub fn kind(&self) -> Kind {
         match self.message {
             Message::Notification(_) => Kind::Notification,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use loti_core::internal::hex::parse_number;
 use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::internal::opennngp::{self, Reading};
+use loti_core::internal::opennngp::{self, Measurement};
 use loti_core::verify::Code;
 
 use super::faults::check_faults;
@@ -100,17 +100,17 @@ Example:
 pub struct OpenNngpArgs {
     /// Up to 31 readings. A value is a number, nan, inf or -inf
     #[arg(value_name = "ID=VALUE", value_parser = reading)]
-    records: Vec<Reading>,
+    records: Vec<Measurement>,
 }
 
-fn reading(text: &str) -> Result<Reading> {
+fn reading(text: &str) -> Result<Measurement> {
     let (id, value) = text.split_once('=').context("expected ID=VALUE, as in 258=1.5")?;
-    Ok(Reading::new(parse_number(id)?, value.parse::<opennngp::Float>()?.0))
+    Ok(Measurement::new(parse_number(id)?, value.parse::<opennngp::Float>()?.0))
 }
 
 impl OpenNngpArgs {
     pub fn sample() -> Self {
-        Self { records: vec![Reading::new(1, 1.5)] }
+        Self { records: vec![Measurement::new(1, 1.5)] }
     }
 
     pub fn of(bytes: &[u8]) -> Option<Self> {

@@ -160,7 +160,8 @@ impl<'a> Maker<'a> {
 
     pub fn notification(&mut self, fields: NotificationArgs) -> DatagramBuf {
         let mut hash = |given: Option<HashBuf>| given.unwrap_or(self.random.digest().into());
-        let (last_hash, neighbor_hash) = (hash(fields.last_hash), hash(fields.neighbor_hash));
+        let last_hash = hash(fields.last_hash);
+        let neighbor_hash = hash(fields.neighbor_hash);
         let message = MessageBuf::Notification(NotificationBuf {
             chain: fields.chain,
             last_hash,
@@ -199,8 +200,8 @@ impl<'a> Maker<'a> {
         let width = (2 * nodes.len() as i64 - 1) * Timestamp::SECOND;
         let upper =
             fields.upper.or(fields.lower.map(|lower| lower.plus(width))).unwrap_or(self.now);
-        let (lower, salt) =
-            (fields.lower.unwrap_or(upper.plus(-width)), fields.salt.unwrap_or(self.random.salt()));
+        let lower = fields.lower.unwrap_or(upper.plus(-width));
+        let salt = fields.salt.unwrap_or(self.random.salt());
         let plan = ChainPlan {
             creator: &nodes[0],
             relays: &nodes[1..],
@@ -228,7 +229,8 @@ impl<'a> Maker<'a> {
 
     /// From the creator to the sender; at least one.
     fn nodes(&mut self, fields: &ResponseArgs) -> Result<Vec<Identity>> {
-        let (keys, parties) = (&self.keys.0, &fields.parties);
+        let keys = &self.keys.0;
+        let parties = &fields.parties;
         let sender = parties.sender.or(keys.last().map(|key| key.id));
         let two_ends =
             parties.creator.zip(sender).is_some_and(|(creator, sender)| creator != sender);

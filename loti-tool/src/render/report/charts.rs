@@ -25,7 +25,8 @@ pub fn traffic(traffic: &Traffic) -> Markup {
         return html! { p { "The input has no times." } };
     };
     let most = traffic.buckets.values().map(|counts| counts.iter().sum::<u64>()).max().unwrap_or(1);
-    let (step, unit) = ((WIDTH - LEFT) / traffic.span() as f64, (BASE - 10.0) / most as f64);
+    let step = (WIDTH - LEFT) / traffic.span() as f64;
+    let unit = (BASE - 10.0) / most as f64;
     let start = Timestamp(first.saturating_mul(traffic.width));
     let drawing = html! {
         text.faint.end x=(LEFT - 6.0) y="14" { (most) }

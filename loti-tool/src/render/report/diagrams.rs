@@ -38,7 +38,8 @@ pub fn sequence(discovery: &Discovery, names: &Names) -> Markup {
         );
     }
     arrows.sort_by_key(|(origin, ..)| (origin.time, origin.frame));
-    let (left_out, mut lanes) = (arrows.len().saturating_sub(MOST_ARROWS), Vec::new());
+    let left_out = arrows.len().saturating_sub(MOST_ARROWS);
+    let mut lanes = Vec::new();
     arrows.truncate(MOST_ARROWS);
     let x = |lane: usize| 150.0 + COLUMN * lane as f64;
     let placed: Vec<_> = arrows
@@ -74,8 +75,8 @@ pub fn proof(chain: &ChainBuf, signed: bool, names: &Names) -> Markup {
         )
     };
     let places: Vec<_> = chain.records().enumerate().map(place).collect();
-    let (width, height) =
-        (90.0 + (BOX.0 + 22.0) * places.len() as f64, 8.0 + (BOX.1 + 16.0) * lanes.len() as f64);
+    let width = 90.0 + (BOX.0 + 22.0) * places.len() as f64;
+    let height = 8.0 + (BOX.1 + 16.0) * lanes.len() as f64;
     let drawing = html! {
         @for (index, node) in lanes.iter().enumerate() {
             @let y = 8.0 + (BOX.1 + 16.0) * index as f64 + BOX.1 / 2.0;

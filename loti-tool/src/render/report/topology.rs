@@ -47,7 +47,8 @@ pub fn draw(statistics: &Statistics, names: &Names) -> Markup {
 }
 
 fn hop_counts(from: usize, neighbors: &[Vec<usize>]) -> Vec<Option<u32>> {
-    let (mut hops, mut frontier) = (vec![None; neighbors.len()], VecDeque::from([(from, 0)]));
+    let mut hops = vec![None; neighbors.len()];
+    let mut frontier = VecDeque::from([(from, 0)]);
     while let Some((vertex, distance)) = frontier.pop_front() {
         if hops[vertex].is_none() {
             hops[vertex] = Some(distance);
@@ -68,18 +69,23 @@ fn lay_out(count: usize, edges: &[(usize, usize, bool)]) -> Vec<(f64, f64)> {
     let apart = hops.iter().flatten().flatten().max().map_or(1, |most| most + 1);
     // Starting from the distances to two far-apart vertices puts the long axis across the page.
     let farthest = |from: usize| (0..count).max_by_key(|to| hops[from][*to]).unwrap_or(0);
-    let (west, east) = (farthest(0), farthest(farthest(0)));
+    let west = farthest(0);
+    let east = farthest(farthest(0));
     let distance = |a: usize, b: usize| f64::from(hops[a][b].unwrap_or(apart));
     let mut points: Vec<_> = (0..count)
         .map(|at| ((distance(west, at) - distance(east, at)) / 2.0, 0.5 * (at as f64 * 2.4).sin()))
         .collect();
     for _ in 0..200 {
         for moved in 0..count {
-            let (mut x, mut y, mut weights) = (0.0, 0.0, f64::MIN_POSITIVE);
+            let mut x = 0.0;
+            let mut y = 0.0;
+            let mut weights = f64::MIN_POSITIVE;
             for (other, there) in points.iter().enumerate().filter(|(other, _)| *other != moved) {
-                let (dx, dy, wanted) =
-                    (points[moved].0 - there.0, points[moved].1 - there.1, distance(moved, other));
-                let (stretch, weight) = (wanted / dx.hypot(dy).max(1e-6), wanted.powi(-2));
+                let dx = points[moved].0 - there.0;
+                let dy = points[moved].1 - there.1;
+                let wanted = distance(moved, other);
+                let stretch = wanted / dx.hypot(dy).max(1e-6);
+                let weight = wanted.powi(-2);
                 (x, y, weights) = (
                     x + weight * (there.0 + dx * stretch),
                     y + weight * (there.1 + dy * stretch),

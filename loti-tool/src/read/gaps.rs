@@ -10,7 +10,7 @@ use loti_core::internal::unread::Unread;
 use super::input::Input;
 use crate::output;
 
-pub struct Notes<'a> {
+pub struct Gaps<'a> {
     inputs: &'a [Input],
     tell_incomplete: bool,
     /// By input and explanation: how many frames, and the first.
@@ -20,7 +20,7 @@ pub struct Notes<'a> {
     in_doubt: u64,
 }
 
-impl<'a> Notes<'a> {
+impl<'a> Gaps<'a> {
     pub fn new(inputs: &'a [Input], tell_incomplete: bool) -> Self {
         let (unread, incomplete) = Default::default();
         Self { inputs, tell_incomplete, unread, incomplete, in_doubt: 0 }
@@ -57,12 +57,15 @@ impl<'a> Notes<'a> {
             frame.map_or(String::new(), |frame| format!(", from frame {frame}"))
         };
         for ((input, explanation), (frames, first)) in &self.unread {
-            let (input, frames, first) = (label(*input), Count(*frames, "frame"), from(*first));
+            let input = label(*input);
+            let frames = Count(*frames, "frame");
+            let first = from(*first);
             output::warning(format_args!("{input}: could not read {frames}{first}: {explanation}"));
         }
         for ((input, _), (count, first, explanation)) in &self.incomplete {
-            let (input, count, first) =
-                (label(*input), Count(*count, "incomplete datagram"), from(*first));
+            let input = label(*input);
+            let count = Count(*count, "incomplete datagram");
+            let first = from(*first);
             output::warning(format_args!("{input}: {count}{first}: {explanation}"));
         }
         self.in_doubt
