@@ -74,7 +74,7 @@ pub(super) fn walk(
         (Opcode::PROTO_VERSION, _, 16) => Some(walker.versions()),
         (Opcode::SYS_INFO, _, 76) => Some(walker.information()),
         (Opcode::SYS_MEMORY, _, _) if size % POOL == 4 => Some(walker.memory()),
-        (Opcode::CHANNEL_LIST, _, _) if size % CHANNEL_ENTRY == 0 => {
+        (Opcode::CHANNEL_LIST, _, _) if size.is_multiple_of(CHANNEL_ENTRY) => {
             Some(walker.each(", ", Walker::entry))
         }
         (Opcode::CHANNEL_POLL, _, 4) => Some(format!("ready {:#x}", walker.number(&f::READY))),
@@ -89,7 +89,7 @@ pub(super) fn walk(
         (Opcode::CHANNEL_WRITE, _, 8..) => {
             Some(format!("{}, {}", walker.extent(), walker.data(None)))
         }
-        (Opcode::CHANNEL_IOCTL, _, _) if size % 4 == 0 => {
+        (Opcode::CHANNEL_IOCTL, _, _) if size.is_multiple_of(4) => {
             let request = walker.named(&f::IOCTL, ioctls(channel));
             Some(format!(
                 "{request}({})",

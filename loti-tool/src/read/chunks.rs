@@ -147,7 +147,7 @@ fn unpack(reader: ByteSource, protocol: &Protocol) -> Result<(ByteSource, FileKi
     };
     let (is_text, reader) = match magic {
         _ if container::is_capture(magic) => return Ok((reader, FileKind::Capture)),
-        [..b'\t', ..] => (false, reader),
+        [0..b'\t', ..] => (false, reader),
         _ if PROTOCOLS
             .iter()
             .any(|it| it.file_magic.is_some_and(|own| own.starts_with(&magic))) =>

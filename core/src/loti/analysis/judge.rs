@@ -132,6 +132,8 @@ mod tests {
                     bench.beat(time, hosts, true);
                 }
             }
+            // With a link elsewhere in view, the capture is not that of the middle host alone.
+            bench.beat(time, (1, 4), true);
             for hops in (2..=path.len()).filter(|_| time == 10) {
                 bench.ask(time, &path[..hops], &event_of(3), hop_limit);
             }
