@@ -61,7 +61,7 @@ fields! {
     HARDWARE "openmv.info.hardware" "Hardware" Hex { bits: 32 }, "What the board has; the line names it";
     FLASH "openmv.info.flash" "Flash KiB" Unsigned { bits: 32 }, "A size in KiB";
     RAM "openmv.info.ram" "RAM KiB" Unsigned { bits: 32 }, "A size in KiB";
-    FRAME_BUFFER "openmv.info.frame_buffer" "Picture buffer KiB" Unsigned { bits: 32 }, "A size in KiB";
+    FRAME_BUFFER "openmv.info.frame_buffer" "Frame buffer KiB" Unsigned { bits: 32 }, "A size in KiB";
     STREAM_BUFFER "openmv.info.stream_buffer" "Stream buffer KiB" Unsigned { bits: 32 }, "A size in KiB";
     POOL_COUNT "openmv.memory.pools" "Pools" Unsigned { bits: 8 }, "How many memory pools follow";
     POOL "openmv.memory.pool" "Pool" Group, "One memory pool";
