@@ -5,7 +5,17 @@
 
 #define PACKETS_SHOWN 0
 
-static int frame_end = -1;
+static int frame_end = -1, ipv4 = -1, ipv6 = -1;
+
+static uint8_t count_tunnels(packet_info *pinfo)
+{
+    unsigned headers = 0;
+    for (wmem_list_frame_t *layer = wmem_list_head(pinfo->layers); layer; layer = wmem_list_frame_next(layer)) {
+        int id = GPOINTER_TO_INT(wmem_list_frame_data(layer));
+        headers += id == ipv4 || id == ipv6;
+    }
+    return (uint8_t)(headers ? MIN(headers - 1, UINT8_MAX) : 0);
+}
 
 Visit describe_visit(tvbuff_t *tvb, packet_info *pinfo)
 {
@@ -20,6 +30,7 @@ Visit describe_visit(tvbuff_t *tvb, packet_info *pinfo)
         .src_port = (uint16_t)pinfo->srcport,
         .dst_port = (uint16_t)pinfo->destport,
         .vlan = (uint16_t)pinfo->vlan_id,
+        .tunnels = count_tunnels(pinfo),
         .captured = tvb_captured_length(tvb),
         /* A first fragment on its own passes for the whole. */
         .length = pinfo->fragmented ? LENGTH_UNKNOWN : tvb_reported_length(tvb),
@@ -133,5 +144,7 @@ static int end_frame(tvbuff_t *tvb, packet_info *pinfo, proto_tree *tree, void *
 void register_frame_end(int parent)
 {
     frame_end = register_shadow("LOTI's end of capture", "loti_capture_end", parent);
+    ipv4 = proto_get_id_by_filter_name("ip");
+    ipv6 = proto_get_id_by_filter_name("ipv6");
     register_postdissector(create_dissector_handle(end_frame, frame_end));
 }

@@ -6,7 +6,7 @@
 use std::ffi::c_char;
 use std::net::{IpAddr, SocketAddr};
 
-use loti_core::internal::flow::{Carrier, Flow, UsbEndpoint};
+use loti_core::internal::flow::{Carrier, Flow, Hosts, UsbEndpoint};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::packet::{Loss, Shortfall};
 use loti_core::wire::Timestamp;
@@ -140,6 +140,8 @@ pub struct Visit {
     src_port: u16,
     dst_port: u16,
     pub vlan: u16,
+    /// How many IP headers stand before the innermost.
+    pub tunnels: u8,
     bytes: *const u8,
     captured: u32,
     length: u32,
@@ -178,9 +180,9 @@ impl Visit {
         }
     }
 
-    /// The source and the destination, as they stand in an IP header.
-    pub fn addresses(&self) -> [&[u8]; 2] {
-        [&self.src, &self.dst].map(|address| &address[..usize::from(self.address_length).min(16)])
+    /// The innermost, if it is IP.
+    pub fn hosts(&self) -> Option<Hosts> {
+        (self.address_length > 0).then(|| Hosts { src: self.ip(self.src), dst: self.ip(self.dst) })
     }
 
     fn ip(&self, address @ [a, b, c, d, ..]: [u8; 16]) -> IpAddr {

@@ -1,10 +1,12 @@
 //! Turns what Wireshark hands over into what the inspector takes.
 
+use std::net::IpAddr;
 use std::ops::Range;
 
 use bytes::Bytes;
 use loti_core::internal::arrival::{Arrival, Segment};
-use loti_core::internal::ip::Ip;
+use loti_core::internal::flow::Hosts;
+use loti_core::internal::layers::{Ip, Way};
 use loti_core::internal::packet::{Loss, Packet};
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::pieces;
@@ -18,12 +20,15 @@ const ADDRESSES_AT: [usize; 2] = [12, 8];
 pub fn packets(protocol: &Protocol, visit: &Visit) -> Vec<Packet> {
     let bytes = Bytes::copy_from_slice(visit.payload());
     let shortfall = visit.shortfall();
-    let is_datagram = visit.over == Over::Udp;
-    let stays_whole = is_datagram && (shortfall.is_some() || bytes.is_empty());
-    let Some(cut) = protocol.cut.filter(|_| protocol.streaming.is_some() && !stays_whole) else {
-        return vec![Packet { shortfall, ..Packet::new(visit.carrier(), bytes) }];
+    let stream_cut = protocol.cut.filter(|_| protocol.streaming.is_some());
+    let Some(cut) = stream_cut.filter(|_| visit.over != Over::Udp) else {
+        let datagram =
+            Packet { shortfall, tunnels: visit.tunnels, ..Packet::new(visit.carrier(), bytes) };
+        let mut packets = Vec::with_capacity(1);
+        protocol.split(datagram, &mut |packet| packets.push(packet));
+        return packets;
     };
-    let is_torn = !is_datagram && (visit.at_end || shortfall.is_some());
+    let is_torn = visit.at_end || shortfall.is_some();
     let piece = |span: Range<usize>| {
         let is_last = is_torn && span.end == bytes.len();
         Packet {
@@ -31,7 +36,7 @@ pub fn packets(protocol: &Protocol, visit: &Visit) -> Vec<Packet> {
             ..protocol.piece(visit.carrier(), bytes.slice(span), is_last)
         }
     };
-    pieces(cut, &bytes, is_datagram || is_torn).map(piece).collect()
+    pieces(cut, &bytes, is_torn).map(piece).collect()
 }
 
 /// Wireshark joins no USB transfers, so the inspector gets them as they are.
@@ -41,22 +46,30 @@ pub fn transfer(visit: &Visit) -> Arrival {
     Arrival::Segment(Segment { carrier: visit.carrier(), bytes, missing, tcp: None })
 }
 
-/// The frame's innermost IP packet, if it is in the visit's bytes. Wireshark shows no dissector a
-/// fragment or an ICMP header, but it tells the addresses, and those mark the header.
-pub fn ip_packet(visit: &Visit) -> Option<Ip<'_>> {
-    let [src, dst] = visit.addresses();
+/// The IP packet between these hosts, if it is in the visit's bytes. Wireshark shows no dissector
+/// a fragment or an ICMP header, but it tells the addresses, and those mark the header.
+pub fn ip_packet(visit: &Visit, hosts: Hosts) -> Option<Ip<'_>> {
     let bytes = visit.payload();
-    let is_ipv6 = dst.len() > 4;
-    memchr::memchr_iter(*src.first()?, bytes).find_map(|at| {
-        bytes[at..].strip_prefix(src)?.strip_prefix(dst)?;
-        let start = at.checked_sub(ADDRESSES_AT[usize::from(is_ipv6)])?;
-        Ip::parse(&bytes[start..]).filter(|ip| ip.hosts.src == visit.flow().src.ip())
-    })
+    let find = |src: &[u8], dst: &[u8]| {
+        memchr::memchr_iter(src[0], bytes).find_map(|at| {
+            bytes[at..].strip_prefix(src)?.strip_prefix(dst)?;
+            let start = at.checked_sub(ADDRESSES_AT[usize::from(hosts.src.is_ipv6())])?;
+            Ip::parse(&bytes[start..]).filter(|ip| ip.hosts == hosts)
+        })
+    };
+    match (hosts.src, hosts.dst) {
+        (IpAddr::V4(src), IpAddr::V4(dst)) => find(&src.octets(), &dst.octets()),
+        (IpAddr::V6(src), IpAddr::V6(dst)) => find(&src.octets(), &dst.octets()),
+        _ => None,
+    }
+}
+
+pub fn way(visit: &Visit) -> Way {
+    let vlan = (visit.vlan > 0).then_some(visit.vlan);
+    Way { vlan, tunnels: visit.tunnels, ..Way::direct(Loss::Snapped) }
 }
 
 /// What the inspector needs of an IP packet, beyond what the dissectors are handed.
 pub fn unseen(ip: &Ip, visit: &Visit) -> Option<Arrival> {
-    let vlan = (visit.vlan > 0).then_some(visit.vlan);
-    (ip.is_fragment() || ip.is_icmp())
-        .then(|| ip.arrival(vlan, Loss::Snapped, Bytes::copy_from_slice))
+    (ip.is_fragment() || ip.is_icmp()).then(|| ip.arrival(way(visit), Bytes::copy_from_slice))
 }

@@ -10,11 +10,11 @@ use bytes::Bytes;
 use loti_core::inspect::{Inspector, Observation, Recorder};
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::ids::Names;
-use loti_core::internal::ip::IpPayload;
+use loti_core::internal::layers::IpPayload;
 use loti_core::internal::loti::analysis::{Analysis, Hindsight};
 use loti_core::internal::loti::dissect::Loti;
 use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::{Loss, Packet};
+use loti_core::internal::packet::Packet;
 use loti_core::internal::protocol::{Inspected, Protocol, Settings};
 
 use crate::bridge::{Facts, Over, Visit};
@@ -84,15 +84,27 @@ impl Session {
     }
 
     pub fn scan(&mut self, visit: &Visit) -> bool {
-        if self.scanned_frame != visit.frame {
-            let Some(ip) = frames::ip_packet(visit) else { return false };
-            self.scanned_frame = visit.frame;
-            self.joined = match frames::unseen(&ip, visit) {
-                Some(arrival) => self.feed(visit, arrival),
-                // UDP calls no dissector without a byte for it.
-                None => ip.is_bare_udp().then(|| ip.payload(Loss::Snapped, Bytes::copy_from_slice)),
-            };
+        if self.scanned_frame == visit.frame {
+            return true;
         }
+        let innermost = visit.hosts();
+        // A tunnel's last fragment shows only the addresses inside, so its own must be known.
+        let awaited = (visit.tunnels > 0).then(|| self.inspector.recogniser.awaited_hosts());
+        for hosts in awaited.into_iter().flatten().filter(|hosts| Some(*hosts) != innermost) {
+            let outer = frames::ip_packet(visit, hosts).filter(|ip| ip.is_fragment());
+            outer.and_then(|ip| frames::unseen(&ip, visit)).and_then(|it| self.feed(visit, it));
+        }
+        let Some(ip) = innermost.and_then(|hosts| frames::ip_packet(visit, hosts)) else {
+            return false;
+        };
+        self.scanned_frame = visit.frame;
+        self.joined = match frames::unseen(&ip, visit) {
+            Some(arrival) => self.feed(visit, arrival),
+            // UDP calls no dissector without a byte for it.
+            None => {
+                ip.is_bare_udp().then(|| ip.payload(frames::way(visit), Bytes::copy_from_slice))
+            }
+        };
         true
     }
 
@@ -163,7 +175,7 @@ impl Session {
         let Inspector { recogniser, checker, recorder } = inspector;
         self.latest_frame = visit.frame;
         let origin = visit.origin();
-        recogniser.recognise(origin, arrival, &mut |step| {
+        recogniser.recognise_unjoined(origin, arrival, &mut |step| {
             let mut step = checker.check(step);
             let is_current =
                 step.packet().is_some_and(|packet| packet.origin.frame == origin.frame);

@@ -12,7 +12,7 @@ use loti_core::internal::protocol::Inspected;
 
 use crate::cli::inputs::InputArgs;
 use crate::output::Out;
-use crate::read::{Merged, Pipeline, recognise};
+use crate::read::{Merged, Pipeline};
 use crate::render::packets::{PacketStyle, Printer};
 
 #[derive(Parser)]
@@ -54,8 +54,8 @@ impl FileDecoder {
                 packets.push(packet);
             }
         };
-        while let Some((origin, unit)) = inputs.next(&mut || ()) {
-            recognise(&mut recogniser, origin, unit, &mut |step| {
+        while let Some((origin, arrival)) = inputs.next(&mut || ()) {
+            recogniser.recognise(origin, arrival, &mut |step| {
                 recorder.record(checker.check(step), &mut observe)
             });
         }

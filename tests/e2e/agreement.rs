@@ -60,7 +60,7 @@ fn wireshark(tshark: &Tshark, capture: &str) -> Statements {
 }
 
 #[track_caller]
-fn assert_agreement(tshark: &Tshark, capture: &str, case: &str) {
+pub fn assert_agreement(tshark: &Tshark, capture: &str, case: &str) {
     let [ours, theirs] = [command_line(capture), wireshark(tshark, capture)].map(|mut said| {
         // Wireshark cuts a long message short.
         said.iter_mut().for_each(|(.., value)| value.truncate(value.floor_char_boundary(230)));

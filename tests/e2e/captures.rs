@@ -63,7 +63,11 @@ fn compression_and_other_formats_change_nothing() {
         [gzip(&file[..999]), gzip(&file[999..])].concat(),
         zstd::encode_all(&file[..], 3).unwrap(),
     ];
-    for format in ["pcapng", "nsecpcap"] {
+    for packer in ["xz", "lz4"] {
+        let pack = |part: &[u8]| program(packer, &["-c", &scratch.file("part", part)]).bytes;
+        variants.push([pack(&file[..999]), pack(&file[999..])].concat());
+    }
+    for format in ["pcapng", "nsecpcap", "modpcap"] {
         program("editcap", &["-F", format, &name, &scratch.path("converted")]);
         variants.push(fs::read(scratch.path("converted")).unwrap());
     }
@@ -81,7 +85,7 @@ fn compression_and_other_formats_change_nothing() {
         assert_eq!(decode(variant).exits(0).out, plain);
         assert_eq!(tool_with(&["decode", "--json", "-"], variant).exits(0).out, plain);
     }
-    for packed in &variants[..2] {
+    for packed in &variants[..4] {
         decode(&packed[..packed.len() - 99]).exits(2).tells("cut short");
     }
 }
@@ -263,14 +267,14 @@ fn unreadable_frames_are_counted_and_never_pass() {
     let blocks = [
         little.header(),
         little.interface(RAW, 6, 0),
-        little.interface(127, 6, 0),
+        little.interface(147, 6, 0),
         little.packet(0, 1, &packet(&case(3))),
         little.packet(1, 2, b"radio"),
         little.packet(1, 3, b"radio"),
     ];
     tool_with(&["verify", "-"], blocks.concat())
         .exits(3)
-        .tells("could not read 2 frames, from frame 2: link type 127");
+        .tells("could not read 2 frames, from frame 2: link type 147");
     let mut huge = pcap(RAW, &[packet(&case(1)), vec![]]);
     let size = huge.len() - 8;
     huge[size..].fill(0xff);
@@ -278,4 +282,61 @@ fn unreadable_frames_are_counted_and_never_pass() {
         decode(huge).exits(2).tells("damaged after frame 1").tells("past the limit").json().len(),
         1
     );
+}
+
+#[test]
+fn a_format_that_is_not_read_is_named_with_the_command_that_converts_it() {
+    let scratch = Scratch::new();
+    let [capture, foreign] = [sample("pair-signed.pcap"), scratch.path("foreign")];
+    for (format, name) in [
+        ("netmon1", "NetMon 1"),
+        ("netmon2", "NetMon 2"),
+        ("snoop", "snoop"),
+        ("ngsniffer", "Sniffer"),
+        ("ngwsniffer_2_0", "NetXRay"),
+        ("observer", "Observer"),
+        ("visual", "Visual Networks"),
+        ("lanalyzer", "LANalyzer"),
+        ("k12text", "If Wireshark opens it"),
+    ] {
+        program("editcap", &["-F", format, &capture, &foreign]);
+        tool(&["verify", &foreign]).exits(2).tells(name).tells("editcap -F pcapng");
+    }
+    decode(program("bzip2", &["-c", &capture]).bytes).exits(2).tells("bzip2").tells("bzcat");
+}
+
+#[test]
+fn advice_is_given_only_where_the_capture_supports_it() {
+    let scratch = Scratch::new();
+    let pieces = fragments(1, &case(3));
+    let at =
+        |second: u64, frame: &Vec<u8>| ((u64::from(START) + second) * 1_000_000, frame.clone());
+    let id_reused =
+        [at(0, &pieces[0]), at(600, &pieces[0]), at(600, &pieces[1]), at(600, &pieces[2])];
+    let firsts: Vec<_> =
+        (0..5).map(|id| at(u64::from(id) * 10, &fragments(id, &case(3))[0])).collect();
+    let mut overstated = packet(&case(3));
+    overstated[24] += 1;
+    for (frames, cause) in [
+        (&id_reused[..], "fragment is missing"),
+        (&[at(0, &pieces[0]), at(0, &pieces[2])], "fragment is missing"),
+        (&[at(0, &pieces[0])], "fragment is missing"),
+        (&firsts, "capture filter"),
+        (&[at(0, &packet(&case(1))), at(0, &overstated)], "UDP header claims more"),
+    ] {
+        let [capture, copy] =
+            [scratch.file("capture", timed_pcap(RAW, frames)), scratch.path("copy")];
+        tool(&["decode", &capture, "-w", &copy]).exits(0);
+        for file in [capture, copy] {
+            let said = tool(&["verify", &file]).exits(3).out;
+            for blame in
+                ["fragment is missing", "capture filter", "snap length", "UDP header claims more"]
+            {
+                assert_eq!(said.contains(blame), blame == cause, "{file}: {said}");
+            }
+        }
+    }
+    assert!(!decode(pcap(RAW, &[])).tells("no frames at all").err.contains("--port"));
+    assert!(!decode(pcap(1, &[vec![0x88; 60]])).tells("in 1 frame").err.contains("--port"));
+    decode(pcap(RAW, &[packet(b"noise")])).tells("--port");
 }

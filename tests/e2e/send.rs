@@ -83,3 +83,14 @@ fn what_cannot_be_sent_is_an_error_that_says_so() {
     tool(&["send", &sample("pair-signed.pcap")]).exits(2).tells("--to");
     tool(&["send", "--hex", "00", "--to", &unused_address("127.0.0.1")]).exits(2).tells("refused");
 }
+
+#[test]
+fn a_long_run_at_full_speed_is_told_of_pacing() {
+    let (_node, to) = listener("127.0.0.1");
+    let advises = |options: &[&str]| {
+        let args = [&["send", "--hex", "00", "--to", &to], options].concat();
+        tool(&args).exits(0).err.contains("--rate")
+    };
+    assert!(advises(&["--count", "300"]));
+    assert!(!advises(&["--count", "300", "--rate", "100000"]) && !advises(&[]));
+}

@@ -5,12 +5,14 @@ use bytes::Bytes;
 use super::flow::{Carrier, Hosts, IcmpError};
 use super::packet::Packet;
 use super::protocol::Protocol;
-use super::unread::Unread;
+use super::unread::{Unread, Wrapper};
 
 /// One thing that an input holds.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Arrival {
+    /// A record of a capture.
+    Frame(Frame),
     /// A UDP datagram, of whatever protocol.
     Datagram(Packet),
     /// A packet whose protocol is known.
@@ -21,14 +23,38 @@ pub enum Arrival {
     Icmp(IcmpError, Bytes),
     /// Some bytes of a stream.
     Segment(Segment),
+    /// The rest of a frame that was not followed to its end.
+    Opaque(Opaque),
     /// A frame that could not be read.
     Unread(Unread),
     /// Time has passed, as any other frame shows.
     Time,
     /// Somebody is watching: hold nothing back for fragments that are still missing.
     Hurry,
-    /// The input has ended.
+    /// The capture has ended.
     End,
+}
+
+/// One record of a capture.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// As pcap numbers it.
+    pub link_type: u32,
+    /// As far as it was captured.
+    pub data: Bytes,
+    /// It was longer on the wire.
+    pub snapped: bool,
+}
+
+/// Bytes of a kind that is not read.
+#[derive(Clone, Debug)]
+pub struct Opaque {
+    /// What kind.
+    pub wrapper: Wrapper,
+    /// As far as they were captured.
+    pub bytes: Bytes,
+    /// How many frames brought them.
+    pub frames: u16,
 }
 
 /// A part of an IP packet.
@@ -44,6 +70,10 @@ pub struct Fragment {
     pub bytes: Bytes,
     /// The size on the wire.
     pub length: usize,
+    /// How many IP packets are wrapped around it.
+    pub tunnels: u8,
+    /// How many frames brought it: more than one, if a tunnel's packet was itself in fragments.
+    pub frames: u16,
 }
 
 /// What the fragments of one IP packet share. As in Wireshark, each VLAN has its own copy.
@@ -53,6 +83,8 @@ pub struct FragmentKey {
     pub hosts: Hosts,
     /// The id in its header.
     pub id: u32,
+    /// The number of the protocol that it carries.
+    pub protocol: u8,
     /// The outermost tag.
     pub vlan: Option<u16>,
 }

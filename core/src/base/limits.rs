@@ -25,6 +25,7 @@ macro_rules! limits {
 limits! {
     RECORD_BYTES 4 << 20, "bytes in one record of a capture" "the capture is refused as damaged";
     INTERFACES 65_536, "interfaces in one pcapng section" "the capture is refused as damaged";
+    TUNNELS 8, "tunnels around one packet" "LOTI deeper down is an unread frame";
     PROOF_BYTES 1 << 20, "bytes in a proof file, or in `--content`" "the file is refused";
     TEXT_BYTES 4 << 20, "bytes in one JSON object or hex line" "the input is refused";
     JSON_DEPTH 16, "levels of nesting in JSON" "the input is refused";

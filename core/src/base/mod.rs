@@ -8,11 +8,11 @@ pub mod flow;
 pub mod hex;
 pub mod ids;
 #[allow(missing_docs)]
-pub mod ip;
-#[allow(missing_docs)]
 pub mod json;
 #[allow(missing_docs)]
 pub mod labels;
+#[allow(missing_docs)]
+pub mod layers;
 #[allow(missing_docs)]
 pub mod limits;
 pub(crate) mod maps;

@@ -7,6 +7,9 @@ use super::time::Timestamp;
 pub struct Origin {
     /// Which of the inputs.
     pub input: u32,
+    /// Which recording. Inputs that follow one another, as rotated files do, share the number of
+    /// the first; any other has its own.
+    pub capture: u32,
     /// As Wireshark numbers it.
     pub frame: Option<u64>,
     /// On the clock of the host that captured it.
@@ -29,6 +32,6 @@ impl Origin {
 
     /// Nanoseconds since `earlier`, if both are on one capture's clock.
     pub fn since(self, earlier: Self) -> Option<i64> {
-        Some(self.time?.since(earlier.time?)).filter(|_| self.input == earlier.input)
+        Some(self.time?.since(earlier.time?)).filter(|_| self.capture == earlier.capture)
     }
 }

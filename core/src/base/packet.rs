@@ -19,6 +19,8 @@ pub struct Packet {
     pub shortfall: Option<Shortfall>,
     /// How many IP fragments brought it; 0 if it came whole.
     pub fragments: u16,
+    /// How many IP packets are wrapped around its own.
+    pub tunnels: u8,
     /// Where it starts in the bytes that completed it; `None` if it began before them.
     pub offset: Option<usize>,
     /// It is a file of its protocol's own format, which no datagram carries.
@@ -40,8 +42,10 @@ pub struct Shortfall {
 pub enum Loss {
     /// The capture's snap length cut them.
     Snapped,
-    /// The capture has no later fragment of any datagram.
+    /// The capture has no later fragment of any datagram, though it had the chance.
     Filtered,
+    /// Only the first IP fragment came, and nothing shows whether the capture takes later ones.
+    FirstOnly,
     /// An IP fragment never came.
     LostFragment,
     /// The UDP header claims more than the frame ever held.
@@ -82,7 +86,7 @@ impl Packet {
                  'udp port {port} or ip[6:2] & 0x1fff != 0 or ip6[6] == 44'",
                 port = self.flow().map_or(0, |flow| flow.dst.port()),
             ),
-            Loss::LostFragment => f.write_str(
+            Loss::LostFragment | Loss::FirstOnly => f.write_str(
                 "an IP fragment is missing. The network lost it, or the capture dropped it or \
                  ended too soon; `tcpdump -B 16384` drops fewer",
             ),

@@ -14,7 +14,7 @@ use super::json::{Members, Shape};
 use super::limits::Limit;
 use super::origin::Origin;
 use super::packet::{Loss, Packet, Shortfall};
-use super::stream::Cut;
+use super::stream::{Cut, pieces};
 use super::tree::Tree;
 
 /// All that generic code knows of one protocol.
@@ -50,6 +50,8 @@ pub struct Marks {
     pub has_shape: fn(&[u8], Option<usize>) -> bool,
     /// Whether a payload was cut before its shape could be told.
     pub is_too_short: fn(&[u8]) -> bool,
+    /// The size of each packet but the last, if GRO or GSO has put several into this payload.
+    pub merged_size: fn(&[u8]) -> Option<usize>,
     /// Whether the shape is rare enough to be looked for unasked.
     pub is_sought: bool,
     pub scope: Scope,
@@ -253,6 +255,27 @@ impl Protocol {
     pub fn given(&self, payload: Vec<u8>) -> Packet {
         let is_file = self.file_magic.is_some_and(|magic| payload.starts_with(magic));
         Packet { is_file, ..Packet::new(Carrier::Bare, payload) }
+    }
+
+    /// Hands on each packet of a datagram: itself, unless it holds several.
+    pub fn split(&self, datagram: Packet, take: &mut impl FnMut(Packet)) {
+        let part = |span: std::ops::Range<usize>| Packet {
+            offset: datagram.offset.map(|offset| offset + span.start),
+            payload: datagram.payload.slice(span),
+            ..datagram
+        };
+        let length = datagram.payload.len();
+        if datagram.shortfall.is_some() || datagram.is_file || length == 0 {
+            take(datagram);
+        } else if let Some(cut) = self.cut.filter(|_| self.streaming.is_some()) {
+            pieces(cut, &datagram.payload, true).map(part).for_each(take);
+        } else if let Some(size) = (self.marks.merged_size)(&datagram.payload) {
+            for start in (0..length).step_by(size) {
+                self.split(part(start..length.min(start + size)), take);
+            }
+        } else {
+            take(datagram);
+        }
     }
 
     /// A packet that was cut from a stream. `is_last` if the stream ends after it, or has a gap.

@@ -1,13 +1,85 @@
 //! Why a frame could not be read.
 
+use std::fmt;
+
 use super::flow::Hosts;
+use super::limits;
+
+/// Something that may hold an IP packet, and that is not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wrapper {
+    /// As pcap numbers it.
+    LinkType(u32),
+    /// A protocol over Ethernet.
+    EtherType(u16),
+    /// A protocol over IP.
+    IpProtocol(u8),
+    /// A datagram to or from this port.
+    UdpPort(u16),
+    /// A connection to or from this port.
+    TcpPort(u16),
+    /// More tunnels than the limit.
+    TooDeep,
+    /// Any other.
+    Named(&'static str),
+}
+
+impl Wrapper {
+    /// For a datagram between these ports: the one with a name, or else the lower.
+    pub(crate) fn of_udp(ports: [u16; 2]) -> Self {
+        let named = ports.map(Self::UdpPort).into_iter().find(|port| port.name().is_some());
+        named.unwrap_or(Self::UdpPort(ports[0].min(ports[1])))
+    }
+
+    fn name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::EtherType(0x88e7) => "PBB",
+            Self::EtherType(0x894f) => "NSH",
+            Self::IpProtocol(1 | 58) => "ICMP",
+            Self::IpProtocol(50) => "ESP",
+            Self::IpProtocol(97) => "EtherIP",
+            Self::IpProtocol(115) | Self::UdpPort(1701) => "L2TP",
+            Self::IpProtocol(137) | Self::UdpPort(6635) => "MPLS",
+            Self::UdpPort(2152) => "GTP-U",
+            Self::UdpPort(3544) => "Teredo",
+            Self::UdpPort(4754) => "GRE",
+            Self::UdpPort(4790) => "VXLAN-GPE",
+            Self::UdpPort(5247) => "CAPWAP",
+            Self::UdpPort(6343) => "sFlow",
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Wrapper {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::LinkType(number) => write!(f, "link type {number}"),
+            Self::EtherType(number) => write!(f, "EtherType {number:#06x}"),
+            Self::IpProtocol(number) => write!(f, "IP protocol {number}"),
+            Self::UdpPort(port) => write!(f, "UDP port {port}"),
+            Self::TcpPort(port) => write!(f, "TCP port {port}"),
+            Self::TooDeep => write!(f, "a nest of more than {} tunnels", limits::TUNNELS.most),
+            Self::Named(name) => f.write_str(name),
+        }?;
+        self.name().map_or(Ok(()), |name| write!(f, " ({name})"))
+    }
+}
 
 /// Why a frame could not be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unread {
-    /// It is wrapped in something that the front end does not read, as this text explains.
-    Wrapped(String),
+    /// What looks like a packet to judge stands in something that is not read.
+    Wrapped {
+        /// That something.
+        wrapper: Wrapper,
+        /// How many.
+        frames: u16,
+    },
+    /// Its link type is not read, and nothing in it looks like ordinary traffic.
+    UnknownLink(u32),
     /// Cut before it could be told whether this is LOTI.
     CutHeaders,
     /// Its link, IP or UDP header makes no sense.
@@ -39,7 +111,9 @@ impl Unread {
     /// How many frames this is about.
     pub fn frames(&self) -> u64 {
         match *self {
-            Self::Headless { frames, .. } | Self::Foreign { frames } => frames.into(),
+            Self::Wrapped { frames, .. }
+            | Self::Headless { frames, .. }
+            | Self::Foreign { frames } => frames.into(),
             _ => 1,
         }
     }
@@ -52,7 +126,14 @@ impl Unread {
     /// The cause and the remedy.
     pub fn explain(&self) -> String {
         match self {
-            Self::Wrapped(explanation) => explanation.clone(),
+            Self::Wrapped { wrapper, .. } => format!(
+                "they hold what looks like LOTI inside {wrapper}, which is not read. Capture on \
+                 a node's own interface, or open the file in Wireshark with the plugin"
+            ),
+            Self::UnknownLink(number) => format!(
+                "link type {number} is not supported. Capture on an Ethernet or loopback \
+                 interface, or with `tcpdump -i any`; or open the file in Wireshark with the plugin"
+            ),
             Self::CutHeaders => "the capture's snap length left too little to tell whether they \
                                  are LOTI. Capture again with `tcpdump -s 0`"
                 .into(),
@@ -65,7 +146,7 @@ impl Unread {
             Self::Headless { .. } => "they are IP fragments of datagrams whose first fragment is \
                                       missing: it was lost, or sent before the capture began"
                 .into(),
-            Self::Foreign { .. } => "they are IP fragments of other UDP traffic that never completed".into(),
+            Self::Foreign { .. } => "they are IP fragments of other traffic that never completed".into(),
         }
     }
 }

@@ -90,6 +90,15 @@ impl Claims {
         self.forced(flow).or(found)
     }
 
+    /// Whether a datagram on a tunnel's port is no tunnel's, by its shape or the user's word.
+    pub fn is_plainly_ours(&self, packet: &Packet) -> bool {
+        let has_shape = |protocol: &&Protocol| {
+            protocol.marks.is_sought
+                && (protocol.marks.has_shape)(&packet.payload, Some(packet.length()))
+        };
+        PROTOCOLS.iter().any(has_shape) || packet.flow().is_some_and(|it| self.forced(it).is_some())
+    }
+
     pub fn reached(&self) -> Option<Limit> {
         self.known.reached()
     }

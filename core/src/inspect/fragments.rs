@@ -5,35 +5,39 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::Bytes;
 use etherparse::defrag::IpDefragBuf;
 use etherparse::{IpFragOffset, IpNumber};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::step::{Recognised, Step, StepContent, Ticket};
-use crate::base::arrival::{Arrival, Fragment, FragmentKey};
-use crate::base::ip::IpPayload;
+use crate::base::arrival::{Fragment, FragmentKey};
+use crate::base::flow::Hosts;
+use crate::base::layers::{IpPayload, Way};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::packet::Loss;
 use crate::base::time::Timestamp;
 use crate::base::unread::Unread;
 
-/// How long Linux waits for the rest of a datagram.
-const TIMEOUT: i64 = 30 * Timestamp::SECOND;
+/// How long Linux waits for the rest of a datagram: over IPv4, and over IPv6.
+const TIMEOUTS: [i64; 2] = [30 * Timestamp::SECOND, 60 * Timestamp::SECOND];
+/// So many first fragments with no later one between them are a filter's work, and no chance.
+const LONE_FIRSTS: u32 = 3;
 /// How many whole datagrams are kept to tell a repeated fragment from a new one.
 const REMEMBERED: usize = 16;
 
-/// An input, and a packet in it.
+/// A capture, and a packet in it.
 type PacketKey = (u32, FragmentKey);
+/// Which timeout it has, and its place in the order of arrival.
+type Place = (usize, u64);
 
 #[derive(Clone, Default)]
 pub(super) struct Reassembly {
-    /// By order of arrival.
-    pending: BTreeMap<u64, Pending>,
-    arrival_of: HashMap<PacketKey, u64>,
+    pending: BTreeMap<Place, Pending>,
+    places: HashMap<PacketKey, Place>,
     arrivals: u64,
     bytes: usize,
     completed: VecDeque<(PacketKey, Bytes)>,
-    /// The inputs that have a fragment other than a first.
-    with_later_fragments: HashSet<u32>,
+    /// For each capture, how many first fragments it has; `None` once it has a later one.
+    lone_firsts: HashMap<u32, Option<u32>>,
 }
 
 #[derive(Clone)]
@@ -44,6 +48,7 @@ struct Pending {
     cut_at: Option<usize>,
     origin: Origin,
     frames: u16,
+    tunnels: u8,
     /// Its place in the output, should it never complete. A mere repeat of fragments has none.
     ticket: Option<Ticket>,
 }
@@ -52,8 +57,17 @@ struct Pending {
 pub(super) struct Lost {
     pub origin: Origin,
     pub ticket: Option<Ticket>,
-    /// What can be made of its start.
-    pub rest: Arrival,
+    pub rest: Remains,
+}
+
+pub(super) enum Remains {
+    Start {
+        payload: IpPayload,
+        is_snapped: bool,
+    },
+    Unread(Unread),
+    /// It was a mere repeat of fragments.
+    Nothing,
 }
 
 impl Reassembly {
@@ -64,22 +78,25 @@ impl Reassembly {
         fragment: &Fragment,
         emit: &mut dyn FnMut(Step<Recognised>),
     ) -> Option<IpPayload> {
-        let key = (origin.input, fragment.key);
-        self.with_later_fragments.extend((fragment.offset > 0).then_some(origin.input));
+        let key = (origin.capture, fragment.key);
+        let firsts = self.lone_firsts.entry(origin.capture).or_insert(Some(0));
+        let is_new = !self.places.contains_key(&key);
+        *firsts =
+            firsts.filter(|_| fragment.offset == 0).map(|it| it.saturating_add(is_new.into()));
         let repeats = self.completed.iter().any(|(other, whole)| {
             *other == key
                 && whole
                     .get(fragment.offset..)
                     .is_some_and(|rest| rest.starts_with(&fragment.bytes))
         });
-        let arrival = *self.arrival_of.entry(key).or_insert_with(|| {
+        let place = *self.places.entry(key).or_insert_with(|| {
             self.arrivals += 1;
-            self.arrivals
+            (fragment.key.hosts.src.is_ipv6().into(), self.arrivals)
         });
-        let pending = self.pending.entry(arrival).or_insert_with(|| Pending::new(key, origin));
+        let pending = self.pending.entry(place).or_insert_with(|| Pending::new(key, origin));
         if pending.ticket.is_none() && !repeats {
             pending.origin = origin;
-            emit(Step::new(origin, StepContent::Reserve(*pending.ticket.insert(Ticket(arrival)))));
+            emit(Step::new(origin, StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
         }
         self.bytes -= pending.buffer.data().len();
         let fault = pending.add(fragment);
@@ -87,7 +104,7 @@ impl Reassembly {
         if let Err(unread) = fault {
             emit(Step::new(origin, StepContent::Unread(unread)));
         }
-        let pending = pending.buffer.is_complete().then(|| self.remove(arrival))??;
+        let pending = pending.buffer.is_complete().then(|| self.remove(place))??;
         emit(Step { redeems: pending.ticket, ..Step::new(origin, StepContent::Nothing) });
         let loss = pending.cut_at.map_or(Loss::Overstated, |_| Loss::Snapped);
         let payload = pending.into_payload(loss);
@@ -96,47 +113,69 @@ impl Reassembly {
         Some(payload)
     }
 
-    /// The oldest, if its time is up.
+    /// The oldest over IPv4, and the oldest over IPv6.
+    fn oldest(&self) -> impl Iterator<Item = (Place, &Pending)> {
+        let first = |family| self.pending.range((family, 0)..(family + 1, 0)).next();
+        (0..TIMEOUTS.len()).filter_map(first).map(|(place, pending)| (*place, pending))
+    }
+
+    pub fn awaited_hosts(&self) -> Vec<Hosts> {
+        let newest =
+            |family| self.pending.range((family, 0)..(family + 1, 0)).rev().take(REMEMBERED);
+        let mut hosts = Vec::new();
+        for (_, pending) in (0..TIMEOUTS.len()).flat_map(newest) {
+            hosts.extend(Some(pending.key.1.hosts).filter(|it| !hosts.contains(it)));
+        }
+        hosts
+    }
+
+    /// One whose time is up.
     pub fn expired(&mut self, now: Option<Timestamp>) -> Option<Lost> {
-        let (&arrival, oldest) = self.pending.first_key_value()?;
-        (now?.since(oldest.origin.time?) > TIMEOUT).then(|| self.give_up(arrival))?
+        let now = now.filter(|_| !self.pending.is_empty())?;
+        let (place, _) = self.oldest().find(|((family, _), pending)| {
+            pending.origin.time.is_some_and(|then| now.since(then) > TIMEOUTS[*family])
+        })?;
+        self.give_up(place, false)
     }
 
     /// The oldest, if there are too many.
     pub fn excess(&mut self) -> Option<(Limit, Lost)> {
         let uses = [(limits::FRAGMENTED, self.pending.len()), (limits::FRAGMENT_BYTES, self.bytes)];
         let (limit, _) = uses.into_iter().find(|(limit, used)| *used > limit.most)?;
-        Some((limit, self.give_up(*self.pending.first_key_value()?.0)?))
+        let (place, _) = self.oldest().min_by_key(|((_, arrival), _)| *arrival)?;
+        Some((limit, self.give_up(place, false)?))
     }
 
-    pub fn end_input(&mut self, input: u32) -> Vec<Lost> {
-        let own = self.pending.iter().filter(|(_, pending)| pending.origin.input == input);
-        let arrivals: Vec<_> = own.map(|(arrival, _)| *arrival).collect();
-        arrivals.into_iter().filter_map(|arrival| self.give_up(arrival)).collect()
+    /// `last` is the capture's last frame.
+    pub fn end_capture(&mut self, last: Origin) -> Vec<Lost> {
+        let own = self.pending.iter().filter(|(_, it)| it.origin.capture == last.capture);
+        let went_on = |origin: Origin| (origin.input, origin.frame) != (last.input, last.frame);
+        let own: Vec<_> = own.map(|(place, it)| (*place, went_on(it.origin))).collect();
+        own.into_iter().filter_map(|(place, went_on)| self.give_up(place, went_on)).collect()
     }
 
-    fn remove(&mut self, arrival: u64) -> Option<Pending> {
-        let pending = self.pending.remove(&arrival)?;
-        self.arrival_of.remove(&pending.key);
+    fn remove(&mut self, place: Place) -> Option<Pending> {
+        let pending = self.pending.remove(&place)?;
+        self.places.remove(&pending.key);
         self.bytes -= pending.buffer.data().len();
         Some(pending)
     }
 
-    fn give_up(&mut self, arrival: u64) -> Option<Lost> {
-        let pending = self.remove(arrival)?;
+    /// `all_is_seen` if the capture has ended, and not just where the rest would have come.
+    fn give_up(&mut self, place: Place, all_is_seen: bool) -> Option<Lost> {
+        let pending = self.remove(place)?;
         let Pending { origin, ticket, frames, key: (_, FragmentKey { hosts, .. }), .. } = pending;
         let has_start = pending.buffer.sections().iter().any(|section| section.start == 0);
         let is_snapped = pending.cut_at.is_some();
-        let loss = if self.with_later_fragments.contains(&origin.input) {
-            Loss::LostFragment
-        } else {
-            Loss::Filtered
+        let loss = match self.lone_firsts.get(&origin.capture).copied().flatten() {
+            Some(count) if all_is_seen || count >= LONE_FIRSTS => Loss::Filtered,
+            Some(_) => Loss::FirstOnly,
+            None => Loss::LostFragment,
         };
-        let rest = match pending.into_payload(loss).arrival() {
-            _ if ticket.is_none() => Arrival::Time,
-            _ if !has_start => Arrival::Unread(Unread::Headless { hosts, frames }),
-            Arrival::Unread(_) => Arrival::Unread(Unread::headers(is_snapped)),
-            rest => rest,
+        let rest = match (ticket, has_start) {
+            (None, _) => Remains::Nothing,
+            (_, false) => Remains::Unread(Unread::Headless { hosts, frames }),
+            (_, true) => Remains::Start { payload: pending.into_payload(loss), is_snapped },
         };
         Some(Lost { origin, ticket, rest })
     }
@@ -145,7 +184,7 @@ impl Reassembly {
 impl Pending {
     fn new(key: PacketKey, origin: Origin) -> Self {
         let buffer = IpDefragBuf::new(IpNumber::UDP, Vec::new(), Vec::new());
-        Self { key, buffer, cut_at: None, origin, frames: 0, ticket: None }
+        Self { key, buffer, cut_at: None, origin, frames: 0, tunnels: 0, ticket: None }
     }
 
     fn add(&mut self, fragment: &Fragment) -> Result<(), Unread> {
@@ -170,7 +209,8 @@ impl Pending {
         }
         let offset = IpFragOffset::try_new((start / 8) as u16).map_err(|_| Unread::BadFragment)?;
         self.buffer.add(offset, fragment.more, &bytes).map_err(|_| Unread::BadFragment)?;
-        self.frames = self.frames.saturating_add(1);
+        self.frames = self.frames.saturating_add(fragment.frames);
+        self.tunnels = self.tunnels.max(fragment.tunnels);
         if fragment.bytes.len() < fragment.length {
             let cut_at = start + fragment.bytes.len();
             self.cut_at = Some(self.cut_at.map_or(cut_at, |earlier| earlier.min(cut_at)));
@@ -186,14 +226,8 @@ impl Pending {
         data.truncate(
             first.map_or(0, |first| first.end.into()).min(self.cut_at.unwrap_or(usize::MAX)),
         );
-        let hosts = self.key.1.hosts;
-        IpPayload {
-            hosts,
-            number: IpNumber::UDP,
-            bytes: data.into(),
-            length,
-            loss,
-            fragments: self.frames,
-        }
+        let FragmentKey { hosts, protocol, vlan, .. } = self.key.1;
+        let way = Way { vlan, loss, tunnels: self.tunnels, fragments: self.frames };
+        IpPayload { hosts, number: protocol.into(), bytes: data.into(), length, way }
     }
 }

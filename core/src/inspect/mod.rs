@@ -32,6 +32,7 @@ mod checker;
 mod claims;
 mod fragments;
 mod lines;
+mod net;
 mod order;
 mod protocols;
 mod recogniser;
@@ -40,18 +41,18 @@ mod step;
 mod streams;
 mod tcp;
 
-pub use crate::base::arrival::{Arrival, Fragment, FragmentKey, Segment, TcpPlace};
+pub use crate::base::arrival::{Arrival, Fragment, FragmentKey, Frame, Opaque, Segment, TcpPlace};
 pub use crate::base::flow::{Carrier, Flow, Hosts, IcmpError, UsbEndpoint};
 pub use crate::base::ids::Names;
 pub use crate::base::origin::Origin;
 pub use crate::base::packet::{Loss, Packet, Shortfall};
 pub use crate::base::protocol::{Conclusion, Inspected, Settings};
-pub use crate::base::unread::Unread;
+pub use crate::base::unread::{Unread, Wrapper};
 pub use checker::Checker;
 #[doc(hidden)]
 pub use lines::{read_line, write_line};
 pub use protocols::PROTOCOLS;
-pub use recogniser::Recogniser;
+pub use recogniser::{OtherTraffic, Recogniser};
 pub use recorder::{Observation, Recorder};
 pub use step::{Recognised, Step};
 
@@ -82,15 +83,13 @@ impl Inspector {
         observe: &mut dyn FnMut(Observation),
     ) {
         let mut record = |step| self.recorder.record(self.checker.check(step), observe);
-        if let Some(joined) = self.recogniser.recognise(origin, arrival, &mut record) {
-            self.inspect(origin, joined.arrival(), observe);
-        }
+        self.recogniser.recognise(origin, arrival, &mut record);
     }
 
     /// Ends every input, and settles all that is still open.
     pub fn finish(&mut self, observe: &mut dyn FnMut(Observation)) {
-        for input in self.recogniser.open_inputs() {
-            self.inspect(Origin { input, ..Origin::default() }, Arrival::End, observe);
+        for origin in self.recogniser.open_captures() {
+            self.inspect(origin, Arrival::End, observe);
         }
         self.recorder.finish(observe);
     }

@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 
 use super::checker::Checker;
 use super::claims::Claims;
-use super::fragments::{Lost, Reassembly};
+use super::fragments::{Lost, Reassembly, Remains};
+use super::net;
 use super::protocols::PROTOCOLS;
 use super::step::{Recognised, Step, StepContent};
 use super::streams::{InStream, Streams};
-use crate::base::arrival::{Arrival, Fragment};
-use crate::base::flow::Flow;
-use crate::base::ip::IpPayload;
+use crate::base::arrival::{Arrival, Fragment, Opaque, Segment};
+use crate::base::flow::{Flow, Hosts};
+use crate::base::layers::{IpPayload, tunnelled};
 use crate::base::origin::Origin;
 use crate::base::packet::{Loss, Packet};
 use crate::base::protocol::{Notice, Protocol, Settings};
-use crate::base::stream::pieces;
-use crate::base::time::Timestamp;
-use crate::base::unread::Unread;
+use crate::base::unread::{Unread, Wrapper};
 
 /// Takes each step as it is found.
 type Emit<'a> = &'a mut dyn FnMut(Step<Recognised>);
@@ -29,15 +28,25 @@ pub struct Recogniser {
     streams: Streams,
     checker: Checker,
     whole_datagrams: bool,
-    inputs: BTreeMap<u32, Progress>,
+    captures: BTreeMap<u32, Progress>,
     packets: u64,
+    other: OtherTraffic,
 }
 
-/// How far one input has got.
+/// What was passed over, since it belongs to no protocol that is looked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OtherTraffic {
+    /// Of any kind.
+    pub frames: u64,
+    /// Whether a UDP datagram or a TCP segment was among them.
+    pub has_ports: bool,
+}
+
+/// How far one capture has got.
 #[derive(Clone, Default)]
 struct Progress {
-    latest: Option<Timestamp>,
-    frame: Option<u64>,
+    /// Its latest input and frame, and its latest time.
+    reached: Origin,
     /// In that frame or, without frames, in all.
     packets: u32,
 }
@@ -50,52 +59,76 @@ impl Recogniser {
             streams: Streams::default(),
             checker,
             whole_datagrams: settings.whole_datagrams,
-            inputs: BTreeMap::new(),
+            captures: BTreeMap::new(),
+            other: OtherTraffic::default(),
             packets: 0,
         }
     }
 
-    /// Hands on what the arrival holds, which may be nothing or several packets. A fragment that
-    /// completes its IP packet gives that back, for the caller to make the next arrival of.
-    #[must_use]
-    pub fn recognise(&mut self, origin: Origin, arrival: Arrival, emit: Emit) -> Option<IpPayload> {
-        let progress = self.inputs.entry(origin.input).or_default();
-        self.claims.latest_frame = self.claims.latest_frame.max(origin.frame.unwrap_or(0));
-        progress.latest = progress.latest.max(origin.time);
-        if origin.frame.is_some()
-            && std::mem::replace(&mut progress.frame, origin.frame) != origin.frame
-        {
-            progress.packets = 0;
+    /// Hands on what the arrival holds, which may be nothing or several packets.
+    pub fn recognise(&mut self, origin: Origin, mut arrival: Arrival, emit: Emit) {
+        while let Some(joined) = self.recognise_unjoined(origin, arrival, emit) {
+            arrival = joined.arrival();
         }
+    }
+
+    /// The same, for a front end that joins fragments too. A fragment that completes its IP packet
+    /// gives that back.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn recognise_unjoined(
+        &mut self,
+        origin: Origin,
+        arrival: Arrival,
+        emit: Emit,
+    ) -> Option<IpPayload> {
+        self.claims.latest_frame = self.claims.latest_frame.max(origin.frame.unwrap_or(0));
+        let Progress { reached, packets } = self.captures.entry(origin.capture).or_default();
+        if origin.input != reached.input
+            || (origin.frame.is_some() && origin.frame != reached.frame)
+        {
+            *packets = 0;
+        }
+        let frame = origin.frame.or(reached.frame);
+        *reached = Origin { frame, time: reached.time.max(origin.time), ..origin };
         while let Some(lost) = self.reassembly.expired(origin.time) {
             self.give_up(lost, emit);
         }
         let mut pass = |content| emit(Step::new(origin, content));
-        match arrival {
+        match self.unwrap(arrival) {
             Arrival::Datagram(packet) => self.datagram(origin, packet, emit),
+            Arrival::Packet(protocol, packet) if self.whole_datagrams => {
+                self.packet(origin, protocol, packet, emit)
+            }
             Arrival::Packet(protocol, packet) => self.split(origin, protocol, packet, emit),
             Arrival::Fragment(fragment) => return self.fragment(origin, &fragment, emit),
-            Arrival::Segment(segment) => {
-                let forced = segment.carrier.flow().and_then(|flow| self.claims.forced(flow));
-                let named = forced.or(self.claims.synced(&segment.bytes));
-                if self.claims.only.is_none_or(|only| only.streaming.is_some()) {
-                    let found = self.streams.add(origin, &segment, named);
-                    self.hand_on(found, emit);
-                }
-            }
+            Arrival::Segment(segment) => self.segment(origin, segment, emit),
             Arrival::Icmp(error, quoted) => {
+                self.other.frames += 1;
                 let is_ours =
                     |protocol: &&Protocol| self.claims.knows(protocol, u64::MAX, error.about);
                 if PROTOCOLS.iter().any(is_ours) || self.claims.forced(error.about).is_some() {
                     pass(StepContent::Notice(Notice::Icmp(error, quoted)));
                 }
             }
+            Arrival::Opaque(opaque) => self.pass_over(origin, &opaque, None, emit),
             Arrival::Unread(unread) => pass(StepContent::Unread(unread)),
-            Arrival::Time => {}
+            Arrival::Frame(_) | Arrival::Time => {}
             Arrival::Hurry => pass(StepContent::Hurry),
-            Arrival::End => self.end(origin.input, emit),
+            Arrival::End => self.end(origin.capture, emit),
         }
         None
+    }
+
+    /// The ends of the latest IP packets that still lack a fragment.
+    #[doc(hidden)]
+    pub fn awaited_hosts(&self) -> Vec<Hosts> {
+        self.reassembly.awaited_hosts()
+    }
+
+    /// What it has passed over so far.
+    pub fn other_traffic(&self) -> OtherTraffic {
+        self.other
     }
 
     /// Whether a datagram of this frame is the protocol's, for a front end that must say so before
@@ -122,35 +155,82 @@ impl Recogniser {
         self.claims.protocol_of(flow, packet)
     }
 
-    pub(super) fn open_inputs(&self) -> Vec<u32> {
-        self.inputs.keys().copied().collect()
+    pub(super) fn open_captures(&self) -> Vec<Origin> {
+        self.captures.values().map(|progress| Origin { time: None, ..progress.reached }).collect()
+    }
+
+    /// Takes off the link layer, and every tunnel.
+    fn unwrap(&self, mut arrival: Arrival) -> Arrival {
+        loop {
+            let inner = match &arrival {
+                Arrival::Frame(frame) => Some(frame.arrival()),
+                Arrival::Datagram(packet) => {
+                    tunnelled(packet).filter(|_| !self.claims.is_plainly_ours(packet))
+                }
+                _ => None,
+            };
+            let Some(inner) = inner else { return arrival };
+            arrival = inner;
+        }
     }
 
     fn datagram(&mut self, origin: Origin, packet: Packet, emit: Emit) {
-        match packet.flow().and_then(|flow| self.protocol_of(flow, &packet)) {
+        let Some(flow) = packet.flow() else { return };
+        match self.protocol_of(flow, &packet) {
+            Some(protocol) if !self.claims.is_wanted(protocol) => {
+                self.other.frames += u64::from(packet.fragments.max(1));
+            }
+            Some(protocol) if self.whole_datagrams && protocol.streaming.is_some() => {
+                self.packet(origin, protocol, packet, emit)
+            }
             Some(protocol) => self.split(origin, protocol, packet, emit),
-            None => why_unread(&packet)
-                .into_iter()
-                .for_each(|why| emit(Step::new(origin, StepContent::Unread(why)))),
+            None => {
+                self.other.has_ports = true;
+                let unread = why_unread(&packet);
+                let wrapper = Wrapper::of_udp([flow.dst.port(), flow.src.port()]);
+                let frames = packet.fragments.max(1);
+                self.pass_over(
+                    origin,
+                    &Opaque { wrapper, bytes: packet.payload, frames },
+                    unread,
+                    emit,
+                );
+            }
         }
     }
 
-    fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        let stays_whole =
-            self.whole_datagrams || packet.shortfall.is_some() || packet.payload.is_empty();
-        let Some(cut) = protocol.cut.filter(|_| protocol.streaming.is_some() && !stays_whole)
-        else {
-            return self.packet(origin, protocol, packet, emit);
-        };
-        for span in pieces(cut, &packet.payload, true) {
-            let offset = packet.offset.map(|offset| offset + span.start);
-            self.packet(
+    fn segment(&mut self, origin: Origin, segment: Segment, emit: Emit) {
+        let flow = segment.carrier.flow();
+        let forced = flow.and_then(|flow| self.claims.forced(flow));
+        let named = forced.or(self.claims.synced(&segment.bytes));
+        if self.claims.only.is_none_or(|only| only.streaming.is_some()) {
+            self.other.has_ports |= flow.is_some() && self.claims.only.is_some();
+            let found = self.streams.add(origin, &segment, named);
+            self.hand_on(found, emit);
+        }
+        if !self.streams.is_known(origin.capture, segment.carrier) {
+            let port = flow.map(|flow| flow.src.port().min(flow.dst.port()));
+            let wrapper = port.map_or(Wrapper::Named("USB"), Wrapper::TcpPort);
+            self.pass_over(
                 origin,
-                protocol,
-                Packet { payload: packet.payload.slice(span), offset, ..packet },
+                &Opaque { wrapper, bytes: segment.bytes, frames: 1 },
+                None,
                 emit,
             );
         }
+    }
+
+    /// `unread` is what to say of the bytes if the safety net finds nothing in them.
+    fn pass_over(&mut self, origin: Origin, opaque: &Opaque, unread: Option<Unread>, emit: Emit) {
+        let unread = net::doubt(opaque, &self.claims).or(unread);
+        if !unread.as_ref().is_some_and(Unread::leaves_doubt) {
+            self.other.frames += u64::from(opaque.frames);
+        }
+        unread.into_iter().for_each(|unread| emit(Step::new(origin, StepContent::Unread(unread))));
+    }
+
+    fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
+        protocol.split(packet, &mut |packet| self.packet(origin, protocol, packet, emit));
     }
 
     fn packet(
@@ -163,8 +243,10 @@ impl Recogniser {
         if !self.claims.is_wanted(protocol) {
             return;
         }
-        let progress = self.inputs.entry(origin.input).or_default();
-        if !packet.is_file && (origin.frame.is_none() || origin.frame == progress.frame) {
+        let progress = self.captures.entry(origin.capture).or_default();
+        let Origin { input, frame, .. } = progress.reached;
+        let is_current = origin.input == input && (origin.frame.is_none() || origin.frame == frame);
+        if !packet.is_file && is_current {
             progress.packets = progress.packets.wrapping_add(1);
             origin.number = progress.packets;
         }
@@ -186,16 +268,31 @@ impl Recogniser {
     }
 
     /// Puts what there is of an IP packet in the place of its first frame.
-    fn give_up(&mut self, Lost { origin, ticket, rest }: Lost, emit: Emit) {
-        let mut step = Step::new(origin, StepContent::Nothing);
+    fn give_up(&mut self, Lost { origin, mut ticket, rest }: Lost, emit: Emit) {
+        let mut in_place = |step| emit(Step { redeems: ticket.take(), ..step });
+        let unread = |unread| Step::new(origin, StepContent::Unread(unread));
         match rest {
-            Arrival::Datagram(packet) => {
-                self.datagram(origin, Packet { offset: None, ..packet }, &mut |found| step = found)
+            Remains::Start { payload, is_snapped } => {
+                let frames = payload.way.fragments;
+                let wrapper = Wrapper::Named("a tunnel's packet that lacks a fragment");
+                let start = Opaque { wrapper, bytes: payload.bytes.clone(), frames };
+                match self.unwrap(payload.arrival()) {
+                    Arrival::Datagram(packet) => {
+                        self.datagram(origin, Packet { offset: None, ..packet }, &mut in_place)
+                    }
+                    Arrival::Unread(_) => in_place(unread(Unread::headers(is_snapped))),
+                    _ => self.pass_over(
+                        origin,
+                        &start,
+                        Some(Unread::Foreign { frames }),
+                        &mut in_place,
+                    ),
+                }
             }
-            Arrival::Unread(unread) => step.content = StepContent::Unread(unread),
-            _ => {}
+            Remains::Unread(why) => in_place(unread(why)),
+            Remains::Nothing => {}
         }
-        emit(Step { redeems: ticket, ..step });
+        in_place(Step::new(origin, StepContent::Nothing));
     }
 
     fn hand_on(&mut self, found: Vec<InStream>, emit: Emit) {
@@ -209,14 +306,15 @@ impl Recogniser {
         }
     }
 
-    fn end(&mut self, input: u32, emit: Emit) {
-        for lost in self.reassembly.end_input(input) {
+    fn end(&mut self, capture: u32, emit: Emit) {
+        let reached = self.captures.get(&capture).map(|it| it.reached).unwrap_or_default();
+        for lost in self.reassembly.end_capture(reached) {
             self.give_up(lost, emit);
         }
-        let found = self.streams.end_input(input);
+        let found = self.streams.end_capture(capture);
         self.hand_on(found, emit);
-        let time = self.inputs.remove(&input).and_then(|progress| progress.latest);
-        let origin = Origin { input, time, ..Origin::default() };
+        self.captures.remove(&capture);
+        let origin = Origin { frame: None, ..reached };
         emit(Step::new(origin, StepContent::Notice(Notice::Time)));
         self.claims
             .reached()

@@ -25,7 +25,7 @@ pub(super) enum InStream {
 
 #[derive(Clone, Default)]
 pub(super) struct Streams {
-    /// By input and direction.
+    /// By capture and direction.
     open: HashMap<(u32, Carrier), Stream>,
     held: usize,
     segments: u64,
@@ -53,7 +53,7 @@ impl Streams {
     ) -> Vec<InStream> {
         let carrier = segment.carrier;
         let mut protocol = named.filter(|named| named.streaming.is_some());
-        if let Some(other) = self.open.get_mut(&(origin.input, carrier.reversed())) {
+        if let Some(other) = self.open.get_mut(&(origin.capture, carrier.reversed())) {
             protocol = protocol.or(other.protocol);
             if let Some((order, ack)) = other.order.as_mut().zip(segment.tcp.and_then(|it| it.ack))
             {
@@ -63,7 +63,7 @@ impl Streams {
         self.segments += 1;
         let stream = self
             .open
-            .entry((origin.input, carrier))
+            .entry((origin.capture, carrier))
             .or_insert(Stream { carrier, ..Stream::default() });
         let mut found = Vec::new();
         self.held -= stream.held();
@@ -81,9 +81,13 @@ impl Streams {
         found
     }
 
-    pub fn end_input(&mut self, input: u32) -> Vec<InStream> {
+    pub fn is_known(&self, capture: u32, carrier: Carrier) -> bool {
+        self.open.get(&(capture, carrier)).is_some_and(|stream| stream.protocol.is_some())
+    }
+
+    pub fn end_capture(&mut self, capture: u32) -> Vec<InStream> {
         let mut found = Vec::new();
-        self.close(|stream| stream.origin.input == input, &mut found);
+        self.close(|stream| stream.origin.capture == capture, &mut found);
         found
     }
 

@@ -29,6 +29,7 @@ pub static PROTOCOL: Protocol = Protocol {
     marks: Marks {
         has_shape: recognise::has_loti_shape,
         is_too_short: recognise::too_short_to_tell,
+        merged_size: recognise::merged_size,
         is_sought: true,
         scope: Scope::Sender,
         why_missed: "a damaged datagram with no sound one before it does not look like LOTI",

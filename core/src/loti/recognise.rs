@@ -10,28 +10,67 @@ use crate::loti::wire::{Kind, Problem, parse};
 
 /// Whether a payload parses exactly, with hashes of 32 bytes; in a response, one will do. A payload
 /// that was cut short needs to fit only as far as it goes, through the length of its first hash.
+/// Several that GRO has merged count too.
 pub fn has_loti_shape(captured: &[u8], length: Option<usize>) -> bool {
+    shape(captured, length).unwrap_or_else(|size| is_merged(captured, size))
+}
+
+/// The least that two merged datagrams take.
+const LEAST_MERGED: usize = 2 * 65;
+/// How many places are tried for the start of a second datagram, when the first is damaged.
+const MOST_TRIED: usize = 64;
+
+/// The size of the datagrams that GRO or GSO has put into one payload. The last may be shorter.
+pub fn merged_size(payload: &[u8]) -> Option<usize> {
+    if payload.len() < LEAST_MERGED {
+        return None;
+    }
+    match parse::datagram(&mut Reader::new(payload, ())).map(|first| first.trailing.len()) {
+        Ok(0) => return None,
+        Ok(rest) if is_merged(payload, payload.len() - rest) => return Some(payload.len() - rest),
+        _ => {}
+    }
+    // The first is damaged, so only its sender's id shows where the next one starts.
+    let starts = memchr::memmem::find_iter(&payload[1..], &payload[1..=ID]);
+    let starts = starts.filter(|at| *at > ID && Kind::of(&payload[*at..]).is_some());
+    starts.take(MOST_TRIED).find(|size| payload.chunks(*size).nth(1).is_some_and(is_exact))
+}
+
+fn is_exact(payload: &[u8]) -> bool {
+    shape(payload, Some(payload.len())) == Ok(true)
+}
+
+/// Whether something after the first `size` bytes is a datagram too, if only a damaged one.
+fn is_merged(payload: &[u8], size: usize) -> bool {
+    let sender = payload.get(1..=ID).filter(|id| id.iter().any(|byte| *byte != 0));
+    let has_sender = |next: &[u8]| sender.is_some() && next.get(1..=ID) == sender;
+    payload.chunks(size).skip(1).any(|next| has_sender(next) || is_exact(next))
+}
+
+/// The error is the size of a first datagram that has the shape, and more bytes after it.
+fn shape(captured: &[u8], length: Option<usize>) -> Result<bool, usize> {
     let mut reader = Reader::new(captured, HashLengths::default());
     let parsed = parse::datagram(&mut reader);
     // A forgery has odd hashes, and must not go unseen for that.
     let is_response = parsed.is_ok_and(|whole| whole.chain().is_some()) && reader.observer.whole;
     if (reader.observer.odd && !is_response) || !reader.observer.seen {
-        return false;
+        return Ok(false);
     }
     let missing = length.map_or(usize::from(u16::MAX), |all| all.saturating_sub(captured.len()));
     let (needed, left) = match parsed.map_err(|error| error.problem) {
-        Ok(datagram) => return datagram.trailing.is_empty() && (missing == 0 || length.is_none()),
+        Ok(whole) if whole.trailing.is_empty() => return Ok(missing == 0 || length.is_none()),
+        Ok(first) => return Err(captured.len() - first.trailing.len()),
         Err(Problem::Truncated { needed, left } | Problem::CountTooLarge { needed, left, .. }) => {
             (needed, left)
         }
-        Err(Problem::Unknown { .. }) => return false,
+        Err(Problem::Unknown { .. }) => return Ok(false),
     };
     let possible_size = match (Kind::of(captured), length) {
         (Some(Kind::Notification), Some(length)) => length == 65 || length == 97,
         (Some(Kind::Request), Some(length)) => length >= 113 && (length - 113) % ID == 0,
         _ => true,
     };
-    possible_size && needed <= (left + missing) as u64
+    Ok(possible_size && needed <= (left + missing) as u64)
 }
 
 /// Whether a payload was cut before the point at which its shape could be told.
@@ -61,5 +100,35 @@ impl Observer for HashLengths {
         self.seen |= field.is(&f::HASH_LENGTH);
         self.whole |= field.is(&f::HASH_LENGTH) && value == Value::Unsigned(HASH as u64);
         self.odd |= is_odd_hash_length(field, &value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn notification(sender: u8, hash: u8) -> Vec<u8> {
+        [&[0; 16][..], &[sender], &[0; 11], &[32], &[hash; 32], &[0; 4]].concat()
+    }
+
+    #[test]
+    fn merged_datagrams_are_cut_at_their_size_even_if_one_is_damaged() {
+        let sound = [notification(7, 1), notification(7, 2), notification(7, 3)].concat();
+        assert!(has_loti_shape(&sound, Some(sound.len())));
+        assert_eq!(merged_size(&sound), Some(65));
+        for damaged in [0, 28, 65, 65 + 28] {
+            let mut payload = sound.clone();
+            payload[damaged] = 200;
+            assert_eq!(merged_size(&payload[..130]), Some(65), "byte {damaged}");
+        }
+    }
+
+    #[test]
+    fn trailing_bytes_are_no_second_datagram() {
+        for filler in [0, 0x41] {
+            let payload = [notification(7, 1), vec![filler; 65]].concat();
+            assert_eq!(merged_size(&payload), None);
+            assert!(!has_loti_shape(&payload, Some(payload.len())));
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Extractor for Channels {
         let Inspected { origin, packet, .. } = inspected;
         let Some(piece) = inspected.detail::<OpenMv>() else { return };
         let Some((channel, data)) = piece.data_read(&packet.payload) else { return };
-        let source = (origin.input, packet.carrier.conversation(), channel);
+        let source = (origin.capture, packet.carrier.conversation(), channel);
         let Exchange { channel_name, read_offset, .. } = &piece.exchange;
         let last = self.waiting.iter().position(|read| read.source == source);
         let goes_on = |read: &&mut Read| {

@@ -55,6 +55,7 @@ pub static PROTOCOL: Protocol = Protocol {
     marks: Marks {
         has_shape: |bytes, _| stream::starts_with_header(bytes),
         is_too_short: |_| false,
+        merged_size: |_| None,
         is_sought: true,
         scope: Scope::Conversation,
         why_missed: "OpenMV is not recognised before a header with a sound CRC",
@@ -89,7 +90,8 @@ impl Memory for Sessions {
     fn record(&mut self, inspected: &mut Inspected, _: &mut dyn FnMut(Conclusion)) {
         let Inspected { origin, packet, dissection, .. } = inspected;
         if let Some(OpenMv { judgement, exchange }) = <dyn Any>::downcast_mut(&mut **dissection) {
-            *exchange = self.see(origin.input, packet.carrier, &packet.payload, judgement.verdict);
+            *exchange =
+                self.see(origin.capture, packet.carrier, &packet.payload, judgement.verdict);
         }
     }
 

@@ -36,6 +36,7 @@ pub static PROTOCOL: Protocol = Protocol {
     marks: Marks {
         has_shape: |bytes, _| readings::has_opennngp_shape(bytes),
         is_too_short: |_| false,
+        merged_size: |_| None,
         // With no magic number, chance would take too much.
         is_sought: false,
         scope: Scope::Conversation,

@@ -11,17 +11,17 @@ use loti_core::internal::protocol::{Protocol, Settings};
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
-use crate::read::{Input, Pipeline, ReadOptions, Selectors};
+use crate::read::{Input, Pipeline, ReadOptions, Selectors, list_folder, one_pasted};
 use crate::values::one_of;
 
 /// The arguments that all reading commands share.
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// Captures (pcap or pcapng; plain, gzip or zstd), proof files, JSON or hex lines; - is standard input
+    /// Captures (pcap or pcapng, also compressed), proof files, JSON, hex, or folders of them; - is standard input
     #[arg(value_name = "INPUT", required_unless_present = "hex")]
     inputs: Vec<PathBuf>,
 
-    /// Read one datagram, given in hex
+    /// Read one datagram or one frame, given in hex
     #[arg(long, value_name = "HEX", value_parser = given)]
     hex: Vec<Input>,
 
@@ -46,7 +46,7 @@ pub struct InputArgs {
 }
 
 fn given(text: &str) -> Result<Input> {
-    Ok(Input::Given(loti_core::wire::parse_hex(text)?))
+    Ok(Input::Given(one_pasted(text)?))
 }
 
 fn node_name(text: &str) -> Result<(NodeId, String)> {
@@ -91,8 +91,19 @@ fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 
 impl InputArgs {
     pub fn pipeline(self) -> Result<Pipeline> {
-        let inputs: Vec<_> =
-            self.inputs.iter().map(|path| Input::from(&**path)).chain(self.hex).collect();
+        let options =
+            ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };
+        let mut inputs = Vec::new();
+        let mut passed_over = 0;
+        for path in &self.inputs {
+            match Input::from(&**path) {
+                Input::File(path) if path.is_dir() => {
+                    passed_over += list_folder(&path, &options, &mut inputs)
+                }
+                input => inputs.push(input),
+            }
+        }
+        inputs.extend(self.hex);
         let from_stdin = inputs.iter().filter(|input| matches!(input, Input::Stdin));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once");
         let mut names = Names::default();
@@ -102,13 +113,11 @@ impl InputArgs {
         settings.ports = self.ports;
         settings.keys = self.keys;
         settings.several_clocks = inputs.len() > 1;
-        let options =
-            ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };
         let SelectorArgs { kinds, nodes, events, verdicts, frames } = self.selectors;
         let nodes =
             nodes.iter().map(|text| node_patterns(text, &names)).collect::<Result<Vec<_>>>()?;
         let selectors = Selectors { kinds, nodes: nodes.concat(), events, verdicts, frames };
-        Ok(Pipeline { inputs, names, options, settings, selectors })
+        Ok(Pipeline { inputs, passed_over, names, options, settings, selectors })
     }
 }
 

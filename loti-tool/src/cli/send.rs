@@ -27,6 +27,8 @@ use crate::{environment, interrupt, values};
 
 /// How long an ICMP error is waited for, after the last datagram.
 const REFUSAL_WAIT: Duration = Duration::from_millis(100);
+/// About as many datagrams as fit into the receive buffer that Linux gives a socket.
+const BURST: u64 = 200;
 /// How often a wait looks for Ctrl-C.
 const SLICE: Duration = Duration::from_millis(50);
 
@@ -150,6 +152,11 @@ pub fn run(args: Args) -> Result<Status> {
         Count(sender.sent, "datagram"),
         sender.replies_flow.dst
     ));
+    if args.rate.or(args.speed).is_none() && sender.sent > BURST {
+        output::note(
+            "they went at full speed, which can overrun the receiver unseen. --rate N paces them",
+        );
+    }
     if args.wait.is_some() && sender.replies == 0 {
         output::note(match *sender.protocol == loti::PROTOCOL {
             true => {

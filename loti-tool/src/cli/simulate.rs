@@ -227,7 +227,7 @@ pub fn run(args: Args) -> Result<Status> {
             target.check(capture.flush())?;
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
         }
-        target.check(capture.write(sent.time, sent.flow, &sent.payload, sent.payload.len()))?;
+        target.check(capture.write(sent.time, sent.flow, &sent.payload, None))?;
     }
     target.check(capture.flush())?;
     let tally = simulation.tally;

@@ -138,7 +138,7 @@ impl Daemon {
             environment::now(),
             if outgoing { flow.reversed() } else { flow },
             payload,
-            payload.len(),
+            None,
         ) {
             self.stop_recording(&error);
         }

@@ -4,20 +4,23 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use bytes::{Buf, BytesMut};
+use loti_core::internal::arrival::{Arrival, Frame};
 use loti_core::internal::limits;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::text::Count;
 use loti_core::wire::Timestamp;
 use pcap_file::Endianness;
-use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
+use pcap_file::pcap::{PcapParser, PcapTsResolution};
 use pcap_file::pcapng::blocks::*;
 use pcap_file::pcapng::{RawBlock, RawBlockParseError};
 
-use super::decoder::{Decoder, Frame, Unit, Units};
+use super::decoder::{Decoder, Units};
 
 const PCAPNG: [u8; 4] = SECTION_HEADER_BLOCK.to_be_bytes();
-const PCAP_MAGICS: [u32; 2] = [0xa1b2_c3d4, 0xa1b2_3c4d];
-const PCAP_RECORD_HEADER: usize = 16;
+const PCAP: u32 = 0xa1b2_c3d4;
+/// Some embedded systems write it. Its records have a longer header.
+const MODIFIED_PCAP: u32 = 0xa1b2_cd34;
+const PCAP_MAGICS: [u32; 3] = [PCAP, 0xa1b2_3c4d, MODIFIED_PCAP];
 /// The rest of a pcap header's link type field describes the frame check sequence.
 const LINK_TYPE_MASK: u32 = 0xffff;
 const SYSDIG_EVENT_BLOCKS: [u32; 3] = [0x204, 0x216, 0x221];
@@ -36,7 +39,7 @@ pub struct Container {
 }
 
 enum Framing {
-    Pcap(PcapParser),
+    Pcap { parser: PcapParser, record_header: usize },
     PcapNg { big_endian: bool, interfaces: Vec<Interface> },
 }
 
@@ -73,7 +76,7 @@ impl Decoder for Container {
                 Block::Frame(time, frame) => {
                     self.frames += 1;
                     let origin = Origin { frame: Some(self.frames), time, ..Origin::default() };
-                    units.push_back((origin, Unit::Frame(frame)));
+                    units.push_back((origin, Arrival::Frame(frame)));
                 }
             }
         }
@@ -95,7 +98,9 @@ impl Decoder for Container {
 impl Container {
     fn block(&mut self, buffer: &mut BytesMut) -> Result<Block> {
         match &mut self.format {
-            Some(Framing::Pcap(parser)) => pcap_record(parser, buffer),
+            Some(Framing::Pcap { parser, record_header }) => {
+                pcap_record(parser, *record_header, buffer)
+            }
             Some(Framing::PcapNg { big_endian, interfaces }) => {
                 if buffer.starts_with(&PCAPNG) {
                     let Some(&magic) = buffer.get(8) else { return Ok(Block::NeedMore) };
@@ -111,15 +116,22 @@ impl Container {
                 self.format = Some(Framing::PcapNg { big_endian: false, interfaces: Vec::new() });
                 Ok(Block::Skipped)
             }
-            None => match PcapParser::new(buffer) {
-                Ok((rest, parser)) => {
-                    buffer.advance(buffer.len() - rest.len());
-                    self.format = Some(Framing::Pcap(parser));
-                    Ok(Block::Skipped)
+            None => {
+                let Some(mut header) = buffer.first_chunk::<24>().copied() else {
+                    return Ok(Block::NeedMore);
+                };
+                let mut record_header = 16;
+                for bytes_of in [u32::to_be_bytes, u32::to_le_bytes] {
+                    if header.starts_with(&bytes_of(MODIFIED_PCAP)) {
+                        header[..4].copy_from_slice(&bytes_of(PCAP));
+                        record_header = 24;
+                    }
                 }
-                Err(PcapParseError::IncompleteBuffer(..)) => Ok(Block::NeedMore),
-                Err(error) => Err(error.into()),
-            },
+                let (_, parser) = PcapParser::new(&header)?;
+                buffer.advance(header.len());
+                self.format = Some(Framing::Pcap { parser, record_header });
+                Ok(Block::Skipped)
+            }
         }
     }
 }
@@ -130,7 +142,7 @@ fn check_size(size: usize) -> Result<()> {
     Ok(())
 }
 
-fn pcap_record(parser: &PcapParser, buffer: &mut BytesMut) -> Result<Block> {
+fn pcap_record(parser: &PcapParser, record_header: usize, buffer: &mut BytesMut) -> Result<Block> {
     let header = parser.header();
     let Some(size) = buffer.get(8..12) else { return Ok(Block::NeedMore) };
     let size = match header.endianness {
@@ -138,15 +150,14 @@ fn pcap_record(parser: &PcapParser, buffer: &mut BytesMut) -> Result<Block> {
         Endianness::Little => LittleEndian::read_u32(size),
     } as usize;
     check_size(size)?;
-    let packet = match parser.next_raw_packet(buffer) {
-        Ok((_, packet)) => packet,
-        Err(PcapParseError::IncompleteBuffer(..)) => return Ok(Block::NeedMore),
-        Err(error) => return Err(error.into()),
-    };
+    if buffer.len() < record_header + size {
+        return Ok(Block::NeedMore);
+    }
+    let (_, packet) = parser.next_raw_packet(buffer)?;
     let unit = if header.ts_resolution == PcapTsResolution::MicroSecond { 1000 } else { 1 };
     let time = i64::from(packet.ts_sec) * Timestamp::SECOND + i64::from(packet.ts_frac) * unit;
     let snapped = packet.orig_len > packet.incl_len;
-    buffer.advance(PCAP_RECORD_HEADER);
+    buffer.advance(record_header);
     Ok(Block::Frame(
         Some(Timestamp(time)),
         Frame {

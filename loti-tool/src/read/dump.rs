@@ -5,11 +5,13 @@ use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::flow::Carrier;
 use loti_core::internal::limits;
+use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::Cut;
 
 use super::decoder::{Decoder, Units, unframed};
-use super::input::Raw;
+use super::input::{Raw, ReadOptions};
+use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
 
 /// A protocol's packets back to back, as a serial port gives them.
@@ -67,6 +69,20 @@ impl Decoder for Whole {
         let is_known = packet.is_file || (protocol.marks.has_shape)(rest, Some(rest.len()));
         ensure!(is_known || raw != Raw::IfSound, UNKNOWN_FORMAT);
         units.push_back(unframed(protocol, packet));
+        Ok(())
+    }
+}
+
+/// The bytes of `--hex`.
+pub struct Given(pub ReadOptions);
+
+impl Decoder for Given {
+    fn feed(&mut self, _: &mut BytesMut, _: &mut Units) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self, rest: &mut BytesMut, units: &mut Units) -> Result<()> {
+        units.push_back((Origin::default(), arrival_of(rest.to_vec().into(), &self.0, true)));
         Ok(())
     }
 }

@@ -41,7 +41,7 @@ impl<'a> Gaps<'a> {
         if *frames == 0
             && matches!(
                 (unread, &self.inputs[origin.input as usize]),
-                (Unread::Wrapped(_), Input::Stdin)
+                (Unread::Wrapped { .. } | Unread::UnknownLink(_), Input::Stdin)
             )
         {
             output::warning(unread.explain());

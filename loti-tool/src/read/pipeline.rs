@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use loti_core::inspect::{Inspector, Observation, PROTOCOLS, Recorder};
+use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Recorder};
 use loti_core::internal::ids::Names;
 use loti_core::internal::loti;
 use loti_core::internal::loti::analysis::{Analysis, Discovery};
@@ -50,6 +50,8 @@ pub trait Consumer {
 
 pub struct Pipeline {
     pub inputs: Vec<Input>,
+    /// How many files of a folder are not among them.
+    pub passed_over: u64,
     pub names: Names,
     pub options: ReadOptions,
     pub settings: Settings,
@@ -61,6 +63,10 @@ pub struct Reading {
     pub frames: u64,
     /// Frames that could not be read, and so might be LOTI.
     pub unread: u64,
+    /// Files of a folder that were not read.
+    pub unread_files: u64,
+    /// Frames of other traffic.
+    pub other: u64,
     /// Set if an input could not be read to its end.
     pub trouble: Option<Status>,
     recorder: Recorder,
@@ -192,10 +198,10 @@ impl Pipeline {
         recorder.finish(&mut |it| delivery.observe(it));
         let Delivery { out, gaps, seen, selected, warnings, .. } = delivery;
         out.flush()?;
-        let ReadEnd { frames, faults, interrupted } = threads.finish()?;
+        let ReadEnd { frames, other, faults, interrupted } = threads.finish()?;
         let unread = gaps.finish();
         if seen == 0 && faults.is_empty() {
-            self.explain_emptiness(frames, C::LOTI_ONLY);
+            self.explain_emptiness(frames, other, C::LOTI_ONLY);
         } else if seen > 0 && selected == 0 {
             output::note(format_args!("the selectors match none of {}", Count(seen, "datagram")));
         }
@@ -205,12 +211,24 @@ impl Pipeline {
         Ok(Reading {
             frames,
             unread,
+            unread_files: self.passed_over,
+            other: other.frames,
             trouble: trouble.or(interrupted.then_some(Status::Interrupted)),
             recorder,
         })
     }
 
-    fn explain_emptiness(&self, frames: u64, reads_one_protocol: bool) {
+    fn explain_emptiness(&self, frames: u64, other: OtherTraffic, reads_one_protocol: bool) {
+        let title = self.options.protocol.short_title;
+        if frames + other.frames == 0 {
+            return output::note(format_args!(
+                "no {title} datagram: the input has no frames at all"
+            ));
+        }
+        let frames = Count(frames.max(other.frames), "frame");
+        if !other.has_ports {
+            return output::note(format_args!("no {title} datagram in {frames}"));
+        }
         let unsought = PROTOCOLS.iter().filter(|protocol| !protocol.marks.is_sought);
         let others = match self.settings.protocol {
             None if reads_one_protocol => ". This command reads no other protocol".into(),
@@ -220,9 +238,7 @@ impl Pipeline {
             Some(_) => String::new(),
         };
         output::note(format_args!(
-            "no {} datagram in {}. If a port should carry some, --port N shows all that is on it{others}",
-            self.options.protocol.short_title,
-            Count(frames, "frame"),
+            "no {title} datagram in {frames}. If a port should carry some, --port N shows all that is on it{others}",
         ));
     }
 

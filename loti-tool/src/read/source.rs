@@ -7,20 +7,27 @@ use bytes::BytesMut;
 use indicatif::ProgressBar;
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::origin::Origin;
+use loti_core::wire::Timestamp;
 
-use super::chunks::{Chunk, Chunks, FileKind, PATIENCE};
+use super::chunks::{Chunk, Chunks, PATIENCE};
 use super::container::Container;
-use super::decoder::{Decoder, Unit, Units};
-use super::dump::{Dump, Whole};
+use super::decoder::{Decoder, Units};
+use super::dump::{Dump, Given, Whole};
 use super::input::{Input, Raw, ReadOptions};
 use super::text::Text;
+use super::unpack::{CHUNK, FileKind};
 use crate::interrupt;
 
+/// How many frames ahead the end of a capture is looked for.
+const MOST_AHEAD: usize = 4096;
+
 pub struct Source {
-    index: u32,
+    pub kind: FileKind,
     /// Gone once the input has ended.
     chunks: Option<Chunks>,
     buffer: BytesMut,
+    /// How much of the buffer the decoder has seen, and left there.
+    left: usize,
     decoder: Box<dyn Decoder>,
     units: Units,
     hurried: Instant,
@@ -30,24 +37,20 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn open(
-        input: &Input,
-        index: u32,
-        options: &ReadOptions,
-        progress: &ProgressBar,
-    ) -> Result<Self> {
-        let raw = if matches!(input, Input::Given(_)) { Raw::Always } else { options.raw };
-        let (chunks, kind) =
-            Chunks::open(input, &ReadOptions { raw, ..options.clone() }, progress)?;
+    pub fn open(input: &Input, options: &ReadOptions, progress: &ProgressBar) -> Result<Self> {
+        let (chunks, kind) = Chunks::open(input, options, progress)?;
+        let raw = options.raw;
         let protocol = options.protocol;
         let decoder: Box<dyn Decoder> = match (kind, protocol.cut) {
+            _ if matches!(input, Input::Given(_)) => Box::new(Given(options.clone())),
             (FileKind::Capture, _) => Box::new(Container::default()),
             (FileKind::Text, _) => Box::new(Text::new(options.clone())),
             (FileKind::Binary, Some(cut)) if raw != Raw::Always => Box::new(Dump(protocol, cut)),
             (FileKind::Binary, _) => Box::new(Whole(protocol, raw)),
         };
         Ok(Self {
-            index,
+            kind,
+            left: 0,
             chunks: Some(chunks),
             buffer: BytesMut::new(),
             decoder,
@@ -64,39 +67,64 @@ impl Source {
 
     /// The next unit. It calls `before_read` first if it must read on: a pipe may block, and the
     /// units that a caller holds keep their chunks in memory.
-    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<(Origin, Unit)> {
-        loop {
-            if let Some((origin, unit)) = self.units.pop_front() {
-                return Some((Origin { input: self.index, ..origin }, unit));
+    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<(Origin, Arrival)> {
+        while self.units.is_empty() && self.chunks.is_some() {
+            self.read_on(before_read);
+        }
+        self.units.pop_front()
+    }
+
+    /// Whether it has nothing later than `time`.
+    pub fn ends_by(&mut self, time: Timestamp) -> bool {
+        let is_early = |(origin, _): &(Origin, Arrival)| origin.time <= Some(time);
+        while self.chunks.is_some()
+            && self.units.len() < MOST_AHEAD
+            && self.units.iter().all(is_early)
+        {
+            self.read_on(&mut || ());
+        }
+        self.chunks.is_none() && self.units.iter().all(is_early)
+    }
+
+    fn read_on(&mut self, before_read: &mut dyn FnMut()) {
+        let Some(chunks) = &mut self.chunks else { return };
+        if interrupt::asked() {
+            self.interrupted = !chunks.is_live();
+            let paused = self.feed().and_then(|()| self.decoder.pause(&mut self.units));
+            return self.end(paused);
+        } else if chunks.is_live() && self.hurried.elapsed() > PATIENCE {
+            self.hurried = Instant::now();
+            return self.units.push_back((Origin::default(), Arrival::Hurry));
+        }
+        before_read();
+        let result = match chunks.next(&mut self.buffer) {
+            // To try a long record again after each chunk would take quadratic time.
+            Ok(Chunk::Bytes) if self.left > CHUNK && self.buffer.len() < 2 * self.left => Ok(()),
+            Ok(Chunk::Bytes) => self.feed(),
+            Ok(Chunk::Silence) => self.feed().and_then(|()| self.decoder.pause(&mut self.units)),
+            Ok(Chunk::End) => {
+                let finished = self
+                    .feed()
+                    .and_then(|()| self.decoder.finish(&mut self.buffer, &mut self.units));
+                return self.end(finished);
             }
-            let chunks = self.chunks.as_mut()?;
-            if interrupt::asked() {
-                self.interrupted = !chunks.is_live();
-                self.end(Ok(()));
-            } else if chunks.is_live() && self.hurried.elapsed() > PATIENCE {
-                self.hurried = Instant::now();
-                self.units.push_back((Origin::default(), Unit::Arrival(Arrival::Hurry)));
-            } else {
-                before_read();
-                match chunks.next(&mut self.buffer) {
-                    Ok(Chunk::Bytes) => {
-                        if let Err(fault) = self.decoder.feed(&mut self.buffer, &mut self.units) {
-                            self.end(Err(fault));
-                        }
-                    }
-                    Ok(Chunk::Silence) => {}
-                    Ok(Chunk::End) => {
-                        let finished = self.decoder.finish(&mut self.buffer, &mut self.units);
-                        self.end(finished);
-                    }
-                    Err(fault) => self.end(Err(fault)),
-                }
-            }
+            Err(fault) => self.feed().and(Err(fault)),
+        };
+        if result.is_err() {
+            self.end(result);
         }
     }
 
+    fn feed(&mut self) -> Result<()> {
+        if self.buffer.len() > self.left {
+            self.decoder.feed(&mut self.buffer, &mut self.units)?;
+            self.left = self.buffer.len();
+        }
+        Ok(())
+    }
+
     fn end(&mut self, result: Result<()>) {
-        self.units.push_back((Origin::default(), Unit::Arrival(Arrival::End)));
+        self.units.push_back((Origin::default(), Arrival::End));
         self.fault = result.err();
         self.chunks = None;
         self.buffer = BytesMut::new();

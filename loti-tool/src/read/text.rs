@@ -5,17 +5,21 @@ use bytes::{Buf, BytesMut};
 use loti_core::inspect::{PROTOCOLS, read_line};
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::json::{Json, Sealing};
+use loti_core::internal::layers::guess_frame;
 use loti_core::internal::limits;
+use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Protocol;
-use loti_core::wire::parse_hex;
 
 use super::ReadOptions;
-use super::decoder::{Decoder, Unit, Units, unframed};
+use super::decoder::{Decoder, Units};
 use super::json::Splitter;
+use super::offsets::Row;
+use super::paste::{Paste, Pasted};
+use super::pasted::arrival_of;
 use crate::output;
 
-pub const UNKNOWN_FORMAT: &str =
-    "this is not a capture (pcap or pcapng, plain, gzip or zstd), a proof file, JSON or hex lines";
+pub const UNKNOWN_FORMAT: &str = "this is not a capture (pcap or pcapng), a proof file, JSON or hex. \
+    If Wireshark opens it, `editcap -F pcapng FILE OUT.pcapng` converts it";
 
 /// Whether the first line is JSON, a comment or hex.
 pub fn starts_like_text(bytes: &[u8]) -> bool {
@@ -23,7 +27,11 @@ pub fn starts_like_text(bytes: &[u8]) -> bool {
     match bytes.trim_ascii_start() {
         [b'{' | b'#', ..] => true,
         [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]),
-        line => line.iter().take_while(|byte| !b"#\r\n".contains(byte)).all(is_hex),
+        line => {
+            let text = String::from_utf8_lossy(line);
+            line.iter().take_while(|byte| !b"#\r\n".contains(byte)).all(is_hex)
+                || text.lines().take(2).any(|line| Row::parse(0, line, false).is_some())
+        }
     }
 }
 
@@ -34,6 +42,11 @@ pub struct Text {
     searched: usize,
     json: Option<Splitter>,
     reading: ReadOptions,
+    paste: Paste,
+    /// A first frame, until it shows whether others follow.
+    first_frame: Option<Pasted>,
+    /// Whether there has been anything but white space.
+    has_begun: bool,
     any_read: bool,
     /// The protocol whose packets its first bytes hold, if it is no text after all.
     dump_of: Option<&'static Protocol>,
@@ -41,62 +54,99 @@ pub struct Text {
 
 impl Text {
     pub fn new(reading: ReadOptions) -> Self {
-        Self { line: 1, searched: 0, json: None, reading, any_read: false, dump_of: None }
+        Self {
+            line: 1,
+            searched: 0,
+            json: None,
+            paste: Paste::new(reading.protocol),
+            reading,
+            first_frame: None,
+            has_begun: false,
+            any_read: false,
+            dump_of: None,
+        }
     }
 
     fn hex_lines(&mut self, buffer: &mut BytesMut, units: &mut Units) -> Result<()> {
         loop {
-            if self.searched == 0
-                && !self.any_read
-                && matches!(buffer.trim_ascii_start(), [b'{' | b'[', ..])
-            {
-                self.json = Some(Splitter::new(self.line));
-                return Ok(());
+            let end =
+                memchr::memchr(b'\n', &buffer[self.searched..]).map(|end| self.searched + end);
+            let line = &buffer[..end.unwrap_or(buffer.len())];
+            if !self.has_begun {
+                match line.trim_ascii_start() {
+                    [b'{' | b'[', ..] => {
+                        self.json = Some(Splitter::new(self.line));
+                        return Ok(());
+                    }
+                    [] | [b'#', ..] => {}
+                    _ => self.has_begun = true,
+                }
             }
-            let Some(end) = buffer[self.searched..].iter().position(|&byte| byte == b'\n') else {
-                self.searched = if buffer.trim_ascii_start().is_empty() && buffer.len() < 4096 {
-                    0
-                } else {
-                    buffer.len()
-                };
-                let most = limits::TEXT_BYTES.most;
-                ensure!(
-                    buffer.len() <= most,
-                    "line {}: longer than the limit of {most} bytes",
-                    self.line
-                );
+            let most = limits::TEXT_BYTES.most;
+            ensure!(
+                line.len() <= most,
+                "line {}: longer than the limit of {most} bytes",
+                self.line
+            );
+            let Some(end) = end else {
+                self.searched = buffer.len();
                 return Ok(());
             };
-            let end = std::mem::take(&mut self.searched) + end;
-            self.hex_line(&buffer[..end], units)?;
+            self.hex_line(line, units)?;
             buffer.advance(end + 1);
+            self.searched = 0;
             self.line += 1;
         }
     }
 
     /// A carriage return ends a line too: taken for a space, it would join two datagrams.
     fn hex_line(&mut self, line: &[u8], units: &mut Units) -> Result<()> {
-        line.split(|&byte| byte == b'\r').try_for_each(|part| self.datagram(part, units))
+        let line = String::from_utf8_lossy(line);
+        let result =
+            line.trim_end().split('\r').try_for_each(|part| self.paste.line(self.line, part));
+        self.hand_on(result, units)
     }
 
-    fn datagram(&mut self, line: &[u8], units: &mut Units) -> Result<()> {
-        let line = String::from_utf8_lossy(line);
-        let digits = line.split('#').next().unwrap_or_default().trim();
-        if digits.is_empty() {
-            return Ok(());
+    /// Hands on what the lines have given, also if the last of them failed.
+    fn hand_on(&mut self, result: Result<()>, units: &mut Units) -> Result<()> {
+        for pasted in std::mem::take(&mut self.paste.done) {
+            self.release_first_frame(false, units);
+            if self.any_read {
+                units.push_back((Origin::default(), arrival_of(pasted, &self.reading, false)));
+            } else if guess_frame(&pasted.bytes).is_some() {
+                self.first_frame = Some(pasted);
+            } else {
+                self.suggest_protocol(&pasted.bytes);
+                units.push_back((Origin::default(), arrival_of(pasted, &self.reading, true)));
+            }
+            self.any_read = true;
         }
-        let payload = parse_hex(digits).with_context(|| format!("line {}", self.line));
-        if let Some(Protocol { name, short_title, .. }) =
-            self.dump_of.filter(|_| payload.is_err() && !self.any_read)
-        {
-            bail!("this looks like an {short_title} serial dump. Read it with --protocol {name}");
+        match self.dump_of {
+            _ if result.is_ok() => result,
+            _ if self.any_read => {
+                self.release_first_frame(true, units);
+                result
+            }
+            Some(Protocol { name, short_title, .. }) => {
+                bail!(
+                    "this looks like an {short_title} serial dump. Read it with --protocol {name}"
+                )
+            }
+            // A cause that is no slip of the hand says more by itself.
+            None if result.as_ref().is_err_and(|error| error.chain().len() == 1) => result,
+            None => result.context(UNKNOWN_FORMAT),
         }
-        let payload = if self.any_read { payload? } else { payload.context(UNKNOWN_FORMAT)? };
+    }
+
+    fn release_first_frame(&mut self, is_alone: bool, units: &mut Units) {
+        let frame = self.first_frame.take();
+        units.extend(frame.map(|it| (Origin::default(), arrival_of(it, &self.reading, is_alone))));
+    }
+
+    fn suggest_protocol(&self, bytes: &[u8]) {
         let protocol = self.reading.protocol;
-        let has_shape =
-            |it: &&&Protocol| it.marks.is_sought && (it.marks.has_shape)(&payload, None);
-        if !self.any_read
-            && protocol == PROTOCOLS[0]
+        let has_shape = |it: &&&Protocol| it.marks.is_sought && (it.marks.has_shape)(bytes, None);
+        if protocol == PROTOCOLS[0]
             && self.reading.sealer.is_none()
             && let Some(Protocol { name, short_title, .. }) = PROTOCOLS[1..].iter().find(has_shape)
         {
@@ -105,9 +155,6 @@ impl Text {
                 protocol.short_title,
             ));
         }
-        units.push_back(unframed(protocol, protocol.given(payload)));
-        self.any_read = true;
-        Ok(())
     }
 }
 
@@ -129,9 +176,16 @@ impl Decoder for Text {
             let (origin, protocol, packet) =
                 read_line(&Json::new(text, line), self.reading.protocol, &mut sealing)?;
             sealing.warnings.iter().for_each(output::warning);
-            units.push_back((origin, Unit::Arrival(Arrival::Packet(protocol, packet))));
+            units.push_back((origin, Arrival::Packet(protocol, packet)));
             self.any_read = true;
         }
+        Ok(())
+    }
+
+    fn pause(&mut self, units: &mut Units) -> Result<()> {
+        let paused = self.paste.pause();
+        self.hand_on(paused, units)?;
+        self.release_first_frame(true, units);
         Ok(())
     }
 
@@ -140,6 +194,9 @@ impl Decoder for Text {
             Some(splitter) => splitter.finish(rest)?,
             None => self.hex_line(rest, units)?,
         }
+        let finished = self.paste.finish();
+        self.hand_on(finished, units)?;
+        self.release_first_frame(true, units);
         if !self.any_read && self.json.is_none() && self.line == 1 && rest.is_empty() {
             bail!("it is empty");
         }

@@ -10,7 +10,6 @@ use loti_core::inspect::{Checker, Recognised, Recogniser, Step};
 use loti_core::internal::protocol::Inspected;
 
 use super::input::{Input, ReadOptions};
-use super::link;
 use super::merge::{Merged, ReadEnd};
 use super::select::Selectors;
 use crate::interrupt;
@@ -92,11 +91,11 @@ fn read(mut inputs: Merged, mut recogniser: Recogniser, batcher: Batcher) -> Res
     // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
     interrupt::catch()?;
     let batcher = RefCell::new(batcher);
-    while let Some((origin, unit)) = inputs.next(&mut || batcher.borrow_mut().send()) {
-        link::recognise(&mut recogniser, origin, unit, &mut |step| batcher.borrow_mut().push(step));
+    while let Some((origin, arrival)) = inputs.next(&mut || batcher.borrow_mut().send()) {
+        recogniser.recognise(origin, arrival, &mut |step| batcher.borrow_mut().push(step));
     }
     batcher.borrow_mut().send();
-    Ok(inputs.end())
+    Ok(ReadEnd { other: recogniser.other_traffic(), ..inputs.end() })
 }
 
 struct Batcher {

@@ -26,6 +26,9 @@ pub struct Summary {
     /// Those of the unverified whose only doubt is that nothing is signed.
     pub unsigned: u64,
     pub unread_frames: u64,
+    pub other_frames: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unread_files: u64,
     #[serde(skip)]
     pub unverified_by_protocol: BTreeMap<[&'static str; 2], u64>,
     /// Those of the datagrams that are no packet at all.
@@ -35,6 +38,10 @@ pub struct Summary {
     pub answer: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corroboration: Vec<Value>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Summary {
@@ -53,14 +60,19 @@ impl Summary {
         match reading.trouble {
             Some(trouble) => trouble,
             None if self.errors > 0 || self.datagrams + self.proofs == self.junk => Status::Failed,
-            None if self.incomplete + self.unverified - waived + self.unread_frames > 0 => {
+            None if self.incomplete + self.unverified - waived
+                + self.unread_frames
+                + self.unread_files
+                > 0 =>
+            {
                 Status::Unchecked
             }
             None => Status::Done,
         }
     }
 
-    pub fn write(&self, status: Status, allow_unsigned: bool, out: &mut Out) {
+    /// `sought` names the protocol that was looked for.
+    pub fn write(&self, sought: &str, status: Status, allow_unsigned: bool, out: &mut Out) {
         let paint = out.painter;
         let mut what = Vec::new();
         match (self.datagrams, self.frames) {
@@ -79,6 +91,16 @@ impl Summary {
         let verdicts: Vec<_> = verdicts.collect();
         if !verdicts.is_empty() {
             out.line(format_args!("{}: {}", what.join(" and "), verdicts.join(", ")));
+        }
+        let other = format!("Not {sought}");
+        for (what, count, unit) in [
+            (&other[..], self.other_frames, "frame"),
+            ("Not read", self.unread_frames, "frame"),
+            ("Not read", self.unread_files, "file"),
+        ] {
+            if count > 0 {
+                out.line(format_args!("{what}: {}", Count(count, unit)));
+            }
         }
         if self.unsigned > 0 && !allow_unsigned {
             out.line(format_args!(

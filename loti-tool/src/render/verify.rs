@@ -104,13 +104,20 @@ impl<'a> Verify<'a> {
     ) -> Result<Status> {
         self.summary.frames = reading.frames;
         self.summary.unread_frames = reading.unread;
+        self.summary.other_frames = reading.other;
+        self.summary.unread_files = reading.unread_files;
         self.corroborate(reading.analysis()?, out);
         self.answer_auditor(reading.analysis()?, out);
         let status = self.summary.status(reading, allow_unsigned);
         if self.json {
             json::line(&mut out.buffer, &json!({"summary": self.summary}));
         } else {
-            self.summary.write(status, allow_unsigned, out);
+            self.summary.write(
+                self.pipeline.options.protocol.short_title,
+                status,
+                allow_unsigned,
+                out,
+            );
         }
         Ok(status)
     }

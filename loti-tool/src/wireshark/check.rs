@@ -179,7 +179,7 @@ fn decodes_a_sample(tshark: &Tshark) -> Result<bool> {
     let flow = Flow { src: ([192, 0, 2, 1], 7000).into(), dst: ([192, 0, 2, 2], 7000).into() };
     let mut file = tempfile::tempfile()?;
     let mut capture = CaptureWriter::new(file.try_clone()?, false, None)?;
-    capture.write(Timestamp(0), flow, &payload, payload.len())?;
+    capture.write(Timestamp(0), flow, &payload, None)?;
     capture.flush()?;
     file.rewind()?;
     Ok(tshark.run(&["-n", "-r", "-", "-T", "fields", "-e", "loti.verdict"], file)?.out.trim()

@@ -10,6 +10,7 @@ use etherparse::{
     UdpHeader,
 };
 use loti_core::internal::flow::Flow;
+use loti_core::internal::packet::{Loss, Shortfall};
 use loti_core::wire::Timestamp;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 use pcap_file::pcapng::PcapNgWriter;
@@ -72,14 +73,15 @@ impl<W: Write> CaptureWriter<W> {
         Ok(Self { container, mtu, next_id: 0 })
     }
 
-    /// `length` is the payload's size on the wire. If `payload` is less, the frame is a snapped one.
+    /// With a `shortfall`, the frames lack the rest in the way that it tells.
     pub fn write(
         &mut self,
         time: Timestamp,
         flow: Flow,
         payload: &[u8],
-        length: usize,
+        shortfall: Option<Shortfall>,
     ) -> Result<()> {
+        let length = shortfall.map_or(payload.len(), |shortfall| shortfall.length);
         check_fits(length, flow.dst)?;
         let time = Duration::from_nanos(
             time.0.try_into().ok().context("a capture cannot hold a time before 1970")?,
@@ -102,6 +104,20 @@ impl<W: Write> CaptureWriter<W> {
             SocketAddr::V6(_) => (Ipv6Header::LEN, Ipv6Header::LEN + Ipv6FragmentHeader::LEN),
         };
         let missing = length - payload.len();
+        match shortfall.map(|shortfall| shortfall.loss) {
+            Some(Loss::Filtered | Loss::FirstOnly) => {
+                return self.first_fragments(time, flow, &segment, usize::MAX);
+            }
+            // Two, so that the copy shows that later fragments were captured.
+            Some(Loss::LostFragment) => {
+                let first = (segment.len() - 1).max(8) / 8 * 8;
+                return self.first_fragments(time, flow, &segment, first);
+            }
+            Some(Loss::Overstated) => {
+                return self.frame(time, [&self.headers(flow, segment.len(), None)?, &segment], 0);
+            }
+            _ => {}
+        }
         let Some(mtu) =
             self.mtu.map(usize::from).filter(|mtu| plain + segment.len() > *mtu && missing == 0)
         else {
@@ -118,6 +134,23 @@ impl<W: Write> CaptureWriter<W> {
                 (index + 1) * size < segment.len(),
             );
             self.frame(time, [&self.headers(flow, piece.len(), Some(fragment))?, piece], 0)?;
+        }
+        Ok(())
+    }
+
+    /// Fragments of `size` bytes, of which none is the last.
+    fn first_fragments(
+        &mut self,
+        time: Duration,
+        flow: Flow,
+        start: &[u8],
+        size: usize,
+    ) -> Result<()> {
+        for (index, piece) in start.chunks(size).enumerate() {
+            let fragment = (IpFragOffset::try_new((index * size / 8) as u16)?, true);
+            let length = piece.len().next_multiple_of(8);
+            let headers = self.headers(flow, length, Some(fragment))?;
+            self.frame(time, [&headers, piece], length - piece.len())?;
         }
         Ok(())
     }

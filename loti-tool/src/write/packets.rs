@@ -171,7 +171,7 @@ impl PacketWriter {
             self.hidden_on = Some((protocol, flow.dst.port()));
         }
         let written = match self.opened()? {
-            Open::Capture(writer) => writer.write(time, flow, &packet.payload, packet.length()),
+            Open::Capture(writer) => writer.write(time, flow, &packet.payload, packet.shortfall),
             Open::Plain(_) => Ok(()),
         };
         self.target.check(written)

@@ -71,7 +71,12 @@ impl Announcements {
             let frame = (first.frame > 0).then_some(first.frame.into());
             Some((
                 source,
-                Origin { input: first.input.into(), frame, time: Some(first.time), number: 0 },
+                Origin {
+                    input: first.input.into(),
+                    frame,
+                    time: Some(first.time),
+                    ..Origin::default()
+                },
             ))
         })
     }

@@ -45,8 +45,15 @@ impl Bench {
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
         let parsed = Parsed::new(bytes, flow.is_none());
-        let links =
-            self.analysis.see(&Sighting { origin, flow, bytes, parsed, report, selected: true });
+        let links = self.analysis.see(&Sighting {
+            origin,
+            flow,
+            tunnels: 0,
+            bytes,
+            parsed,
+            report,
+            selected: true,
+        });
         self.audit.consider(&Loti { bytes, parsed, report, links: &links });
         links
     }

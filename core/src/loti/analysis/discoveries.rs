@@ -19,8 +19,9 @@ use crate::base::time::Timestamp;
 use crate::loti::dissect::{Heading, Links};
 use crate::loti::wire::{Datagram, Kind, Message};
 
-/// How long an answer is waited for: longer than it can take to give up on its fragments.
-const PATIENCE: i64 = 35 * Timestamp::SECOND;
+/// How long an answer is waited for, over IPv4 and over IPv6: longer than it can take to give up
+/// on its fragments.
+const PATIENCE: [i64; 2] = [35 * Timestamp::SECOND, 65 * Timestamp::SECOND];
 
 /// How many of the newest discoveries are searched for a packet that names none.
 const SEARCHED: usize = 64;
@@ -89,7 +90,7 @@ impl Discoveries {
         links.discovery = Some(number);
         discovery.selected |= seen.selected;
         discovery.last_time = discovery.last_time.max(origin.time);
-        if discovery.starts.iter().all(|start| start.input != origin.input) {
+        if discovery.starts.iter().all(|start| start.capture != origin.capture) {
             discovery.starts.push(origin);
         }
         let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
@@ -106,12 +107,13 @@ impl Discoveries {
         };
         if is_request {
             hop.request.get_or_insert(origin);
-            hop.requests.retain(|earlier| earlier.input != origin.input);
+            hop.requests.retain(|earlier| earlier.capture != origin.capture);
             hop.requests.push(origin);
         } else {
-            let request = hop.requests.iter().find(|request| request.input == origin.input);
-            (links.request_in, links.response_time) =
-                request.map_or((None, None), |request| (request.frame, origin.since(*request)));
+            let request = hop.requests.iter().find(|request| request.capture == origin.capture);
+            links.request_in =
+                request.filter(|it| it.input == origin.input).and_then(|it| it.frame);
+            links.response_time = request.and_then(|request| origin.since(*request));
             let verdict = seen.report.verdict;
             let bounds = seen.report.chains.first().and_then(|chain| chain.bounds);
             hop.take_reply(Reply { origin, verdict, bounds, latency: links.response_time });
@@ -192,7 +194,9 @@ impl Discoveries {
         while let Some((_, oldest)) = self.open.first_key_value()
             && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
             && idle > self.linger
-            && (idle > PATIENCE || oldest.answer().is_some())
+            && let is_ipv6 =
+                oldest.hops.iter().any(|hop| hop.flow.is_some_and(|it| it.src.is_ipv6()))
+            && (idle > PATIENCE[usize::from(is_ipv6)] || oldest.answer().is_some())
         {
             self.close_oldest(gossip);
         }

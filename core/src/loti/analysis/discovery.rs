@@ -17,7 +17,7 @@ pub struct Discovery {
     pub event: Digest,
     /// In the order in which they were first seen; at least one.
     pub hops: Vec<Hop>,
-    /// Its first datagram in each input.
+    /// Its first datagram in each capture.
     pub starts: Vec<Origin>,
     pub selected: bool,
     /// Set once it is over.
@@ -45,7 +45,7 @@ pub struct Hop {
     pub icmp: Option<(Origin, IcmpError)>,
     /// For how long the receiver had sent nothing when the request came.
     pub(super) receiver_silence: Option<i64>,
-    /// The latest request in each input.
+    /// The latest request in each capture.
     pub(super) requests: Vec<Origin>,
 }
 
@@ -126,7 +126,7 @@ impl Discovery {
         let start = self
             .starts
             .iter()
-            .find(|start| start.input == origin.input)
+            .find(|start| start.capture == origin.capture)
             .copied()
             .unwrap_or(self.began());
         let is_old = origin

@@ -21,7 +21,7 @@ pub(super) struct Sender {
     pub last_heard: Option<Timestamp>,
     /// The last gap between two ticks of chain 0.
     pub beat: Option<i64>,
-    /// One input, and the first address to which it showed this one sending.
+    /// One capture, and the first address to which it showed this one sending.
     first_peer: Option<(u32, SocketAddr)>,
     /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
     pub fans_out: bool,
@@ -67,18 +67,18 @@ impl Default for Gossip {
 }
 
 impl Gossip {
-    fn view(&mut self, input: u32) -> &mut View {
-        self.views.resize(self.views.len().max(input as usize + 1), View::default());
-        &mut self.views[input as usize]
+    fn view(&mut self, capture: u32) -> &mut View {
+        self.views.resize(self.views.len().max(capture as usize + 1), View::default());
+        &mut self.views[capture as usize]
     }
 
     pub fn reach(&mut self, origin: Origin) {
-        let view = self.view(origin.input);
+        let view = self.view(origin.capture);
         view.end = view.end.max(origin.time);
     }
 
-    pub fn end_of(&self, input: u32) -> Option<Timestamp> {
-        self.views.get(input as usize)?.end
+    pub fn end_of(&self, capture: u32) -> Option<Timestamp> {
+        self.views.get(capture as usize)?.end
     }
 
     pub fn sender(&self, address: SocketAddr) -> Option<&Sender> {
@@ -86,9 +86,9 @@ impl Gossip {
     }
 
     /// Whether all that `address` sends would be in the captures.
-    pub fn shows_all_of(&self, input: u32, address: SocketAddr) -> bool {
+    pub fn shows_all_of(&self, capture: u32, address: SocketAddr) -> bool {
         let of_no_one_host =
-            self.views.get(input as usize).is_some_and(|view| view.vantage == Some([None; 2]));
+            self.views.get(capture as usize).is_some_and(|view| view.vantage == Some([None; 2]));
         of_no_one_host || self.sender(address).is_some_and(|sender| sender.fans_out)
     }
 
@@ -99,14 +99,17 @@ impl Gossip {
 
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
         let (Some(flow), origin) = (seen.flow, seen.origin) else { return };
-        for end in self.view(origin.input).vantage.get_or_insert([Some(flow.src), Some(flow.dst)]) {
+        for end in self.view(origin.capture).vantage.get_or_insert([Some(flow.src), Some(flow.dst)])
+        {
             end.take_if(|end| *end != flow.src && *end != flow.dst);
         }
         let Some(sender) = self.senders.entry(flow.src) else { return };
         sender.last_heard = sender.last_heard.max(origin.time);
         match sender.first_peer {
-            Some((input, peer)) if input == origin.input => sender.fans_out |= peer != flow.dst,
-            _ => sender.first_peer = Some((origin.input, flow.dst)),
+            Some((capture, peer)) if capture == origin.capture => {
+                sender.fans_out |= peer != flow.dst
+            }
+            _ => sender.first_peer = Some((origin.capture, flow.dst)),
         }
         let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
         if sender.node.replace(datagram.sender) != Some(datagram.sender) {

@@ -35,12 +35,12 @@ impl Discovery {
 
 pub(super) fn judge(discovery: &Discovery, gossip: &Gossip) -> Ending {
     let first_replies = || discovery.first_hops().filter_map(|hop| hop.reply);
-    let time_left = |start: &Origin| Some(gossip.end_of(start.input)?.since(start.time?));
+    let time_left = |start: &Origin| Some(gossip.end_of(start.capture)?.since(start.time?));
     let is_flood = discovery.hops.iter().any(|hop| hop.hop_limit != 0);
     // A neighbor of the originator sees one branch begin, and takes it for the whole.
     let shows_start = |hop: &Hop| {
         let shows_all = |start: &Origin| {
-            hop.flow.is_some_and(|flow| gossip.shows_all_of(start.input, flow.src))
+            hop.flow.is_some_and(|flow| gossip.shows_all_of(start.capture, flow.src))
         };
         hop.depth == Some(1) && hop.request.is_some() && discovery.starts.iter().any(shows_all)
     };
@@ -113,7 +113,7 @@ fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
     let too_long = receiver.beat?.saturating_mul(MISSED_TICKS);
     let last_heard = receiver.last_heard?;
     let never_again = Some(last_heard) <= request.time
-        && gossip.end_of(request.input)?.since(last_heard) > too_long;
+        && gossip.end_of(request.capture)?.since(last_heard) > too_long;
     (before > too_long || never_again).then_some(before)
 }
 

@@ -85,7 +85,7 @@ impl Analysis {
             self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, &mut links);
         }
         if !links.repeat {
-            self.repeats.remember(key, seen.origin, links.discovery);
+            self.repeats.remember(key, seen, links.discovery);
         }
         links
     }
@@ -119,7 +119,8 @@ impl Memory for Analysis {
         let Some(Loti { bytes, parsed, report, .. }) = Loti::of(inspected) else { return };
         let Inspected { origin, selected, .. } = *inspected;
         let flow = inspected.packet.flow();
-        let links = self.see(&Sighting { origin, flow, bytes, parsed, report, selected });
+        let tunnels = inspected.packet.tunnels;
+        let links = self.see(&Sighting { origin, flow, tunnels, bytes, parsed, report, selected });
         if let Some(checked) = Checked::of_mut(inspected) {
             checked.links = links;
         }

@@ -16,6 +16,8 @@ pub(super) const CLOCKS_APART: i64 = 60 * Timestamp::SECOND;
 #[derive(Clone)]
 struct First {
     input: u32,
+    capture: u32,
+    tunnels: u8,
     time: Timestamp,
     discovery: Option<u32>,
 }
@@ -26,6 +28,8 @@ pub(super) struct Repeats {
     seen: Recent<u64, First>,
     hasher: foldhash::quality::RandomState,
     aged_at: Timestamp,
+    /// Two inputs seemed to follow one another, but only because their clocks differ.
+    inputs_overlap: bool,
 }
 
 impl Default for Repeats {
@@ -34,6 +38,7 @@ impl Default for Repeats {
             seen: Recent::new(limits::RECENT_DATAGRAMS),
             hasher: Default::default(),
             aged_at: Timestamp(0),
+            inputs_overlap: false,
         }
     }
 }
@@ -50,19 +55,25 @@ impl Repeats {
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
         let first = self.seen.get(&key).filter(|first| {
-            let window = if first.input != seen.origin.input || is_unique {
-                CLOCKS_APART
-            } else {
-                SAME_CAPTURE
-            };
+            let is_elsewhere = first.capture != seen.origin.capture
+                || first.tunnels != seen.tunnels
+                || (self.inputs_overlap && first.input != seen.origin.input);
+            let window = if is_elsewhere || is_unique { CLOCKS_APART } else { SAME_CAPTURE };
             now.since(first.time).saturating_abs() <= window
+        });
+        self.inputs_overlap |= first.is_some_and(|first| {
+            (first.capture == seen.origin.capture && first.input != seen.origin.input)
+                && (first.tunnels == seen.tunnels && now.since(first.time) > SAME_CAPTURE)
         });
         (key, first.map(|first| first.discovery))
     }
 
-    pub fn remember(&mut self, key: u64, origin: Origin, discovery: Option<u32>) {
-        if let Some(time) = origin.time {
-            self.seen.insert(key, First { input: origin.input, time, discovery });
+    pub fn remember(&mut self, key: u64, seen: &Sighting, discovery: Option<u32>) {
+        if let Sighting {
+            origin: Origin { input, capture, time: Some(time), .. }, tunnels, ..
+        } = *seen
+        {
+            self.seen.insert(key, First { input, capture, tunnels, time, discovery });
         }
     }
 

@@ -10,6 +10,8 @@ use crate::loti::verify::Report;
 pub struct Sighting<'a> {
     pub origin: Origin,
     pub flow: Option<Flow>,
+    /// How many IP packets are wrapped around its own.
+    pub tunnels: u8,
     pub bytes: &'a [u8],
     pub parsed: Parsed<'a>,
     pub report: &'a Report,

@@ -21,7 +21,7 @@ use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
 
 use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;
-use crate::read::{Input, Merged, ReadOptions, Unit};
+use crate::read::{Input, Merged, ReadOptions};
 use crate::values::one_of;
 use crate::write::{Addressing, Format, LEAST_MTU, PacketWriter, Target};
 use crate::{keys, output};
@@ -188,9 +188,9 @@ fn from_json(
     while let Some((origin, unit)) = inputs.next(&mut || flushed = writer.flush()) {
         std::mem::replace(&mut flushed, Ok(()))?;
         let (protocol, mut packet) = match unit {
-            Unit::Arrival(Arrival::Packet(protocol, packet)) => (protocol, packet),
-            Unit::Arrival(_) => continue,
-            Unit::Frame(_) => {
+            Arrival::Packet(protocol, packet) => (protocol, packet),
+            Arrival::Hurry | Arrival::End => continue,
+            _ => {
                 bail!("--from-json takes JSON. Pipe a capture through `decode --json` first")
             }
         };

@@ -1,0 +1,159 @@
+//! Follows the headers down, as far as they are known.
+
+use bytes::Bytes;
+use etherparse::IpNumber;
+
+use super::ip::{Ip, IpPayload, Way, past_extensions};
+use super::link::{self, Layer, Start};
+use super::{tunnel, usb};
+use crate::base::arrival::{Arrival, Frame, Opaque};
+use crate::base::limits;
+use crate::base::packet::{Loss, Packet};
+use crate::base::unread::{Unread, Wrapper};
+
+impl Way {
+    fn opaque(self, wrapper: Wrapper, bytes: Bytes) -> Arrival {
+        Arrival::Opaque(Opaque { wrapper, bytes, frames: self.fragments.max(1) })
+    }
+
+    fn unreadable(self) -> Arrival {
+        Arrival::Unread(Unread::headers(self.loss == Loss::Snapped))
+    }
+
+    /// `whole` holds the bytes.
+    fn descend(mut self, (mut layer, mut bytes): Start, whole: &Bytes) -> Arrival {
+        let mut labelled = None;
+        let arrival = loop {
+            match layer {
+                Layer::Ip => {
+                    let keep = |part: &[u8]| whole.slice_ref(part);
+                    break Ip::parse(bytes).map_or(self.unreadable(), |ip| ip.arrival(self, keep));
+                }
+                Layer::Unknown(wrapper) => break self.opaque(wrapper, whole.slice_ref(bytes)),
+                Layer::Vlan => self.vlan = self.vlan.or(link::vlan_id(bytes)),
+                Layer::Mpls => labelled = labelled.or(Some(bytes)),
+                _ => {}
+            }
+            let Some(next) = layer.peel(bytes) else { break self.unreadable() };
+            // A pseudowire's Ethernet address may start as an IP header does.
+            let is_misread = |ip: Ip| self.loss == Loss::Overstated && !ip.fills(next.1);
+            (layer, bytes) = match (layer, next) {
+                (Layer::Mpls, (Layer::Ip, rest)) if Ip::parse(rest).is_some_and(is_misread) => {
+                    (Layer::Ethernet, rest)
+                }
+                _ => next,
+            };
+        };
+        match labelled {
+            Some(bytes) => self.guessed(arrival, Wrapper::Named("MPLS"), whole.slice_ref(bytes)),
+            None => arrival,
+        }
+    }
+
+    /// Where a wrapper's content was guessed, what makes no sense may just be something else.
+    fn guessed(self, arrival: Arrival, wrapper: Wrapper, bytes: Bytes) -> Arrival {
+        match arrival {
+            Arrival::Unread(Unread::DamagedHeaders) => self.opaque(wrapper, bytes),
+            Arrival::Opaque(opaque) if !opaque.bytes.is_empty() => {
+                Arrival::Opaque(Opaque { bytes, ..opaque })
+            }
+            followed => followed,
+        }
+    }
+
+    fn enter_tunnel(self, start: Start, whole: &Bytes) -> Arrival {
+        match usize::from(self.tunnels) < limits::TUNNELS.most {
+            true => Self { tunnels: self.tunnels + 1, ..self }.descend(start, whole),
+            false => self.opaque(Wrapper::TooDeep, whole.clone()),
+        }
+    }
+}
+
+impl Frame {
+    /// What it carries, as far as that shows without other frames.
+    pub fn arrival(&self) -> Arrival {
+        let way = Way::direct(if self.snapped { Loss::Snapped } else { Loss::Overstated });
+        let Some(read) = usb::reader(self.link_type) else {
+            return way.descend((Layer::Link(self.link_type), &self.data), &self.data);
+        };
+        match read(&self.data).map(|transfer| transfer.bulk_data(&self.data)) {
+            Some(Some(segment)) => Arrival::Segment(segment),
+            Some(None) => way.opaque(Wrapper::Named("USB"), Bytes::new()),
+            None => way.unreadable(),
+        }
+    }
+}
+
+impl Ip<'_> {
+    /// `keep` gives an owned form of some of the packet's bytes.
+    pub fn arrival(&self, way: Way, keep: impl FnOnce(&[u8]) -> Bytes) -> Arrival {
+        let payload = self.payload(way, keep);
+        match self.fragment_of(&payload) {
+            Some(fragment) => Arrival::Fragment(fragment),
+            None if self.is_fragment() => payload.opaque(),
+            None => payload.arrival(),
+        }
+    }
+}
+
+impl IpPayload {
+    pub fn arrival(mut self) -> Arrival {
+        let way = self.way;
+        let Some((number, rest)) = past_extensions(self.hosts, self.number, &self.bytes) else {
+            return way.unreadable();
+        };
+        if number != self.number {
+            self.length -= self.bytes.len() - rest.len();
+            (self.number, self.bytes) = (number, self.bytes.slice_ref(rest));
+        }
+        match number {
+            IpNumber::UDP => self.udp().map_or(way.unreadable(), Arrival::Datagram),
+            IpNumber::TCP => self.tcp().map_or_else(|| self.opaque(), Arrival::Segment),
+            IpNumber::IPV4 | IpNumber::IPV6 => {
+                way.enter_tunnel((Layer::Ip, &self.bytes), &self.bytes)
+            }
+            IpNumber::GRE => tunnel::gre(&self.bytes)
+                .map_or(way.unreadable(), |start| way.enter_tunnel(start, &self.bytes)),
+            // The packet that a redirect or an error quotes is not sent by it.
+            IpNumber::ICMP | IpNumber::IPV6_ICMP if !self.is_echo() => {
+                self.icmp_error().unwrap_or(way.opaque(Wrapper::IpProtocol(number.0), Bytes::new()))
+            }
+            _ => self.opaque(),
+        }
+    }
+
+    pub fn opaque(&self) -> Arrival {
+        self.way.opaque(Wrapper::IpProtocol(self.number.0), self.bytes.clone())
+    }
+}
+
+/// What a datagram holds, if it has the port and the header of a tunnel.
+pub fn tunnelled(packet: &Packet) -> Option<Arrival> {
+    let Packet { ref payload, tunnels, fragments, shortfall, .. } = *packet;
+    let flow = packet.flow()?;
+    let on_port = |port| Some((port, tunnel::on_port(port, payload)?));
+    let (port, start) = on_port(flow.dst.port()).or_else(|| on_port(flow.src.port()))?;
+    let loss = shortfall.map_or(Loss::Overstated, |shortfall| shortfall.loss);
+    let way = Way { vlan: None, loss, tunnels, fragments };
+    Some(way.guessed(way.enter_tunnel(start, payload), Wrapper::UdpPort(port), payload.clone()))
+}
+
+/// The bytes as a frame, if under a common link header they are an IP packet of just their size.
+pub fn guess_frame(bytes: &[u8]) -> Option<Frame> {
+    let fits = |link_type: &u32| {
+        let start = Some((Layer::Link(*link_type), bytes));
+        let layers = std::iter::successors(start, |(layer, bytes)| layer.peel(bytes));
+        layers.last().is_some_and(|(layer, bytes)| {
+            layer == Layer::Ip && Ip::parse(bytes).is_some_and(|ip| ip.fills(bytes))
+        })
+    };
+    let common = [link::ETHERNET, link::RAW_IP[0], link::LINUX_SLL, link::LINUX_SLL2, link::NULL];
+    let link_type = common.into_iter().find(fits)?;
+    Some(Frame { link_type, data: Bytes::copy_from_slice(bytes), snapped: false })
+}
+
+/// Bytes that are known to be a frame, though they hold no whole IP packet.
+pub fn assume_frame(bytes: &[u8]) -> Frame {
+    let link_type = if Ip::parse(bytes).is_some() { link::RAW_IP[0] } else { link::ETHERNET };
+    Frame { link_type, data: Bytes::copy_from_slice(bytes), snapped: true }
+}

@@ -1,0 +1,10 @@
+//! From a frame, through its link layer, tags, IP and tunnels, to what it carries.
+
+mod descent;
+mod ip;
+mod link;
+mod tunnel;
+mod usb;
+
+pub use descent::{assume_frame, guess_frame, tunnelled};
+pub use ip::{Ip, IpPayload, Way};

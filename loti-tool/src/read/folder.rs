@@ -1,0 +1,68 @@
+//! A folder as an input: every file in it, or beneath it, that can be read.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use indicatif::ProgressBar;
+use loti_core::internal::arrival::Arrival;
+use loti_core::internal::text::Escaped;
+use walkdir::WalkDir;
+
+use super::input::{Input, ReadOptions};
+use super::source::Source;
+use super::unpack::FileKind;
+use crate::output;
+
+/// Adds its files to `inputs`, and counts those that it had to pass over.
+pub fn list_folder(folder: &Path, options: &ReadOptions, inputs: &mut Vec<Input>) -> u64 {
+    let before = inputs.len();
+    let mut passed_over = 0;
+    let mut pass_over = |what: String, why: anyhow::Error| {
+        passed_over += 1;
+        output::warning(format_args!("passed over {what}: {why}"));
+    };
+    let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
+        natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
+    });
+    for entry in walk {
+        match entry {
+            // tcpdump makes each file before it has anything to write.
+            Ok(entry) if entry.metadata().is_ok_and(|it| !it.is_file() || it.len() == 0) => {}
+            Ok(entry) => {
+                let input = Input::File(entry.into_path());
+                match check(&input, options) {
+                    Ok(()) => inputs.push(input),
+                    Err(why) => pass_over(input.label(), why),
+                }
+            }
+            Err(why) => pass_over("a file".into(), anyhow!("{}", Escaped(&why.to_string()))),
+        }
+    }
+    // It then fails as any other input does, and the rest go on.
+    if inputs.len() == before {
+        inputs.push(Input::File(folder.into()));
+    }
+    passed_over
+}
+
+fn check(input: &Input, options: &ReadOptions) -> Result<()> {
+    let mut source = Source::open(input, options, &ProgressBar::hidden())?;
+    if source.kind == FileKind::Capture {
+        return Ok(());
+    }
+    let is_ours = match source.next(&mut || ()) {
+        // Any digest or number would pass for hex.
+        Some((_, Arrival::Packet(protocol, packet))) => {
+            packet.is_file
+                || packet.flow().is_some()
+                || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()))
+        }
+        Some((_, Arrival::End)) | None => false,
+        Some(_) => true,
+    };
+    match source.fault {
+        _ if is_ours => Ok(()),
+        Some(fault) => Err(fault),
+        None => Err(anyhow!("it does not start with a datagram. Name it to have it read")),
+    }
+}
