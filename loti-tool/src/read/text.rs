@@ -101,7 +101,8 @@ impl Text {
 
     /// A carriage return ends a line too: taken for a space, it would join two datagrams.
     fn hex_line(&mut self, line: &[u8], units: &mut Units) -> Result<()> {
-        let line = String::from_utf8_lossy(line);
+        // A web page or a mail keeps columns with no-break spaces.
+        let line = String::from_utf8_lossy(line).replace('\u{a0}', " ");
         let result =
             line.trim_end().split('\r').try_for_each(|part| self.paste.line(self.line, part));
         self.hand_on(result, units)
