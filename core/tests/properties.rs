@@ -138,12 +138,12 @@ proptest! {
 
     #[test]
     fn any_input_gets_a_verdict_and_a_tree_within_its_bytes(bytes in damaged()) {
-        let (keys, cache, is_proof) = (Keys::default(), Cache::default(), bytes.starts_with(proof::MAGIC));
+        let (keys, cache, is_file) = (Keys::default(), Cache::default(), bytes.starts_with(proof::MAGIC));
         let verifier = Verifier::new(&keys, &cache);
-        let report = if is_proof { verifier.proof(&bytes) } else { verifier.datagram(&bytes) };
-        let parses = if is_proof { proof::parse(&bytes).is_ok() } else { wire::parse(&bytes).is_ok() };
+        let report = if is_file { verifier.proof(&bytes) } else { verifier.datagram(&bytes) };
+        let parses = if is_file { proof::parse(&bytes).is_ok() } else { wire::parse(&bytes).is_ok() };
         prop_assert_eq!(report.verdict != Verdict::Malformed, parses);
-        let loti = Checked { report: report.clone(), links: Links::default(), is_proof };
+        let loti = Checked { report: report.clone(), links: Links::default(), is_file };
         let mut text = String::new();
         loti.summarise(&bytes, &Names::default(), &mut text);
         for item in loti.tree(&bytes, &Names::default()).items {

@@ -36,6 +36,7 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
                 "openmv/openmv_tcp.pcap",
                 "openmv/openmv_usb.pcap",
                 "openmv/openmv_nocrc_udp.pcap",
+                "unsigned.snapshot",
             ];
             names
                 .map(file)
@@ -44,8 +45,14 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
                 .collect()
         }
         "json" => {
-            let files =
-                ["line-unsigned-any.pcap", "unsigned.loti", "order.loti", "openmv/openmv_udp.pcap"];
+            let files = [
+                "line-unsigned-any.pcap",
+                "unsigned.loti",
+                "order.loti",
+                "unsigned.snapshot",
+                "order.json",
+                "openmv/openmv_udp.pcap",
+            ];
             let lines = files
                 .into_iter()
                 .flat_map(|name| decode(&file(name), &[], false).into_iter().rev().take(12));

@@ -1,11 +1,13 @@
 //! Reads and replaces whole files.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use loti_core::wire::Digest;
+use sha2::{Digest as _, Sha256};
 use tempfile::{NamedTempFile, PersistError};
 
 /// A whole file of at most `most` bytes.
@@ -15,6 +17,23 @@ pub fn read_at_most(path: &Path, most: usize) -> Result<Vec<u8>> {
     read.with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(bytes.len() <= most, "{} is longer than the limit of {most} bytes", path.display());
     Ok(bytes)
+}
+
+/// The SHA-256 of a file of any size; `-` is standard input.
+pub fn digest_of(path: &Path) -> Result<Digest> {
+    let digest = || -> io::Result<Digest> {
+        let file: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut reader = BufReader::with_capacity(128 << 10, file);
+        let mut hasher = Sha256::new();
+        while let chunk @ [_, ..] = reader.fill_buf()? {
+            hasher.update(chunk);
+            let size = chunk.len();
+            reader.consume(size);
+        }
+        Ok(Digest(hasher.finalize().into()))
+    };
+    digest().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Refuses to let output take the place of what can never be made again.

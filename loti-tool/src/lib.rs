@@ -14,6 +14,7 @@ mod output;
 mod probe;
 mod read;
 mod render;
+mod stored;
 mod udp;
 mod values;
 mod wireshark;

@@ -5,6 +5,7 @@ mod analysis;
 mod captures;
 mod craft;
 mod decode;
+mod evidence;
 mod forgeries;
 mod layers;
 mod limits;

@@ -226,6 +226,9 @@ findings! {
         OneWayLink "one-way-link" Warning Valid
             "A node does not hear a neighbor that it sends to"
             "Its `--peer` has the wrong id or address for that neighbor, or NAT rewrites the source.";
+        FalseClaim "false-claim" Error Invalid
+            "An evidence file's records do not show what it claims"
+            "A record was removed, or the claim was altered. Ask for the file again.";
     }
     COMPANIONS {
         Junk "junk" Warning Malformed
@@ -257,6 +260,9 @@ findings! {
         NotProven "not-proven" Error Valid
             "No sound chain proves what `verify` was asked about"
             "The message names the nearest miss: another clock, other content, a chain that is not sound, or a clock that has forked.";
+        ClocksDisagree "clocks-disagree" Warning Valid
+            "In `events`: two clocks put one event into times that do not overlap"
+            "At least one of them is wrong. Rely on a clock only if you have a reason to trust it.";
     }
 }
 

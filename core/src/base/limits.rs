@@ -44,6 +44,9 @@ limits! {
     ACCUSATIONS 16_384, "forks and skewed clocks" "no clock counts as free of a fork";
     CLAIMS 57_344, "sound chains that answer `verify`'s question" "the worst are dropped, and not counted";
     EVENTS 57_344, "remembered events" "an older one counts as new";
+    GRAPH_RECORDS 4 << 20, "records in the evidence graph" "`events` and `prove` refuse, and `verify` joins no further ones";
+    GRAPH_BYTES 2 << 30, "bytes of records in the evidence graph" "`events` and `prove` refuse, and `verify` joins no further ones";
+    GRAPH_BOUNDS 64 << 20, "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";
     PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
     HOPS 1024, "hops in one discovery" "further ones are left out";
     DISCOVERY_BYTES 16 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
@@ -54,5 +57,5 @@ limits! {
     QUERIES 1024, "open discoveries of a node" "further ones are refused";
     CONTROL_CLIENTS 256, "connections to the control socket" "further ones are refused";
     CONTROL_LINE 256 << 10, "bytes in a control request" "the request is refused";
-    SNAPSHOT_BYTES 2 << 30, "bytes in a snapshot" "it is not restored";
+    SNAPSHOT_BYTES 2 << 30, "bytes in a snapshot or a store" "it is neither read nor restored";
 }

@@ -31,8 +31,8 @@ pub struct Protocol {
     /// For a capture that is written with no addresses given.
     pub usual_port: u16,
     pub marks: Marks,
-    /// The first bytes of a file of its own.
-    pub file_magic: Option<&'static [u8]>,
+    /// The files of its own: their first bytes, and the cap on their size.
+    pub files: &'static [(&'static [u8], Limit)],
     /// How to find its packets where they stand back to back.
     pub cut: Option<Cut>,
     /// Set if it also runs over TCP and USB. It then needs `cut`.
@@ -251,9 +251,15 @@ impl Protocol {
         format!("{}.expert.{}", self.name, code.name().replace('-', "_"))
     }
 
+    /// `None` unless the bytes start a file of its own.
+    pub fn file_limit(&self, bytes: &[u8]) -> Option<Limit> {
+        let (_, limit) = self.files.iter().find(|(magic, _)| bytes.starts_with(magic))?;
+        Some(*limit).filter(|_| !(self.marks.has_shape)(bytes, Some(bytes.len())))
+    }
+
     /// A packet from bytes that were typed or stored, not captured.
     pub fn given(&self, payload: Vec<u8>) -> Packet {
-        let is_file = self.file_magic.is_some_and(|magic| payload.starts_with(magic));
+        let is_file = self.file_limit(&payload).is_some();
         Packet { is_file, ..Packet::new(Carrier::Bare, payload) }
     }
 

@@ -3,9 +3,13 @@
 #[allow(missing_docs)]
 pub mod analysis;
 #[allow(missing_docs)]
+pub mod bundle;
+#[allow(missing_docs)]
 pub mod craft;
 #[allow(missing_docs)]
 pub mod dissect;
+#[allow(missing_docs)]
+pub mod evidence;
 #[allow(missing_docs)]
 pub mod fields;
 pub mod identity;
@@ -23,5 +27,5 @@ pub(crate) mod testing;
 pub mod verify;
 pub mod wire;
 
-pub use json::write::BoundsJson;
+pub use json::write::{BoundsJson, EvidenceJson};
 pub use protocol::PROTOCOL;

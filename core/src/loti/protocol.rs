@@ -6,11 +6,11 @@ use super::analysis::Analysis;
 use super::dissect::{self, Checked, Links, Loti, Parsed};
 use super::verify::{Cache, Keys, Report, Verifier};
 use super::wire::Kind;
-use super::{fields, json, proof, recognise};
+use super::{bundle, fields, json, proof, recognise};
 use crate::base::finding::{Code, Finding, Verdict};
 use crate::base::ids::Names;
 use crate::base::json::Members;
-use crate::base::limits::Limit;
+use crate::base::limits::{self, Limit};
 use crate::base::packet::Packet;
 use crate::base::protocol::{
     Dissection, Inspected, Marks, Memory, Protocol, Rules, Scope, Settings,
@@ -34,7 +34,11 @@ pub static PROTOCOL: Protocol = Protocol {
         scope: Scope::Sender,
         why_missed: "a damaged datagram with no sound one before it does not look like LOTI",
     },
-    file_magic: Some(proof::MAGIC),
+    files: &[
+        (proof::MAGIC, limits::PROOF_BYTES),
+        (bundle::SNAPSHOT_MAGIC, limits::SNAPSHOT_BYTES),
+        (bundle::EVIDENCE_MAGIC, limits::TEXT_BYTES),
+    ],
     cut: None,
     streaming: None,
     json: json::read::SHAPES,
@@ -58,8 +62,8 @@ impl Rules for LotiRules {
     fn learn(&self, packet: &Packet, step: u64) {
         let has_chains = packet.is_file || Kind::of(&packet.payload) == Some(Kind::Response);
         if has_chains && self.settings.checks && packet.shortfall.is_none() {
-            let chains = Parsed::new(&packet.payload, packet.is_file).chains();
-            chains.for_each(|chain| self.keys.learn(&chain, step));
+            let records = Parsed::new(&packet.payload, packet.is_file).records();
+            self.keys.learn_from(records.iter().flatten().map(|(_, record)| *record), step);
         }
     }
 
@@ -68,10 +72,13 @@ impl Rules for LotiRules {
             Verifier::new(&self.keys, &self.cache).as_of(step).with_checks(self.settings.checks);
         let report = match packet.explain_shortfall() {
             Some(reason) => Report::incomplete(packet.payload.len(), reason),
+            None if packet.is_file && bundle::is_bundle(&packet.payload) => {
+                verifier.bundle(&packet.payload)
+            }
             None if packet.is_file => verifier.proof(&packet.payload),
             None => verifier.datagram(&packet.payload),
         };
-        Box::new(Checked { report, links: Links::default(), is_proof: packet.is_file })
+        Box::new(Checked { report, links: Links::default(), is_file: packet.is_file })
     }
 
     fn memory(&self) -> Option<Box<dyn Memory>> {

@@ -60,7 +60,7 @@ pub static PROTOCOL: Protocol = Protocol {
         scope: Scope::Conversation,
         why_missed: "OpenMV is not recognised before a header with a sound CRC",
     },
-    file_magic: None,
+    files: &[],
     cut: Some(stream::cut),
     streaming: Some(Streaming {
         sync: &packet::SYNC,

@@ -42,7 +42,7 @@ pub static PROTOCOL: Protocol = Protocol {
         scope: Scope::Conversation,
         why_missed: "nothing marks OpenNNGP",
     },
-    file_magic: None,
+    files: &[],
     cut: Some(readings::cut),
     streaming: None,
     json: &[json::SHAPE],

@@ -40,6 +40,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
 
+    /// With `publish`: publish this file's SHA-256, in hex
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    digest_of: Option<PathBuf>,
+
     /// With `prove`: save the proof
     #[arg(short, long, alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
@@ -59,6 +63,13 @@ pub fn run(args: Args) -> Result<Status> {
     let target =
         args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;
     let line = match (verb, &args.file) {
+        _ if let Some(file) = &args.digest_of => {
+            ensure!(
+                verb == "publish" && rest.is_empty(),
+                "--digest-of goes with `publish`, in place of text"
+            );
+            format!("publish {}", files::digest_of(file)?)
+        }
         ("publish", Some(file)) if rest.is_empty() => {
             format!("publish-hex 0x{}", Hex(&files::read_at_most(file, MAX_DATAGRAM)?))
         }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use loti_core::inspect::{PROTOCOLS, Recorder};
-use loti_core::internal::loti::analysis::Analysis;
-use loti_core::internal::loti::dissect::Loti;
+use loti_core::internal::loti::analysis::{Analysis, files_of};
+use loti_core::internal::loti::dissect::{Loti, Parsed};
+use loti_core::internal::loti::evidence::{Graph, Pool};
 use loti_core::internal::protocol::{Extracted, Extractor, Inspected};
 use loti_core::internal::text::Count;
 use loti_core::wire::NodeId;
@@ -50,6 +51,8 @@ struct Extract {
     clocks: Vec<NodeId>,
     allow_unsigned: bool,
     proofs: Proofs,
+    /// Their records are no chains yet.
+    snapshots: Pool,
     unsigned: u64,
     extractors: Vec<Box<dyn Extractor>>,
     folder: PathBuf,
@@ -67,12 +70,25 @@ pub fn run(args: Args) -> Result<Status> {
         clocks,
         allow_unsigned,
         proofs: Proofs::new(folder),
+        snapshots: Pool::new(allow_unsigned, &pipeline.settings.keys),
         unsigned: 0,
     };
     let out = &mut Out::new();
     let reading = pipeline.run(&mut extract, out)?;
     let trust = reading.analysis()?.trust();
     extract.proofs.save_waiting(&trust, out)?;
+    extract.snapshots.reached.into_iter().for_each(output::note_limit);
+    let graph = Graph::new(&extract.snapshots, &trust);
+    let clocks =
+        if extract.clocks.is_empty() { graph.clocks().collect() } else { extract.clocks.clone() };
+    for clock in clocks {
+        graph.each_on(clock, |event, claim, chain| {
+            if !extract.clocks.is_empty() || graph.pool.record(event).creator == clock {
+                extract.proofs.offer(claim, || files_of(&claim, chain()));
+            }
+        });
+        extract.proofs.save_waiting(&trust, out)?;
+    }
     extract.proofs.take_back(&trust);
     let mut files = Vec::new();
     let mut totals: Vec<_> =
@@ -107,11 +123,14 @@ impl Consumer for Extract {
         self.extractors.iter_mut().for_each(|extractor| extractor.take(inspected, &mut files));
         self.save(files, out)?;
         let Some(loti) = Loti::of(inspected) else { return Ok(()) };
+        if let Parsed::Bundle(_) = loti.parsed {
+            self.snapshots.add(&loti, true);
+        }
         self.unsigned += u64::from(loti.report.is_merely_unsigned());
         if let Some(export) = loti.export(self.allow_unsigned)
             && (self.clocks.is_empty() || self.clocks.contains(&export.claim.bounds.clock))
         {
-            self.proofs.offer(&export);
+            self.proofs.offer(export.claim, || export.files());
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use crate::values::one_of;
 /// The arguments that all reading commands share.
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// Captures (pcap or pcapng, also compressed), proof files, JSON, hex, or folders of them; - is standard input
+    /// Captures (pcap or pcapng, also compressed), proofs, snapshots, stores, JSON, hex, or folders of them; - is standard input
     #[arg(value_name = "INPUT", required_unless_present = "hex")]
     inputs: Vec<PathBuf>,
 
@@ -122,7 +122,7 @@ impl InputArgs {
 }
 
 /// What one `--node` may stand for.
-fn node_patterns(text: &str, names: &Names) -> Result<Vec<Prefix>> {
+pub fn node_patterns(text: &str, names: &Names) -> Result<Vec<Prefix>> {
     /// Fewer digits than this are an unsigned node's number alone.
     const SHORTEST_PREFIX: usize = 4;
     let whole = names.node_called(text).or_else(|| text.parse().ok());
@@ -131,7 +131,7 @@ fn node_patterns(text: &str, names: &Names) -> Result<Vec<Prefix>> {
     });
     ensure!(
         whole.is_some() || prefix.is_some(),
-        "--node {text:?} is not an id, the start of one, or a name given with --name",
+        "the node {text:?} is not an id, the start of one, or a name given with --name",
     );
     Ok(whole.and_then(|node| node.to_string().parse().ok()).into_iter().chain(prefix).collect())
 }

@@ -1,14 +1,17 @@
 //! The command line. Each command has a file, which turns its arguments into plain values.
 
+mod content;
 mod craft;
 mod ctl;
 mod decode;
+mod events;
 mod extcap;
 mod extract;
 mod generate;
 pub mod inputs;
 mod node;
 mod probe;
+mod prove;
 mod report;
 mod send;
 mod simulate;
@@ -61,6 +64,8 @@ enum Command {
     Trace(trace::Args),
     Stats(stats::Args),
     Report(report::Args),
+    Events(events::Args),
+    Prove(prove::Args),
     Extract(extract::Args),
     Craft(Box<craft::Args>),
     Send(send::Args),
@@ -92,13 +97,15 @@ pub fn main() -> ExitCode {
     }
     .write_global();
     // A check that was cut off must not look like one that passed.
-    let judges = matches!(cli.command, Command::Verify(_) | Command::Probe(_));
+    let judges = matches!(cli.command, Command::Verify(_) | Command::Probe(_) | Command::Prove(_));
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Trace(args) => trace::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Report(args) => report::run(args),
+        Command::Events(args) => events::run(args),
+        Command::Prove(args) => prove::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Craft(args) => craft::run(*args),
         Command::Send(args) => send::run(args),

@@ -9,6 +9,7 @@ use loti_core::internal::loti::simulate::{Quirk, Scenario, Simulation, Topology}
 use loti_core::internal::text::Count;
 use loti_core::internal::{json, limits};
 use loti_core::verify::Code;
+use loti_core::wire::{ReferenceBuf, Timestamp};
 use serde_json::json;
 
 use super::node::BehaviourArgs;
@@ -82,7 +83,7 @@ pub struct Args {
     #[arg(short, long, conflicts_with = "json")]
     quiet: bool,
 
-    /// Report as one JSON line, with the nodes and links
+    /// Report as one JSON line, with the nodes, the links, and the true time of each event
     #[arg(long)]
     json: bool,
 
@@ -242,12 +243,14 @@ pub fn run(args: Args) -> Result<Status> {
     );
     if args.json {
         let host = |(id, address, offset): (loti_core::wire::NodeId, _, i64)| json!({"id": id.to_string(), "address": address, "clock_offset": json::seconds(offset)});
+        let event = |(name, time): (&ReferenceBuf, Timestamp)| json!({"creator": name.creator.to_string(), "hash": name.hash.view().to_string(), "time": time.0.to_string()});
         let line = json!({
             "nodes": args.nodes,
             "datagrams": tally.datagrams,
             "queries": tally.queries,
             "completed": tally.completed,
             "hosts": simulation.nodes().map(host).collect::<Vec<_>>(),
+            "events": simulation.events().map(event).collect::<Vec<_>>(),
             "links": simulation.links().map(|(a, b)| [a.min(b).to_string(), a.max(b).to_string()]).collect::<Vec<_>>(),
         });
         json::line(&mut out.buffer, &line);

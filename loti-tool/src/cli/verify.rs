@@ -1,15 +1,12 @@
 //! `verify`
 
-use std::path::PathBuf;
+use anyhow::Result;
+use loti_core::internal::loti::evidence::{Audit, Demand};
+use loti_core::wire::{Digest, NodeId, PublicKey};
 
-use anyhow::{Context, Result};
-use loti_core::internal::limits;
-use loti_core::internal::loti::analysis::{Audit, Demand};
-use loti_core::wire::{Digest, NodeId};
-
+use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
-use crate::files::read_at_most;
 use crate::output::Out;
 use crate::render::verify::Verify;
 
@@ -44,33 +41,35 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The auditor's question")]
 struct AuditArgs {
-    /// Fail unless a sound chain is on the clock of this node, or of any that is given so
+    /// Fail unless the records prove an event on the clock of this node, or of any that is given so
     #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
     clocks: Vec<NodeId>,
 
-    /// Fail unless such a chain proves the event with this hash
+    /// The event must have this hash
     #[arg(long, value_name = "HASH")]
     expect_event: Option<Digest>,
 
-    /// Fail unless such a chain proves an event with exactly this file's bytes; the earliest counts
-    #[arg(long, value_name = "FILE")]
-    content: Option<PathBuf>,
+    #[command(flatten)]
+    content: ContentArgs,
 }
 
 impl AuditArgs {
     /// `None` if no question was asked.
-    fn audit(self, allow_unsigned: bool) -> Result<Option<Audit>> {
+    fn audit(self, allow_unsigned: bool, keys: &[PublicKey]) -> Result<Option<Audit>> {
         let Self { clocks, expect_event: event, content } = self;
-        let read = |path: PathBuf| read_at_most(&path, limits::PROOF_BYTES.most);
-        let content = content.map(read).transpose().context("--content")?;
+        let content = content.wanted()?;
         let is_asked = !clocks.is_empty() || event.is_some() || content.is_some();
-        Ok(is_asked.then(|| Audit::new(Demand { clocks, event, content, allow_unsigned })))
+        Ok(is_asked.then(|| Audit::new(Demand { clocks, event, content, allow_unsigned }, keys)))
     }
 }
 
 pub fn run(args: Args) -> Result<Status> {
     let pipeline = args.input.pipeline()?;
-    let mut verify = Verify::new(&pipeline, args.json, args.audit.audit(args.allow_unsigned)?);
+    let mut verify = Verify::new(
+        &pipeline,
+        args.json,
+        args.audit.audit(args.allow_unsigned, &pipeline.settings.keys)?,
+    );
     let out = &mut Out::new();
     let reading = pipeline.run(&mut verify, out)?;
     let status = verify.conclude(&reading, args.allow_unsigned, out)?;

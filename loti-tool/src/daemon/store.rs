@@ -3,24 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
-use std::panic;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use loti_core::internal::loti::node::{CHAINS, Entry, History, Node, Slot};
+use anyhow::{Context, Result, anyhow, ensure};
+use loti_core::internal::loti::bundle::SNAPSHOT_MAGIC;
+use loti_core::internal::loti::node::{Entry, History, Node};
 use loti_core::wire::NodeId;
-use redb::backends::InMemoryBackend;
-use redb::{
-    Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable, StorageBackend,
-    TableDefinition,
-};
+use redb::{Database, DatabaseError, ReadOnlyDatabase};
 
-const FORMAT: u64 = 1;
-const META: TableDefinition<&str, &[u8]> = TableDefinition::new("loti-meta");
-/// By chain and serial, or by [`EVENTS`] and index. The values are the records' wire bytes.
-const RECORDS: TableDefinition<(u8, u64), &[u8]> = TableDefinition::new("loti-records");
-const EVENTS: u8 = u8::MAX;
-const LMDB_MAGIC: [u8; 4] = 0xbeef_c0de_u32.to_le_bytes();
+use crate::stored::{self, EVENTS, FORMAT, META, RECORDS, Stored};
+
 const IN_USE: &str = "another node has it open";
 const LMDB_ADVICE: &str = "it is lotid's own LMDB store. Run `db-backup FILE` on lotid, start this \
                            node with a new --store, and run `db-restore FILE` on it";
@@ -105,59 +97,20 @@ impl Store {
     }
 }
 
-/// Reads a copy in memory, since merely to open a redb file writes to it.
 fn inspect(path: &Path, owner: NodeId) -> Result<History> {
     let bytes = fs::read(path)?;
-    ensure!(bytes.get(16..20) != Some(&LMDB_MAGIC), LMDB_ADVICE);
+    ensure!(!stored::is_lmdb(&bytes), LMDB_ADVICE);
     ensure!(
-        !bytes.starts_with(&3_u64.to_be_bytes()),
+        !bytes.starts_with(SNAPSHOT_MAGIC),
         "it is a snapshot. Give a new --store, and run `db-restore` on the node"
     );
-    ensure!(bytes.starts_with(b"redb"), "it is not a store of loti-tool");
-    // redb panics on some kinds of damage.
-    let loud = panic::take_hook();
-    panic::set_hook(Box::new(|_| {}));
-    let entries = panic::catch_unwind(|| {
-        ensure!(
-            !matches!(ReadOnlyDatabase::open(path), Err(DatabaseError::DatabaseAlreadyOpen)),
-            IN_USE
-        );
-        read_entries(&bytes, owner)
-    });
-    panic::set_hook(loud);
-    let entries = entries.unwrap_or_else(|_| Err(anyhow!("it is damaged")))?;
+    ensure!(bytes.starts_with(stored::MAGIC), "it is not a store of loti-tool");
+    let is_in_use =
+        || Ok(matches!(ReadOnlyDatabase::open(path), Err(DatabaseError::DatabaseAlreadyOpen)));
+    ensure!(!stored::guarded(is_in_use)?, IN_USE);
+    let Stored { node, entries } = Stored::read(&bytes)?;
+    if let Some(node) = node {
+        ensure!(node == owner, "it belongs to node {node}, and this node is {owner}");
+    }
     Ok(History::from_entries(owner, entries)?)
-}
-
-fn read_entries(bytes: &[u8], owner: NodeId) -> Result<Vec<(Entry, Vec<u8>)>> {
-    let copy = InMemoryBackend::new();
-    copy.set_len(bytes.len() as u64)?;
-    copy.write(0, bytes)?;
-    let mut database = Database::builder().create_with_backend(copy).context("it is damaged")?;
-    database.check_integrity().context("it is damaged")?;
-    let reading = database.begin_read()?;
-    // A node that was killed as it made the file.
-    if reading.list_tables()?.next().is_none() {
-        return Ok(Vec::new());
-    }
-    let meta = reading.open_table(META).context("it is another program's redb file")?;
-    let value =
-        |key| -> Result<Vec<u8>> { Ok(meta.get(key)?.context("it is damaged")?.value().to_vec()) };
-    let format = value("format")?.try_into().map_or(0, u64::from_be_bytes);
-    ensure!(format == FORMAT, "it has format version {format}, and this loti-tool reads {FORMAT}");
-    let node = NodeId(value("node")?.try_into().unwrap_or_default());
-    ensure!(node == owner, "it belongs to node {node}, and this node is {owner}");
-    let mut entries = Vec::new();
-    for row in reading.open_table(RECORDS)?.iter()? {
-        let (key, bytes) = row?;
-        let entry = match key.value() {
-            (EVENTS, index) => Entry::Event(index),
-            (chain, serial) if usize::from(chain) < CHAINS => {
-                Entry::Tick(Slot { chain: chain.into(), serial })
-            }
-            _ => bail!("it is damaged"),
-        };
-        entries.push((entry, bytes.value().to_vec()));
-    }
-    Ok(entries)
 }

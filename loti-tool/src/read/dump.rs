@@ -1,10 +1,10 @@
 //! Inputs that are raw bytes.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::flow::Carrier;
-use loti_core::internal::limits;
+use loti_core::internal::limits::{self, Limit};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::Cut;
@@ -13,6 +13,7 @@ use super::decoder::{Decoder, Units, unframed};
 use super::input::{Raw, ReadOptions};
 use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
+use crate::stored::{self, Stored};
 
 /// A protocol's packets back to back, as a serial port gives them.
 pub struct Dump(pub &'static Protocol, pub Cut);
@@ -43,30 +44,31 @@ impl Decoder for Dump {
 /// An input that is one file of a protocol's own, or one datagram.
 pub struct Whole(pub &'static Protocol, pub Raw);
 
-impl Whole {
-    /// The protocol whose file this is.
-    fn owner(bytes: &[u8]) -> Option<&'static Protocol> {
-        PROTOCOLS
-            .iter()
-            .copied()
-            .find(|it| it.file_magic.is_some_and(|magic| bytes.starts_with(magic)))
-    }
-}
-
 impl Decoder for Whole {
     fn feed(&mut self, buffer: &mut BytesMut, _: &mut Units) -> Result<()> {
-        let most = limits::PROOF_BYTES.most;
+        let is_store = buffer.starts_with(stored::MAGIC).then_some(limits::SNAPSHOT_BYTES);
+        let limit = PROTOCOLS.iter().find_map(|it| it.file_limit(buffer)).or(is_store);
+        ensure!(
+            self.1 == Raw::Always || !stored::is_lmdb(buffer),
+            "this is lotid's own store, which is not read. Have lotid write a snapshot with `db-backup`"
+        );
+        let Limit { most, what, .. } = limit.unwrap_or(limits::PROOF_BYTES);
         if buffer.len() > most {
-            ensure!(self.1 != Raw::IfSound || Self::owner(buffer).is_some(), UNKNOWN_FORMAT);
-            bail!("this is too large for UDP, and past the limit of {most} bytes for a proof");
+            ensure!(self.1 != Raw::IfSound || limit.is_some(), UNKNOWN_FORMAT);
+            bail!("this is too large for UDP, and past the limit of {most} {what}");
         }
         Ok(())
     }
 
     fn finish(&mut self, rest: &mut BytesMut, units: &mut Units) -> Result<()> {
         let Self(protocol, raw) = *self;
-        let packet = protocol.given(rest.to_vec());
-        let is_known = packet.is_file || (protocol.marks.has_shape)(rest, Some(rest.len()));
+        let bytes = match rest.starts_with(stored::MAGIC) && raw != Raw::Always {
+            true => Stored::read(rest).context("cannot read this store")?.snapshot(),
+            false => std::mem::take(rest).into(),
+        };
+        let packet = protocol.given(bytes);
+        let is_known =
+            packet.is_file || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()));
         ensure!(is_known || raw != Raw::IfSound, UNKNOWN_FORMAT);
         units.push_back(unframed(protocol, packet));
         Ok(())

@@ -13,6 +13,7 @@ mod offsets;
 mod paste;
 mod pasted;
 mod pipeline;
+mod records;
 mod select;
 mod source;
 mod text;

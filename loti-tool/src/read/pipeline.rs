@@ -36,6 +36,9 @@ pub trait Consumer {
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()>;
 
+    /// A packet that the selectors leave out.
+    fn unselected(&mut self, _inspected: &Inspected) {}
+
     /// A discovery is over, and one of its datagrams was selected.
     fn discovery(&mut self, _discovery: &Discovery, _out: &mut Out) {}
 
@@ -123,6 +126,7 @@ impl<C: Consumer> Delivery<'_, C> {
     fn packet(&mut self, mut inspected: Inspected) -> Result<()> {
         self.seen += 1;
         if !inspected.selected {
+            self.consumer.unselected(&inspected);
             return Ok(());
         }
         self.selected += 1;

@@ -7,7 +7,7 @@ use loti_core::internal::loti::dissect::{Heading, Loti, Parsed};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::verify::Verdict;
-use loti_core::wire::{Kind, Message, NodeId};
+use loti_core::wire::{Kind, Message, NodeId, Record};
 
 /// A datagram must match every list that is not empty.
 #[derive(Clone, Default)]
@@ -24,6 +24,20 @@ fn any_or_none<T>(wanted: &[T], test: impl FnMut(&T) -> bool) -> bool {
 }
 
 impl Selectors {
+    /// Takes out those that can speak of an event itself.
+    pub fn take_those_of_events(&mut self) -> Self {
+        Self {
+            nodes: std::mem::take(&mut self.nodes),
+            events: std::mem::take(&mut self.events),
+            ..Self::default()
+        }
+    }
+
+    pub fn match_event(&self, event: &Record) -> bool {
+        any_or_none(&self.nodes, |node| node.starts(&event.creator.0))
+            && any_or_none(&self.events, |hash| hash.starts(event.hash.0))
+    }
+
     pub fn match_frame(&self, origin: Origin) -> bool {
         any_or_none(&self.frames, |range| origin.frame.is_some_and(|frame| range.contains(&frame)))
     }
@@ -50,6 +64,10 @@ fn concerns(loti: &Loti, event: &Prefix) -> bool {
         Parsed::Datagram(Err(_)) => {
             Heading::of(loti.bytes).event.is_some_and(|name| event.starts(name.hash.0))
         }
-        parsed => parsed.chains().any(|chain| event.starts(chain.event.hash.0)),
+        parsed => parsed
+            .records()
+            .iter()
+            .flatten()
+            .any(|(_, it)| it.tick().is_none() && event.starts(it.hash.0)),
     }
 }

@@ -18,7 +18,7 @@ use super::paste::{Paste, Pasted};
 use super::pasted::arrival_of;
 use crate::output;
 
-pub const UNKNOWN_FORMAT: &str = "this is not a capture (pcap or pcapng), a proof file, JSON or hex. \
+pub const UNKNOWN_FORMAT: &str = "this is not a capture (pcap or pcapng), a proof file, a snapshot, JSON or hex. \
     If Wireshark opens it, `editcap -F pcapng FILE OUT.pcapng` converts it";
 
 /// Whether the first line is JSON, a comment or hex.

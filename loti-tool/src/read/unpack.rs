@@ -9,6 +9,7 @@ use loti_core::internal::protocol::Protocol;
 use lz4_flex::frame::FrameDecoder;
 
 use super::{container, text};
+use crate::stored;
 
 pub const CHUNK: usize = 128 << 10;
 
@@ -84,10 +85,8 @@ pub fn unpack(reader: ByteSource, protocol: &Protocol) -> Result<(ByteSource, Fi
     let (is_text, reader) = match magic {
         _ if container::is_capture(magic) => return Ok((reader, FileKind::Capture)),
         [0..b'\t', ..] => (false, reader),
-        _ if PROTOCOLS
-            .iter()
-            .any(|it| it.file_magic.is_some_and(|own| own.starts_with(&magic))) =>
-        {
+        _ if magic == stored::MAGIC => (false, reader),
+        _ if PROTOCOLS.iter().any(|it| it.files.iter().any(|(own, _)| own.starts_with(&magic))) => {
             (false, reader)
         }
         _ if protocol.cut.is_some() => tell_from_dump(reader, protocol)?,

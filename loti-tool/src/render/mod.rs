@@ -1,6 +1,7 @@
 //! Results as text, JSON, DOT and HTML.
 
 mod corroboration;
+pub mod events;
 pub mod packets;
 pub mod report;
 pub mod stats;

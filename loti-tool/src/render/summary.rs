@@ -16,6 +16,11 @@ pub struct Summary {
     pub frames: u64,
     pub datagrams: u64,
     pub proofs: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub snapshots: u64,
+    /// In the snapshots.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub records: u64,
     pub errors: u64,
     pub warnings: u64,
     pub valid: u64,
@@ -59,7 +64,9 @@ impl Summary {
         let waived = if allow_unsigned { self.unsigned } else { 0 };
         match reading.trouble {
             Some(trouble) => trouble,
-            None if self.errors > 0 || self.datagrams + self.proofs == self.junk => Status::Failed,
+            None if self.errors > 0 || self.datagrams + self.proofs + self.records == self.junk => {
+                Status::Failed
+            }
             None if self.incomplete + self.unverified - waived
                 + self.unread_frames
                 + self.unread_files
@@ -83,6 +90,11 @@ impl Summary {
             }
         }
         what.extend((self.proofs > 0).then(|| Count(self.proofs, "proof").to_string()));
+        let records = Count(self.records, "record");
+        what.extend(
+            (self.snapshots > 0)
+                .then(|| format!("{records} in {}", Count(self.snapshots, "snapshot"))),
+        );
         let counts = [self.valid, self.unverified, self.invalid, self.malformed, self.incomplete];
         let verdicts = Verdict::ALL.into_iter().zip(counts).filter(|(_, count)| *count > 0);
         let verdicts = verdicts.map(|(verdict, count)| {

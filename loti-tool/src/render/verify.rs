@@ -5,8 +5,10 @@ use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, AsJson};
 use loti_core::internal::limits;
 use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{Analysis, Answer, Audit, Claim};
+use loti_core::internal::loti::analysis::{Analysis, Claim};
+use loti_core::internal::loti::bundle::Bundle;
 use loti_core::internal::loti::dissect::{Checked, Loti, timeline};
+use loti_core::internal::loti::evidence::{Answer, Audit};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::{Count, Date, Span};
@@ -50,7 +52,13 @@ impl Consumer for Verify<'_> {
         let needs_view = inspected.packet.is_file || self.audit.is_some();
         let loti = needs_view.then(|| Loti::of(inspected)).flatten();
         if let Some(loti) = loti.filter(|_| inspected.packet.is_file) {
-            self.summary.proofs += 1;
+            match loti.parsed.bundle() {
+                Some(Bundle { claim: None, records, .. }) => {
+                    self.summary.snapshots += 1;
+                    self.summary.records += records.len() as u64;
+                }
+                _ => self.summary.proofs += 1,
+            }
             self.keep_for_corroboration(origin, &loti);
             if !self.json {
                 let label = self.pipeline.inputs[origin.input as usize].label();
@@ -176,6 +184,7 @@ impl<'a> Verify<'a> {
 
     fn answer_auditor(&mut self, analysis: &Analysis, out: &mut Out) {
         let Some(audit) = self.audit.take() else { return };
+        audit.pool.reached.into_iter().for_each(output::note_limit);
         let any_clock = audit.trusts_any_clock();
         let Answer { claim, others } = match audit.finish(&analysis.trust()) {
             Ok(answer) => answer,
@@ -208,9 +217,14 @@ fn write_proof(label: &str, proof: &Inspected, loti: &Loti, names: &Names, out: 
     proof.summarise(names, &mut summary);
     let verdict = paint.paint(verdict_style(proof.verdict()), proof.verdict());
     out.line(format_args!("{}: {verdict} {summary}", paint.paint(BOLD, label)));
-    for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-        out.line(format_args!("  event {}", chain.event.hash));
-        for (_, line) in timeline(&chain, report, names) {
+    if loti.parsed.bundle().is_some_and(|bundle| bundle.claim.is_none()) {
+        return;
+    }
+    for (records, report) in loti.parsed.records().iter().zip(&loti.report.chains) {
+        for (_, event) in records.iter().filter(|(label, _)| label.1.is_none()) {
+            out.line(format_args!("  event {}", event.hash));
+        }
+        for line in timeline(records, report, names) {
             out.line(format_args!("    {}", packets::marked(paint, &line)));
         }
         if let Some(bounds) = report.bounds {
@@ -219,7 +233,7 @@ fn write_proof(label: &str, proof: &Inspected, loti: &Loti, names: &Names, out: 
     }
 }
 
-fn write_bounds(bounds: Bounds, names: &Names, out: &mut Out) {
+pub fn write_bounds(bounds: Bounds, names: &Names, out: &mut Out) {
     out.line(format_args!("  after  {}", Date::exact(bounds.lower)));
     out.line(format_args!(
         "  before {} ({} later)",

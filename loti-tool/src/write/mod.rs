@@ -1,12 +1,14 @@
 //! Where results go, and the writers of packets and proofs.
 
 mod capture;
+mod evidence;
 mod extracted;
 mod packets;
 mod proofs;
 mod target;
 
 pub use capture::{CaptureWriter, LEAST_MTU, check_fits};
+pub use evidence::proof_file;
 pub use extracted::save;
 pub use packets::{Addressing, Format, PacketWriter};
 pub use proofs::Proofs;

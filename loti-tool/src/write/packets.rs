@@ -147,7 +147,10 @@ impl PacketWriter {
         protocol: &'static Protocol,
         packet: &Packet,
     ) -> Result<()> {
-        ensure!(!packet.is_file, "a proof file is not a datagram, so no capture can hold it");
+        ensure!(
+            !packet.is_file,
+            "a proof file or a snapshot is not a datagram, so no capture can hold it"
+        );
         let mut flow = self.addressing.flow(packet, protocol.usual_port);
         // Packets from USB or a serial line get addresses that keep their two directions apart.
         let has_no_ends =

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use foldhash::HashSet;
 use loti_core::internal::limits;
-use loti_core::internal::loti::analysis::{Claim, Export, Files, Trust};
+use loti_core::internal::loti::analysis::{Claim, Files, Trust};
 use loti_core::wire::{Digest, NodeId};
 
 use super::extracted::save;
@@ -42,10 +42,10 @@ impl Proofs {
         }
     }
 
-    pub fn offer(&mut self, export: &Export) {
-        let Claim { event, bounds, .. } = export.claim;
+    pub fn offer(&mut self, claim: Claim, files: impl FnOnce() -> Files) {
+        let Claim { event, bounds, .. } = claim;
         if !self.saved_events.contains(&event) && self.offered.insert((event, bounds.clock)) {
-            let (_, files) = self.waiting.push_mut((export.claim, export.files()));
+            let (_, files) = self.waiting.push_mut((claim, files()));
             self.waiting_bytes += files.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
         }
     }

@@ -88,6 +88,8 @@ impl<'a> Json<'a> {
             self.unknown_key(
                 known.trim_start_matches("one of ").replace('`', "").replace(" or", ","),
             )
+        } else if message.ends_with("a boolean") {
+            self.wrong("expected true or false")
         } else if message.starts_with("invalid ") {
             let is_list = message.ends_with("a sequence");
             self.wrong(if is_list { "expected an array" } else { "expected an object" })

@@ -120,10 +120,14 @@ impl Accusations {
         found.into_iter().map(|(index, was_told)| (&self.all[index], was_told)).collect()
     }
 
-    /// The node's first fork that still stands.
-    pub fn fork_of(&self, node: NodeId, stands: impl Fn(Grounds) -> bool) -> Option<&Accusation> {
+    /// The place of the node's first fork that still stands.
+    pub fn fork_of(&self, node: NodeId, stands: impl Fn(Grounds) -> bool) -> Option<usize> {
         let mut dockets = self.forks.get(&node)?.iter().filter_map(|it| self.dockets.get(it));
-        dockets.find_map(|docket| self.first_standing(docket, &stands)).map(|at| &self.all[at])
+        dockets.find_map(|docket| self.first_standing(docket, &stands))
+    }
+
+    pub fn get(&self, place: usize) -> &Accusation {
+        &self.all[place]
     }
 
     pub fn reached(&self) -> Option<Limit> {

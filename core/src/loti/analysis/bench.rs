@@ -1,9 +1,9 @@
 //! Feeds an analysis in unit tests. Hosts are numbered, and times are in seconds.
 
-use super::{Analysis, Audit, Discovery, Origin, Sighting};
+use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
 use crate::loti::dissect::{Links, Loti, Parsed};
-use crate::loti::testing::{proof_file, second};
+use crate::loti::testing::{proof_file, report, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
 
@@ -11,13 +11,12 @@ pub const IMPOSTOR: u8 = 99;
 
 pub struct Bench {
     pub analysis: Analysis,
-    pub audit: Audit,
     frames: u64,
 }
 
 impl Default for Bench {
     fn default() -> Self {
-        Self { analysis: Analysis::new(false), audit: Audit::new(Default::default()), frames: 0 }
+        Self { analysis: Analysis::new(false), frames: 0 }
     }
 }
 
@@ -45,7 +44,7 @@ impl Bench {
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
         let parsed = Parsed::new(bytes, flow.is_none());
-        let links = self.analysis.see(&Sighting {
+        self.analysis.see(&Sighting {
             origin,
             flow,
             tunnels: 0,
@@ -53,9 +52,19 @@ impl Bench {
             parsed,
             report,
             selected: true,
+        })
+    }
+
+    /// Shows a proof to `look` as well.
+    pub fn show(&mut self, chain: &ChainBuf, look: impl FnOnce(&Loti)) {
+        self.proof(chain);
+        let bytes = &proof_file(chain);
+        look(&Loti {
+            bytes,
+            parsed: Parsed::new(bytes, true),
+            report: &report(chain),
+            links: &Links::default(),
         });
-        self.audit.consider(&Loti { bytes, parsed, report, links: &links });
-        links
     }
 
     pub fn proof(&mut self, chain: &ChainBuf) -> Vec<Code> {

@@ -5,7 +5,7 @@ use crate::base::maps::Recent;
 use crate::base::origin::Origin;
 use crate::base::text::Count;
 use crate::loti::verify::{Code, Finding};
-use crate::loti::wire::{Digest, Position, Record};
+use crate::loti::wire::{Digest, Label, Record};
 
 /// The first sight of a hash as one kind of record.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ impl Default for Conflicts {
 
 impl Conflicts {
     /// Takes a record whose hash holds. Each conflict is told once.
-    pub fn see(&mut self, origin: Origin, position: Position, record: &Record) -> Option<Finding> {
+    pub fn see(&mut self, origin: Origin, position: Label, record: &Record) -> Option<Finding> {
         let hash = record.hash.digest()?;
         let content_length = record.content().len() as u32;
         let (same_kind, other_kind, [found, expected]) = match record.tick() {

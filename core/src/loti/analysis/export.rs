@@ -3,7 +3,7 @@
 use crate::loti::analysis::Claim;
 use crate::loti::dissect::Loti;
 use crate::loti::proof::ProofBuf;
-use crate::loti::wire::Chain;
+use crate::loti::wire::{Chain, ChainBuf};
 
 /// Each file's extension and bytes.
 pub type Files = [(&'static str, Vec<u8>); 2];
@@ -25,7 +25,11 @@ impl<'a> Loti<'a> {
 
 impl Export<'_> {
     pub fn files(&self) -> Files {
-        let proof = ProofBuf::bounds(self.claim.bounds.clock, self.chain.to_buf());
-        [("loti", proof.encode()), ("content", self.chain.event.content().to_vec())]
+        files_of(&self.claim, self.chain.to_buf())
     }
+}
+
+pub fn files_of(claim: &Claim, chain: ChainBuf) -> Files {
+    let content = chain.event.content().to_vec();
+    [("loti", ProofBuf::bounds(claim.bounds.clock, chain).encode()), ("content", content)]
 }

@@ -7,8 +7,8 @@ use crate::base::limits::{self, Limit};
 use crate::base::maps::Recent;
 use crate::base::origin::Origin;
 use crate::base::text::Brief;
-use crate::loti::verify::{Code, Finding};
-use crate::loti::wire::{Position, Record};
+use crate::loti::verify::{Code, Finding, succession};
+use crate::loti::wire::{Label, Record};
 
 /// How many successors of one clock event are compared with the next.
 const MOST_SUCCESSORS: usize = 8;
@@ -24,7 +24,7 @@ pub(super) struct Succession {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fork {
     pub place: Succession,
-    rivals: [RecordKey; 2],
+    pub rivals: [RecordKey; 2],
 }
 
 #[derive(Clone)]
@@ -48,11 +48,11 @@ impl Forks {
     pub fn see(
         &mut self,
         origin: Origin,
-        (position, record): (Position, &Record),
+        (position, record): (Label, &Record),
         lineage: &Lineage,
     ) -> Option<(Fork, Finding)> {
-        let first = record.references.iter().next().filter(|it| it.creator == record.creator)?;
-        let place = Succession { predecessor: lineage.key(first), chain: record.tick()?.chain };
+        let (predecessor, chain) = succession(record)?;
+        let place = Succession { predecessor: lineage.key(predecessor), chain };
         let key = lineage.key(record.name());
         let new = Successor { key, hash_start: *record.hash.0.first_chunk()?, origin };
         let Some(successors) = self.0.get_mut(&place) else {

@@ -4,9 +4,8 @@
 mod accusations;
 mod addresses;
 mod announcements;
-mod audit;
 #[cfg(test)]
-mod bench;
+pub(crate) mod bench;
 mod conflicts;
 mod discoveries;
 mod discovery;
@@ -25,9 +24,8 @@ mod statistics;
 mod trust;
 
 pub use accusations::Accusation;
-pub use audit::{Answer, Audit, Demand};
 pub use discovery::{Discovery, Hop, Reply};
-pub use export::{Export, Files};
+pub use export::{Export, Files, files_of};
 pub use hindsight::Hindsight;
 pub use outcome::{Cause, Ending, Outcome, Stop};
 pub use records::Corroboration;
@@ -40,8 +38,9 @@ use crate::base::flow::{Flow, Hosts};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
+use crate::loti::bundle::Statement;
 use crate::loti::dissect::{Checked, Links, Loti, Parsed};
-use crate::loti::verify::Verdict;
+use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::{Kind, Reference};
 
 #[derive(Clone)]
@@ -50,6 +49,7 @@ pub struct Analysis {
     gossip: gossip::Gossip,
     records: records::Records,
     discoveries: discoveries::Discoveries,
+    several_inputs: bool,
 }
 
 impl Analysis {
@@ -60,6 +60,7 @@ impl Analysis {
             gossip: Default::default(),
             records: Default::default(),
             discoveries: discoveries::Discoveries::new(several_clocks),
+            several_inputs: several_clocks,
         }
     }
 
@@ -67,8 +68,15 @@ impl Analysis {
     fn see(&mut self, seen: &Sighting) -> Links {
         let mut links = Links::default();
         self.gossip.reach(seen.origin);
-        if let Parsed::Proof(_) = seen.parsed {
-            self.records.proof(seen, &mut links);
+        if !matches!(seen.parsed, Parsed::Datagram(_)) {
+            // A fork is no fault of a lone file that is the evidence of it.
+            let claim = || seen.parsed.bundle()?.claim;
+            let is_expected =
+                !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
+            self.records
+                .proof(&Sighting { selected: seen.selected && !is_expected, ..*seen }, &mut links);
+            links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
+            links.provisional = links.provisional.min(links.findings.len());
             return links;
         }
         self.discoveries.close_due(seen.origin.time, &self.gossip);

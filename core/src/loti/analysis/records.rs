@@ -11,10 +11,10 @@ use super::skew::{Moment, Skew};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
 use crate::base::origin::Origin;
-use crate::loti::dissect::Links;
+use crate::loti::dissect::{Links, Parsed};
 use crate::loti::verify::{Check, Code, Finding, RecordReport, Verdict, references_only_own};
 use crate::loti::wire::{
-    Datagram, Digest, Message, NodeId, Notification, Position, Record, Reference, Timestamp,
+    Datagram, Digest, Label, Message, NodeId, Notification, Record, Reference, Timestamp,
 };
 
 /// What the captures showed of one record of a proof file.
@@ -34,7 +34,7 @@ pub(super) struct Records {
     announcements: Announcements,
     forks: Forks,
     conflicts: Conflicts,
-    accusations: Accusations,
+    pub accusations: Accusations,
     proof_records: Capped<(NodeId, Digest), Corroboration>,
     /// Events that can pose as clock events, and that were shown just as a node publishes one.
     pub posers: Recent<(NodeId, Digest), ()>,
@@ -60,7 +60,7 @@ fn key(record: Reference) -> Option<(NodeId, Digest)> {
 
 /// A record whose hash holds.
 struct Hashed<'a> {
-    position: Position,
+    position: Label,
     record: Record<'a>,
     checks: RecordReport,
     in_valid_chain: bool,
@@ -68,9 +68,9 @@ struct Hashed<'a> {
 
 fn hashed_records<'a>(seen: &Sighting<'a>) -> Vec<Hashed<'a>> {
     let mut hashed = Vec::new();
-    for (chain, report) in seen.parsed.chains().zip(&seen.report.chains) {
-        let in_valid_chain = report.verdict == Verdict::Valid;
-        for ((position, record), &checks) in chain.records().zip(&report.records) {
+    for (records, report) in seen.parsed.records().into_iter().zip(&seen.report.chains) {
+        let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
+        for ((position, record), &checks) in records.into_iter().zip(&report.records) {
             if checks.hash == Check::Holds {
                 hashed.push(Hashed { position, record, checks, in_valid_chain });
             }
@@ -130,7 +130,10 @@ impl Records {
 
     pub fn proof(&mut self, seen: &Sighting, links: &mut Links) {
         let records = hashed_records(seen);
-        for Hashed { record, checks, .. } in &records {
+        // A snapshot would crowd out the records of proofs.
+        for Hashed { record, checks, .. } in
+            records.iter().filter(|_| matches!(seen.parsed, Parsed::Proof(_)))
+        {
             if let Some(entry) = key(record.name()).and_then(|key| self.proof_records.entry(key)) {
                 let tick = record.tick().filter(|_| checks.is_authentic());
                 entry.signed_time = entry.signed_time.or(tick.map(|tick| tick.timestamp));
@@ -169,13 +172,11 @@ impl Records {
     }
 
     fn note_posers(&mut self, records: &[Hashed]) {
-        for [before, event] in records.array_windows() {
-            if event.position == Position::Event
-                && event.checks.is_doubtful()
-                && event.checks.is_signed()
-                && before.checks.is_authentic()
-                && event.record.references.iter().any(|name| name == before.record.name())
+        for event in records.iter().filter(|it| it.checks.is_doubtful() && it.checks.is_signed()) {
+            let is_tick = |name| self.lineage.tick(self.lineage.key(name)).is_some();
+            if event.record.tick().is_none()
                 && references_only_own(&event.record)
+                && event.record.references.iter().any(is_tick)
             {
                 key(event.record.name()).into_iter().for_each(|key| self.posers.insert(key, ()));
             }
@@ -260,7 +261,7 @@ impl Records {
         self.accusations.standing(|grounds| self.stands(grounds))
     }
 
-    pub fn fork_of(&self, node: NodeId) -> Option<&Accusation> {
+    pub fn fork_of(&self, node: NodeId) -> Option<usize> {
         self.accusations.fork_of(node, |grounds| self.stands(grounds))
     }
 

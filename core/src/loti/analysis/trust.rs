@@ -5,13 +5,13 @@ use std::fmt;
 
 use foldhash::HashMap;
 
-use super::accusations::Accusation;
+use super::accusations::{Accusation, Grounds};
 use super::lineage::Ancestors;
 use super::records::Records;
 use crate::base::limits;
 use crate::base::text::{Brief, Date};
-use crate::loti::verify::{Bounds, ChainReport, Verdict};
-use crate::loti::wire::{Chain, Digest, NodeId, Timestamp};
+use crate::loti::verify::{Bounds, ChainReport, Verdict, may_be_event};
+use crate::loti::wire::{Chain, Digest, NodeId, Record, Reference, Timestamp};
 
 /// What a sound chain says: that an event lies between two clock events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct Claim {
     pub is_signed: bool,
     /// The clock events that give the lower and the upper bound.
     ends: [Digest; 2],
-    /// An event's references end with its creator's, so an upper end whose do not is no event.
+    /// Whether the upper end may be an event.
     may_pose: bool,
 }
 
@@ -31,18 +31,27 @@ impl Claim {
     pub fn of(chain: &Chain, report: &ChainReport) -> Option<Self> {
         let is_signed = report.verdict == Verdict::Valid;
         let bounds = report.bounds.filter(|_| is_signed || report.merely_unsigned)?;
-        let first = chain.lower.iter().next()?;
-        let last = chain.upper.iter().last()?;
+        let ends = [chain.lower.iter().next()?, chain.upper.iter().last()?];
+        Self::between(&chain.event, ends, bounds, is_signed)
+    }
+
+    pub(crate) fn between(
+        event: &Record,
+        [first, last]: [Record; 2],
+        bounds: Bounds,
+        is_signed: bool,
+    ) -> Option<Self> {
+        let ends = [first.hash.digest()?, last.hash.digest()?];
         Some(Self {
-            event: chain.event.hash.digest()?,
+            event: event.hash.digest()?,
             bounds,
             is_signed,
-            ends: [first.hash.digest()?, last.hash.digest()?],
-            may_pose: last.references.iter().last()?.creator == last.creator,
+            ends,
+            may_pose: may_be_event(&last),
         })
     }
 
-    pub(super) fn ends(&self) -> [Digest; 2] {
+    pub(crate) fn ends(&self) -> [Digest; 2] {
         self.ends
     }
 }
@@ -87,7 +96,7 @@ impl fmt::Display for Objection<'_> {
 pub struct Trust<'a> {
     records: &'a Records,
     /// Of the clocks that were asked about.
-    forks: RefCell<HashMap<NodeId, Option<&'a Accusation>>>,
+    forks: RefCell<HashMap<NodeId, Option<usize>>>,
 }
 
 impl<'a> Trust<'a> {
@@ -95,18 +104,35 @@ impl<'a> Trust<'a> {
         Self { records, forks: RefCell::default() }
     }
 
+    /// `None` if nothing speaks against the clock as a whole.
+    pub fn distrust(&self, clock: NodeId) -> Option<Objection<'a>> {
+        let fork =
+            *self.forks.borrow_mut().entry(clock).or_insert_with(|| self.records.fork_of(clock));
+        let is_unsure = self.records.has_unkept_accusations();
+        fork.map(|place| Objection::Forked(self.records.accusations.get(place)))
+            .or(is_unsure.then_some(Objection::TooManyAccusations))
+    }
+
+    /// Whether it is one of the two clock events that show its creator's fork.
+    pub(crate) fn convicts(&self, tick: Reference) -> bool {
+        matches!(
+            self.distrust(tick.creator),
+            Some(Objection::Forked(Accusation { grounds: Grounds::Fork(fork), .. }))
+                if fork.rivals.contains(&self.records.lineage.key(tick))
+        )
+    }
+
+    /// Whether a clock event is also shown as a published event.
+    pub(crate) fn was_published(&self, creator: NodeId, hash: Digest) -> bool {
+        self.records.posers.get(&(creator, hash)).is_some()
+    }
+
     /// `None` if nothing speaks against the claim.
     pub fn objection(&self, claim: &Claim) -> Option<Objection<'a>> {
         let (clock, [_, upper]) = (claim.bounds.clock, claim.ends);
-        let was_published = |end: &Digest| self.records.posers.get(&(clock, *end)).is_some();
-        let fork =
-            *self.forks.borrow_mut().entry(clock).or_insert_with(|| self.records.fork_of(clock));
-        if let Some(fork) = fork {
-            return Some(Objection::Forked(fork));
-        } else if self.records.has_unkept_accusations() {
-            return Some(Objection::TooManyAccusations);
-        } else if let Some(end) = claim.ends.into_iter().find(was_published) {
-            return Some(Objection::Poses(end));
+        let poser = claim.ends.into_iter().find(|end| self.was_published(clock, *end));
+        if let Some(objection) = self.distrust(clock).or(poser.map(Objection::Poses)) {
+            return Some(objection);
         }
         // A lower end that is too early is still a true bound.
         let lineage = &self.records.lineage;

@@ -63,6 +63,11 @@ impl<'a> From<&Datagram<'a>> for Heading<'a> {
 impl Loti<'_> {
     /// Whether any node id in it, up to a fault, is one that is wanted.
     pub fn mentions(&self, is_wanted: impl Fn(NodeId) -> bool) -> bool {
+        if let Some(bundle) = self.parsed.bundle() {
+            let mut names =
+                bundle.records.iter().flat_map(|(_, it)| it.references.iter().chain([it.name()]));
+            return names.any(|name| is_wanted(name.creator));
+        }
         let mut found = false;
         let look = |field: &Field, bytes| {
             found |= field.kind == FieldKind::NodeId && node(bytes).is_some_and(&is_wanted);
@@ -78,6 +83,7 @@ impl Parsed<'_> {
         match self {
             Self::Datagram(_) => wire::parse::datagram(reader).is_ok(),
             Self::Proof(_) => crate::loti::proof::proof(reader).is_ok(),
+            Self::Bundle(_) => false,
         }
     }
 }

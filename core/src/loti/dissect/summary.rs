@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write};
 use super::{Heading, Loti, Parsed};
 use crate::base::ids::Names;
 use crate::base::text::{Brief, Content, Count, Date, Span};
+use crate::loti::bundle::{self, Bundle, Statement};
 use crate::loti::proof::{Order, Proof};
 use crate::loti::verify::{Bounds, ChainReport, Verdict};
 use crate::loti::wire::{Chain, Datagram, Kind, Message, ParseError};
@@ -18,6 +19,32 @@ pub(crate) fn summarise(loti: &Loti, names: &Names, line: &mut String) -> fmt::R
         Parsed::Datagram(Err(error)) => damaged(loti, error, names, line),
         Parsed::Proof(Ok(whole)) => proof(whole, chains, names, line),
         Parsed::Proof(Err(error)) => write!(line, "Proof: {error}"),
+        Parsed::Bundle(bytes) => match bundle::parse(bytes) {
+            Ok(whole) => records(&whole, loti.report.verdict, names, line),
+            Err(error) => write!(line, "Snapshot: {error}"),
+        },
+    }
+}
+
+fn records(bundle: &Bundle, verdict: Verdict, names: &Names, line: &mut String) -> fmt::Result {
+    let heading = if verdict == Verdict::Valid { "Evidence" } else { "Claim" };
+    match bundle.claim {
+        Some((Statement::Order { earlier: (_, earlier), later: (_, later) }, _)) => {
+            let records = Count(bundle.records.len(), "record");
+            let [earlier, later] = [&earlier, &later].map(|hash| Brief(&hash.0));
+            write!(line, "{heading} that event {earlier} came before event {later}, in {records}")
+        }
+        Some((Statement::Fork(node), _)) => {
+            write!(line, "{heading} that the clock of {} has forked", names.of(node))
+        }
+        None => {
+            let count = |list| bundle.records.iter().filter(|(label, _)| label.0 == list).count();
+            let owner =
+                bundle.records.first().map(|(_, it)| format!(" of {}", names.of(it.creator)));
+            let events = Count(count("events"), "event");
+            let ticks = Count(count("clock_events"), "clock event");
+            write!(line, "Snapshot{}: {events} and {ticks}", owner.unwrap_or_default())
+        }
     }
 }
 

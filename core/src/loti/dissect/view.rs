@@ -2,15 +2,18 @@
 
 use crate::base::finding::Finding;
 use crate::base::reader::ParseError;
+use crate::loti::bundle::{self, Bundle};
 use crate::loti::proof::{self, Proof};
 use crate::loti::verify::Report;
-use crate::loti::wire::{self, Chain, Datagram};
+use crate::loti::wire::{self, Chain, Datagram, Label, Record};
 
 /// What a run of LOTI bytes turned out to be.
 #[derive(Clone, Copy, Debug)]
 pub enum Parsed<'a> {
     Datagram(Result<Datagram<'a>, ParseError>),
     Proof(Result<Proof<'a>, ParseError>),
+    /// A snapshot or an evidence file. It may be large, so it is parsed only when it is needed.
+    Bundle(&'a [u8]),
 }
 
 /// What other frames add to one datagram.
@@ -44,8 +47,22 @@ pub struct Loti<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    pub fn new(bytes: &'a [u8], is_proof: bool) -> Self {
-        if is_proof { Self::Proof(proof::parse(bytes)) } else { Self::Datagram(wire::parse(bytes)) }
+    pub fn new(bytes: &'a [u8], is_file: bool) -> Self {
+        match is_file {
+            true if bundle::is_bundle(bytes) => Self::Bundle(bytes),
+            true => Self::Proof(proof::parse(bytes)),
+            false => Self::Datagram(wire::parse(bytes)),
+        }
+    }
+
+    pub fn bundle(&self) -> Option<Bundle<'a>> {
+        if let Self::Bundle(bytes) = self { bundle::parse(bytes).ok() } else { None }
+    }
+
+    /// A list for each of a report's chains.
+    pub fn records(&self) -> Vec<Vec<(Label, Record<'a>)>> {
+        let chains = self.chains().map(|chain| chain.labelled());
+        chains.chain(self.bundle().map(|bundle| bundle.records)).collect()
     }
 
     pub fn datagram(&self) -> Option<&Datagram<'a>> {
@@ -71,14 +88,14 @@ impl<'a> Parsed<'a> {
 pub struct Checked {
     pub report: Report,
     pub links: Links,
-    pub is_proof: bool,
+    pub is_file: bool,
 }
 
 impl Checked {
     pub fn view<'a>(&'a self, bytes: &'a [u8]) -> Loti<'a> {
         Loti {
             bytes,
-            parsed: Parsed::new(bytes, self.is_proof),
+            parsed: Parsed::new(bytes, self.is_file),
             report: &self.report,
             links: &self.links,
         }

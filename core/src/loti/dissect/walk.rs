@@ -12,7 +12,7 @@ use crate::base::tree::{Item, Role, Tree};
 use crate::loti::fields as f;
 use crate::loti::verify::{ChainReport, Check, RecordReport, Verdict};
 use crate::loti::wire::layout::{ID, KEYED_SIGNATURE, SIGNATURE};
-use crate::loti::wire::{Chain, NodeId, Position, Record, parse};
+use crate::loti::wire::{Chain, Label, NodeId, Record, parse};
 
 pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
     let walk = Walk { tree: Tree::default(), bytes: loti.bytes, names, links: loti.links };
@@ -21,12 +21,14 @@ pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
     let rest = reader.offset()..loti.bytes.len();
     let mut tree = reader.observer.tree;
     tree.leave_all(rest.start);
-    if !rest.is_empty() {
+    if let Some((bundle, report)) = loti.parsed.bundle().zip(loti.report.chains.first()) {
+        add_timeline(&mut tree, (&bundle.records, 0..loti.bytes.len()), report, names);
+    } else if !rest.is_empty() {
         tree.add(Role::Wire, if whole { &f::TRAILING } else { &f::UNPARSED }, rest, Value::Bytes);
     }
     add_links(&mut tree, loti.links);
     for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-        add_timeline(&mut tree, &chain, report, names);
+        add_timeline(&mut tree, (&chain.labelled(), chain.span()), report, names);
         add_bounds(&mut tree, &chain, report, names);
     }
     let verdict = tree.derive(&f::VERDICT, loti.report.verdict.name().to_string());
@@ -141,13 +143,13 @@ fn describe(record: &Record, names: &Names) -> String {
     }
 }
 
-/// A line for each record of a chain, in time order, with each check marked.
-pub fn timeline(chain: &Chain, report: &ChainReport, names: &Names) -> Vec<(Range<usize>, String)> {
-    let line = |(index, (position, record)): (usize, (Position, Record))| {
+/// A line for each record, with each check marked.
+pub fn timeline(records: &[(Label, Record)], report: &ChainReport, names: &Names) -> Vec<String> {
+    let line = |(index, (label, record)): (usize, &(Label, Record))| {
         let marks = report.records.get(index).map_or(String::new(), marks);
-        (record.span(), format!("{:8} {marks}{}", position.to_string(), describe(&record, names)))
+        format!("{:8} {marks}{}", label.to_string(), describe(record, names))
     };
-    chain.records().enumerate().map(line).collect()
+    records.iter().enumerate().map(line).collect()
 }
 
 fn marks(report: &RecordReport) -> String {
@@ -161,19 +163,24 @@ fn marks(report: &RecordReport) -> String {
     format!("{hash} hash  {link} link  {signature} signature  ")
 }
 
-fn add_timeline(tree: &mut Tree, chain: &Chain, report: &ChainReport, names: &Names) {
+fn add_timeline(
+    tree: &mut Tree,
+    (list, span): (&[(Label, Record)], Range<usize>),
+    report: &ChainReport,
+    names: &Names,
+) {
     let fails = |record: &&RecordReport| {
         [record.hash, record.link, record.signature].contains(&Check::Fails)
     };
-    let records = Count(chain.record_count(), "record");
-    let heading = tree.add(Role::Generated, &f::TIMELINE, chain.span(), Value::None);
+    let records = Count(list.len(), "record");
+    let heading = tree.add(Role::Generated, &f::TIMELINE, span, Value::None);
     heading.shown = Some(match report.records.iter().filter(fails).count() {
         0 => records.to_string(),
         failing => format!("{records}, {failing} failing"),
     });
     tree.enter();
-    for (span, line) in timeline(chain, report, names) {
-        tree.add(Role::Generated, &f::STEP, span, line);
+    for ((_, record), line) in list.iter().zip(timeline(list, report, names)) {
+        tree.add(Role::Generated, &f::STEP, record.span(), line);
     }
     tree.leave();
 }

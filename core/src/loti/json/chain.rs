@@ -50,7 +50,7 @@ pub struct ReferenceJson<Hash = Option<HexBytes>> {
 }
 
 /// A string is hex, as `decode` writes it. A number is itself.
-struct SaltJson(Salt);
+pub struct SaltJson(pub Salt);
 
 impl<'a> Deserialize<'a> for SaltJson {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {

@@ -1,5 +1,6 @@
 //! LOTI's JSON.
 
 mod chain;
+mod evidence;
 pub(super) mod read;
 pub(super) mod write;

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::chain::{ChainJson, EventJson, ReferenceJson, TickJson};
+use super::evidence::evidence_file;
 use crate::base::hex::TextError;
 use crate::base::ids::NodeId;
 use crate::base::json::{HexBytes, Json, JsonError, Number, Sealing, Shape, Typed};
@@ -24,7 +25,14 @@ pub const SHAPES: &[Shape] = &[
         encode: datagram,
         covered,
     },
-    Shape { key: "proof", marks: &[], derived: &[], encode: proof_file, covered },
+    Shape { key: "proof", marks: &[], derived: &["snapshot"], encode: proof_file, covered },
+    Shape {
+        key: "evidence",
+        marks: &["claim"],
+        derived: &[],
+        encode: evidence_file,
+        covered: |raw| Some(raw.into()),
+    },
 ];
 
 /// What the fields that `raw` decodes to would encode as.

@@ -5,6 +5,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use crate::base::finding::Verdict;
 use crate::base::ids::NodeId;
 use crate::base::json::{AsHex, AsJson, AsText, List, Members, object, put};
+use crate::loti::bundle::{Bundle, EVIDENCE_MAGIC, Name, Statement};
 use crate::loti::dissect::{Links, Loti, Parsed};
 use crate::loti::proof::Proof;
 use crate::loti::verify::Report;
@@ -97,6 +98,30 @@ object!(AsJson<&Proof<'_>>, |AsJson(proof), object| {
     }
 });
 
+object!(AsJson<Name>, |AsJson((creator, hash)), object| {
+    put!(object, "creator": id(*creator), "hash": AsHex(hash.0));
+});
+
+object!(AsJson<(Statement, bool)>, |AsJson((statement, is_signed)), object| {
+    match *statement {
+        Statement::Order { earlier, later } => {
+            put!(object, "type": "order", "earlier": AsJson(earlier), "later": AsJson(later))
+        }
+        Statement::Fork(node) => put!(object, "type": "fork", "node": id(node)),
+    }
+    put!(object, "signed": is_signed);
+});
+
+/// An evidence file or, without a claim, a snapshot's records.
+pub struct EvidenceJson<'a>(pub Bundle<'a>);
+
+object!(EvidenceJson<'_>, |EvidenceJson(bundle), object| {
+    if let Some(claim) = bundle.claim {
+        put!(object, "claim": AsJson(claim));
+    }
+    put!(object, "records": List(bundle.records.iter().map(|(_, record)| AsJson(*record))));
+});
+
 /// Bounds, and whether they are proven or only claimed.
 pub struct BoundsJson(pub Bounds, pub bool);
 
@@ -121,6 +146,13 @@ pub fn put_fields(loti: &Loti, line: &mut Members) -> bool {
         Parsed::Proof(parsed) => {
             line.put("proof", parsed.as_ref().ok().map(AsJson));
             parsed.is_ok_and(|proof| proof.trailing.is_empty())
+        }
+        Parsed::Bundle(bytes) => {
+            let bundle = loti.parsed.bundle();
+            let is_evidence = bytes.starts_with(EVIDENCE_MAGIC);
+            let is_whole = is_evidence && bundle.is_some();
+            line.put(if is_evidence { "evidence" } else { "snapshot" }, bundle.map(EvidenceJson));
+            is_whole
         }
     }
 }

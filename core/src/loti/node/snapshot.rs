@@ -1,75 +1,24 @@
 //! A node's state as bytes: the snapshot file that `lotid` shares, and a store's entries.
 
-use nom::number::streaming::be_u64;
-
 use super::errors::LoadError;
 use super::history::{History, OwnTick, Slot};
 use super::{CHAINS, Entry, Node, Route};
 use crate::base::limits;
 use crate::base::reader::{ParseResult, Reader};
-use crate::loti::fields as f;
-use crate::loti::wire::parse::{blob, clock_event, event, node_id, references};
+use crate::loti::bundle::{SNAPSHOT_MAGIC, Snapshot, linked_tick, snapshot};
+use crate::loti::wire::parse::event;
 use crate::loti::wire::{
-    Digest, NodeId, Problem, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, put_array,
+    Digest, NodeId, Record, RecordBuf, ReferenceBuf, References, TimeRange, Timestamp, put_array,
     put_blob,
 };
 
-const VERSION: u64 = 3;
-
 type Tips = [Option<Digest>; CHAINS];
 
-/// A parsed snapshot.
-struct Snapshot {
-    events: Vec<RecordBuf>,
-    ticks: Vec<OwnTick>,
-    tips: Vec<(NodeId, Tips)>,
-    routes: Vec<(NodeId, NodeId)>,
-}
-
-/// A u64 count, then the elements. Each takes some bytes, so a false count fails at the file's end.
-fn list<'a, T>(
-    r: &mut Reader<'a, ()>,
-    name: &'static str,
-    mut element: impl FnMut(&mut Reader<'a, ()>) -> ParseResult<T>,
-) -> ParseResult<Vec<T>> {
-    let count = r.field(&f::COUNT, name, be_u64)?;
-    (0..count).map(|_| element(r)).collect()
-}
-
-fn own_event(r: &mut Reader<()>) -> ParseResult<RecordBuf> {
-    Ok(event(r)?.to_buf())
-}
-
-fn own_tick(r: &mut Reader<()>) -> ParseResult<OwnTick> {
-    Ok(OwnTick {
-        record: clock_event(r)?.to_buf(),
-        back_links: references(r)?.iter().map(|link| link.to_buf()).collect(),
-    })
-}
-
-fn snapshot(r: &mut Reader<()>) -> ParseResult<Snapshot> {
-    let version = r.field(&f::PROOF_VERSION, "version", be_u64)?;
-    if version != VERSION {
-        return Err(r.error("version", 0, Problem::Unknown { expected: "3", found: version }));
+fn own_tick((record, back_links): (Record, References)) -> OwnTick {
+    OwnTick {
+        record: record.to_buf(),
+        back_links: back_links.iter().map(|it| it.to_buf()).collect(),
     }
-    let node = |r: &mut Reader<()>| r.field(&f::NODE, "node", node_id);
-    let events = list(r, "events", own_event)?;
-    let ticks = list(r, "clock_events", own_tick)?;
-    // These follow from the other records.
-    list(r, "unreferenced_events", |r| event(r).map(drop))?;
-    let tips = list(r, "neighbors", |r| {
-        let neighbor = node(r)?;
-        let mut tips = Tips::default();
-        let mut chain = 0;
-        list(r, "tips", |r| {
-            let tip = WireHash(blob(r, &f::HASH_LENGTH, &f::HASH, "tip")?).digest();
-            tips.iter_mut().skip(chain).take(1).for_each(|slot| *slot = tip);
-            chain += 1;
-            Ok(())
-        })?;
-        Ok((neighbor, tips))
-    })?;
-    Ok(Snapshot { events, ticks, tips, routes: list(r, "routes", |r| Ok((node(r)?, node(r)?)))? })
 }
 
 fn whole<'a, T>(
@@ -107,12 +56,14 @@ impl History {
         for (entry, bytes) in entries {
             match entry {
                 Entry::Event(index) if index == events.len() as u64 => {
-                    events.push(whole(&bytes, own_event)?)
+                    events.push(whole(&bytes, event)?.to_buf())
                 }
                 Entry::Event(_) => {
                     return Err(LoadError::MissingEvent(events.len()));
                 }
-                Entry::Tick(slot) => ticks.push((slot.serial, whole(&bytes, own_tick)?)),
+                Entry::Tick(slot) => {
+                    ticks.push((slot.serial, own_tick(whole(&bytes, linked_tick)?)))
+                }
             }
         }
         Self::rebuild(owner, events, ticks)
@@ -139,7 +90,7 @@ impl Node {
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        let mut out = VERSION.to_be_bytes().to_vec();
+        let mut out = SNAPSHOT_MAGIC.to_vec();
         put_list(&mut out, self.history.events(), RecordBuf::put);
         put_list(&mut out, self.history.ticks().map(|(_, tick)| tick), put_tick);
         put_list(&mut out, self.history.awaiting_tick(0), RecordBuf::put);
@@ -162,7 +113,9 @@ impl Node {
     /// Replaces the node's records, or on any fault changes nothing. Tells whether that forks a
     /// chain: whether the node has made a clock event that the snapshot lacks.
     pub fn restore(&mut self, now: Timestamp, bytes: &[u8]) -> Result<bool, LoadError> {
-        let Snapshot { events, mut ticks, tips, routes } = whole(bytes, snapshot)?;
+        let Snapshot { events, ticks, tips, routes, .. } = whole(bytes, snapshot)?;
+        let events = events.iter().map(Record::to_buf);
+        let mut ticks: Vec<_> = ticks.into_iter().map(own_tick).collect();
         ticks.iter_mut().for_each(|tick| tick.back_links.truncate(limits::NEIGHBORS.most));
         let history = History::rebuild(self.id(), events, ticks.into_iter().map(|tick| (0, tick)))?;
         // Signing is deterministic, so the right signature is known.
@@ -185,7 +138,7 @@ impl Node {
             if let Some(neighbor) =
                 self.neighbors.get_mut(&id).filter(|neighbor| neighbor.tips == Tips::default())
             {
-                neighbor.tips = tips;
+                neighbor.tips = std::array::from_fn(|chain| tips.get(chain)?.digest());
             }
         }
         for (to, next_hop) in routes {

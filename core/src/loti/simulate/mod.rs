@@ -160,6 +160,11 @@ impl Simulation {
         self.hosts.iter().map(|host| (host.node.id(), host.address, host.offset))
     }
 
+    /// Each event so far, with the true time at which it was published.
+    pub fn events(&self) -> impl Iterator<Item = (&ReferenceBuf, Timestamp)> {
+        self.published.iter().map(|(time, event)| (event, self.scenario.start.plus(*time)))
+    }
+
     pub fn links(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
         self.links.iter().map(|(a, b)| (self.hosts[*a].node.id(), self.hosts[*b].node.id()))
     }

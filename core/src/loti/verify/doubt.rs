@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::Code;
 use crate::base::text::{Count, Date};
 use crate::loti::wire::layout::{HASH, ID, NUMBER};
-use crate::loti::wire::{NodeId, Position, Record, Timestamp};
+use crate::loti::wire::{Label, NodeId, Record, Reference, Timestamp};
 
 /// What one reference adds to the hashed bytes.
 pub(crate) const HASHED_REFERENCE: usize = ID + HASH;
@@ -141,9 +141,32 @@ pub(super) fn passed_over(earlier: &Record, later: &Record) -> Option<Trace> {
     })
 }
 
+/// An event's references end with its creator's, so a clock event whose do not is no event.
+pub(crate) fn may_be_event(tick: &Record) -> bool {
+    tick.references.iter().last().is_some_and(|last| last.creator == tick.creator)
+}
+
+/// Whether a clock event references `earlier` as it would an event. Of its creator's other clock
+/// events it references only its predecessor, which comes first, and those of finer chains.
+pub(crate) fn takes_for_event(later: &Record, earlier: &Record) -> bool {
+    let chains = later.tick().zip(earlier.tick());
+    let is_misplaced = later.creator == earlier.creator
+        && chains.is_some_and(|(later, earlier)| later.chain <= earlier.chain)
+        && later.references.iter().next() != Some(earlier.name());
+    is_misplaced
+        && may_be_event(earlier)
+        && (!references_only_own(later) || passed_over(earlier, later).is_some())
+}
+
+/// The predecessor that a clock event follows, and its chain. Only one record should have both.
+pub(crate) fn succession<'a>(tick: &Record<'a>) -> Option<(Reference<'a>, u64)> {
+    let first = tick.references.iter().next().filter(|it| it.creator == tick.creator)?;
+    Some((first, tick.tick()?.chain))
+}
+
 /// Each node's latest timestamp, along an unbroken run of a chain.
 #[derive(Default)]
-pub(super) struct Clocks(HashMap<NodeId, (Timestamp, Position)>);
+pub(super) struct Clocks(HashMap<NodeId, (Timestamp, Label)>);
 
 impl Clocks {
     /// What follows does not descend from what came so far.
@@ -152,7 +175,7 @@ impl Clocks {
     }
 
     /// The trace, if this clock event is earlier than one of its creator's before it.
-    pub fn step(&mut self, position: Position, record: &Record) -> Option<Trace> {
+    pub fn step(&mut self, position: Label, record: &Record) -> Option<Trace> {
         let time = record.tick()?.timestamp;
         let latest = self.0.entry(record.creator).or_insert((time, position));
         if time >= latest.0 {

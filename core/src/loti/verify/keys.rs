@@ -4,7 +4,7 @@ use std::sync::{PoisonError, RwLock};
 
 use crate::base::limits::{self, Limit};
 use crate::base::maps::FirstSeen;
-use crate::loti::wire::{Chain, NodeId, PublicKey};
+use crate::loti::wire::{Chain, NodeId, PublicKey, Record};
 
 /// Public keys by fingerprint. A key proves its own id, so knowing one implies no trust.
 #[derive(Debug)]
@@ -24,8 +24,12 @@ impl Keys {
 
     /// Adds the keys that a chain carries, as known from `step` on: a frame number, say.
     pub fn learn(&self, chain: &Chain, step: u64) {
+        self.learn_from(chain.records().map(|(_, record)| record), step);
+    }
+
+    pub(crate) fn learn_from<'a>(&self, records: impl Iterator<Item = Record<'a>>, step: u64) {
         let mut last = None;
-        for (_, record) in chain.records() {
+        for record in records {
             if let Some(key) = record.key()
                 && last.replace(key) != Some(key)
                 && self.get(record.creator, step) != Some(key)

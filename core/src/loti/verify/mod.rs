@@ -18,10 +18,12 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod bundle;
 mod cache;
 mod chain;
 mod doubt;
 mod keys;
+mod records;
 mod report;
 mod shape;
 mod signature;
@@ -32,8 +34,8 @@ pub use crate::base::finding::{Code, Finding, Severity, Verdict};
 pub use crate::loti::wire::bounds::Bounds;
 pub use cache::Cache;
 pub(crate) use doubt::{
-    Doubt, HASHED_REFERENCE, HASHED_TICK, can_pose_as_tick, ends_like_reference,
-    references_only_own,
+    Doubt, HASHED_REFERENCE, HASHED_TICK, can_pose_as_tick, ends_like_reference, may_be_event,
+    references_only_own, succession, takes_for_event,
 };
 pub use keys::Keys;
 pub use report::{ChainReport, Check, RecordReport, Report};

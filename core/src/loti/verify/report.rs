@@ -75,6 +75,13 @@ impl RecordReport {
     }
 }
 
+impl ChainReport {
+    /// For when the checks are switched off.
+    pub(super) fn unchecked(bounds: Option<Bounds>) -> Self {
+        Self { verdict: Verdict::Unverified, merely_unsigned: false, bounds, records: Vec::new() }
+    }
+}
+
 impl Report {
     #[doc(hidden)]
     pub fn new(findings: Vec<Finding>, mut chains: Vec<ChainReport>) -> Self {

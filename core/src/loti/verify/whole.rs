@@ -1,6 +1,7 @@
 //! Checks a whole datagram or proof file.
 
 use super::chain;
+use super::records::Anchor;
 use super::report::{ChainReport, Report};
 use super::shape::{self, Oddities};
 use super::verifier::Verifier;
@@ -22,7 +23,7 @@ impl Verifier<'_> {
         };
         shape::check_request(&datagram, &mut findings);
         let chain = datagram.chain().map(|chain| {
-            chain::check(self, chain, chain::Anchor::sender(datagram.sender), &mut findings)
+            chain::check(self, chain, (datagram.sender, Anchor::default()), &mut findings)
         });
         shape::check_end(payload, datagram.trailing, &mut findings);
         Report::new(findings, chain.map_or_else(Vec::new, |chain| vec![chain]))
@@ -40,7 +41,7 @@ impl Verifier<'_> {
         let key = self.checks.then(|| reference_key(&proof, &mut findings)).flatten();
         let check = |(index, chain): (u8, Chain)| {
             let number = proof.second.map(|_| index);
-            let anchor = chain::Anchor { node: proof.reference, key, number };
+            let anchor = (proof.reference, Anchor { key, number, ..Anchor::default() });
             chain::check(self, &chain, anchor, &mut findings)
         };
         let chains: Vec<_> = (0..).zip(proof.chains()).map(check).collect();

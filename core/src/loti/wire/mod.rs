@@ -34,7 +34,7 @@ pub use owned::{
 };
 pub(crate) use owned::{put_array, put_blob};
 pub use parse::parse;
-pub use types::{Kind, Position, Tick, TimeRange, WireHash};
+pub use types::{Kind, Label, Position, Tick, TimeRange, WireHash};
 pub use view::{
     Body, Chain, ClockEvents, Datagram, Message, Notification, Path, Record, Reference, References,
     Request, Response,

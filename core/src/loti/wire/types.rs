@@ -84,6 +84,11 @@ pub enum Position {
 }
 
 impl Position {
+    pub(crate) fn label(self) -> Label {
+        let (name, index) = self.place();
+        Label(name, index)
+    }
+
     /// As a part of a [`Place`](super::Place).
     pub(crate) fn place(self) -> (&'static str, Option<usize>) {
         match self {
@@ -96,11 +101,19 @@ impl Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Lower(index) => write!(f, "lower[{index}]"),
-            Self::Event => f.write_str("event"),
-            Self::Upper(index) => write!(f, "upper[{index}]"),
-        }
+        self.label().fmt(f)
+    }
+}
+
+/// Where a record stands in a chain or in any other file: a name and, in a list, an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct Label(pub &'static str, pub Option<usize>);
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)?;
+        self.1.map_or(Ok(()), |index| write!(f, "[{index}]"))
     }
 }
 

@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 use smallvec::SmallVec;
 
 use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
-use super::{Digest, Kind, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
+use super::{Digest, Kind, Label, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
 
 /// One UDP payload.
 #[derive(Clone, Copy, Debug)]
@@ -218,6 +218,12 @@ impl<'a> Chain<'a> {
         let lower = self.lower.iter().enumerate().map(|(at, record)| (Position::Lower(at), record));
         let upper = self.upper.iter().enumerate().map(|(at, record)| (Position::Upper(at), record));
         lower.chain([(Position::Event, self.event)]).chain(upper)
+    }
+
+    pub(crate) fn labelled(&self) -> Vec<(Label, Record<'a>)> {
+        let mut records = Vec::with_capacity(self.record_count());
+        records.extend(self.records().map(|(position, record)| (position.label(), record)));
+        records
     }
 
     /// The number of records, the event included.

@@ -105,6 +105,10 @@ pub struct ResponseArgs {
     #[arg(long, value_name = "FILE", group = "data")]
     pub content_file: Option<PathBuf>,
 
+    /// The event's content: this file's SHA-256, in hex
+    #[arg(long, value_name = "FILE", group = "data")]
+    pub digest_of: Option<PathBuf>,
+
     /// The event's salt
     #[arg(long, value_name = "HEX")]
     salt: Option<Salt>,
@@ -192,6 +196,9 @@ impl<'a> Maker<'a> {
     pub fn response(&mut self, fields: ResponseArgs) -> Result<DatagramBuf> {
         let nodes = self.nodes(&fields)?;
         let content = match (fields.content, fields.content_hex, fields.content_file) {
+            _ if let Some(path) = &fields.digest_of => {
+                files::digest_of(path)?.to_string().into_bytes()
+            }
             (Some(text), ..) => text.into_bytes(),
             (_, Some(bytes), _) => bytes.to_vec(),
             (.., Some(path)) => files::read_at_most(&path, limits::PROOF_BYTES.most)?,

@@ -248,7 +248,9 @@ impl What {
 
     fn content_file(&self) -> Option<&PathBuf> {
         match self {
-            Self::Response(response) => response.content_file.as_ref(),
+            Self::Response(response) => {
+                response.content_file.as_ref().or(response.digest_of.as_ref())
+            }
             Self::Openmv(packet) => packet.payload_file.as_ref(),
             _ => None,
         }

@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use super::trust::{Claim, Trust};
+use super::bounds::Sweep;
+use super::content::Wanted;
+use super::graph::Graph;
+use super::pool::Pool;
 use crate::base::limits;
 use crate::base::text::{Content, Count};
+use crate::loti::analysis::{Claim, Trust};
 use crate::loti::dissect::Loti;
 use crate::loti::verify::{ChainReport, Code, Finding};
-use crate::loti::wire::{Chain, Digest, NodeId};
+use crate::loti::wire::{Chain, Digest, NodeId, PublicKey, Record};
 
 /// What must be proven. A part that is left out asks for nothing.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +22,7 @@ pub struct Demand {
     /// Any one of these will do.
     pub clocks: Vec<NodeId>,
     pub event: Option<Digest>,
-    pub content: Option<Vec<u8>>,
+    pub content: Option<Wanted>,
     pub allow_unsigned: bool,
 }
 
@@ -36,8 +40,10 @@ enum Miss {
     OtherEvent,
     OtherContent,
     OtherWhiteSpace,
+    Unlinked,
     Unsound,
     OtherClock,
+    Distrusted,
 }
 
 /// Sorts the best claim first.
@@ -45,34 +51,86 @@ type Rank = (bool, i64, Reverse<i64>, Digest, [Digest; 2]);
 
 pub struct Audit {
     demand: Demand,
+    pub pool: Pool,
     /// Which of them hold is known only at the end of the inputs.
     claims: BTreeMap<Rank, Claim>,
     nearest_miss: Option<(Miss, String)>,
 }
 
 impl Audit {
-    pub fn new(demand: Demand) -> Self {
-        Self { demand, claims: BTreeMap::new(), nearest_miss: None }
+    pub fn new(demand: Demand, keys: &[PublicKey]) -> Self {
+        Self {
+            pool: Pool::new(demand.allow_unsigned, keys),
+            demand,
+            claims: BTreeMap::new(),
+            nearest_miss: None,
+        }
     }
 
     pub fn trusts_any_clock(&self) -> bool {
         self.demand.clocks.is_empty()
     }
 
+    /// A chain counts by itself, and its records count with all the others.
     pub fn consider(&mut self, loti: &Loti) {
+        self.pool.add(loti, true);
         for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-            match self.judge(&chain, report) {
-                Ok(claim) => {
-                    self.claims.insert(self.rank(&claim), claim);
-                    if self.claims.len() > limits::CLAIMS.most {
-                        self.claims.pop_last();
-                    }
+            self.note(self.judge(&chain, report));
+        }
+    }
+
+    fn note(&mut self, attempt: Result<Claim, (Miss, String)>) {
+        match attempt {
+            Ok(claim) => {
+                self.claims.insert(self.rank(&claim), claim);
+                if self.claims.len() > limits::CLAIMS.most {
+                    self.claims.pop_last();
                 }
-                Err(miss) if self.nearest_miss.as_ref().is_none_or(|it| miss.0 > it.0) => {
-                    self.nearest_miss = Some(miss);
-                }
-                Err(_) => {}
             }
+            Err(miss) if self.nearest_miss.as_ref().is_none_or(|it| miss.0 > it.0) => {
+                self.nearest_miss = Some(miss);
+            }
+            Err(_) => {}
+        }
+    }
+
+    fn consider_graph(&mut self, graph: &Graph) {
+        let mut is_wanted = vec![false; graph.pool.entries.len()];
+        for index in graph.pool.events() {
+            let event = graph.pool.record(index);
+            let judged = self.judge_event(&event);
+            is_wanted[index.at()] = judged.is_ok();
+            let unlinked = || {
+                (
+                    Miss::Unlinked,
+                    format!(
+                        "expected clock events{} on both sides of event {}, found no path to them. \
+                 `loti-tool prove bounds` says whose backup would hold one",
+                        if self.trusts_any_clock() { "" } else { " of a --reference" },
+                        event.hash,
+                    ),
+                )
+            };
+            self.note(Err(judged.err().unwrap_or_else(unlinked)));
+        }
+        let clocks = match &self.demand.clocks[..] {
+            _ if !is_wanted.contains(&true) => Vec::new(),
+            [] => graph.clocks().collect(),
+            named => named.to_vec(),
+        };
+        let mut sweep = Sweep::new(graph);
+        for clock in clocks {
+            if let Some(objection) = graph.trust.distrust(clock) {
+                self.note(Err((
+                    Miss::Distrusted,
+                    format!("nothing is proven on the clock of {clock}: {objection}"),
+                )));
+            }
+            sweep.turn_to(clock);
+            let wanted = sweep.bounded().filter(|(event, _)| is_wanted[event.at()]);
+            wanted
+                .filter_map(|(event, _)| sweep.claim(event))
+                .for_each(|claim| self.note(Ok(claim)));
         }
     }
 
@@ -86,16 +144,20 @@ impl Audit {
         (!claim.is_signed, first, second, claim.event, claim.ends())
     }
 
-    fn judge(&self, chain: &Chain, report: &ChainReport) -> Result<Claim, (Miss, String)> {
-        let Demand { clocks, event, content, allow_unsigned } = &self.demand;
-        let hash = chain.event.hash;
-        if let Some(wanted) = event.filter(|wanted| hash.digest() != Some(*wanted)) {
+    fn judge_event(&self, event: &Record) -> Result<(), (Miss, String)> {
+        let hash = event.hash;
+        if let Some(wanted) = self.demand.event.filter(|wanted| hash.digest() != Some(*wanted)) {
             let why = format!("expected the event {wanted}, found only others, such as {hash}");
             return Err((Miss::OtherEvent, why));
         }
-        if let Some(wanted) = content.as_deref().filter(|wanted| *wanted != chain.event.content()) {
-            return Err(other_content(wanted, chain));
-        }
+        let wanted = self.demand.content.as_ref().filter(|wanted| !wanted.matches(event.content()));
+        wanted.map_or(Ok(()), |wanted| Err(other_content(wanted, event)))
+    }
+
+    fn judge(&self, chain: &Chain, report: &ChainReport) -> Result<Claim, (Miss, String)> {
+        let Demand { clocks, allow_unsigned, .. } = &self.demand;
+        let hash = chain.event.hash;
+        self.judge_event(&chain.event)?;
         let Some(claim) = Claim::of(chain, report).filter(|it| it.is_signed || *allow_unsigned)
         else {
             let found = match report.merely_unsigned {
@@ -115,7 +177,9 @@ impl Audit {
         Ok(claim)
     }
 
-    pub fn finish(self, trust: &Trust) -> Result<Answer, Finding> {
+    pub fn finish(mut self, trust: &Trust) -> Result<Answer, Finding> {
+        let pool = std::mem::take(&mut self.pool);
+        self.consider_graph(&Graph::new(&pool, trust));
         let mut proven = self.claims.values().filter(|claim| trust.objection(claim).is_none());
         if let Some(&claim) = proven.next() {
             let mut others = HashSet::default();
@@ -130,16 +194,22 @@ impl Audit {
             let why = trust.objection(claim)?;
             Some(format!("event {event} has a sound chain on the clock of {clock}, but {why}"))
         });
+        let nothing = || match pool.with_unsigned {
+            0 => "expected a chain, found none".into(),
+            _ => "expected signed records, found unsigned ones (see --allow-unsigned)".into(),
+        };
         let why = objection.or(self.nearest_miss.map(|(_, why)| why));
-        Err(Finding::new(Code::NotProven, why.unwrap_or("expected a chain, found none".into())))
+        Err(Finding::new(Code::NotProven, why.unwrap_or_else(nothing)))
     }
 }
 
-fn other_content(wanted: &[u8], chain: &Chain) -> (Miss, String) {
-    let hash = chain.event.hash;
-    let found = chain.event.content();
+fn other_content(wanted: &Wanted, event: &Record) -> (Miss, String) {
+    let hash = event.hash;
+    let found = event.content();
     // `echo` and most editors end a file with a line break that was never published.
-    if wanted.trim_ascii() == found.trim_ascii() {
+    if let Wanted::Bytes(wanted) = wanted
+        && wanted.trim_ascii() == found.trim_ascii()
+    {
         let why = format!(
             "expected the file's {}, found {} in event {hash}, which differ only in white space \
              at the start or end, such as a final line break",
@@ -148,11 +218,8 @@ fn other_content(wanted: &[u8], chain: &Chain) -> (Miss, String) {
         );
         return (Miss::OtherWhiteSpace, why);
     }
-    let [wanted, found] = [wanted, found].map(|content| Content::preview(content, 40));
-    (
-        Miss::OtherContent,
-        format!("expected the content {wanted}, found only others, such as {found}"),
-    )
+    let found = Content::preview(found, 40);
+    (Miss::OtherContent, format!("expected {wanted}, found only others, such as {found}"))
 }
 
 #[cfg(test)]
@@ -165,9 +232,10 @@ mod tests {
     /// The second by which "will" existed, and the number of other events.
     fn ask(proofs: &[&ChainBuf]) -> Result<(i64, usize), String> {
         let mut bench = Bench::default();
-        bench.audit = Audit::new(Demand { content: Some(b"will".into()), ..Demand::default() });
-        proofs.iter().for_each(|proof| drop(bench.proof(proof)));
-        let answer = bench.audit.finish(&bench.analysis.trust()).map_err(|why| why.message)?;
+        let demand = Demand { content: Some(Wanted::Bytes(b"will".into())), ..Demand::default() };
+        let mut audit = Audit::new(demand, &[]);
+        proofs.iter().for_each(|proof| bench.show(proof, |loti| audit.consider(loti)));
+        let answer = audit.finish(&bench.analysis.trust()).map_err(|why| why.message)?;
         Ok((answer.claim.bounds.upper.0 / second(1).0, answer.others))
     }
 

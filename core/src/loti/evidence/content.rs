@@ -1,0 +1,65 @@
+//! The content that somebody asks about.
+
+use std::fmt;
+
+use crate::base::ids::Digest;
+use crate::base::text::Content;
+
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    Bytes(Vec<u8>),
+    /// A document's SHA-256, in any of the forms in which people publish one.
+    DigestOf(Digest),
+}
+
+impl Wanted {
+    pub fn matches(&self, content: &[u8]) -> bool {
+        let digest = match self {
+            Self::Bytes(bytes) => return bytes == content,
+            Self::DigestOf(digest) => digest,
+        };
+        let digits = digest.to_string();
+        let is_digest = |word: &[u8]| word.eq_ignore_ascii_case(digits.as_bytes());
+        let has_digest = |line: &[u8]| {
+            let mut words = line.split(u8::is_ascii_whitespace);
+            // `sha256sum` puts a backslash first if the name has one, and with `--tag` the digest last.
+            match words.next().unwrap_or_default() {
+                b"SHA256" | b"\\SHA256" => words.next_back().is_some_and(is_digest),
+                word => is_digest(word.strip_prefix(b"\\").unwrap_or(word)),
+            }
+        };
+        content == digest.0
+            || content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).any(has_digest)
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bytes(bytes) => write!(f, "the content {}", Content::preview(bytes, 40)),
+            Self::DigestOf(digest) => write!(f, "the digest {digest}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_matches_in_each_published_form_and_in_no_other() {
+        let wanted = Wanted::DigestOf(Digest([0xab; 32]));
+        assert!(wanted.matches(&[0xab; 32]) && !wanted.matches(&[0xab; 33]));
+        let matches = |form: &str| {
+            wanted.matches(form.replace('H', &"aB".repeat(32)).replace("S?A", "SHA").as_bytes())
+        };
+        for form in
+            ["H", "H\r\n", "H  a b.pdf\n", "H *a", "\\H  a\\nb", "S?A256 (a) = H", "00  a\nH  b"]
+        {
+            assert!(matches(form), "{form}");
+        }
+        for form in ["", "H0", "0H", "00  H", "not H"] {
+            assert!(!matches(form), "{form}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The arguments that name the content of an event.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use loti_core::internal::limits;
+use loti_core::internal::loti::evidence::Wanted;
+
+use crate::files::{digest_of, read_at_most};
+
+#[derive(clap::Args)]
+pub struct ContentArgs {
+    /// The event must hold exactly this file's bytes
+    #[arg(long, value_name = "FILE")]
+    content: Option<PathBuf>,
+
+    /// The event must hold this file's SHA-256: as 32 bytes, in hex, or in a line of sha256sum
+    #[arg(long, value_name = "FILE", conflicts_with = "content")]
+    digest_of: Option<PathBuf>,
+}
+
+impl ContentArgs {
+    pub fn wanted(&self) -> Result<Option<Wanted>> {
+        Ok(match (&self.content, &self.digest_of) {
+            (Some(path), _) => {
+                let is_large =
+                    path.metadata().is_ok_and(|it| it.len() > limits::PROOF_BYTES.most as u64);
+                let option =
+                    if is_large { "--content (did you mean --digest-of?)" } else { "--content" };
+                Some(Wanted::Bytes(read_at_most(path, limits::PROOF_BYTES.most).context(option)?))
+            }
+            (_, Some(path)) => Some(Wanted::DigestOf(digest_of(path).context("--digest-of")?)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! The list of events.
+
+use anyhow::Result;
+use loti_core::internal::ids::Names;
+use loti_core::internal::json::{self, AsJson};
+use loti_core::internal::loti::BoundsJson;
+use loti_core::internal::loti::dissect::bounds_phrase;
+use loti_core::internal::loti::evidence::{Listed, Listing};
+use loti_core::internal::text::{Content, Count, Hex};
+use loti_core::verify::{Finding, Verdict};
+use loti_core::wire::Record;
+use serde::Serialize;
+
+use super::packets;
+use crate::output::{BOLD, DOUBTFUL, Out};
+
+#[derive(Serialize)]
+struct Line<'a> {
+    event: AsJson<Record<'a>>,
+    signed: bool,
+    bounds: Vec<BoundsJson>,
+    findings: Vec<AsJson<&'a Finding>>,
+}
+
+pub fn write(listing: &Listing, as_json: bool, names: &Names, out: &mut Out) -> Result<()> {
+    let mut events = 0_u64;
+    let mut unbounded = 0;
+    for listed in listing.iter() {
+        let finding = listed.finding();
+        events += 1;
+        unbounded += u64::from(listed.bounds.is_empty());
+        if as_json {
+            let bounds = listed.bounds.iter().map(|it| BoundsJson(*it, listed.is_signed)).collect();
+            let findings = finding.iter().map(AsJson).collect();
+            let line =
+                Line { event: AsJson(listed.event), signed: listed.is_signed, bounds, findings };
+            json::line(&mut out.buffer, &line);
+        } else {
+            text(&listed, names, out);
+            finding
+                .iter()
+                .for_each(|it| out.line(format_args!("  {}", packets::finding(out.painter, it))));
+        }
+        if out.buffer.len() > 64 << 10 {
+            out.flush()?;
+        }
+    }
+    if !as_json {
+        out.line(format_args!("{}, {unbounded} without bounds", Count(events, "event")));
+    }
+    out.flush()
+}
+
+fn text(listed: &Listed, names: &Names, out: &mut Out) {
+    let paint = out.painter;
+    let event = listed.event;
+    out.line(format_args!(
+        "{} by {} {}{}",
+        paint.paint(BOLD, Hex(&event.hash.0[..8])),
+        names.of(event.creator),
+        Content::preview(event.content(), 64),
+        paint.paint(DOUBTFUL, if listed.is_signed { "" } else { " (unsigned)" }),
+    ));
+    let Some((agreeing, bounds)) = listed.agreement() else {
+        return out.line("  no clock is reached on both sides");
+    };
+    let verdict = if listed.is_signed { Verdict::Valid } else { Verdict::Unverified };
+    let agreement = match listed.bounds.len() {
+        1 => "no other clock bounds it".into(),
+        all if all == agreeing => format!("{all} clocks agree"),
+        all => format!("{agreeing} of {all} clocks agree"),
+    };
+    out.line(format_args!("  {}; {agreement}", bounds_phrase(bounds, verdict, names)));
+}

@@ -1,0 +1,36 @@
+//! A result of `prove` as the file that is saved.
+
+use anyhow::{Result, ensure};
+use loti_core::inspect::{Inspector, read_line};
+use loti_core::internal::ids::Names;
+use loti_core::internal::json::{self, Json};
+use loti_core::internal::limits;
+use loti_core::internal::loti::evidence::Proven;
+use loti_core::internal::loti::{EvidenceJson, PROTOCOL, bundle};
+
+/// Its bytes, and a line that says what it shows. It fails if a reader would not get the same back.
+pub fn proof_file(proven: &Proven, names: &Names) -> Result<(Vec<u8>, String)> {
+    let mut file = proven.file.clone();
+    let mut limit = limits::PROOF_BYTES;
+    if bundle::is_bundle(&proven.file) {
+        let mut line = Vec::new();
+        json::line(&mut line, &EvidenceJson(bundle::parse(&proven.file)?));
+        let text = format!("{:#}\n", serde_json::from_slice::<serde_json::Value>(&line)?);
+        let (.., read) = read_line(&Json::new(&text, 1), &PROTOCOL, &mut Default::default())?;
+        ensure!(read.payload == proven.file, "the evidence does not read back as it was written");
+        (file, limit) = (text.into_bytes(), limits::TEXT_BYTES);
+    }
+    ensure!(
+        file.len() <= limit.most,
+        "it would take {} bytes, past the limit of {} {}",
+        file.len(),
+        limit.most,
+        limit.what
+    );
+    let checker = Inspector::new(&Default::default()).checker;
+    let mut summary = String::new();
+    checker
+        .check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(proven.file.clone()))
+        .summarise(names, &mut summary);
+    Ok((file, summary))
+}
