@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use loti_core::wire::{HashBuf, NodeId, WireHash, parse_hex};
+use loti_core::wire::{HashBuf, NodeId, Timestamp, WireHash, parse_hex};
 
+use crate::read::Moment;
 use crate::udp;
 
 /// An argument that takes one of `values`, by name.
@@ -51,4 +52,23 @@ pub fn peer(text: &str) -> Result<(NodeId, SocketAddr)> {
     let (id, address) = text.split_once(':').context(FORM)?;
     let address = udp::canonical(address.parse().ok().context(FORM)?);
     Ok((id.parse()?, address))
+}
+
+/// A time as `decode`, `health` or tshark's `frame.time_epoch` shows it.
+pub fn moment(text: &str) -> Result<Moment> {
+    let text = text.trim();
+    let zoned = text.strip_suffix(" UTC").map_or(text.into(), |local| format!("{local}Z"));
+    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if seconds.len() <= 10
+        && let Ok(time) = format!("{seconds}{fraction:0<9.9}").parse::<u64>()
+        && !text.is_empty()
+    {
+        return Ok(Moment::At(Timestamp(time.try_into()?)));
+    } else if let Ok(Timestamp(part)) =
+        format!("1970-01-01T{}Z", zoned.trim_end_matches('Z')).parse()
+    {
+        return Ok(Moment::OfDay(part));
+    }
+    let forms = "expected a time with its zone, as in 2026-12-26T16:38:22Z; a time of day in UTC, as in 16:38:22; or seconds since 1970";
+    zoned.parse().map(Moment::At).ok().context(forms)
 }

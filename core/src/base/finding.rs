@@ -230,6 +230,26 @@ findings! {
             "An evidence file's records do not show what it claims"
             "A record was removed, or the claim was altered. Ask for the file again.";
     }
+    INCIDENTS {
+        NodeDown "node-down" Warning Valid
+            "A node has stopped gossiping"
+            "Start it again, or mend its host's network.";
+        NoRoute "no-route" Warning Valid
+            "A node gossips well, but drops or misdirects the requests for some creator"
+            "Check its `--route` for that creator.";
+        FragmentsDropped "fragments-dropped" Warning Valid
+            "Small responses pass a node, and fragmented ones do not"
+            "Let IP fragments through its firewall, and check the MTU on its links.";
+        IdentityChange "identity-change" Warning Valid
+            "A new id speaks from a known address"
+            "Give the node its old key, or give its neighbors the new id.";
+        HistoryLost "history-lost" Warning Valid
+            "A node has its key, but its old clock events are gone"
+            "Start it with its old store, or from a backup.";
+        Tampering "tampering" Warning Valid
+            "A node is the first to send a response that is unsound"
+            "Take it out of the routes, and examine its host.";
+    }
     COMPANIONS {
         Junk "junk" Warning Malformed
             "Bytes of a stream belong to no packet"

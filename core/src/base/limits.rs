@@ -48,6 +48,8 @@ limits! {
     GRAPH_BYTES 2 << 30, "bytes of records in the evidence graph" "`events` and `prove` refuse, and `verify` joins no further ones";
     GRAPH_BOUNDS 64 << 20, "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";
     PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
+    INCIDENTS 4096, "incidents" "the oldest that has closed is forgotten; if none has, no more are opened";
+    PASSAGES 229_376, "events and routes that passed a node" "an older one counts as never having passed";
     HOPS 1024, "hops in one discovery" "further ones are left out";
     DISCOVERY_BYTES 16 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
     STREAMS 4096, "TCP or USB streams" "the half that was silent longest is closed";

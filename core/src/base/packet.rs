@@ -58,6 +58,13 @@ pub enum Loss {
     Unjoined,
 }
 
+impl Loss {
+    /// Whether the capture is to blame, so that the receiver may well have had all the bytes.
+    pub fn is_the_captures(self) -> bool {
+        !matches!(self, Self::FirstOnly | Self::LostFragment | Self::Overstated)
+    }
+}
+
 impl Packet {
     /// A whole one.
     pub fn new(carrier: Carrier, payload: impl Into<Bytes>) -> Self {

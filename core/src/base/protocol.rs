@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 use dyn_clone::DynClone;
@@ -15,6 +16,7 @@ use super::limits::Limit;
 use super::origin::Origin;
 use super::packet::{Loss, Packet, Shortfall};
 use super::stream::{Cut, pieces};
+use super::text::redact;
 use super::tree::Tree;
 
 /// All that generic code knows of one protocol.
@@ -94,6 +96,8 @@ pub struct Settings {
     pub checks: bool,
     /// Compare records, and follow queries across packets.
     pub analyses: bool,
+    /// With `analyses`: work out what broke, where and since when.
+    pub incidents: bool,
     /// The inputs come from several hosts, whose clocks may differ.
     pub several_clocks: bool,
     /// For signatures that do not carry their key.
@@ -108,6 +112,7 @@ impl Default for Settings {
             whole_datagrams: false,
             checks: true,
             analyses: true,
+            incidents: true,
             several_clocks: false,
             keys: Vec::new(),
         }
@@ -153,8 +158,10 @@ pub enum Notice {
     Icmp(IcmpError, Bytes),
     /// IP fragments whose first, with the ports, never came.
     StrayFragments(Hosts),
-    /// The input reaches to this time.
+    /// The capture reaches to this time. It comes once in each second that has a frame.
     Time,
+    /// The capture ends at this time.
+    End,
 }
 
 /// What only later packets, or the end, could settle.
@@ -197,6 +204,11 @@ pub trait Dissection: Any + DynClone + Send {
 
     /// Writes what was worked out.
     fn put_derived(&self, _line: &mut Members) {}
+
+    /// The bytes that hold what somebody published, or would let it be guessed.
+    fn private_spans(&self, _bytes: &[u8]) -> Vec<Range<usize>> {
+        Vec::new()
+    }
 
     /// Drops the findings that later packets may refute. Those that stand come as conclusions.
     fn drop_provisional(&mut self) {}
@@ -265,7 +277,7 @@ impl Protocol {
 
     /// Hands on each packet of a datagram: itself, unless it holds several.
     pub fn split(&self, datagram: Packet, take: &mut impl FnMut(Packet)) {
-        let part = |span: std::ops::Range<usize>| Packet {
+        let part = |span: Range<usize>| Packet {
             offset: datagram.offset.map(|offset| offset + span.start),
             payload: datagram.payload.slice(span),
             ..datagram
@@ -324,6 +336,16 @@ impl Inspected {
     /// Its fields.
     pub fn tree(&self, names: &Names) -> Tree {
         self.dissection.tree(&self.packet.payload, names)
+    }
+
+    /// Overwrites what somebody published. The verdict and the findings stay those of the true bytes.
+    pub fn redact(&mut self) {
+        let spans = self.dissection.private_spans(&self.packet.payload);
+        if !spans.is_empty() {
+            let mut bytes = self.packet.payload.to_vec();
+            spans.into_iter().for_each(|span| redact(&mut bytes[span]));
+            self.packet.payload = bytes.into();
+        }
     }
 
     /// The dissection as its protocol's own type.

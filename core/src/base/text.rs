@@ -104,6 +104,11 @@ impl Display for Content<'_> {
     }
 }
 
+/// Overwrites the bytes with a word that says so.
+pub fn redact(bytes: &mut [u8]) {
+    bytes.iter_mut().zip(b"[redacted]".iter().cycle()).for_each(|(byte, mask)| *byte = *mask);
+}
+
 /// A timestamp as a date in UTC or, where it cannot be one, as a simulation's tick.
 pub struct Date {
     time: Timestamp,

@@ -15,6 +15,7 @@ use crate::base::layers::{IpPayload, tunnelled};
 use crate::base::origin::Origin;
 use crate::base::packet::{Loss, Packet};
 use crate::base::protocol::{Notice, Protocol, Settings};
+use crate::base::time::Timestamp;
 use crate::base::unread::{Unread, Wrapper};
 
 /// Takes each step as it is found.
@@ -89,12 +90,17 @@ impl Recogniser {
         {
             *packets = 0;
         }
+        let second = |origin: &Origin| origin.time.map(|time| time.0.div_euclid(Timestamp::SECOND));
+        let is_new_second = second(&origin) > second(reached);
         let frame = origin.frame.or(reached.frame);
         *reached = Origin { frame, time: reached.time.max(origin.time), ..origin };
         while let Some(lost) = self.reassembly.expired(origin.time) {
             self.give_up(lost, emit);
         }
         let mut pass = |content| emit(Step::new(origin, content));
+        if is_new_second {
+            pass(StepContent::Notice(Notice::Time));
+        }
         match self.unwrap(arrival) {
             Arrival::Datagram(packet) => self.datagram(origin, packet, emit),
             Arrival::Packet(protocol, packet) if self.whole_datagrams => {
@@ -315,7 +321,7 @@ impl Recogniser {
         self.hand_on(found, emit);
         self.captures.remove(&capture);
         let origin = Origin { frame: None, ..reached };
-        emit(Step::new(origin, StepContent::Notice(Notice::Time)));
+        emit(Step::new(origin, StepContent::Notice(Notice::End)));
         self.claims
             .reached()
             .into_iter()

@@ -82,7 +82,7 @@ impl Rules for LotiRules {
     }
 
     fn memory(&self) -> Option<Box<dyn Memory>> {
-        let analysis = || Box::new(Analysis::new(self.settings.several_clocks)) as _;
+        let analysis = || Box::new(Analysis::new(&self.settings)) as _;
         self.settings.analyses.then(analysis)
     }
 
@@ -115,6 +115,10 @@ impl Dissection for Checked {
 
     fn put_derived(&self, line: &mut Members) {
         json::write::put_derived(&self.report, &self.links, line);
+    }
+
+    fn private_spans(&self, bytes: &[u8]) -> Vec<std::ops::Range<usize>> {
+        dissect::private_spans(Parsed::new(bytes, self.is_file), bytes)
     }
 
     fn drop_provisional(&mut self) {

@@ -10,7 +10,7 @@ use super::inputs::InputArgs;
 use super::style::StyleArgs;
 use crate::environment;
 use crate::exit::Status;
-use crate::output::Out;
+use crate::output::{self, Out};
 use crate::read::Consumer;
 use crate::render::packets::{PacketStyle, Printer};
 use crate::write::{Addressing, Format, PacketWriter, Target};
@@ -56,6 +56,9 @@ pub fn run(args: Args) -> Result<Status> {
             !(target.is_stdout() && style != PacketStyle::Line),
             "standard output cannot take both a capture and text"
         );
+        if pipeline.redacts {
+            output::note("in a redacted capture, the hash of each event fails");
+        }
         let format = if target.extension().as_deref() == Some("pcapng") {
             Format::Pcapng
         } else {

@@ -54,6 +54,6 @@ pub fn run(args: Args) -> Result<Status> {
     for (clock, objection) in graph.clocks().filter_map(|it| Some((it, trust.distrust(it)?))) {
         output::warning(format_args!("the clock of {clock} gives no bounds: {objection}"));
     }
-    events::write(&listing, args.json, &pipeline.names, &mut Out::new())?;
+    events::write(&listing, args.json, &pipeline, &mut Out::new())?;
     Ok(reading.status())
 }

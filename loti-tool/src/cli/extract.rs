@@ -61,6 +61,7 @@ struct Extract {
 pub fn run(args: Args) -> Result<Status> {
     let Args { output: folder, clocks, allow_unsigned, input } = args;
     let pipeline = input.pipeline()?;
+    pipeline.refuse_to_redact("each proof")?;
     fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {

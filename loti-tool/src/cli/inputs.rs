@@ -11,8 +11,10 @@ use loti_core::internal::protocol::{Protocol, Settings};
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
-use crate::read::{Input, Pipeline, ReadOptions, Selectors, list_folder, one_pasted};
-use crate::values::one_of;
+use crate::read::{
+    Input, Moment, Pipeline, ReadOptions, Selectors, list_folder, one_pasted, read_names,
+};
+use crate::values::{self, one_of};
 
 /// The arguments that all reading commands share.
 #[derive(clap::Args)]
@@ -41,6 +43,14 @@ pub struct InputArgs {
     #[arg(long = "name", value_name = "ID=NAME", value_parser = node_name)]
     names: Vec<(NodeId, String)>,
 
+    /// Take names from a file: ID=NAME on each line, or Wireshark's table loti_nodes
+    #[arg(long = "names", value_name = "FILE")]
+    name_files: Vec<PathBuf>,
+
+    /// Hide all published content, so that the output can be shared
+    #[arg(long)]
+    redact: bool,
+
     #[command(flatten)]
     selectors: SelectorArgs,
 }
@@ -66,6 +76,10 @@ struct SelectorArgs {
     #[arg(long = "node", value_name = "ID", value_delimiter = ',')]
     nodes: Vec<String>,
 
+    /// Only datagrams that this node sent
+    #[arg(long = "sender", value_name = "ID", value_delimiter = ',')]
+    senders: Vec<String>,
+
     /// Only requests and responses for this event: its hash, or the start of it
     #[arg(long = "event", value_name = "HASH", value_delimiter = ',')]
     events: Vec<Prefix>,
@@ -77,6 +91,14 @@ struct SelectorArgs {
     /// Only these frames: 12, 10-20, 10- or -20
     #[arg(long, value_name = "A-B", value_delimiter = ',', allow_hyphen_values = true, value_parser = frame_range)]
     frames: Vec<RangeInclusive<u64>>,
+
+    /// Only from this time on: 2026-12-26T16:38:22Z, or 16:38:22 in UTC
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    since: Option<Moment>,
+
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    until: Option<Moment>,
 }
 
 fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
@@ -107,17 +129,50 @@ impl InputArgs {
         let from_stdin = inputs.iter().filter(|input| matches!(input, Input::Stdin));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once");
         let mut names = Names::default();
+        self.name_files.iter().try_for_each(|path| read_names(path, &mut names))?;
         self.names.iter().for_each(|(node, name)| names.insert(*node, name));
         let mut settings = Settings::default();
         settings.protocol = self.protocol;
+        settings.incidents = false;
         settings.ports = self.ports;
         settings.keys = self.keys;
         settings.several_clocks = inputs.len() > 1;
-        let SelectorArgs { kinds, nodes, events, verdicts, frames } = self.selectors;
-        let nodes =
-            nodes.iter().map(|text| node_patterns(text, &names)).collect::<Result<Vec<_>>>()?;
-        let selectors = Selectors { kinds, nodes: nodes.concat(), events, verdicts, frames };
-        Ok(Pipeline { inputs, passed_over, names, options, settings, selectors })
+        let SelectorArgs { kinds, nodes, senders, events, verdicts, frames, since, until } =
+            self.selectors;
+        if let (Some(Moment::At(first)), Some(Moment::At(last))) = (since, until) {
+            ensure!(first <= last, "--until is before --since");
+        } else if let (Some(Moment::OfDay(first)), Some(Moment::OfDay(last))) = (since, until) {
+            ensure!(
+                first <= last,
+                "--until is before --since. Across midnight, give the dates too"
+            );
+        }
+        let patterns = |texts: Vec<String>| {
+            texts
+                .iter()
+                .map(|text| node_patterns(text, &names))
+                .collect::<Result<Vec<_>>>()
+                .map(|it| it.concat())
+        };
+        let selectors = Selectors {
+            kinds,
+            nodes: patterns(nodes)?,
+            senders: patterns(senders)?,
+            events,
+            verdicts,
+            frames,
+            since,
+            until,
+        };
+        Ok(Pipeline {
+            inputs,
+            passed_over,
+            names,
+            options,
+            settings,
+            selectors,
+            redacts: self.redact,
+        })
     }
 }
 

@@ -8,6 +8,7 @@ mod events;
 mod extcap;
 mod extract;
 mod generate;
+mod health;
 pub mod inputs;
 mod node;
 mod probe;
@@ -61,6 +62,7 @@ pub struct Cli {
 enum Command {
     Decode(decode::Args),
     Verify(verify::Args),
+    Health(health::Args),
     Trace(trace::Args),
     Stats(stats::Args),
     Report(report::Args),
@@ -97,10 +99,14 @@ pub fn main() -> ExitCode {
     }
     .write_global();
     // A check that was cut off must not look like one that passed.
-    let judges = matches!(cli.command, Command::Verify(_) | Command::Probe(_) | Command::Prove(_));
+    let judges = matches!(
+        cli.command,
+        Command::Verify(_) | Command::Health(_) | Command::Probe(_) | Command::Prove(_)
+    );
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Health(args) => health::run(args),
         Command::Trace(args) => trace::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Report(args) => report::run(args),

@@ -137,6 +137,7 @@ impl Common {
             .as_deref()
             .map(|path| Target::new(Some(path), true, &pipeline.inputs))
             .transpose()?;
+        target.iter().try_for_each(|_| pipeline.refuse_to_redact("a proof"))?;
         let is_piped = target.as_ref().is_some_and(Target::is_stdout);
         ensure!(!(is_piped && self.json), "standard output cannot take both the proof and JSON");
         let (pool, reading) = pipeline.gather(self.allow_unsigned)?;
@@ -158,7 +159,7 @@ impl Common {
         }
         match &attempt {
             Ok(proven) => {
-                let (file, summary) = proof_file(proven, &pipeline.names)?;
+                let (file, summary) = proof_file(proven, &pipeline)?;
                 target.map_or(Ok(()), |target| target.write_whole(&file))?;
                 line["signed"] = proven.is_signed.into();
                 line["bounds"] = json!(

@@ -104,6 +104,7 @@ pub fn run(args: Args) -> Result<Status> {
     let to = resolve(&args.to, args.from)?;
     let socket = connect(args.from, to)?;
     let mut pipeline = args.input.pipeline()?;
+    pipeline.refuse_to_redact("what is sent")?;
     pipeline.options.raw = if args.raw { Raw::Always } else { Raw::IfBinary };
     pipeline.options.sealer = Some(Default::default());
     pipeline.settings.whole_datagrams = true;

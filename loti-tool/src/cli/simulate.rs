@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use loti_core::internal::loti::analysis::CAUSES;
 use loti_core::internal::loti::craft::FAULTS;
-use loti_core::internal::loti::simulate::{Quirk, Scenario, Simulation, Topology};
+use loti_core::internal::loti::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
 use loti_core::internal::text::Count;
 use loti_core::internal::{json, limits};
 use loti_core::verify::Code;
@@ -89,19 +90,23 @@ pub struct Args {
 
     /// Set a node's clock ahead, or behind
     #[arg(long = "offset", value_name = "NODE=SECONDS", value_parser = offset, help_heading = "Faults")]
-    offsets: Vec<(usize, Quirk)>,
+    offsets: Vec<Fault>,
 
     /// Take a node down at a time, for good or until another
     #[arg(long = "down", value_name = "NODE@FROM[-UNTIL]", value_parser = down, help_heading = "Faults")]
-    downs: Vec<(usize, Quirk)>,
+    downs: Vec<Fault>,
 
     /// Have a node plant a fault in its responses [default fault: hash-mismatch]
     #[arg(long = "tamper", value_name = "NODE[:CODE]", value_parser = tamper, help_heading = "Faults")]
-    tampers: Vec<(usize, Quirk)>,
+    tampers: Vec<Fault>,
 
     /// Have a node sign two versions of its clock events
     #[arg(long = "fork", value_name = "NODE", value_parser = node, help_heading = "Faults")]
     forks: Vec<usize>,
+
+    /// Plant any cause that `health` knows, for good or for a time
+    #[arg(long = "fault", value_name = "CAUSE:NODE[@FROM[-UNTIL]]", value_parser = fault, help_heading = "Faults")]
+    faults: Vec<Fault>,
 
     #[command(flatten)]
     behaviour: BehaviourArgs,
@@ -126,22 +131,38 @@ fn nanoseconds(text: &str) -> Result<i64> {
     Ok(sign * values::seconds(digits)?.as_nanos() as i64)
 }
 
-fn offset(text: &str) -> Result<(usize, Quirk)> {
+fn offset(text: &str) -> Result<Fault> {
     let (which, by) = text.split_once('=').context("expected NODE=SECONDS")?;
-    Ok((node(which)?, Quirk::ClockOffset(nanoseconds(by)?)))
+    Ok(always(node(which)?, Quirk::ClockOffset(nanoseconds(by)?)))
 }
 
-fn down(text: &str) -> Result<(usize, Quirk)> {
+fn down(text: &str) -> Result<Fault> {
     let (which, times) = text.split_once('@').context("expected NODE@FROM or NODE@FROM-UNTIL")?;
     let during = match times.split_once('-') {
         Some((from, until)) => nanoseconds(from)?..nanoseconds(until)?,
         None => nanoseconds(times)?..i64::MAX,
     };
     ensure!(!during.is_empty(), "the time ends before it starts");
-    Ok((node(which)?, Quirk::Down(during)))
+    Ok(Fault { node: node(which)?, quirk: Quirk::Down, during })
 }
 
-fn tamper(text: &str) -> Result<(usize, Quirk)> {
+fn always(node: usize, quirk: Quirk) -> Fault {
+    Fault { node, quirk, during: 0..i64::MAX }
+}
+
+fn fault(text: &str) -> Result<Fault> {
+    let (name, place) = text.split_once(':').context("expected CAUSE:NODE, as in no-route:3@30")?;
+    let quirk = CAUSES.into_iter().find(|cause| cause.name() == name).and_then(Quirk::causing);
+    let quirk =
+        quirk.with_context(|| format!("expected one of {}", CAUSES.map(Code::name).join(", ")))?;
+    Ok(if place.contains('@') {
+        Fault { quirk, ..down(place)? }
+    } else {
+        always(node(place)?, quirk)
+    })
+}
+
+fn tamper(text: &str) -> Result<Fault> {
     let (which, name) = text.split_once(':').unwrap_or((text, Code::HashMismatch.name()));
     // The others need a request, or the keys of other nodes.
     let possible = || {
@@ -157,20 +178,20 @@ fn tamper(text: &str) -> Result<(usize, Quirk)> {
             possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", ")
         )
     };
-    Ok((node(which)?, Quirk::Tampers(*fault.with_context(names)?)))
+    Ok(always(node(which)?, Quirk::Tampers(*fault.with_context(names)?)))
 }
 
 impl Args {
     fn scenario(&self) -> Result<Scenario> {
-        let forks = self.forks.iter().map(|node| (*node, Quirk::Forks));
-        let quirks: Vec<_> = [&self.offsets, &self.downs, &self.tampers]
+        let forks = self.forks.iter().map(|node| always(*node, Quirk::Forks));
+        let faults: Vec<_> = [&self.offsets, &self.downs, &self.tampers, &self.faults]
             .into_iter()
             .flatten()
             .cloned()
             .chain(forks)
             .collect();
         let nodes = usize::from(self.nodes);
-        for (node, quirk) in &quirks {
+        for Fault { node, quirk, .. } in &faults {
             ensure!(*node < nodes, "there is no node {}: there are {nodes}", node + 1);
             let needs_keys = matches!(
                 quirk,
@@ -203,7 +224,7 @@ impl Args {
             latency,
             jitter,
             loss: self.loss,
-            quirks,
+            faults,
         })
     }
 }

@@ -31,7 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let pipeline = args.input.pipeline()?;
+    let mut pipeline = args.input.pipeline()?;
+    pipeline.settings.incidents = true;
     let out = &mut Out::new();
     let inputs = pipeline.names_of_several(args.json);
     let mut trace = Tracer {
@@ -40,10 +41,13 @@ pub fn run(args: Args) -> Result<Status> {
         names: &pipeline.names,
         inputs,
         counts: Default::default(),
+        is_live: pipeline.is_live(),
+        waiting: Default::default(),
     };
-    let status = pipeline.run(&mut trace, out)?.status();
+    let reading = pipeline.run(&mut trace, out)?;
+    trace.write_waiting(reading.health()?, 0, out);
     if !args.json {
         out.line(outcome_counts(&trace.counts));
     }
-    out.flush().map(|()| status)
+    out.flush().map(|()| reading.status())
 }

@@ -1,13 +1,15 @@
 //! `verify`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use loti_core::internal::loti::evidence::{Audit, Demand};
-use loti_core::wire::{Digest, NodeId, PublicKey};
+use loti_core::verify::Code;
+use loti_core::wire::{Digest, NodeId};
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::Out;
+use crate::read::Pipeline;
 use crate::render::verify::Verify;
 
 /// Check every hash, link and signature; print the findings, then a summary
@@ -15,7 +17,7 @@ use crate::render::verify::Verify;
 #[command(after_help = "\
 Exit status:
   0  everything was checked, and no error was found
-  1  an error was found, or there was nothing to verify
+  1  an error or a finding of --fail-on was found, or there was nothing to verify
   2  bad usage, or an input could not be read to its end
   3  no error was found, but something went unchecked
 
@@ -30,6 +32,10 @@ pub struct Args {
     /// Accept chains in which no record is signed, if their hashes and links hold
     #[arg(long)]
     allow_unsigned: bool,
+
+    /// Also fail on a finding with one of these codes; `warning` is any
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = fatal)]
+    fail_on: Vec<Vec<Code>>,
 
     #[command(flatten)]
     input: InputArgs,
@@ -53,13 +59,33 @@ struct AuditArgs {
     content: ContentArgs,
 }
 
+fn fatal(text: &str) -> Result<Vec<Code>> {
+    let codes = [Code::LOTI, Code::COMPANIONS, &[Code::NotProven]].concat();
+    let named: Vec<_> =
+        codes.iter().copied().filter(|code| text == code.name() || text == "warning").collect();
+    ensure!(
+        !Code::INCIDENTS.iter().any(|code| text == code.name()),
+        "that is an incident, and `health` fails on those"
+    );
+    ensure!(
+        !named.is_empty(),
+        "expected `warning`, or a finding's code such as unanswered or clock-skew"
+    );
+    Ok(named)
+}
+
 impl AuditArgs {
     /// `None` if no question was asked.
-    fn audit(self, allow_unsigned: bool, keys: &[PublicKey]) -> Result<Option<Audit>> {
+    fn audit(self, allow_unsigned: bool, pipeline: &Pipeline) -> Result<Option<Audit>> {
         let Self { clocks, expect_event: event, content } = self;
         let content = content.wanted()?;
         let is_asked = !clocks.is_empty() || event.is_some() || content.is_some();
-        Ok(is_asked.then(|| Audit::new(Demand { clocks, event, content, allow_unsigned }, keys)))
+        Ok(is_asked.then(|| {
+            Audit::new(
+                Demand { clocks, event, content, allow_unsigned, redacts: pipeline.redacts },
+                &pipeline.settings.keys,
+            )
+        }))
     }
 }
 
@@ -68,7 +94,8 @@ pub fn run(args: Args) -> Result<Status> {
     let mut verify = Verify::new(
         &pipeline,
         args.json,
-        args.audit.audit(args.allow_unsigned, &pipeline.settings.keys)?,
+        args.fail_on.concat(),
+        args.audit.audit(args.allow_unsigned, &pipeline)?,
     );
     let out = &mut Out::new();
     let reading = pipeline.run(&mut verify, out)?;

@@ -56,6 +56,8 @@ pub struct ReadOptions {
     pub protocol: &'static Protocol,
     pub raw: Raw,
     pub sealer: Option<Sealer>,
+    /// While a pipe is silent, its capture's time is taken to go on.
+    pub keeps_time: bool,
 }
 
 /// When an input's bytes are themselves one datagram.
@@ -70,6 +72,6 @@ pub enum Raw {
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { protocol: PROTOCOLS[0], raw: Raw::default(), sealer: None }
+        Self { protocol: PROTOCOLS[0], raw: Raw::default(), sealer: None, keeps_time: false }
     }
 }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Recorder};
 use loti_core::internal::ids::Names;
 use loti_core::internal::loti;
-use loti_core::internal::loti::analysis::{Analysis, Discovery};
+use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::{Conclusion, Inspected, Settings};
 use loti_core::internal::text::Count;
@@ -34,7 +34,13 @@ pub trait Consumer {
     /// Whether it has nothing to say of the companion protocols.
     const LOTI_ONLY: bool = false;
 
+    /// Whether it must see the true content even where that is to be redacted, and hides it itself.
+    const NEEDS_CONTENT: bool = false;
+
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()>;
+
+    /// An incident has opened or closed.
+    fn incident(&mut self, _incident: &Incident, _out: &mut Out) {}
 
     /// A packet that the selectors leave out.
     fn unselected(&mut self, _inspected: &Inspected) {}
@@ -59,6 +65,8 @@ pub struct Pipeline {
     pub options: ReadOptions,
     pub settings: Settings,
     pub selectors: Selectors,
+    /// Published content is to stay out of the output.
+    pub redacts: bool,
 }
 
 /// How a run went, apart from what it found.
@@ -82,6 +90,10 @@ impl Reading {
 
     pub fn analysis(&self) -> Result<&Analysis> {
         self.recorder.memory().context("the analysis is switched off")
+    }
+
+    pub fn health(&self) -> Result<&Health> {
+        self.analysis()?.health().context("incidents are switched off")
     }
 }
 
@@ -112,6 +124,8 @@ impl<C: Consumer> Delivery<'_, C> {
             Observation::Conclusion(Conclusion::Story(story)) => {
                 if let Some(discovery) = story.downcast_ref() {
                     self.consumer.discovery(discovery, self.out);
+                } else if let Some(incident) = story.downcast_ref() {
+                    self.consumer.incident(incident, self.out);
                 }
             }
             Observation::Conclusion(Conclusion::Warning(text)) => self.warnings.push(text),
@@ -133,6 +147,9 @@ impl<C: Consumer> Delivery<'_, C> {
         if self.holds_back {
             inspected.dissection.drop_provisional();
         }
+        if self.pipeline.redacts && !C::NEEDS_CONTENT {
+            inspected.redact();
+        }
         self.gaps.packet(inspected.origin, &inspected.packet);
         self.consumer.packet(&inspected, self.out)
     }
@@ -142,6 +159,12 @@ impl Pipeline {
     /// Whether an input is a pipe, whose end may be hours away.
     pub fn is_live(&self) -> bool {
         self.inputs.iter().any(Input::is_live)
+    }
+
+    /// For a command whose whole job is to hand the content on.
+    pub fn refuse_to_redact(&self, what: &str) -> Result<()> {
+        ensure!(!self.redacts, "{what} holds the content, so --redact cannot apply");
+        Ok(())
     }
 
     /// Each input's name, if there is more than one to tell apart.

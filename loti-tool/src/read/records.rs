@@ -12,6 +12,7 @@ use crate::output::{self, Out};
 
 impl Consumer for Pool {
     const LOTI_ONLY: bool = true;
+    const NEEDS_CONTENT: bool = true;
 
     fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
         self.unselected(inspected);

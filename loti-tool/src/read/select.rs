@@ -3,20 +3,40 @@
 use std::ops::RangeInclusive;
 
 use loti_core::internal::hex::Prefix;
+use loti_core::internal::loti::analysis::Incident;
 use loti_core::internal::loti::dissect::{Heading, Loti, Parsed};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::verify::Verdict;
-use loti_core::wire::{Kind, Message, NodeId, Record};
+use loti_core::wire::{Kind, Message, NodeId, Record, Timestamp};
 
 /// A datagram must match every list that is not empty.
 #[derive(Clone, Default)]
 pub struct Selectors {
     pub kinds: Vec<Kind>,
     pub nodes: Vec<Prefix>,
+    pub senders: Vec<Prefix>,
     pub events: Vec<Prefix>,
     pub verdicts: Vec<Verdict>,
     pub frames: Vec<RangeInclusive<u64>>,
+    pub since: Option<Moment>,
+    pub until: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Moment {
+    At(Timestamp),
+    /// So many nanoseconds after midnight in UTC, on any day.
+    OfDay(i64),
+}
+
+impl Moment {
+    fn near(self, time: Timestamp) -> Timestamp {
+        match self {
+            Self::At(moment) => moment,
+            Self::OfDay(part) => time.plus(part - time.0.rem_euclid(24 * 3600 * Timestamp::SECOND)),
+        }
+    }
 }
 
 fn any_or_none<T>(wanted: &[T], test: impl FnMut(&T) -> bool) -> bool {
@@ -40,6 +60,26 @@ impl Selectors {
 
     pub fn match_frame(&self, origin: Origin) -> bool {
         any_or_none(&self.frames, |range| origin.frame.is_some_and(|frame| range.contains(&frame)))
+            && self
+                .since
+                .is_none_or(|since| origin.time.is_some_and(|time| time >= since.near(time)))
+            && self
+                .until
+                .is_none_or(|until| origin.time.is_some_and(|time| time <= until.near(time)))
+    }
+
+    /// The incident as it stood at `--until`, if it is of a selected node and time.
+    pub fn pick_incident(&self, incident: &Incident) -> Option<Incident> {
+        let is_its = |it: &Prefix| incident.node.is_some_and(|node| it.starts(&node.0));
+        let is_before_end =
+            |time: &Timestamp| self.until.is_none_or(|until| *time <= until.near(*time));
+        let until = incident.until.filter(is_before_end);
+        let is_over = self.since.zip(until).is_some_and(|(since, until)| until < since.near(until));
+        let is_picked = any_or_none(&self.nodes, is_its) && any_or_none(&self.senders, is_its);
+        let mut picked =
+            (is_picked && is_before_end(&incident.since) && !is_over).then(|| incident.clone())?;
+        picked.until = until;
+        Some(picked)
     }
 
     pub fn matches(&self, inspected: &Inspected) -> bool {
@@ -50,6 +90,12 @@ impl Selectors {
                 loti().and_then(|loti| Kind::of(loti.bytes)) == Some(*kind)
             })
             && any_or_none(&self.events, |event| loti().is_some_and(|loti| concerns(&loti, event)))
+            && any_or_none(&self.senders, |pattern| {
+                let datagram = loti().filter(|_| !inspected.packet.is_file);
+                datagram
+                    .and_then(|it| Heading::of(it.bytes).sender)
+                    .is_some_and(|it| pattern.starts(&it.0))
+            })
             && any_or_none(&self.nodes, |pattern| {
                 loti().is_some_and(|loti| loti.mentions(|node: NodeId| pattern.starts(&node.0)))
             })

@@ -31,6 +31,9 @@ pub struct Source {
     decoder: Box<dyn Decoder>,
     units: Units,
     hurried: Instant,
+    keeps_time: bool,
+    /// The time of its latest frame, and when the silence after that began.
+    latest: Option<(Timestamp, Option<Instant>)>,
     pub fault: Option<anyhow::Error>,
     /// Ctrl-C came before the end of a file. For a pipe, that is the usual way to end.
     pub interrupted: bool,
@@ -56,6 +59,8 @@ impl Source {
             decoder,
             units: Units::new(),
             hurried: Instant::now(),
+            keeps_time: options.keeps_time,
+            latest: None,
             fault: None,
             interrupted: false,
         })
@@ -101,7 +106,17 @@ impl Source {
             // To try a long record again after each chunk would take quadratic time.
             Ok(Chunk::Bytes) if self.left > CHUNK && self.buffer.len() < 2 * self.left => Ok(()),
             Ok(Chunk::Bytes) => self.feed(),
-            Ok(Chunk::Silence) => self.feed().and_then(|()| self.decoder.pause(&mut self.units)),
+            Ok(Chunk::Silence) => {
+                let paused = self.feed().and_then(|()| self.decoder.pause(&mut self.units));
+                if let Some((time, silent)) = &mut self.latest {
+                    let time =
+                        Some(time.plus(
+                            silent.get_or_insert_with(Instant::now).elapsed().as_nanos() as i64,
+                        ));
+                    self.units.push_back((Origin { time, ..Origin::default() }, Arrival::Time));
+                }
+                paused
+            }
             Ok(Chunk::End) => {
                 let finished = self
                     .feed()
@@ -119,6 +134,9 @@ impl Source {
         if self.buffer.len() > self.left {
             self.decoder.feed(&mut self.buffer, &mut self.units)?;
             self.left = self.buffer.len();
+            let time =
+                self.units.back().and_then(|(origin, _)| origin.time).filter(|_| self.keeps_time);
+            self.latest = time.map(|time| (time, None)).or(self.latest);
         }
         Ok(())
     }

@@ -112,7 +112,7 @@ impl Read for Lz4Frames {
     }
 }
 
-fn as_utf8(reader: impl Read) -> impl Read {
+pub fn as_utf8(reader: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(reader)
 }
 

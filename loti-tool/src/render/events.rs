@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::packets;
 use crate::output::{BOLD, DOUBTFUL, Out};
+use crate::read::Pipeline;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -22,10 +23,12 @@ struct Line<'a> {
     findings: Vec<AsJson<&'a Finding>>,
 }
 
-pub fn write(listing: &Listing, as_json: bool, names: &Names, out: &mut Out) -> Result<()> {
+pub fn write(listing: &Listing, as_json: bool, pipeline: &Pipeline, out: &mut Out) -> Result<()> {
     let mut events = 0_u64;
     let mut unbounded = 0;
+    let mut scratch = Vec::new();
     for listed in listing.iter() {
+        let listed = if pipeline.redacts { listed.redacted(&mut scratch) } else { listed };
         let finding = listed.finding();
         events += 1;
         unbounded += u64::from(listed.bounds.is_empty());
@@ -36,7 +39,7 @@ pub fn write(listing: &Listing, as_json: bool, names: &Names, out: &mut Out) -> 
                 Line { event: AsJson(listed.event), signed: listed.is_signed, bounds, findings };
             json::line(&mut out.buffer, &line);
         } else {
-            text(&listed, names, out);
+            text(&listed, &pipeline.names, out);
             finding
                 .iter()
                 .for_each(|it| out.line(format_args!("  {}", packets::finding(out.painter, it))));

@@ -2,6 +2,9 @@
 
 mod corroboration;
 pub mod events;
+pub mod health;
+pub mod incidents;
+pub mod metrics;
 pub mod packets;
 pub mod report;
 pub mod stats;

@@ -30,6 +30,9 @@ pub struct Summary {
     pub incomplete: u64,
     /// Those of the unverified whose only doubt is that nothing is signed.
     pub unsigned: u64,
+    pub unanswered: u64,
+    #[serde(skip)]
+    pub has_fatal: bool,
     pub unread_frames: u64,
     pub other_frames: u64,
     #[serde(skip_serializing_if = "is_zero")]
@@ -64,7 +67,10 @@ impl Summary {
         let waived = if allow_unsigned { self.unsigned } else { 0 };
         match reading.trouble {
             Some(trouble) => trouble,
-            None if self.errors > 0 || self.datagrams + self.proofs + self.records == self.junk => {
+            None if self.errors > 0
+                || self.has_fatal
+                || self.datagrams + self.proofs + self.records == self.junk =>
+            {
                 Status::Failed
             }
             None if self.incomplete + self.unverified - waived
@@ -123,9 +129,13 @@ impl Summary {
         for ([what, why], count) in &self.unverified_by_protocol {
             out.line(format_args!("{what}: {count}. {why}"));
         }
+        if self.unanswered > 0 {
+            let queries = Count(self.unanswered, "query");
+            out.line(format_args!("{queries} went unanswered; `loti-tool health` tells why"));
+        }
         let (style, result) = match status {
             Status::Done => (GOOD, "Passed"),
-            Status::Failed if self.errors == 0 => (BAD, "Nothing to verify"),
+            Status::Failed if self.errors == 0 && !self.has_fatal => (BAD, "Nothing to verify"),
             Status::Failed => (BAD, "Failed"),
             Status::Unchecked => (DOUBTFUL, "Not everything could be checked"),
             _ => (BAD, "Not everything could be read"),

@@ -1,10 +1,15 @@
 //! Each discovery, hop by hop.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
+use loti_core::inspect::Recorder;
 use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, seconds};
 use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{Discovery, Hop, Outcome, Reply};
+use loti_core::internal::loti::analysis::{
+    Analysis, Discovery, Health, Hop, Incident, Outcome, Reply,
+};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::{Brief, Count, Date, Span};
@@ -12,6 +17,7 @@ use loti_core::verify::Verdict;
 use loti_core::wire::NodeId;
 use serde_json::{Value, json};
 
+use super::incidents::{self, IncidentJson};
 use crate::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, verdict_style};
 use crate::read::Consumer;
 
@@ -22,7 +28,12 @@ pub struct Tracer<'a> {
     /// Empty if there is just one input.
     pub inputs: Vec<String>,
     pub counts: [u64; Outcome::ALL.len()],
+    pub is_live: bool,
+    /// From a failed one on, since only later ones may show which incident is behind it.
+    pub waiting: VecDeque<Discovery>,
 }
+
+const MOST_WAITING: usize = 8192;
 
 /// "5 discoveries: 2 answered, 3 unanswered"
 pub fn outcome_counts(counts: &[u64; Outcome::ALL.len()]) -> String {
@@ -53,21 +64,41 @@ impl Consumer for Tracer<'_> {
         Ok(())
     }
 
-    fn discovery(&mut self, discovery: &Discovery, out: &mut Out) {
+    fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
         let outcome = discovery.ending.outcome;
         if self.wanted.is_empty() || self.wanted.contains(&outcome) {
             self.counts[outcome as usize] += 1;
-            if self.json {
-                json::line(&mut out.buffer, &self.as_json(discovery))
-            } else {
-                self.write(discovery, out)
-            }
+            self.waiting.push_back(discovery.clone());
         }
+    }
+
+    fn flush(&mut self, recorder: &Recorder, out: &mut Out) -> Result<()> {
+        if let Some(health) = recorder.memory().and_then(Analysis::health) {
+            self.write_waiting(health, if self.is_live { 0 } else { MOST_WAITING }, out);
+        }
+        Ok(())
     }
 }
 
 impl Tracer<'_> {
-    fn write(&self, discovery: &Discovery, out: &mut Out) {
+    /// At most `most` go on waiting.
+    pub fn write_waiting(&mut self, health: &Health, most: usize, out: &mut Out) {
+        while let Some(next) = self.waiting.front() {
+            let incident = health.incident_behind(next.number);
+            if next.ending.stop.is_some() && incident.is_none() && self.waiting.len() <= most {
+                return;
+            } else if self.json {
+                let mut line = self.as_json(next);
+                line["incident"] = json!(incident.map(IncidentJson::from));
+                json::line(&mut out.buffer, &line);
+            } else {
+                self.write(next, incident, out);
+            }
+            self.waiting.pop_front();
+        }
+    }
+
+    fn write(&self, discovery: &Discovery, incident: Option<&Incident>, out: &mut Out) {
         let paint = out.painter;
         let names = self.names;
         let outcome = discovery.ending.outcome;
@@ -137,6 +168,15 @@ impl Tracer<'_> {
                 format!("Stopped at {} ({address})", names.of(node))
             });
             out.line(format_args!("  {}: {}", paint.paint(BAD, place), stop.cause.explain()));
+        }
+        if let Some(incident) = incident {
+            let place = incidents::place(incident, names);
+            let since = Date::millis(incident.since);
+            out.line(format_args!(
+                "  {}: {} at {place} since {since}",
+                paint.paint(BAD, "Incident"),
+                incident.cause
+            ));
         }
         out.line("");
     }

@@ -37,6 +37,8 @@ pub struct Verify<'a> {
     json: bool,
     /// Empty if there is just one input.
     inputs: Vec<String>,
+    /// They fail the run, even as warnings.
+    fatal: Vec<Code>,
     audit: Option<Audit>,
     proofs: Vec<ProofRecords>,
     proof_records: usize,
@@ -46,6 +48,7 @@ pub struct Verify<'a> {
 impl Consumer for Verify<'_> {
     const SHOWS_FINDINGS: bool = true;
     const CONCLUDES: bool = true;
+    const NEEDS_CONTENT: bool = true;
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let origin = inspected.origin;
@@ -62,7 +65,11 @@ impl Consumer for Verify<'_> {
             self.keep_for_corroboration(origin, &loti);
             if !self.json {
                 let label = self.pipeline.inputs[origin.input as usize].label();
-                write_proof(&label, inspected, &loti, &self.pipeline.names, out);
+                let mut shown = inspected.clone();
+                if self.pipeline.redacts {
+                    shown.redact();
+                }
+                write_proof(&label, &shown, &self.pipeline.names, out);
             }
         } else {
             self.summary.datagrams += 1;
@@ -92,11 +99,12 @@ impl Consumer for Verify<'_> {
 }
 
 impl<'a> Verify<'a> {
-    pub fn new(pipeline: &'a Pipeline, json: bool, audit: Option<Audit>) -> Self {
+    pub fn new(pipeline: &'a Pipeline, json: bool, fatal: Vec<Code>, audit: Option<Audit>) -> Self {
         Self {
             pipeline,
             json,
             inputs: pipeline.names_of_several(json),
+            fatal,
             audit,
             proofs: Vec::new(),
             proof_records: 0,
@@ -161,6 +169,8 @@ impl<'a> Verify<'a> {
             Severity::Error => self.summary.errors += 1,
             _ => self.summary.warnings += 1,
         }
+        self.summary.unanswered += u64::from(finding.code == Code::Unanswered);
+        self.summary.has_fatal |= self.fatal.contains(&finding.code);
         let input = origin.and_then(|origin| self.inputs.get(origin.input as usize));
         let frame = origin.and_then(|origin| origin.frame);
         if self.json {
@@ -211,7 +221,8 @@ impl<'a> Verify<'a> {
     }
 }
 
-fn write_proof(label: &str, proof: &Inspected, loti: &Loti, names: &Names, out: &mut Out) {
+fn write_proof(label: &str, proof: &Inspected, names: &Names, out: &mut Out) {
+    let Some(loti) = Loti::of(proof) else { return };
     let paint = out.painter;
     let mut summary = String::new();
     proof.summarise(names, &mut summary);

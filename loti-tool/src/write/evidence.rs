@@ -2,14 +2,15 @@
 
 use anyhow::{Result, ensure};
 use loti_core::inspect::{Inspector, read_line};
-use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, Json};
 use loti_core::internal::limits;
 use loti_core::internal::loti::evidence::Proven;
 use loti_core::internal::loti::{EvidenceJson, PROTOCOL, bundle};
 
+use crate::read::Pipeline;
+
 /// Its bytes, and a line that says what it shows. It fails if a reader would not get the same back.
-pub fn proof_file(proven: &Proven, names: &Names) -> Result<(Vec<u8>, String)> {
+pub fn proof_file(proven: &Proven, pipeline: &Pipeline) -> Result<(Vec<u8>, String)> {
     let mut file = proven.file.clone();
     let mut limit = limits::PROOF_BYTES;
     if bundle::is_bundle(&proven.file) {
@@ -29,8 +30,11 @@ pub fn proof_file(proven: &Proven, names: &Names) -> Result<(Vec<u8>, String)> {
     );
     let checker = Inspector::new(&Default::default()).checker;
     let mut summary = String::new();
-    checker
-        .check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(proven.file.clone()))
-        .summarise(names, &mut summary);
+    let mut inspected =
+        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(proven.file.clone()));
+    if pipeline.redacts {
+        inspected.redact();
+    }
+    inspected.summarise(&pipeline.names, &mut summary);
     Ok((file, summary))
 }

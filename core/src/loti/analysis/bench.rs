@@ -16,7 +16,7 @@ pub struct Bench {
 
 impl Default for Bench {
     fn default() -> Self {
-        Self { analysis: Analysis::new(false), frames: 0 }
+        Self { analysis: Analysis::new(&Default::default()), frames: 0 }
     }
 }
 
@@ -48,6 +48,7 @@ impl Bench {
             origin,
             flow,
             tunnels: 0,
+            is_large: false,
             bytes,
             parsed,
             report,

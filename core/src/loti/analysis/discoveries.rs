@@ -116,7 +116,13 @@ impl Discoveries {
             links.response_time = request.and_then(|request| origin.since(*request));
             let verdict = seen.report.verdict;
             let bounds = seen.report.chains.first().and_then(|chain| chain.bounds);
-            hop.take_reply(Reply { origin, verdict, bounds, latency: links.response_time });
+            hop.take_reply(Reply {
+                origin,
+                verdict,
+                bounds,
+                size: (seen.bytes.len(), seen.is_large),
+                latency: links.response_time,
+            });
         }
         while self.bytes > limits::DISCOVERY_BYTES.most {
             self.reached = Some(limits::DISCOVERY_BYTES);
@@ -161,6 +167,7 @@ impl Discoveries {
                 origin,
                 verdict: Verdict::Incomplete,
                 bounds: None,
+                size: (0, true),
                 latency: None,
             });
         }

@@ -54,6 +54,8 @@ pub struct Reply {
     pub origin: Origin,
     pub verdict: Verdict,
     pub bounds: Option<Bounds>,
+    /// Its size in bytes, and whether it took IP fragments.
+    pub(super) size: (usize, bool),
     /// Nanoseconds since the request, within one capture.
     pub latency: Option<i64>,
 }

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::Sighting;
+use super::beat::Beat;
 use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
@@ -19,8 +20,8 @@ const MOST_ADDRESSES: usize = 8;
 pub(super) struct Sender {
     pub node: Option<NodeId>,
     pub last_heard: Option<Timestamp>,
-    /// The last gap between two ticks of chain 0.
-    pub beat: Option<i64>,
+    /// Of chain 0.
+    pub beat: Beat,
     /// One capture, and the first address to which it showed this one sending.
     first_peer: Option<(u32, SocketAddr)>,
     /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
@@ -159,8 +160,8 @@ impl Gossip {
             *last = Some(flow);
         }
         let beat = link.last.replace(origin).and_then(|last| origin.since(last));
-        if let Some(sender) = self.senders.entry(flow.src) {
-            sender.beat = beat.or(sender.beat);
+        if let Some((sender, gap)) = self.senders.entry(flow.src).zip(beat) {
+            sender.beat.add(gap);
         }
         let Some((opposite, count)) = opposite else {
             link.deaf_streak = 0;

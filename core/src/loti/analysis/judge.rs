@@ -110,7 +110,7 @@ fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
     let receiver = gossip.sender(hop.flow?.dst)?;
     let request = hop.request?;
     let before = hop.receiver_silence?;
-    let too_long = receiver.beat?.saturating_mul(MISSED_TICKS);
+    let too_long = receiver.beat.get()?.saturating_mul(MISSED_TICKS);
     let last_heard = receiver.last_heard?;
     let never_again = Some(last_heard) <= request.time
         && gossip.end_of(request.capture)?.since(last_heard) > too_long;

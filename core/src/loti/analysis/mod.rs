@@ -4,14 +4,17 @@
 mod accusations;
 mod addresses;
 mod announcements;
+mod beat;
 #[cfg(test)]
 pub(crate) mod bench;
+mod condition;
 mod conflicts;
 mod discoveries;
 mod discovery;
 mod export;
 mod forks;
 mod gossip;
+mod health;
 mod hindsight;
 mod judge;
 mod lineage;
@@ -24,8 +27,10 @@ mod statistics;
 mod trust;
 
 pub use accusations::Accusation;
+pub use condition::Condition;
 pub use discovery::{Discovery, Hop, Reply};
 pub use export::{Export, Files, files_of};
+pub use health::{CAUSES, Health, Incident, Vitals};
 pub use hindsight::Hindsight;
 pub use outcome::{Cause, Ending, Outcome, Stop};
 pub use records::Corroboration;
@@ -37,10 +42,11 @@ pub use trust::{Claim, Objection, Trust};
 use crate::base::flow::{Flow, Hosts};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
-use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
+use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
 use crate::loti::bundle::Statement;
 use crate::loti::dissect::{Checked, Links, Loti, Parsed};
 use crate::loti::verify::{Code, Verdict};
+use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{Kind, Reference};
 
 #[derive(Clone)]
@@ -50,23 +56,25 @@ pub struct Analysis {
     records: records::Records,
     discoveries: discoveries::Discoveries,
     several_inputs: bool,
+    health: Option<Health>,
 }
 
 impl Analysis {
-    /// With several clocks it waits longer for a discovery's end.
-    pub fn new(several_clocks: bool) -> Self {
+    pub fn new(Settings { several_clocks, incidents, .. }: &Settings) -> Self {
         Self {
             repeats: Default::default(),
             gossip: Default::default(),
             records: Default::default(),
-            discoveries: discoveries::Discoveries::new(several_clocks),
-            several_inputs: several_clocks,
+            discoveries: discoveries::Discoveries::new(*several_clocks),
+            health: incidents.then(Health::default),
+            several_inputs: *several_clocks,
         }
     }
 
     /// Takes the next datagram or proof, and gives what the earlier ones add to it.
     fn see(&mut self, seen: &Sighting) -> Links {
         let mut links = Links::default();
+        self.records.newly_accused.clear();
         self.gossip.reach(seen.origin);
         if !matches!(seen.parsed, Parsed::Datagram(_)) {
             // A fork is no fault of a lone file that is the evidence of it.
@@ -94,12 +102,16 @@ impl Analysis {
         }
         if !links.repeat {
             self.repeats.remember(key, seen, links.discovery);
+            if let Some(health) = &mut self.health {
+                health.see(seen, datagram, &links, &self.records.newly_accused);
+            }
         }
         links
     }
 
     fn tell_ended(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         while let Some(discovery) = self.discoveries.next_ended() {
+            self.health.iter_mut().for_each(|health| health.discovery(&discovery));
             if discovery.selected {
                 let origin = discovery.began();
                 let finding = discovery.finding();
@@ -109,6 +121,14 @@ impl Analysis {
                 });
             }
         }
+        while let Some(incident) = self.health.as_mut().and_then(Health::news) {
+            tell(Conclusion::Story(Box::new(incident)));
+        }
+    }
+
+    /// `None` if incidents were not asked for.
+    pub fn health(&self) -> Option<&Health> {
+        self.health.as_ref()
     }
 
     /// What the captures showed of a record of a proof file.
@@ -128,29 +148,50 @@ impl Memory for Analysis {
         let Inspected { origin, selected, .. } = *inspected;
         let flow = inspected.packet.flow();
         let tunnels = inspected.packet.tunnels;
-        let links = self.see(&Sighting { origin, flow, tunnels, bytes, parsed, report, selected });
+        let is_large = inspected.packet.fragments > 0 || inspected.packet.length() > UNFRAGMENTED;
+        let links = self.see(&Sighting {
+            origin,
+            flow,
+            tunnels,
+            is_large,
+            bytes,
+            parsed,
+            report,
+            selected,
+        });
         if let Some(checked) = Checked::of_mut(inspected) {
             checked.links = links;
         }
         self.tell_ended(tell);
     }
 
-    fn notice(&mut self, origin: Origin, notice: &Notice, _: &mut dyn FnMut(Conclusion)) {
+    fn notice(&mut self, origin: Origin, notice: &Notice, tell: &mut dyn FnMut(Conclusion)) {
         match notice {
             Notice::Icmp(error, quoted) => self.discoveries.icmp_error(origin, *error, quoted),
             Notice::StrayFragments(Hosts { src, dst }) => {
                 let answers = |request: Flow| request.dst.ip() == *src && request.src.ip() == *dst;
                 self.discoveries.unreadable_reply(origin, answers);
             }
-            Notice::Time => {}
+            Notice::Time | Notice::End => {}
         }
         self.gossip.reach(origin);
+        if let Notice::Time | Notice::End = notice {
+            self.discoveries.close_due(origin.time, &self.gossip);
+            self.health
+                .iter_mut()
+                .for_each(|health| health.time(origin, matches!(notice, Notice::End)));
+            self.tell_ended(tell);
+        }
     }
 
     fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         self.discoveries.close_all(&self.gossip);
         self.tell_ended(tell);
-        for (accusation, was_told) in self.records.accusations() {
+        let accusations = self.records.accusations();
+        self.health
+            .iter_mut()
+            .for_each(|health| health.keep_only(accusations.iter().map(|(it, _)| *it)));
+        for (accusation, was_told) in accusations {
             if let Accusation { origin, ref finding, selected: true, .. } = *accusation {
                 tell(Conclusion::Finding { origin, finding: finding.clone(), was_told });
             }
@@ -163,6 +204,7 @@ impl Memory for Analysis {
             .chain(self.gossip.reached())
             .flatten()
             .chain(self.records.reached())
+            .chain(self.health.iter().flat_map(Health::reached))
             .collect()
     }
 }

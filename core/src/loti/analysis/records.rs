@@ -35,6 +35,8 @@ pub(super) struct Records {
     forks: Forks,
     conflicts: Conflicts,
     pub accusations: Accusations,
+    /// Those that the latest packet raised.
+    pub newly_accused: Vec<Accusation>,
     proof_records: Capped<(NodeId, Digest), Corroboration>,
     /// Events that can pose as clock events, and that were shown just as a node publishes one.
     pub posers: Recent<(NodeId, Digest), ()>,
@@ -48,6 +50,7 @@ impl Default for Records {
             forks: Forks::default(),
             conflicts: Conflicts::default(),
             accusations: Accusations::default(),
+            newly_accused: Vec::new(),
             proof_records: Capped::new(limits::PROOF_RECORDS),
             posers: Recent::new(limits::EVENTS),
         }
@@ -204,7 +207,7 @@ impl Records {
         if offset.saturating_abs() <= super::TOLERATED_SKEW
             || self.announcements.addresses.is_own(record.creator, source)
         {
-            links.clock_offsets.push((record.creator, offset));
+            links.clock_offsets.push((record.creator, offset, then.time.unwrap_or_default()));
         }
     }
 
@@ -239,7 +242,9 @@ impl Records {
         let Sighting { origin, selected, .. } = *seen;
         let accusation = Accusation { node, origin, finding: finding.clone(), selected, grounds };
         let mut accusations = std::mem::take(&mut self.accusations);
-        match accusations.file(accusation, |grounds| self.stands(grounds)) {
+        let filed = accusations.file(accusation.clone(), |grounds| self.stands(grounds));
+        self.newly_accused.extend((filed != Filed::Silent).then_some(accusation));
+        match filed {
             Filed::Provisional => {
                 links.findings.push(finding);
                 links.provisional += 1;

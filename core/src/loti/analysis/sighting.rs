@@ -12,6 +12,8 @@ pub struct Sighting<'a> {
     pub flow: Option<Flow>,
     /// How many IP packets are wrapped around its own.
     pub tunnels: u8,
+    /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.
+    pub is_large: bool,
     pub bytes: &'a [u8],
     pub parsed: Parsed<'a>,
     pub report: &'a Report,

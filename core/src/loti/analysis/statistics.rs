@@ -169,7 +169,7 @@ impl Statistics {
                 }
             }
         }
-        for (node, offset) in &loti.links.clock_offsets {
+        for (node, offset, _) in &loti.links.clock_offsets {
             self.nodes.entry(*node).into_iter().for_each(|node| node.offsets.add(*offset));
         }
     }

@@ -1,11 +1,13 @@
 //! One packet as both front ends show it: a summary line and a tree.
 
 mod heading;
+mod private;
 mod summary;
 mod view;
 mod walk;
 
 pub use heading::Heading;
+pub(crate) use private::{private_spans, private_to};
 pub use summary::{bounds_phrase, headline, order_phrase};
 pub use view::{Checked, Links, Loti, Parsed};
 pub use walk::{quote, timeline};

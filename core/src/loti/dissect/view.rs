@@ -33,8 +33,8 @@ pub struct Links {
     pub repeat: bool,
     /// It is the first notification with its hash.
     pub first_announcement: bool,
-    /// By how many nanoseconds clock events in it are ahead of their announcements.
-    pub clock_offsets: Vec<(wire::NodeId, i64)>,
+    /// By how many nanoseconds clock events in it are ahead of their announcements, and when those came.
+    pub clock_offsets: Vec<(wire::NodeId, i64, wire::Timestamp)>,
 }
 
 /// A LOTI datagram or proof file, with all that is known about it.

@@ -24,6 +24,8 @@ pub struct Demand {
     pub event: Option<Digest>,
     pub content: Option<Wanted>,
     pub allow_unsigned: bool,
+    /// No message may show content.
+    pub redacts: bool,
 }
 
 /// The best true answer.
@@ -151,7 +153,7 @@ impl Audit {
             return Err((Miss::OtherEvent, why));
         }
         let wanted = self.demand.content.as_ref().filter(|wanted| !wanted.matches(event.content()));
-        wanted.map_or(Ok(()), |wanted| Err(other_content(wanted, event)))
+        wanted.map_or(Ok(()), |wanted| Err(other_content(wanted, event, self.demand.redacts)))
     }
 
     fn judge(&self, chain: &Chain, report: &ChainReport) -> Result<Claim, (Miss, String)> {
@@ -203,7 +205,7 @@ impl Audit {
     }
 }
 
-fn other_content(wanted: &Wanted, event: &Record) -> (Miss, String) {
+fn other_content(wanted: &Wanted, event: &Record, redacts: bool) -> (Miss, String) {
     let hash = event.hash;
     let found = event.content();
     // `echo` and most editors end a file with a line break that was never published.
@@ -217,6 +219,12 @@ fn other_content(wanted: &Wanted, event: &Record) -> (Miss, String) {
             found.len(),
         );
         return (Miss::OtherWhiteSpace, why);
+    }
+    if redacts {
+        return (
+            Miss::OtherContent,
+            format!("expected that content, found only others, such as event {hash}"),
+        );
     }
     let found = Content::preview(found, 40);
     (Miss::OtherContent, format!("expected {wanted}, found only others, such as {found}"))

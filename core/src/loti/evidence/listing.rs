@@ -4,9 +4,11 @@ use super::bounds::Sweep;
 use super::graph::Graph;
 use super::pool::Index;
 use crate::base::limits::{self, Limit};
-use crate::base::text::Date;
+use crate::base::reader::Reader;
+use crate::base::text::{Date, redact};
+use crate::loti::dissect::private_to;
 use crate::loti::verify::{Bounds, Code, Finding};
-use crate::loti::wire::{NodeId, Record, Timestamp};
+use crate::loti::wire::{NodeId, Record, Timestamp, parse};
 
 /// The place of each clock, and the bounds on it.
 type OnClocks = Vec<(u32, [Timestamp; 2])>;
@@ -82,7 +84,19 @@ impl<'g> Listing<'g> {
     }
 }
 
-impl Listed<'_> {
+impl<'g> Listed<'g> {
+    /// With the content overwritten, in a copy that `bytes` hold.
+    pub fn redacted<'b>(self, bytes: &'b mut Vec<u8>) -> Listed<'b>
+    where
+        'g: 'b,
+    {
+        bytes.clear();
+        self.event.to_buf().put(bytes);
+        private_to(&self.event).into_iter().for_each(|span| redact(&mut bytes[span]));
+        let event = parse::event(&mut Reader::at(bytes, 0));
+        Listed { event: event.expect("no length was overwritten"), ..self }
+    }
+
     /// The most clocks that have a moment in common: how many they are, and their narrowest bounds.
     pub fn agreement(&self) -> Option<(usize, Bounds)> {
         let mut edges: Vec<_> =

@@ -1,23 +1,23 @@
 //! A network of real nodes in virtual time. The same scenario always gives the same traffic.
 
+mod host;
 mod topology;
 
+pub use host::{Fault, Quirk};
 pub use topology::Topology;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::base::flow::Flow;
 use crate::base::random::Random;
-use crate::loti::craft::{self, Keyring};
 use crate::loti::identity::Identity;
 use crate::loti::node::{Config, History, Node, Output, Question, Route, Routing};
-use crate::loti::verify::Code;
-use crate::loti::wire::{self, Kind, NodeId, ReferenceBuf, TimeRange, Timestamp};
+use crate::loti::wire::{NodeId, ReferenceBuf, TimeRange, Timestamp};
+use host::Host;
 
 const PORT: u16 = 7000;
 /// The mean time between a node's events, and between its queries.
@@ -40,18 +40,7 @@ pub struct Scenario {
     /// The most that is added to the latency, at random.
     pub jitter: i64,
     pub loss: f64,
-    pub quirks: Vec<(usize, Quirk)>,
-}
-
-/// One way in which a node is not as it should be.
-#[derive(Clone, Debug)]
-pub enum Quirk {
-    ClockOffset(i64),
-    Down(Range<i64>),
-    /// It plants this fault in every response that it sends.
-    Tampers(Code),
-    /// It sends every response twice, with two different clock events at its end.
-    Forks,
+    pub faults: Vec<Fault>,
 }
 
 /// A datagram as it leaves its sender. It may be lost afterwards.
@@ -73,15 +62,6 @@ enum Happening {
     Publish,
     Ask,
     Arrive(SocketAddr, Vec<u8>),
-}
-
-struct Host {
-    node: Node,
-    address: SocketAddr,
-    offset: i64,
-    quirks: Vec<Quirk>,
-    /// The wake-up that is on the agenda.
-    alarm: Option<i64>,
 }
 
 pub struct Simulation {
@@ -118,23 +98,33 @@ impl Simulation {
                 (true, _) => (Ipv6Addr::new(0xfd77, 0, 0, 0, 0, 0, 0, number), PORT).into(),
                 (false, [high, low]) => (Ipv4Addr::new(10, 77, high, low), PORT).into(),
             };
-            let quirks: Vec<_> = scenario
-                .quirks
-                .iter()
-                .filter(|(node, _)| *node == index)
-                .map(|(_, quirk)| quirk.clone())
-                .collect();
-            let offset = quirks.iter().rev().find_map(|quirk| {
-                if let Quirk::ClockOffset(by) = quirk { Some(*by) } else { None }
+            let faults: Vec<_> =
+                scenario.faults.iter().filter(|it| it.node == index).cloned().collect();
+            let random = random.split();
+            let start = |identity, random| {
+                Node::new(identity, scenario.config, History::default(), random, Arc::clone(&cache))
+            };
+            let spare = faults.iter().find_map(|fault| {
+                let mut random = random.clone().split();
+                let identity = match (fault.quirk, scenario.signed) {
+                    (Quirk::NoHistory, _) => identity.clone(),
+                    (Quirk::NewKey, true) => Identity::signed(&random.digest().0),
+                    (Quirk::NewKey, false) => Identity::unsigned((1000 + u64::from(number)).into()),
+                    _ => return None,
+                };
+                Some(start(identity, random))
             });
-            let node = Node::new(
-                identity,
-                scenario.config,
-                History::default(),
-                random.split(),
-                Arc::clone(&cache),
-            );
-            Host { node, address, offset: offset.unwrap_or(0), quirks, alarm: None }
+            let node = start(identity, random);
+            Host {
+                node,
+                spare,
+                runs_spare: false,
+                address,
+                faults,
+                first_neighbor: None,
+                most_relayed: None,
+                alarm: None,
+            }
         };
         let hosts: Vec<_> = (0..scenario.nodes).map(host).collect();
         let mut simulation = Self {
@@ -157,7 +147,9 @@ impl Simulation {
 
     /// Each node's id, address and clock offset.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, SocketAddr, i64)> {
-        self.hosts.iter().map(|host| (host.node.id(), host.address, host.offset))
+        self.hosts
+            .iter()
+            .map(|host| (host.node.id(), host.address, host.offset(self.scenario.duration)))
     }
 
     /// Each event so far, with the true time at which it was published.
@@ -175,20 +167,28 @@ impl Simulation {
         for (near, far) in self.links.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
             let id = self.hosts[far].node.id();
             let address = self.hosts[far].address;
-            if self.hosts[near].node.add_neighbor(id, address).is_ok() {
+            if self.hosts[near].nodes().all(|node| node.add_neighbor(id, address).is_ok()) {
+                self.hosts[near].first_neighbor.get_or_insert(address);
                 neighbors[near].push(far);
             }
         }
         let mut diameter = 0;
+        let mut most_relayed = vec![0; self.hosts.len()];
         for goal in 0..self.hosts.len() {
-            for (node, next, distance) in topology::ways_to(goal, &neighbors) {
+            let ways = topology::ways_to(goal, &neighbors);
+            let goal = self.hosts[goal].node.id();
+            let mut relayed = vec![0; self.hosts.len()];
+            // The farthest first, so that each has heard of all that lie behind it.
+            for &(host, next, distance) in ways.iter().rev() {
                 diameter = diameter.max(distance as i64);
-                let goal = self.hosts[goal].node.id();
-                let next_hop = self.hosts[next].node.id();
+                relayed[next] += relayed[host] + 1;
+                if relayed[host] > most_relayed[host] {
+                    (most_relayed[host], self.hosts[host].most_relayed) =
+                        (relayed[host], Some(goal));
+                }
+                let route = Route { next_hop: self.hosts[next].node.id(), valid: TimeRange::ANY };
                 if self.scenario.config.routing == Routing::Static {
-                    self.hosts[node]
-                        .node
-                        .add_route(goal, Route { next_hop, valid: TimeRange::ANY });
+                    self.hosts[host].nodes().for_each(|node| node.add_route(goal, route));
                 }
             }
         }
@@ -212,11 +212,11 @@ impl Simulation {
 
     fn happen(&mut self, time: i64, index: usize, happening: Happening) {
         let host = &mut self.hosts[index];
-        let now = self.scenario.start.plus(time).plus(host.offset);
-        let back_at = host.quirks.iter().find_map(|quirk| match quirk {
-            Quirk::Down(during) if during.contains(&time) => Some(during.end),
-            _ => None,
-        });
+        let now = self.scenario.start.plus(time).plus(host.offset(time));
+        let back_at = host.back_at(time);
+        if back_at.is_none() && host.restart(time) {
+            host.node.wake(now);
+        }
         // Queries that are under way at the end run to their outcome, but none is begun.
         let is_active = back_at.is_none() && time < self.scenario.duration;
         match &happening {
@@ -230,7 +230,7 @@ impl Simulation {
                 host.node.wake(now);
             }
             Happening::Arrive(from, payload)
-                if back_at.is_none() && host.node.history().tick_count() > 0 =>
+                if !host.drops(time, *from, payload) && host.node.history().tick_count() > 0 =>
             {
                 host.node.receive(now, *from, payload);
             }
@@ -272,12 +272,9 @@ impl Simulation {
         while let Some(output) = self.hosts[index].node.poll() {
             match output {
                 Output::Send(to, payload) => {
-                    for payload in self.hosts[index].misbehave(payload) {
-                        self.transmit(
-                            time,
-                            Flow { src: self.hosts[index].address, dst: to },
-                            payload,
-                        );
+                    let flow = self.hosts[index].flow_to(time, to);
+                    for payload in self.hosts[index].misbehave(time, payload) {
+                        self.transmit(time, flow, payload);
                     }
                 }
                 Output::Answered(_, outcome) => {
@@ -321,33 +318,5 @@ impl Iterator for Simulation {
             self.happen(time, host, happening);
         }
         self.sent.pop_front()
-    }
-}
-
-impl Host {
-    /// What really leaves this host in place of `payload`.
-    fn misbehave(&self, payload: Vec<u8>) -> Vec<Vec<u8>> {
-        let is_target = !self.quirks.is_empty() && Kind::of(&payload) == Some(Kind::Response);
-        let Some(honest) = is_target
-            .then(|| wire::parse(&payload).ok())
-            .flatten()
-            .map(|datagram| datagram.to_buf())
-        else {
-            return vec![payload];
-        };
-        let keys = Keyring(vec![self.node.identity().clone()]);
-        let mut faults = Vec::new();
-        let mut twin = None;
-        for quirk in &self.quirks {
-            match quirk {
-                Quirk::Tampers(fault) => faults.push(*fault),
-                Quirk::Forks => twin = craft::fork(honest.clone(), self.node.identity()),
-                _ => {}
-            }
-        }
-        [Some(craft::plant(&faults, honest, &keys).unwrap_or(payload)), twin]
-            .into_iter()
-            .flatten()
-            .collect()
     }
 }

@@ -1,0 +1,268 @@
+//! Who hears whom. A notification gives back the last hash that its sender heard from the receiver,
+//! so one that stays the same shows a deaf link. The rest of the gossip shows why.
+
+use super::hosts::{HostId, Hosts, Link, Mark};
+use super::incident::{Need, Report};
+use super::ledger::Ledger;
+use crate::base::finding::Code;
+use crate::base::flow::Flow;
+use crate::base::origin::Origin;
+use crate::loti::wire::layout::CHAINS;
+use crate::loti::wire::{Notification, Timestamp, WireHash};
+
+/// With a tenth of all datagrams lost, this many in a row are one in ten million.
+const DEAF_AFTER: u32 = 7;
+/// Enough to count as deaf too, beside a link that surely is.
+const LIKELY_DEAF: u32 = 4;
+/// The same for an address that never spoke, whose clock may be slower.
+const ABSENT_AFTER: u32 = 12;
+/// A stray datagram is no new identity, and this many ticks are.
+const NEW_AFTER: u64 = 3;
+
+fn mark(hash: WireHash) -> Option<Mark> {
+    hash.0.first_chunk().copied().map(Mark::from_be_bytes)
+}
+
+pub(super) fn notification(
+    hosts: &mut Hosts,
+    ledger: &mut Ledger,
+    id: HostId,
+    (origin, flow): (Origin, Flow),
+    tick: &Notification,
+) {
+    let Some(now) = origin.time else { return };
+    let host = &mut hosts[id];
+    host.last = Some(origin);
+    host.first.get_or_insert(now);
+    // A node with no records starts its finest and its coarsest chain, and no other.
+    let skips_chains =
+        std::mem::replace(&mut host.last_chain, tick.chain) == 0 && tick.chain == CHAINS as u64 - 1;
+    if skips_chains
+        && tick.neighbor_hash.0.is_empty()
+        && host.stumbled.is_some_and(|it| now.since(it) < Timestamp::SECOND / 10)
+    {
+        host.reborn = Some(origin);
+    }
+    if tick.chain == 0 {
+        if note_tick(hosts, id, now, mark(tick.last_hash).unwrap_or(0))
+            && hosts[id].ticks_as_node == NEW_AFTER
+        {
+            new_identity(hosts, ledger, id);
+        }
+        if let Some(place) = hosts.link(id, flow.src, flow.dst, origin) {
+            note_echo(hosts, ledger, (id, place), (origin, flow), mark(tick.neighbor_hash));
+        }
+    }
+}
+
+/// Tells whether it is new.
+fn note_tick(hosts: &mut Hosts, id: HostId, now: Timestamp, hash: Mark) -> bool {
+    let host = &mut hosts[id];
+    if host.recent.contains(&hash) {
+        return false;
+    }
+    host.recent[host.ticks as usize % host.recent.len()] = hash;
+    host.ticks += 1;
+    host.ticks_as_node += 1;
+    let gap = host.last_tick.map_or(0, |(then, before)| {
+        let gap = now.since(then);
+        let ratio = gap.max(before) as f64 / gap.min(before).max(1) as f64;
+        if before > 0 && (ratio - ratio.round()).abs() > 0.1 {
+            host.stumbled = Some(now);
+        }
+        host.beat.add(gap);
+        gap
+    });
+    host.last_tick = Some((now, gap));
+    true
+}
+
+fn note_echo(
+    hosts: &mut Hosts,
+    ledger: &mut Ledger,
+    (id, place): (HostId, usize),
+    (origin, flow): (Origin, Flow),
+    echo: Option<Mark>,
+) {
+    let now = origin.time.unwrap_or_default();
+    let known = hosts.at(flow.dst).filter(|peer| hosts[*peer].node.is_some() && *peer != id);
+    let peer = known.or(hosts[id].links[place].peer);
+    let peer_ticks = peer.map(|peer| hosts[peer].ticks);
+    let beat = hosts[id].beat.get().unwrap_or(i64::MAX);
+    let link = &mut hosts[id].links[place];
+    if link.src.0 != flow.src {
+        link.src = (flow.src, origin);
+    }
+    let gap = now.since(std::mem::replace(&mut link.last, now)) as f64 / beat.max(1) as f64;
+    let has_news =
+        peer_ticks.is_none_or(|ticks| std::mem::replace(&mut link.peer_ticks, ticks) < ticks);
+    let before = std::mem::replace(&mut link.echo, echo);
+    let is_fresh = echo.is_some() && echo != before;
+    let mut lost = u64::from((1.6..4.5).contains(&gap));
+    if std::mem::replace(&mut link.peer, peer) != peer {
+        link.stale = 0;
+    }
+    if is_fresh {
+        // A longer run is a fault of its own, and no measure of chance.
+        let missed = std::mem::take(&mut link.stale);
+        lost += if before.is_some() && missed < LIKELY_DEAF { missed.into() } else { 0 };
+    } else if has_news {
+        link.stale = link.stale.saturating_add(1);
+        link.stale_since = if link.stale == 1 { origin } else { link.stale_since };
+    }
+    let stale = link.stale;
+    link.losses.all += 1;
+    link.losses.lost += lost;
+    hosts.losses.all += 1;
+    hosts.losses.lost += lost;
+    if before.is_some() && echo.is_none() {
+        hosts[id].stumbled = Some(now);
+    }
+    match peer {
+        Some(peer) if is_fresh => {
+            hosts[peer].vouched = Some(now);
+            if echo.is_some_and(|echo| hosts[peer].recent.contains(&echo)) {
+                hosts[peer].address = flow.dst;
+                ledger.meet(Need::Echo { hearer: id, heard: peer }, now);
+            }
+        }
+        Some(peer) if stale >= DEAF_AFTER => deaf(hosts, ledger, id, place, peer),
+        None if stale == LIKELY_DEAF || stale == ABSENT_AFTER => {
+            unknown_peer(hosts, ledger, id, place)
+        }
+        _ => {}
+    }
+}
+
+fn new_identity(hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
+    let host = &hosts[id];
+    let Some((former, began)) = host.former else { return };
+    let Some(neighbors @ [_, ..]) = Some(hosts.senders_to(host.address)) else { return };
+    let words = [
+        format!(
+            "It has a new id in place of {former}, and its neighbors hear only the id that they were given."
+        ),
+        format!(
+            "Start it with its old --key and --store, or start each neighbor with --peer {}:{}",
+            host.id(),
+            host.address
+        ),
+    ];
+    let is_new = |echo| {
+        (1..=NEW_AFTER)
+            .any(|back| echo == Some(host.recent[(host.ticks - back) as usize % host.recent.len()]))
+    };
+    let neighbors = neighbors
+        .iter()
+        .filter(|it| hosts[**it].link_to(id).is_some_and(|link| !is_new(link.echo)));
+    let needs: Vec<_> = neighbors.map(|&hearer| Need::Echo { hearer, heard: id }).collect();
+    if !needs.is_empty() && needs.iter().all(|need| ledger.awaiting(*need).is_none()) {
+        ledger.open(Report::at(hosts, id, Code::IdentityChange, began, words), needs);
+    }
+}
+
+/// Nothing comes back from an address that has never spoken. It is dead, or it speaks from another.
+fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize) {
+    let Link { dst, src: (src, _), stale, stale_since, .. } = hosts[id].links[place];
+    let is_unanswered = |other: &&HostId| {
+        hosts[**other].link_to(id).is_some() && hosts[id].link_to(**other).is_none()
+    };
+    let strangers = hosts.senders_to(src).iter().filter(is_unanswered);
+    let Some(&stranger) = strangers.max_by_key(|it| hosts[**it].address.ip() == dst.ip()) else {
+        if stale == ABSENT_AFTER
+            && let Some(absent) = hosts.place(dst)
+        {
+            let words = [
+                format!("Nothing has come from it, while {src} keeps sending to it."),
+                format!("Start it, or correct the --peer of {src}."),
+            ];
+            ledger.open(
+                Report::at(hosts, absent, Code::NodeDown, stale_since, words),
+                [Need::Gossip(absent)],
+            );
+        }
+        return;
+    };
+    // Otherwise this host alone has a wrong address for it, which the stranger's link will show.
+    let is_reached = hosts[stranger].link_to(id).is_some_and(|back| back.stale == 0);
+    if is_reached || hosts.senders_to(dst).len() > 1 {
+        hosts[id].links[place].peer = Some(stranger);
+    }
+}
+
+/// The host's link shows that it does not hear `peer`.
+fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: HostId) {
+    let need = Need::Echo { hearer: id, heard: peer };
+    if ledger.awaiting(need).is_some() {
+        return;
+    }
+    let link = &hosts[id].links[place];
+    let is_deaf = |link: &Link| link.stale >= LIKELY_DEAF;
+    let back = hosts[peer].link_to(id);
+    let is_mutual = back.is_some_and(is_deaf);
+    let toward_peer = hosts.senders_to(link.dst).iter().filter_map(|it| hosts[*it].link_to(peer));
+    let is_shunned =
+        !is_mutual && toward_peer.clone().count() > 1 && toward_peer.clone().all(is_deaf);
+    let deafness = |host: HostId| (hosts[host].active().filter(|it| is_deaf(it)).count(), host);
+    let began = link.stale_since;
+    let report = match back {
+        Some(back) if back.src.0 != link.dst => moved(hosts, peer, back, link),
+        Some(back) if is_mutual && back.dst != link.src.0 => moved(hosts, id, link, back),
+        None => unheard(hosts, peer, (id, link), began, "It neither hears nor sends to"),
+        Some(_) if is_shunned || ledger.open_at(Code::IdentityChange, peer).is_some() => {
+            let words = [
+                "No neighbor hears it, though it sends from the address that they know. Most likely it has a new id.".into(),
+                format!("Start it with its old --key, or start each neighbor with --peer {}:{}", hosts[peer].id(), link.dst),
+            ];
+            Report::at(hosts, peer, Code::IdentityChange, began, words)
+        }
+        Some(_)
+            if is_mutual
+                && (ledger.open_at(Code::OneWayLink, peer).is_some()
+                    || (deafness(peer) > deafness(id)
+                        && ledger.open_at(Code::OneWayLink, id).is_none())) =>
+        {
+            unheard(hosts, peer, (id, link), began, "It does not hear")
+        }
+        Some(back) => unheard(hosts, id, (peer, back), began, "It does not hear"),
+    };
+    ledger.open(report, [need]);
+}
+
+/// `link` is that of `sender`, whom `host` does not hear.
+fn unheard(
+    hosts: &Hosts,
+    host: HostId,
+    (sender, link): (HostId, &Link),
+    began: Origin,
+    how: &str,
+) -> Report {
+    let address = link.src.0;
+    let words = [
+        format!("{how} {address}, which sends to it."),
+        format!(
+            "Start it with --peer {}:{address}, or let that through its firewall.",
+            hosts[sender].id()
+        ),
+    ];
+    Report::at(hosts, host, Code::OneWayLink, began, words)
+}
+
+/// `own` is the host's link, and `theirs` that of the neighbor that expects it elsewhere.
+fn moved(hosts: &Hosts, host: HostId, own: &Link, theirs: &Link) -> Report {
+    let (from, changed) = own.src;
+    let words = [
+        format!("It sends from {from}, and {} hears it only from {}.", own.dst, theirs.dst),
+        format!(
+            "Undo the move or the NAT, or start {} with --peer {}:{from}",
+            own.dst,
+            hosts[host].id()
+        ),
+    ];
+    let began = if changed.time > hosts[host].first { changed } else { theirs.stale_since };
+    // Behind NAT, its other neighbors or this one still reach it at the old address.
+    let is_reached =
+        hosts[host].active().any(|link| link.stale < LIKELY_DEAF && link.src.0 != from);
+    let address = if is_reached || own.stale < LIKELY_DEAF { theirs.dst } else { from };
+    Report { address: Some(address), ..Report::at(hosts, host, Code::AddressChange, began, words) }
+}

@@ -1,0 +1,227 @@
+//! The nodes as an operator knows them: each stays one, through a new key or a new address.
+
+use std::net::SocketAddr;
+use std::ops::{Index, IndexMut};
+
+use foldhash::HashMap;
+
+use crate::base::limits::{self, Limit};
+use crate::base::origin::Origin;
+use crate::loti::analysis::beat::Beat;
+use crate::loti::wire::{NodeId, Timestamp};
+
+/// A link that has been quiet for this many of its sender's ticks is no longer used.
+const LINK_PATIENCE: i64 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct HostId(u32);
+
+/// The start of a hash.
+pub(super) type Mark = u64;
+
+#[derive(Clone)]
+pub(super) struct Host {
+    /// `None` until it has spoken.
+    pub node: Option<NodeId>,
+    /// The id that it had before, and the first packet with the present one.
+    pub former: Option<(NodeId, Origin)>,
+    /// Where a neighbor last reached it, or else where it first spoke from.
+    pub address: SocketAddr,
+    /// Its last notification, and the time of its first.
+    pub last: Option<Origin>,
+    pub first: Option<Timestamp>,
+    /// When a neighbor last showed that it had heard something new from it.
+    pub vouched: Option<Timestamp>,
+    pub beat: Beat,
+    /// Of chain 0: how many there were, how many under the present id, and the latest.
+    pub ticks: u64,
+    pub ticks_as_node: u64,
+    pub recent: [Mark; 8],
+    /// When chain 0 last ticked, and how long after the tick before.
+    pub last_tick: Option<(Timestamp, i64)>,
+    /// When it last fell out of step, as a restart makes it.
+    pub stumbled: Option<Timestamp>,
+    /// When it began its clock anew.
+    pub reborn: Option<Origin>,
+    /// The chain of its last notification.
+    pub last_chain: u64,
+    /// The latest that was measured, and when.
+    pub clock_offset: Option<(i64, Timestamp)>,
+    pub links: Vec<Link>,
+}
+
+/// A host's notifications of chain 0 to one address.
+#[derive(Clone)]
+pub(super) struct Link {
+    pub dst: SocketAddr,
+    pub peer: Option<HostId>,
+    /// Where they come from, and since when.
+    pub src: (SocketAddr, Origin),
+    pub last: Timestamp,
+    /// The peer's hash that the last one gave back, and how many ticks the peer had made by then.
+    pub echo: Option<Mark>,
+    pub peer_ticks: u64,
+    /// How many in a row gave nothing new back although there was, and the first of those.
+    pub stale: u32,
+    pub stale_since: Origin,
+    pub losses: Losses,
+}
+
+/// How many notifications were lost, of how many.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Losses {
+    pub lost: u64,
+    pub all: u64,
+}
+
+impl Losses {
+    pub fn share(self) -> f64 {
+        self.lost as f64 / (self.all + 10) as f64
+    }
+}
+
+impl Host {
+    /// The links that it still sends on.
+    pub fn active(&self) -> impl Iterator<Item = &Link> + Clone {
+        let patience = self.beat.get().unwrap_or(i64::MAX).saturating_mul(LINK_PATIENCE);
+        let last = self.last.and_then(|last| last.time).unwrap_or_default();
+        self.links.iter().filter(move |link| last.since(link.last) <= patience)
+    }
+
+    pub fn link_to(&self, peer: HostId) -> Option<&Link> {
+        self.active().filter(|link| link.peer == Some(peer)).max_by_key(|link| link.last)
+    }
+
+    /// Its id in full, as a flag takes it.
+    pub fn id(&self) -> String {
+        self.node.map_or("ID".into(), |node| node.to_string())
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Hosts {
+    hosts: Vec<Host>,
+    by_node: HashMap<NodeId, HostId>,
+    by_address: HashMap<SocketAddr, HostId>,
+    /// Who has a link to each address.
+    senders: HashMap<SocketAddr, Vec<HostId>>,
+    links: usize,
+    /// On all links together.
+    pub losses: Losses,
+    pub reached: Option<Limit>,
+}
+
+impl Index<HostId> for Hosts {
+    type Output = Host;
+
+    fn index(&self, id: HostId) -> &Host {
+        &self.hosts[id.0 as usize]
+    }
+}
+
+impl IndexMut<HostId> for Hosts {
+    fn index_mut(&mut self, id: HostId) -> &mut Host {
+        &mut self.hosts[id.0 as usize]
+    }
+}
+
+impl Hosts {
+    pub fn all(&self) -> impl Iterator<Item = (HostId, &Host)> {
+        (0..).map(HostId).zip(&self.hosts)
+    }
+
+    pub fn at(&self, address: SocketAddr) -> Option<HostId> {
+        self.by_address.get(&address).copied()
+    }
+
+    /// The host that has this id, or had it.
+    pub fn of(&self, node: NodeId) -> Option<HostId> {
+        self.by_node.get(&node).copied()
+    }
+
+    pub fn senders_to(&self, address: SocketAddr) -> &[HostId] {
+        self.senders.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    fn has_room(&mut self, limit: Limit, used: usize) -> bool {
+        self.reached = self.reached.or((used >= limit.most).then_some(limit));
+        used < limit.most
+    }
+
+    /// The host at this address, which is made if there is none.
+    pub fn place(&mut self, address: SocketAddr) -> Option<HostId> {
+        if self.at(address).is_none() && self.has_room(limits::NODES, self.by_address.len()) {
+            self.by_address.insert(address, HostId(self.hosts.len() as u32));
+            self.hosts.push(Host {
+                node: None,
+                former: None,
+                address,
+                last: None,
+                first: None,
+                vouched: None,
+                beat: Beat::default(),
+                ticks: 0,
+                ticks_as_node: 0,
+                recent: [0; 8],
+                last_tick: None,
+                stumbled: None,
+                reborn: None,
+                last_chain: 0,
+                clock_offset: None,
+                links: Vec::new(),
+            });
+        }
+        self.at(address)
+    }
+
+    /// The host that a notification is from: by its id if that is known, and else by its address.
+    pub fn speaker(&mut self, node: NodeId, address: SocketAddr, origin: Origin) -> Option<HostId> {
+        let there = self.at(address);
+        if there.is_some_and(|id| self[id].node == Some(node)) {
+            return there;
+        }
+        let id = match self.of(node) {
+            Some(id) if self.has_room(limits::NODES, self.by_address.len()) => id,
+            None if self.has_room(limits::NODES, self.by_node.len()) => self.place(address)?,
+            _ => return None,
+        };
+        self.by_address.insert(address, id);
+        self.by_node.insert(node, id);
+        let host = &mut self[id];
+        if let Some(former) = host.node.replace(node).filter(|former| *former != node) {
+            (host.former, host.ticks_as_node) = (Some((former, origin)), 0);
+        }
+        Some(id)
+    }
+
+    /// The link's place among its host's, which is made if there is none.
+    pub fn link(
+        &mut self,
+        id: HostId,
+        src: SocketAddr,
+        dst: SocketAddr,
+        origin: Origin,
+    ) -> Option<usize> {
+        let count = self[id].links.len();
+        if let Some(place) = self[id].links.iter().position(|link| link.dst == dst) {
+            return Some(place);
+        } else if !self.has_room(limits::LINKS, self.links) || count >= 2 * limits::NEIGHBORS.most {
+            return None;
+        }
+        self.links += 1;
+        let senders = self.senders.entry(dst).or_default();
+        senders.extend((senders.len() < 2 * limits::NEIGHBORS.most).then_some(id));
+        self[id].links.push(Link {
+            dst,
+            peer: None,
+            src: (src, origin),
+            last: origin.time?,
+            echo: None,
+            peer_ticks: 0,
+            stale: 0,
+            stale_since: origin,
+            losses: Losses::default(),
+        });
+        Some(count)
+    }
+}

@@ -1,0 +1,185 @@
+//! The incidents that responses show: tampering, a wrong clock and a fork.
+
+use std::net::SocketAddr;
+
+use foldhash::HashSet;
+
+use super::hosts::Hosts;
+use super::incident::{Need, Report};
+use super::ledger::Ledger;
+use crate::base::finding::{Code, Verdict};
+use crate::base::limits;
+use crate::base::maps::{Capped, Recent};
+use crate::base::origin::Origin;
+use crate::base::text::Span;
+use crate::loti::analysis::accusations::{Accusation, Grounds};
+use crate::loti::analysis::sighting::Sighting;
+use crate::loti::analysis::skew::TOLERATED_SKEW;
+use crate::loti::dissect::{Heading, Links};
+use crate::loti::verify::succession;
+use crate::loti::wire::{NodeId, Timestamp};
+
+/// A relay passes a response on within this.
+const PASSING: i64 = 10 * Timestamp::SECOND;
+
+#[derive(Clone)]
+pub(super) struct Proofs {
+    /// When each address last got an unsound response, by its originator.
+    got_unsound: Recent<(SocketAddr, Option<NodeId>), Timestamp>,
+    /// For each clock that is accused: its latest tick that is known to be wrong.
+    skewed: Capped<NodeId, Timestamp>,
+}
+
+impl Default for Proofs {
+    fn default() -> Self {
+        Self { got_unsound: Recent::new(limits::LINKS), skewed: Capped::new(limits::NODES) }
+    }
+}
+
+fn about(
+    hosts: &Hosts,
+    node: NodeId,
+    cause: Code,
+    began: Origin,
+    [message, fix]: [String; 2],
+) -> Report {
+    let address = hosts.of(node).map(|host| hosts[host].address);
+    Report { cause, host: None, node: Some(node), address, began, message, fix }
+}
+
+impl Proofs {
+    pub fn response(
+        &mut self,
+        hosts: &mut Hosts,
+        ledger: &mut Ledger,
+        seen: &Sighting,
+        links: &Links,
+    ) {
+        let Some((flow, now)) = seen.flow.zip(seen.origin.time) else { return };
+        let heading = seen.parsed.datagram().map_or_else(|| Heading::of(seen.bytes), Heading::from);
+        let event = heading.event.and_then(|event| event.hash.digest()).unwrap_or_default();
+        let fault = seen
+            .report
+            .findings
+            .iter()
+            .find(|it| matches!(it.code.verdict(), Verdict::Invalid | Verdict::Malformed));
+        if let Some(fault) = fault {
+            let got = self.got_unsound.get(&(flow.src, heading.originator)).copied();
+            self.got_unsound.insert((flow.dst, heading.originator), now);
+            if got.is_none_or(|then| now.since(then) > PASSING)
+                && let Some(host) = hosts.place(flow.src)
+            {
+                let words = [
+                    format!("Unsound responses ({}) come from it, and the capture shows none going to it.", fault.code),
+                    "Route around it, and examine its host. If it relays from out of view, capture there too.".into(),
+                ];
+                let report = Report::at(hosts, host, Code::Tampering, seen.origin, words);
+                ledger.open(
+                    Report { node: report.node.or(heading.sender), ..report },
+                    [Need::SoundResponse(host, event)],
+                );
+            }
+        } else if let Some(host) =
+            hosts.at(flow.src).filter(|_| seen.report.verdict != Verdict::Incomplete)
+        {
+            ledger.meet(Need::SoundResponse(host, event), now);
+            let first = seen.parsed.chains().next().and_then(|chain| chain.lower.iter().next());
+            let first = first.filter(|it| succession(it).is_none()).and_then(|it| it.tick());
+            let known_since = hosts[host].first.map(|first| first.plus(2 * TOLERATED_SKEW));
+            if let Some(tick) = first
+                .filter(|it| it.chain == 0 && known_since.is_some_and(|since| it.timestamp > since))
+            {
+                hosts[host]
+                    .reborn
+                    .get_or_insert(Origin { time: Some(tick.timestamp.min(now)), ..seen.origin });
+            }
+        }
+        for &(node, offset, then) in &links.clock_offsets {
+            if let Some(host) = hosts
+                .of(node)
+                .filter(|it| hosts[*it].clock_offset.is_none_or(|(_, last)| last < then))
+            {
+                hosts[host].clock_offset = Some((offset, then));
+            }
+            self.measure(hosts, ledger, (node, offset), Origin { time: Some(then), ..seen.origin });
+        }
+    }
+
+    /// Old proofs keep showing old ticks, so only the latest that was measured tells how the clock is now.
+    fn measure(
+        &mut self,
+        hosts: &Hosts,
+        ledger: &mut Ledger,
+        (node, offset): (NodeId, i64),
+        tick: Origin,
+    ) {
+        let Some((last_wrong, then)) = self.skewed.get_mut(&node).zip(tick.time) else { return };
+        let latest = hosts.of(node).and_then(|host| hosts[host].clock_offset);
+        let is_right_since = latest
+            .is_some_and(|(offset, at)| offset.saturating_abs() <= TOLERATED_SKEW && at > then);
+        if offset.saturating_abs() <= TOLERATED_SKEW {
+            if then > *last_wrong {
+                ledger.meet(Need::TrueTime(node), then);
+            }
+        } else if !is_right_since || ledger.awaiting(Need::TrueTime(node)).is_some() {
+            *last_wrong = then.max(*last_wrong);
+            skew(hosts, ledger, (node, offset), tick);
+        }
+    }
+
+    pub fn accusation(&mut self, hosts: &Hosts, ledger: &mut Ledger, accusation: &Accusation) {
+        let Accusation { node, origin, grounds, .. } = *accusation;
+        match grounds {
+            Grounds::Fork(_) => {
+                let words = [
+                    "It has signed two successors of one clock event, so nothing is proven on its clock.",
+                    "Look for a second node with its key, or a restore from an old backup. Then give it a new key.",
+                ];
+                ledger.open(
+                    about(hosts, node, Code::Fork, origin, words.map(String::from)),
+                    [Need::Never(node)],
+                );
+            }
+            Grounds::Skew(found) => {
+                self.skewed.entry_or(node, || found.seen);
+                skew(
+                    hosts,
+                    ledger,
+                    (node, found.signed.since(found.seen)),
+                    Origin { time: Some(found.seen), ..origin },
+                );
+                let latest = hosts.of(node).and_then(|host| hosts[host].clock_offset);
+                if let Some((offset, then)) = latest {
+                    self.measure(
+                        hosts,
+                        ledger,
+                        (node, offset),
+                        Origin { time: Some(then), ..origin },
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn keep_only<'a>(
+        &self,
+        ledger: &mut Ledger,
+        standing: impl Iterator<Item = &'a Accusation>,
+    ) {
+        let standing: HashSet<_> = standing.map(|it| (it.finding.code, Some(it.node))).collect();
+        ledger.retain(|it| {
+            !matches!(it.cause, Code::Fork | Code::ClockSkew)
+                || standing.contains(&(it.cause, it.node))
+        });
+    }
+}
+
+fn skew(hosts: &Hosts, ledger: &mut Ledger, (node, offset): (NodeId, i64), began: Origin) {
+    let side = if offset > 0 { "ahead of" } else { "behind" };
+    let words = [
+        format!("Its clock is {} {side} the capture's.", Span(offset.saturating_abs())),
+        "Check time synchronisation on its host. If every node is named, check the capturing host."
+            .into(),
+    ];
+    ledger.open(about(hosts, node, Code::ClockSkew, began, words), [Need::TrueTime(node)]);
+}

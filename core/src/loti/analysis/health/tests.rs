@@ -1,0 +1,87 @@
+//! Each rule on a few hosts that gossip once a second.
+
+use super::super::bench::*;
+use crate::base::finding::Code;
+use crate::base::origin::Origin;
+use crate::base::protocol::{Memory, Notice};
+use crate::loti::testing::second;
+use crate::loti::wire::NodeId;
+
+/// Hosts 1, 2 and 3 are in a line, and 4 is beside 2. `act` says as whom a host speaks to a neighbor
+/// in some second, if at all, and whether it has heard that one.
+fn gossip(act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>) -> Bench {
+    let mut bench = Bench::default();
+    for time in 0..40 {
+        bench.analysis.notice(
+            Origin { time: Some(second(time)), ..Origin::default() },
+            &Notice::Time,
+            &mut drop,
+        );
+        for hosts in [(2, 1), (2, 3), (2, 4), (1, 2), (3, 2), (4, 2)] {
+            if let Some((sender, has_heard)) = act(time, hosts) {
+                bench.beat_as(sender, time, hosts, has_heard);
+            }
+        }
+    }
+    bench
+}
+
+/// The cause, the host, and the seconds in which it began and ended.
+fn incidents(bench: &Bench) -> Vec<(Code, u8, i64, Option<i64>)> {
+    let seconds = |time: crate::loti::wire::Timestamp| time.0 / second(1).0;
+    let host =
+        |address: std::net::SocketAddr| (1..=4).find(|it| flow((*it, 0)).src == address).unwrap();
+    let all = bench.analysis.health().unwrap().incidents();
+    all.iter()
+        .map(|it| (it.cause, host(it.address.unwrap()), seconds(it.since), it.until.map(seconds)))
+        .collect()
+}
+
+#[test]
+fn a_silent_node_is_down_from_its_first_missed_tick_to_its_next() {
+    let down = |times: std::ops::Range<i64>| {
+        incidents(&gossip(|time, (from, to)| {
+            let is_down = |host| host == 3 && times.contains(&time);
+            (!is_down(from)).then_some((node(from), !is_down(to)))
+        }))
+    };
+    assert_eq!(down(10..30), [(Code::NodeDown, 3, 10, Some(30))]);
+    assert_eq!(down(10..13), []);
+    assert_eq!(down(36..99), []);
+    assert_eq!(down(0..99), [(Code::NodeDown, 3, 0, None)]);
+}
+
+#[test]
+fn a_node_that_hears_no_neighbor_is_one_incident() {
+    let bench = gossip(|time, (from, _)| Some((node(from), from != 2 || time < 10)));
+    assert_eq!(incidents(&bench), [(Code::OneWayLink, 2, 10, None)]);
+}
+
+#[test]
+fn a_new_id_is_neither_down_nor_unheard_and_closes_when_all_neighbors_hear_it() {
+    let changed = |last_mended| {
+        incidents(&gossip(|time, (from, to)| {
+            let id = if from == 2 && time >= 10 { node(9) } else { node(from) };
+            Some((id, to != 2 || !(10..if from == 4 { last_mended } else { 20 }).contains(&time)))
+        }))
+    };
+    assert_eq!(changed(30), [(Code::IdentityChange, 2, 10, Some(30))]);
+    assert_eq!(changed(99), [(Code::IdentityChange, 2, 10, None)]);
+}
+
+#[test]
+fn a_request_that_ends_in_a_dead_end_is_blamed_on_the_node_that_sent_it_there() {
+    let asked = |creator, path: &[u8]| {
+        let mut bench = gossip(|_, (from, _)| Some((node(from), true)));
+        for time in [1, 10, 20] {
+            (2..=path.len())
+                .for_each(|hops| drop(bench.ask(time, &path[..hops], &event_of(creator), 0)));
+        }
+        bench.analysis.finish(&mut drop);
+        incidents(&bench)
+    };
+    assert_eq!(asked(3, &[1, 2]), [(Code::NoRoute, 2, 1, None)]);
+    assert_eq!(asked(3, &[1, 2, 4]), [(Code::NoRoute, 2, 1, None)]);
+    assert_eq!(asked(3, &[1, 2, 3]), []);
+    assert_eq!(asked(77, &[1, 2]), []);
+}

@@ -1,0 +1,158 @@
+//! One simulated machine, and the ways in which it can be wrong.
+
+use std::net::SocketAddr;
+use std::ops::Range;
+
+use crate::base::finding::Code;
+use crate::base::flow::Flow;
+use crate::loti::craft::{self, Keyring};
+use crate::loti::node::Node;
+use crate::loti::wire::layout::UNFRAGMENTED;
+use crate::loti::wire::{self, Kind, Message, NodeId};
+
+/// The source port that NAT gives.
+const REWRITTEN_PORT: u16 = 40_000;
+
+/// One way in which a node is not as it should be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    ClockOffset(i64),
+    Down,
+    /// It plants this fault in every response that it sends.
+    Tampers(Code),
+    /// It sends every response twice, with two different clock events at its end.
+    Forks,
+    /// It hears nothing from its first neighbor.
+    Deaf,
+    /// It drops the requests for the creator to which it relays most.
+    NoRoute,
+    DropsFragments,
+    /// Its first neighbor sees it at another port.
+    Nat,
+    /// It runs with a new key and no records.
+    NewKey,
+    /// It runs with no records.
+    NoHistory,
+}
+
+impl Quirk {
+    /// One that gives an incident with this cause.
+    pub fn causing(cause: Code) -> Option<Self> {
+        Some(match cause {
+            Code::NodeDown => Self::Down,
+            Code::OneWayLink => Self::Deaf,
+            Code::NoRoute => Self::NoRoute,
+            Code::FragmentsDropped => Self::DropsFragments,
+            Code::AddressChange => Self::Nat,
+            Code::IdentityChange => Self::NewKey,
+            Code::HistoryLost => Self::NoHistory,
+            Code::ClockSkew => Self::ClockOffset(42 * wire::Timestamp::SECOND),
+            Code::Fork => Self::Forks,
+            Code::Tampering => Self::Tampers(Code::HashMismatch),
+            _ => return None,
+        })
+    }
+}
+
+/// Nodes are numbered from 0, and times are nanoseconds from the start.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub node: usize,
+    pub quirk: Quirk,
+    pub during: Range<i64>,
+}
+
+pub(super) struct Host {
+    pub node: Node,
+    /// The node that is not running: the one with no records, or while that runs the true one.
+    pub spare: Option<Node>,
+    pub runs_spare: bool,
+    pub address: SocketAddr,
+    pub faults: Vec<Fault>,
+    pub first_neighbor: Option<SocketAddr>,
+    pub most_relayed: Option<NodeId>,
+    /// The wake-up that is on the agenda.
+    pub alarm: Option<i64>,
+}
+
+impl Host {
+    fn faults_at(&self, time: i64) -> impl DoubleEndedIterator<Item = &Fault> {
+        self.faults.iter().filter(move |fault| fault.during.contains(&time))
+    }
+
+    fn has(&self, quirk: Quirk, time: i64) -> bool {
+        self.faults_at(time).any(|fault| fault.quirk == quirk)
+    }
+
+    pub fn offset(&self, time: i64) -> i64 {
+        let offset =
+            |it: &Fault| if let Quirk::ClockOffset(by) = it.quirk { Some(by) } else { None };
+        self.faults_at(time).rev().find_map(offset).unwrap_or(0)
+    }
+
+    /// `None` unless it is down.
+    pub fn back_at(&self, time: i64) -> Option<i64> {
+        self.faults_at(time).find(|it| it.quirk == Quirk::Down).map(|it| it.during.end)
+    }
+
+    /// Starts the other node if it is time to, and tells whether it was.
+    pub fn restart(&mut self, time: i64) -> bool {
+        let is_due =
+            self.runs_spare != (self.has(Quirk::NewKey, time) || self.has(Quirk::NoHistory, time));
+        if let Some(spare) = self.spare.as_mut().filter(|_| is_due) {
+            std::mem::swap(&mut self.node, spare);
+            self.runs_spare = !self.runs_spare;
+        }
+        is_due
+    }
+
+    /// The true node, and the spare.
+    pub fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
+        [&mut self.node].into_iter().chain(&mut self.spare)
+    }
+
+    pub fn drops(&self, time: i64, from: SocketAddr, payload: &[u8]) -> bool {
+        let creator = || match wire::parse(payload).ok()?.message {
+            Message::Request(request) => Some(request.event.creator),
+            _ => None,
+        };
+        self.faults_at(time).any(|fault| match fault.quirk {
+            Quirk::Deaf => Some(from) == self.first_neighbor,
+            Quirk::NoRoute => self.most_relayed.is_some() && creator() == self.most_relayed,
+            Quirk::DropsFragments => payload.len() > UNFRAGMENTED,
+            quirk => quirk == Quirk::Down,
+        })
+    }
+
+    pub fn flow_to(&self, time: i64, dst: SocketAddr) -> Flow {
+        let is_rewritten = self.has(Quirk::Nat, time) && Some(dst) == self.first_neighbor;
+        Flow {
+            src: if is_rewritten {
+                (self.address.ip(), REWRITTEN_PORT).into()
+            } else {
+                self.address
+            },
+            dst,
+        }
+    }
+
+    /// What really leaves this host in place of `payload`.
+    pub fn misbehave(&self, time: i64, payload: Vec<u8>) -> Vec<Vec<u8>> {
+        let is_target = !self.faults.is_empty() && Kind::of(&payload) == Some(Kind::Response);
+        let Some(honest) =
+            is_target.then(|| wire::parse(&payload).ok()).flatten().map(|it| it.to_buf())
+        else {
+            return vec![payload];
+        };
+        let keys = Keyring(vec![self.node.identity().clone()]);
+        let tampers =
+            |it: &Fault| if let Quirk::Tampers(code) = it.quirk { Some(code) } else { None };
+        let codes: Vec<_> = self.faults_at(time).filter_map(tampers).collect();
+        let twin =
+            self.has(Quirk::Forks, time).then(|| craft::fork(honest.clone(), self.node.identity()));
+        [craft::plant(&codes, honest, &keys).unwrap_or(payload)]
+            .into_iter()
+            .chain(twin.flatten())
+            .collect()
+    }
+}

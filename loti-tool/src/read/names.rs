@@ -1,0 +1,63 @@
+//! A file of node names: as typed, or as Wireshark saves its table.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use loti_core::internal::ids::Names;
+use loti_core::internal::limits;
+use loti_core::internal::text::Escaped;
+use loti_core::wire::{NodeId, parse_hex};
+
+use super::unpack::as_utf8;
+use crate::files::read_at_most;
+
+pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
+    let mut text = Vec::new();
+    as_utf8(&read_at_most(path, limits::TEXT_BYTES.most)?[..]).read_to_end(&mut text)?;
+    let text =
+        String::from_utf8(text).ok().with_context(|| format!("{} is not UTF-8", path.display()))?;
+    let mut own = Names::default();
+    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
+        if line.trim_matches([',', ';']).is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let place = || format!("{}, line {number}", path.display());
+        let (node, name) = entry(line).with_context(place)?;
+        ensure!(
+            own.get(node).is_none_or(|it| it == Escaped(&name).to_string()),
+            "{}: {node} has another name above",
+            place()
+        );
+        own.insert(node, &name);
+        names.insert(node, &name);
+    }
+    Ok(())
+}
+
+fn entry(line: &str) -> Result<(NodeId, String)> {
+    const FORM: &str = r#"expected ID=NAME, ID NAME or "ID","NAME""#;
+    let is_separator = |c: char| c.is_whitespace() || "=,;".contains(c);
+    let (node, name) = line.split_once(is_separator).context(FORM)?;
+    let name = name.trim_start_matches(is_separator);
+    let name =
+        name.strip_prefix('"').and_then(|it| it.strip_suffix('"')).map_or(name.into(), unescaped);
+    ensure!(!name.is_empty(), FORM);
+    Ok((node.trim_matches('"').parse().context(FORM)?, name))
+}
+
+/// Wireshark writes a quote, a backslash and each byte outside ASCII as `\xNN`.
+fn unescaped(text: &str) -> String {
+    let mut parts = text.split("\\x");
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        match part
+            .split_at_checked(2)
+            .and_then(|(digits, rest)| Some((parse_hex(digits).ok()?, rest)))
+        {
+            Some((byte, rest)) => bytes.extend(byte.iter().chain(rest.as_bytes())),
+            None => bytes.extend(b"\\x".iter().chain(part.as_bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into()
+}

@@ -1,0 +1,155 @@
+//! The incidents of `health`, as they come or at the end, and its summary.
+
+use anyhow::Result;
+use loti_core::inspect::Recorder;
+use loti_core::internal::json;
+use loti_core::internal::loti::analysis::{Analysis, Condition, Discovery, Incident, Outcome};
+use loti_core::internal::protocol::Inspected;
+use loti_core::internal::text::{Count, Date, Span};
+use loti_core::wire::Timestamp;
+use serde_json::json;
+
+use super::incidents::{self, IncidentJson};
+use super::metrics::Metrics;
+use crate::exit::Status;
+use crate::output::{BAD, DOUBTFUL, GOOD, Out};
+use crate::read::{Consumer, Pipeline, Reading};
+
+pub struct Watch<'a> {
+    pipeline: &'a Pipeline,
+    json: bool,
+    is_live: bool,
+    metrics: Option<Metrics>,
+    /// The times of the first and the last datagram.
+    span: Option<[Timestamp; 2]>,
+    queries: u64,
+    failed: u64,
+    /// Datagrams that the capture, and not the network, cut short.
+    cut: u64,
+}
+
+impl Consumer for Watch<'_> {
+    const LOTI_ONLY: bool = true;
+
+    fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
+        if let Some(time) = inspected.origin.time {
+            let [first, last] = self.span.get_or_insert([time; 2]);
+            (*first, *last) = (time.min(*first), time.max(*last));
+        }
+        self.cut +=
+            u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
+        Ok(())
+    }
+
+    fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
+        self.queries += 1;
+        self.failed +=
+            u64::from(matches!(discovery.ending.outcome, Outcome::Unanswered | Outcome::BadAnswer));
+        self.metrics.iter_mut().for_each(|metrics| metrics.count(discovery));
+    }
+
+    fn incident(&mut self, incident: &Incident, out: &mut Out) {
+        self.metrics.iter_mut().for_each(|metrics| metrics.note(incident));
+        if let Some(incident) =
+            self.pipeline.selectors.pick_incident(incident).filter(|_| self.is_live)
+        {
+            self.write(&incident, out);
+        }
+    }
+
+    fn flush(&mut self, recorder: &Recorder, _: &mut Out) -> Result<()> {
+        if let Some((metrics, health)) =
+            self.metrics.as_mut().zip(recorder.memory().and_then(Analysis::health))
+        {
+            metrics.publish(health, &self.pipeline.names);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(pipeline: &'a Pipeline, json: bool, metrics: Option<Metrics>) -> Self {
+        Self {
+            pipeline,
+            json,
+            is_live: pipeline.is_live(),
+            metrics,
+            span: None,
+            queries: 0,
+            failed: 0,
+            cut: 0,
+        }
+    }
+
+    fn write(&self, incident: &Incident, out: &mut Out) {
+        let start = self.span.map_or(incident.since, |[first, _]| first);
+        match self.json {
+            true => json::line(&mut out.buffer, &IncidentJson::from(incident)),
+            false => incidents::write(incident, &self.pipeline.names, start, out),
+        }
+    }
+
+    pub fn conclude(self, reading: &Reading, out: &mut Out) -> Result<Status> {
+        let health = reading.health()?;
+        let picked = health
+            .incidents()
+            .into_iter()
+            .filter_map(|it| self.pipeline.selectors.pick_incident(it));
+        let incidents: Vec<_> = picked.collect();
+        incidents
+            .iter()
+            .filter(|it| !self.is_live || it.has_changed)
+            .for_each(|it| self.write(it, out));
+        let open = incidents.iter().filter(|it| it.until.is_none()).count();
+        let closed = incidents.len() - open;
+        let nodes = if self.span.is_some() { health.vitals().count() } else { 0 };
+        let unread = reading.unread + self.cut;
+        let condition = Condition::of(
+            open,
+            nodes,
+            unread + reading.unread_files == 0 && reading.trouble.is_none(),
+        );
+        let lost: u64 = incidents.iter().map(|it| it.queries_lost).sum();
+        if self.json {
+            let [start, end] = [0, 1].map(|at| self.span.map(|span| span[at].to_string()));
+            let summary = json!({
+                "healthy": condition == Condition::Healthy, "open": open, "closed": closed, "nodes": nodes,
+                "start": start, "end": end, "queries": self.queries, "queries_failed": self.failed,
+                "queries_lost": lost, "unread_frames": unread,
+            });
+            json::line(&mut out.buffer, &json!({"summary": summary}));
+        } else {
+            if let Some([first, last]) = self.span {
+                let unexplained = self.failed.saturating_sub(lost);
+                let unexplained =
+                    (unexplained > 0).then(|| format!(", {unexplained} of them in no incident"));
+                out.line(format_args!(
+                    "{} over {} from {}; {} of {} failed{}",
+                    Count(nodes, "node"),
+                    Span(last.since(first)),
+                    Date::millis(first),
+                    self.failed,
+                    Count(self.queries, "query"),
+                    unexplained.unwrap_or_default(),
+                ));
+            }
+            let counts = format!("{} open, {closed} closed", Count(open, "incident"));
+            let (style, heading, rest) = match condition {
+                Condition::Healthy => (GOOD, "Healthy", counts),
+                Condition::Broken => (BAD, "Broken", counts),
+                Condition::NothingToJudge => {
+                    (DOUBTFUL, "Cannot tell", "no node is seen to gossip".into())
+                }
+                Condition::PartlyRead => {
+                    (DOUBTFUL, "Cannot tell", format!("{counts}, but not everything could be read"))
+                }
+            };
+            out.line(format_args!("{}: {rest}", out.painter.paint(style, heading)));
+        }
+        Ok(reading.trouble.unwrap_or(match condition {
+            Condition::Healthy => Status::Done,
+            Condition::Broken => Status::Failed,
+            _ => Status::Unchecked,
+        }))
+    }
+}
