@@ -164,11 +164,8 @@ fn follow(steps: &[(&str, &str)]) {
         let status;
         (status, rest) = after.split_once('\n').unwrap();
         assert!(fits(printed.trim_end(), expected), "$ {command}\n{printed}\nis not\n{expected}");
-        assert_eq!(
-            status,
-            if expected.contains("Failed:") { "1" } else { "0" },
-            "$ {command}\n{printed}"
-        );
+        let fails = expected.contains("Failed:") || expected.contains("Broken:");
+        assert_eq!(status, if fails { "1" } else { "0" }, "$ {command}\n{printed}");
     }
 }
 
