@@ -67,7 +67,7 @@ fn main() {
     for folder in &wireshark.link_paths {
         println!("cargo::rustc-link-search=native={}", folder.display());
     }
-    for library in &wireshark.libs {
+    for library in wireshark.libs.iter().map(String::as_str).chain(["wiretap"]) {
         println!("cargo::rustc-link-lib={library}");
     }
     // A missing symbol must fail the build: Wireshark would only decline to load the plugin.

@@ -61,6 +61,13 @@ void register_frame_end(int parent);
 /* preferences.c */
 void register_preferences(int protocol_id);
 
+/* files.c */
+void register_proof_files(void);
+
+/* conversations.c */
+void register_conversations(int protocol_id);
+void note_discovery(uint32_t discovery, packet_info *pinfo);
+
 /* taps.c */
 void register_taps(int protocol_id);
 void register_statistics(void);

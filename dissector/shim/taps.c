@@ -29,6 +29,10 @@ void feed_taps(const Visit *visit, size_t index, packet_info *pinfo)
     copy->kind = keep(pinfo, known->kind);
     copy->verdict = keep(pinfo, known->verdict);
     copy->sender = keep(pinfo, known->sender);
+    copy->sender_name = keep(pinfo, known->sender_name);
+    copy->receiver_name = keep(pinfo, known->receiver_name);
+    copy->source = keep(pinfo, known->source);
+    copy->incidents = keep(pinfo, known->incidents);
     copy->codes = keep(pinfo, known->codes);
     for (size_t i = 0; i < known->file_count; i++) {
         const ExportedFile *file = &known->files[i];
@@ -41,7 +45,7 @@ void feed_taps(const Visit *visit, size_t index, packet_info *pinfo)
         tap_queue_packet(file_tap, pinfo, copy);
 }
 
-static const char *const branches[] = { "Datagrams by type", "Verdicts", "Senders", "Findings" };
+static const char *const branches[] = { "Datagrams by type", "Verdicts", "Senders", "Findings", "Incidents" };
 static int branch_ids[G_N_ELEMENTS(branches)];
 
 static void start_tree(stats_tree *tree)
@@ -65,6 +69,8 @@ static tap_packet_status count_datagram(stats_tree *tree, packet_info *pinfo, ep
     count(tree, 2, known->sender);
     for (char **code = wmem_strsplit(pinfo->pool, known->codes, ",", -1); code && *code; code++)
         count(tree, 3, *code);
+    for (char **line = wmem_strsplit(pinfo->pool, known->incidents, "\n", -1); line && *line; line++)
+        count(tree, 4, *line);
     return TAP_PACKET_REDRAW;
 }
 

@@ -138,8 +138,14 @@ int register_shadow(const char *title, const char *name, int parent)
 
 static proto_item *add_item(const protocol *proto, const TreeItem *item, tvbuff_t *tvb, proto_tree *tree)
 {
+    int start = item->start, length = item->length;
+    if (item->field == HEADING) {
+        proto_item *heading = NULL;
+        proto_tree_add_subtree(tree, tvb, start, length, proto->subtrees[item[1].field], &heading, "");
+        return heading;
+    }
     const FieldRow *row = &proto->table->fields[item->field];
-    int id = proto->fields[item->field], start = item->start, length = item->length;
+    int id = proto->fields[item->field];
     nstime_t time = time_of(item->number);
     switch (row->kind) {
     case STORAGE_GROUP:
@@ -189,8 +195,10 @@ void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, pac
             proto_item_set_generated(added);
         if (item->hidden)
             proto_item_set_hidden(added);
-        if (i + 1 < result->item_count && item[1].depth > item->depth)
-            parents[item->depth + 1] = proto_item_add_subtree(added, proto->subtrees[item->field]);
+        if (i + 1 < result->item_count && item[1].depth > item->depth) {
+            uint16_t field = item->field == HEADING ? item[1].field : item->field;
+            parents[item->depth + 1] = proto_item_add_subtree(added, proto->subtrees[field]);
+        }
     }
 }
 
@@ -207,7 +215,12 @@ void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, pa
 
     for (size_t i = 0; i < result->finding_count; i++) {
         const TreeFinding *found = &result->findings[i];
-        proto_tree_add_expert_format(subtree, pinfo, &proto->findings[found->finding], tvb,
+        /* JSON would keep only one of several side by side. */
+        proto_tree *place = result->finding_count == 1 ? subtree :
+            proto_tree_add_subtree_format(subtree, tvb, found->start, found->length,
+                                          proto->subtrees[proto->table->field_count], NULL,
+                                          "Finding %zu: %s", i + 1, proto->table->findings[found->finding].meaning);
+        proto_tree_add_expert_format(place, pinfo, &proto->findings[found->finding], tvb,
                                      found->start, found->length, "%s", found->message);
     }
 }

@@ -97,6 +97,7 @@ static size_t show_packets(size_t count, Visit *visit, tvbuff_t *tvb, packet_inf
         }
         show_packet(proto, drawing, bytes, pinfo, tree);
         col_set_fence(pinfo->cinfo, COL_INFO);
+        note_discovery(drawing->discovery, pinfo);
         feed_taps(visit, i, pinfo);
     }
     return reach;

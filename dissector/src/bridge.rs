@@ -69,8 +69,12 @@ pub struct ProtocolTable {
     pub finding_count: usize,
 }
 
+pub const HEADING: u16 = 0xffff;
+
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct TreeItem {
+    /// `HEADING` for a line of text that is no field.
     pub field: u16,
     pub depth: u8,
     pub generated: bool,
@@ -97,6 +101,8 @@ pub struct TreeFinding {
 pub struct Drawing {
     pub summary: CText,
     pub heading: CText,
+    /// 0 if it is part of none.
+    pub discovery: u32,
     pub items: *const TreeItem,
     pub item_count: usize,
     /// A message joined from several packets. The items from `joined_from` on count in it.
@@ -119,6 +125,7 @@ pub enum Over {
     Udp,
     Tcp,
     Usb,
+    File,
 }
 
 /// One call of a dissector. Only C makes these, which is what makes `payload` sound.
@@ -198,6 +205,7 @@ impl Visit {
 
     pub fn carrier(&self) -> Carrier {
         match self.over {
+            Over::File => Carrier::Bare,
             Over::Udp => Carrier::Udp(self.flow()),
             Over::Tcp => Carrier::Tcp(self.flow()),
             Over::Usb => Carrier::Usb(UsbEndpoint {
@@ -233,6 +241,16 @@ pub struct Facts {
     pub kind: CText,
     pub verdict: CText,
     pub sender: CText,
+    /// Short names, as the Info column has them. The receiver's is its address until it has spoken.
+    pub sender_name: CText,
+    pub receiver_name: CText,
+    pub source: CText,
+    /// On a first pass: nothing has come from that address before.
+    pub is_first_from_source: bool,
+    /// Of the incidents that begin here, with line breaks between them.
+    pub incidents: CText,
+    /// The size on the wire.
+    pub length: u32,
     /// Of the findings, with commas between them.
     pub codes: CText,
     /// Nanoseconds, or negative if there is none.

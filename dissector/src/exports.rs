@@ -8,8 +8,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::limits;
 use loti_core::internal::loti::dissect::quote;
 use loti_core::internal::protocol::{Inspected, Settings, Streaming};
+use loti_core::proof;
 use loti_core::wire::{NodeId, PublicKey};
 
 use crate::bridge::{CText, Drawing, ELSEWHERE, Facts, Piece, ProtocolTable, Visit};
@@ -140,4 +142,10 @@ extern "C" fn loti_draw_quote(visit: &Visit) -> *const Drawing {
         ptr::from_ref(flat.just(&quote(visit.payload(), names), visit.payload()))
     };
     with_session(draw).unwrap_or(ptr::null())
+}
+
+/// The size past which a file that starts so is refused, or 0 if it is no proof file.
+#[unsafe(no_mangle)]
+extern "C" fn loti_proof_limit(start: &[u8; 8]) -> usize {
+    if start == proof::MAGIC { limits::PROOF_BYTES.most } else { 0 }
 }

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::ptr;
 
 use loti_core::internal::ids::Names;
+use loti_core::internal::loti::analysis::Incident;
 use loti_core::internal::loti::dissect::{Heading, Loti};
 use loti_core::internal::protocol::codes;
 use loti_core::wire::{Kind, Message};
@@ -20,7 +21,13 @@ pub struct FactSheet {
 }
 
 impl FactSheet {
-    pub fn fill(&mut self, shown: &Shown, loti: &Loti, names: &Names, with_files: bool) -> &Facts {
+    pub fn fill(
+        &mut self,
+        shown: &Shown,
+        (loti, incidents, is_first): (&Loti, &[Incident], bool),
+        names: &Names,
+        with_files: bool,
+    ) -> &Facts {
         self.texts.clear();
         self.contents.clear();
         let mut keep =
@@ -37,10 +44,22 @@ impl FactSheet {
             }
         }
         let message = loti.parsed.datagram().map(|datagram| datagram.message);
+        let sender = Heading::of(loti.bytes).sender.filter(|_| !shown.inspected.packet.is_file);
+        let incident = |it: &Incident| {
+            let place =
+                it.address.map(|it| it.to_string()).or(it.node.map(|it| names.of(it).to_string()));
+            format!("{} at {}", it.cause, place.unwrap_or_default())
+        };
         self.current.insert(Facts {
-            kind: keep(Kind::of(loti.bytes).map_or("unknown", Kind::name)),
+            sender_name: keep(&sender.map(|node| names.of(node).to_string()).unwrap_or_default()),
+            receiver_name: keep(&loti.links.receiver_name(names).unwrap_or_default()),
+            source: keep(&shown.inspected.packet.flow().map(|it| it.src.to_string()).unwrap_or_default()),
+            incidents: keep(&incidents.iter().map(incident).collect::<Vec<_>>().join("\n")),
+            is_first_from_source: is_first,
+            length: shown.inspected.packet.length() as u32,
+            kind: keep(if shown.inspected.packet.is_file { "proof file" } else { Kind::of(loti.bytes).map_or("unknown", Kind::name) }),
             verdict: keep(loti.report.verdict.name()),
-            sender: keep(&Heading::of(loti.bytes).sender.map_or("unknown".into(), |node| names.full(node).to_string())),
+            sender: keep(&sender.map_or("unknown".into(), |node| names.full(node).to_string())),
             codes: keep(&codes(shown.inspected.findings().chain(&shown.late)).join(",")),
             response_time: loti.links.response_time.filter(|_| !loti.links.repeat).unwrap_or(-1),
             is_last_hop: matches!(message, Some(Message::Response(response)) if response.path.is_empty()),

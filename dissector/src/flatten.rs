@@ -4,14 +4,16 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::ptr;
 
+use foldhash::HashMap;
 use loti_core::internal::fields::{FieldKind, Value};
 use loti_core::internal::ids::Names;
+use loti_core::internal::loti::dissect::Checked;
 use loti_core::internal::protocol::codes;
 use loti_core::internal::text::Content;
 use loti_core::internal::tree::{Item, Role};
 use loti_core::verify::Verdict;
 
-use crate::bridge::{CText, Drawing, TreeFinding, TreeItem, Visit};
+use crate::bridge::{CText, Drawing, HEADING, TreeFinding, TreeItem, Visit};
 use crate::notes::Shown;
 
 /// Wireshark cuts a line at 240 bytes.
@@ -31,7 +33,7 @@ pub struct Flat {
 impl Flat {
     pub fn fill(
         &mut self,
-        Shown { inspected: shown, late }: &Shown,
+        Shown { inspected: shown, late, .. }: &Shown,
         names: &Names,
         visit: &Visit,
     ) -> &Drawing {
@@ -55,10 +57,10 @@ impl Flat {
             shown.summarise(names, &mut heading);
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
-            shown.tree(names).items.iter().for_each(|item| self.push(item, bytes));
+            self.push_all(&shown.tree(names).items, bytes);
             if let Some((message, tree)) = shown.dissection.joined(bytes) {
                 (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
-                tree.items.iter().for_each(|item| self.push(item, message));
+                self.push_all(&tree.items, message);
             }
         }
         for finding in findings {
@@ -72,13 +74,13 @@ impl Flat {
                 message,
             }));
         }
-        self.finish(summary, heading)
+        self.finish(summary, heading, Checked::of(shown).and_then(|it| it.links.discovery))
     }
 
     pub fn just(&mut self, item: &Item, bytes: &[u8]) -> &Drawing {
         self.clear();
         self.push(item, bytes);
-        self.finish(String::new(), String::new())
+        self.finish(String::new(), String::new(), None)
     }
 
     fn clear(&mut self) {
@@ -88,8 +90,9 @@ impl Flat {
         self.joined.clear();
     }
 
-    fn finish(&mut self, summary: String, heading: String) -> &Drawing {
+    fn finish(&mut self, summary: String, heading: String, discovery: Option<u32>) -> &Drawing {
         let dissection = Drawing {
+            discovery: discovery.unwrap_or(0),
             summary: self.keep(summary),
             heading: self.keep(heading),
             items: self.items.as_ptr(),
@@ -109,6 +112,40 @@ impl Flat {
         }
         // Captured text has its NULs escaped by now.
         self.texts.push_mut(CString::new(text).unwrap_or_default()).as_ptr()
+    }
+
+    /// `-T json` keys a field by its name, and a line of text by that text. So each field that
+    /// repeats stands hidden beneath its own line, which then takes its place.
+    fn push_all(&mut self, items: &[Item], bytes: &[u8]) {
+        let mut parents = vec![usize::MAX];
+        let mut counts = HashMap::<_, u32>::default();
+        let key = |(at, item): (usize, &Item)| {
+            parents.truncate(usize::from(item.depth) + 1);
+            let key = (parents[parents.len() - 1], item.field.index);
+            parents.push(at);
+            *counts.entry(key).or_default() += 1;
+            key
+        };
+        let keys: Vec<_> = items.iter().enumerate().map(key).collect();
+        let mut lines = HashMap::<_, u32>::default();
+        for (item, key @ (parent, _)) in items.iter().zip(keys) {
+            let first = items.get(parent.wrapping_add(1)).filter(|_| parent != usize::MAX);
+            let is_element = first.is_some_and(|it| {
+                it.field.kind == FieldKind::Prefix && it.field.index != item.field.index
+            }) && items[parent].field.kind == FieldKind::Group;
+            self.push(item, bytes);
+            if item.role != Role::Hidden && (is_element || counts[&key] > 1) {
+                let mut line = item.line(bytes);
+                let twins = lines.entry((parent, line.clone())).or_default();
+                *twins += 1;
+                line.extend((*twins > 1).then(|| format!(" ({twins})")));
+                let line = self.keep(line);
+                let at = self.items.len() - 1;
+                let field = self.items[at];
+                self.items[at] = TreeItem { field: HEADING, line, ..field };
+                self.items.push(TreeItem { depth: field.depth + 1, hidden: true, ..field });
+            }
+        }
     }
 
     fn push(&mut self, item: &Item, bytes: &[u8]) {

@@ -20,6 +20,9 @@ const ADDRESSES_AT: [usize; 2] = [12, 8];
 pub fn packets(protocol: &Protocol, visit: &Visit) -> Vec<Packet> {
     let bytes = Bytes::copy_from_slice(visit.payload());
     let shortfall = visit.shortfall();
+    if visit.over == Over::File {
+        return vec![Packet { is_file: true, shortfall, ..Packet::new(visit.carrier(), bytes) }];
+    }
     let stream_cut = protocol.cut.filter(|_| protocol.streaming.is_some());
     let Some(cut) = stream_cut.filter(|_| visit.over != Over::Udp) else {
         let datagram =

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use loti_core::inspect::Observation;
 use loti_core::internal::flow::Carrier;
+use loti_core::internal::loti::analysis::Incident;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::{Conclusion, Inspected};
 use loti_core::verify::Finding;
@@ -58,4 +59,12 @@ pub struct Shown {
     pub inspected: Inspected,
     /// The findings that only later frames could settle.
     pub late: Vec<Finding>,
+    /// Those that begin here.
+    pub incidents: Vec<Incident>,
+}
+
+impl Shown {
+    pub fn new(inspected: Inspected) -> Self {
+        Self { inspected, late: Vec::new(), incidents: Vec::new() }
+    }
 }

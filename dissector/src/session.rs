@@ -7,15 +7,16 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use loti_core::inspect::{Inspector, Observation, Recorder};
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::ids::Names;
 use loti_core::internal::layers::IpPayload;
-use loti_core::internal::loti::analysis::{Analysis, Hindsight};
+use loti_core::internal::loti::analysis::{Analysis, Health, Hindsight, Incident};
 use loti_core::internal::loti::dissect::Loti;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::{Inspected, Protocol, Settings};
+use loti_core::internal::protocol::{Conclusion, Inspected, Protocol, Settings};
 
 use crate::bridge::{Facts, Over, Visit};
 use crate::facts::FactSheet;
@@ -36,6 +37,8 @@ pub struct Session {
     prompt: Option<Recorder>,
     notes: Notes,
     hindsight: Hindsight,
+    /// The incidents that have opened since the taps were last told, on a first pass.
+    opened: Vec<Incident>,
     rest: Option<Rest>,
     latest_frame: u32,
     scanned_frame: u32,
@@ -46,6 +49,8 @@ pub struct Session {
 /// What would still come out if the file ended here. Nothing tells a dissector when it does.
 struct Rest {
     notes: Notes,
+    /// By the frame and the packet at which they began.
+    incidents: HashMap<(Option<u64>, u32), Vec<Incident>>,
     recorder: Recorder,
     latest_frame: u32,
     good_until: Instant,
@@ -62,6 +67,7 @@ impl Session {
             prompt: None,
             notes: Notes::default(),
             hindsight: Hindsight::default(),
+            opened: Vec::new(),
             rest: None,
             latest_frame: 0,
             scanned_frame: 0,
@@ -119,7 +125,7 @@ impl Session {
             frames::packets(protocol, visit).into_iter().for_each(|packet| {
                 let inspected =
                     self.inspector.checker.check_alone(visit.origin(), protocol, packet);
-                self.current.push(Shown { inspected, late: Vec::new() });
+                self.current.push(Shown::new(inspected));
             });
         } else {
             self.joined = None;
@@ -149,7 +155,10 @@ impl Session {
         }
         self.look_ahead();
         let is_unshown = |packet: &Inspected| !(1..=visit.shown).contains(&packet.origin.number);
-        let unshown = self.noted(visit).map(|(_, packet)| packet).filter(|it| is_unshown(it));
+        let unshown = self
+            .noted(visit)
+            .map(|(_, packet)| packet)
+            .filter(|it| is_unshown(it) && !it.packet.is_file);
         let own_bytes = unshown.filter(|it| it.packet.offset.is_none() || it.origin.number == 0);
         self.current = own_bytes.map(|packet| self.complete(packet.clone())).collect();
         self.current.iter_mut().for_each(|shown| shown.inspected.packet.offset = None);
@@ -166,12 +175,17 @@ impl Session {
             self.hindsight.first_proof(loti.export(false)?.claim.event, &trust)
         };
         let with_files = with_files && first_proof() == Some(shown.inspected.origin);
-        Some(self.sheet.fill(shown, &loti, &self.names, with_files))
+        let is_first =
+            !visit.revisited && self.hindsight.is_first_from_its_source(&shown.inspected);
+        // A single pass cannot go back to where an incident began.
+        let opened = std::mem::take(&mut self.opened);
+        let incidents = if visit.revisited { &shown.incidents } else { &opened };
+        Some(self.sheet.fill(shown, (&loti, incidents, is_first), &self.names, with_files))
     }
 
     /// The packets of this frame that come out go to `current`.
     fn feed(&mut self, visit: &Visit, arrival: Arrival) -> Option<IpPayload> {
-        let Self { inspector, prompt, notes, hindsight, current, .. } = self;
+        let Self { inspector, prompt, notes, hindsight, current, opened, .. } = self;
         let Inspector { recogniser, checker, recorder } = inspector;
         self.latest_frame = visit.frame;
         let origin = visit.origin();
@@ -185,8 +199,16 @@ impl Session {
             let mut show = |observation: &Observation, is_answer: bool| {
                 if let Observation::Packet(packet) = observation {
                     hindsight.note(packet);
-                    let shown = || Shown { inspected: packet.clone(), late: Vec::new() };
+                    let shown = || {
+                        let mut packet = packet.clone();
+                        hindsight.add_to(&mut packet);
+                        Shown::new(packet)
+                    };
                     current.extend((is_answer && packet.origin.frame == origin.frame).then(shown));
+                } else if let Observation::Conclusion(Conclusion::Story(story)) = observation {
+                    story.downcast_ref().into_iter().for_each(|it| hindsight.note_ending(it));
+                    let incident = story.downcast_ref::<Incident>();
+                    opened.extend(incident.filter(|it| is_answer && it.until.is_none()).cloned());
                 }
             };
             if let Some(prompt) = prompt.as_mut().filter(|_| !step.is_late()) {
@@ -212,14 +234,30 @@ impl Session {
         inspector.finish(&mut |observation| {
             if let Observation::Packet(packet) = &observation {
                 self.hindsight.note(packet);
+            } else if let Observation::Conclusion(Conclusion::Story(story)) = &observation {
+                story.downcast_ref().into_iter().for_each(|it| self.hindsight.note_ending(it));
             }
             notes.keep(observation);
         });
+        let mut incidents = HashMap::<_, Vec<_>>::default();
+        for incident in inspector
+            .recorder
+            .memory()
+            .and_then(Analysis::health)
+            .map(Health::incidents)
+            .unwrap_or_default()
+        {
+            incidents
+                .entry((incident.began.frame, incident.began.number))
+                .or_default()
+                .push(incident.clone());
+        }
         // While it is this cheap, nothing is gained by showing a stale end.
         let cost = started.elapsed().saturating_sub(Duration::from_millis(20));
         let good_until = Instant::now() + cost * PATIENCE;
         self.rest = Some(Rest {
             notes,
+            incidents,
             recorder: inspector.recorder,
             latest_frame: self.latest_frame,
             good_until,
@@ -241,7 +279,8 @@ impl Session {
             let pieces = self.noted(visit).filter(|(_, packet)| packet.origin.number > 0);
             self.current = pieces.map(|(_, packet)| self.complete(packet.clone())).collect();
         } else if visit.length().is_some() {
-            let numbered = (visit.shown + 1..).zip(frames::packets(protocol, visit));
+            let numbered = (if visit.over == Over::File { 0 } else { visit.shown + 1 }..)
+                .zip(frames::packets(protocol, visit));
             let recall = |(number, packet): (u32, Packet)| {
                 // Wireshark's TCP reassembly may bring other bytes on a later visit.
                 let is_same = |(size, noted): &&(usize, Inspected)| {
@@ -280,6 +319,10 @@ impl Session {
             late.extend(new);
         }
         self.hindsight.add_to(&mut inspected);
-        Shown { inspected, late }
+        let incidents =
+            self.rest.as_ref().and_then(|it| it.incidents.get(&(origin.frame, origin.number)));
+        let incidents = incidents.cloned().unwrap_or_default();
+        late.extend(incidents.iter().map(Incident::finding));
+        Shown { inspected, late, incidents }
     }
 }

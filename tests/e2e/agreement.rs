@@ -49,6 +49,8 @@ fn wireshark(tshark: &Tshark, capture: &str) -> Statements {
                 ["loti" | "openmv", key @ ("verdict" | "discovery")] => {
                     said.push((frame, key.into(), attribute("show")))
                 }
+                // `verify` does not report those.
+                ["loti", "expert", _] if attribute("showname").starts_with("Incident") => {}
                 ["loti" | "openmv", "expert", code] => {
                     said.push((frame, code.into(), attribute("showname")))
                 }

@@ -27,3 +27,4 @@ mod wireshark;
 mod wireshark_analysis;
 mod wireshark_damage;
 mod wireshark_install;
+mod wireshark_tools;

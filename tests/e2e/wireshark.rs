@@ -112,13 +112,16 @@ fn every_wire_byte_belongs_to_a_field() {
     assert_eq!(packets.len(), 35);
     for (frame, packet) in (1..).zip(packets) {
         let mut covered = vec![0; case(frame).len()];
-        let is_wire_leaf = |line: &&str| {
-            let derived = ["hide=", "loti.timeline", "loti.bounds", "loti.expert"]
-                .iter()
-                .any(|mark| line.contains(mark));
-            line.contains("<field name=\"loti.") && line.ends_with("/>") && !derived
+        // A path's nodes repeat, so each stands hidden beneath its line.
+        let is_shown = |line: &&str| !line.contains("hide=") || line.contains("loti.path.node");
+        let shown: Vec<_> = packet.lines().filter(is_shown).collect();
+        let is_wire_leaf = |pair: &&[&str]| {
+            let derived = ["loti.timeline", "loti.bounds", "loti.expert"];
+            pair[0].contains("<field name=\"loti.")
+                && (pair[0].ends_with("/>") || pair[1].trim() == "</field>")
+                && !derived.iter().any(|mark| pair[0].contains(mark))
         };
-        for line in packet.lines().filter(is_wire_leaf) {
+        for line in shown.windows(2).filter(is_wire_leaf).map(|pair| pair[0]) {
             let number = |key: &str| {
                 line.split(key).nth(1).unwrap().split('"').next().unwrap().parse::<usize>().unwrap()
             };

@@ -17,13 +17,21 @@ use crate::base::protocol::{
 };
 use crate::base::tree::Tree;
 
+static FINDINGS: [Code; Code::LOTI.len() + Code::INCIDENTS.len()] = {
+    let mut all = [Code::Fork; _];
+    let (own, incidents) = all.split_at_mut(Code::LOTI.len());
+    own.copy_from_slice(Code::LOTI);
+    incidents.copy_from_slice(Code::INCIDENTS);
+    all
+};
+
 /// Hash-linked clocks.
 pub static PROTOCOL: Protocol = Protocol {
     name: "loti",
     short_title: "LOTI",
     title: "LOTI Hash-Linked Clocks",
     fields: fields::FIELDS,
-    findings: Code::LOTI,
+    findings: &FINDINGS,
     limits: &[],
     usual_port: 7000,
     marks: Marks {

@@ -1,12 +1,19 @@
 //! What later packets add to earlier ones, for a front end that shows a packet more than once.
 
+use std::net::SocketAddr;
+
 use foldhash::HashMap;
 
+use super::discovery::Discovery;
 use super::export::Export;
+use super::health::Incident;
+use super::outcome::{Cause, Outcome};
 use super::trust::{Claim, Trust};
-use crate::base::ids::Digest;
+use crate::base::finding::Finding;
+use crate::base::ids::{Digest, NodeId};
 use crate::base::origin::Origin;
 use crate::base::protocol::Inspected;
+use crate::base::text::{Count, Date};
 use crate::loti::dissect::Checked;
 
 /// It grows with the capture, as such a front end's own list of frames does.
@@ -16,6 +23,9 @@ pub struct Hindsight {
     responses: HashMap<u64, u64>,
     /// For each event, its first sound response on each clock.
     claims: HashMap<Digest, Vec<(Origin, Claim)>>,
+    endings: HashMap<u32, (Outcome, Option<Cause>)>,
+    /// Who spoke from each address, and from which frame on.
+    speakers: HashMap<SocketAddr, Vec<(Option<u64>, NodeId)>>,
 }
 
 impl Hindsight {
@@ -23,6 +33,17 @@ impl Hindsight {
         let Some(checked) = Checked::of(packet) else { return };
         if let Some((request, response)) = checked.links.request_in.zip(packet.origin.frame) {
             self.responses.entry(request).or_insert(response);
+        }
+        let sender =
+            packet.packet.payload.get(1..).and_then(<[u8]>::first_chunk).copied().map(NodeId);
+        if let Some((flow, sender)) = packet.packet.flow().zip(sender) {
+            let speakers = self.speakers.entry(flow.src).or_default();
+            if speakers
+                .last()
+                .is_none_or(|(since, last)| *last != sender && *since < packet.origin.frame)
+            {
+                speakers.push((packet.origin.frame, sender));
+            }
         }
         if !checked.report.chains.is_empty()
             && let Some(Export { claim, .. }) = checked.view(&packet.packet.payload).export(false)
@@ -34,10 +55,28 @@ impl Hindsight {
         }
     }
 
+    pub fn is_first_from_its_source(&self, packet: &Inspected) -> bool {
+        let first = packet.packet.flow().and_then(|flow| self.speakers.get(&flow.src)?.first());
+        first.is_some_and(|(since, _)| *since == packet.origin.frame)
+    }
+
+    pub fn note_ending(&mut self, Discovery { number, ending, .. }: &Discovery) {
+        self.endings.insert(*number, (ending.outcome, ending.stop.map(|stop| stop.cause)));
+    }
+
     pub fn add_to(&self, packet: &mut Inspected) {
-        let response = packet.origin.frame.and_then(|frame| self.responses.get(&frame)).copied();
+        let frame = packet.origin.frame;
+        let receiver = packet.packet.flow().map(|flow| {
+            let speakers = self.speakers.get(&flow.dst).map_or(&[][..], Vec::as_slice);
+            let latest = speakers.partition_point(|(since, _)| *since <= frame).saturating_sub(1);
+            (flow.dst, speakers.get(latest).map(|(_, node)| *node))
+        });
         if let Some(Checked { links, .. }) = Checked::of_mut(packet) {
-            links.response_in = links.response_in.or(response);
+            links.response_in =
+                links.response_in.or(frame.and_then(|it| self.responses.get(&it)).copied());
+            let ending = links.discovery.and_then(|number| self.endings.get(&number));
+            links.ending = ending.map(|(outcome, cause)| (outcome.name(), cause.map(Cause::name)));
+            links.receiver = receiver;
         }
     }
 
@@ -45,5 +84,22 @@ impl Hindsight {
     pub fn first_proof(&self, event: Digest, trust: &Trust) -> Option<Origin> {
         let mut claims = self.claims.get(&event)?.iter();
         claims.find(|(_, claim)| trust.objection(claim).is_none()).map(|(origin, _)| *origin)
+    }
+}
+
+impl Incident {
+    /// For the packet at which it began.
+    pub fn finding(&self) -> Finding {
+        let place = self.address.map(|it| it.to_string()).or(self.node.map(|it| it.to_string()));
+        let end =
+            self.until.map_or("still open".into(), |time| format!("until {}", Date::millis(time)));
+        let lost = Count(self.queries_lost, "query");
+        let message = format!(
+            "Incident at {}, {end}, {lost} lost: {} {}",
+            place.unwrap_or_default(),
+            self.message,
+            self.fix
+        );
+        Finding::new(self.cause, message)
     }
 }

@@ -1,6 +1,9 @@
 //! A packet's bytes, its report, and what other packets add.
 
+use std::net::SocketAddr;
+
 use crate::base::finding::Finding;
+use crate::base::ids::Names;
 use crate::base::reader::ParseError;
 use crate::loti::bundle::{self, Bundle};
 use crate::loti::proof::{self, Proof};
@@ -20,6 +23,10 @@ pub enum Parsed<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Links {
     pub discovery: Option<u32>,
+    /// The names of its outcome and, if it is unanswered, of the cause.
+    pub ending: Option<(&'static str, Option<&'static str>)>,
+    /// The destination, and the node that speaks from there.
+    pub receiver: Option<(SocketAddr, Option<wire::NodeId>)>,
     pub request_in: Option<u64>,
     pub response_in: Option<u64>,
     /// Nanoseconds since the request.
@@ -44,6 +51,13 @@ pub struct Loti<'a> {
     pub parsed: Parsed<'a>,
     pub report: &'a Report,
     pub links: &'a Links,
+}
+
+impl Links {
+    pub fn receiver_name(&self, names: &Names) -> Option<String> {
+        self.receiver
+            .map(|(address, node)| node.map_or(address.to_string(), |it| names.of(it).to_string()))
+    }
 }
 
 impl<'a> Parsed<'a> {

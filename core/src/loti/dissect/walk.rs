@@ -26,7 +26,7 @@ pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
     } else if !rest.is_empty() {
         tree.add(Role::Wire, if whole { &f::TRAILING } else { &f::UNPARSED }, rest, Value::Bytes);
     }
-    add_links(&mut tree, loti.links);
+    add_links(&mut tree, loti.links, names);
     for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
         add_timeline(&mut tree, (&chain.labelled(), chain.span()), report, names);
         add_bounds(&mut tree, &chain, report, names);
@@ -65,10 +65,20 @@ impl Observer for Walk<'_> {
         }
         let is_zero = value == Value::Unsigned(0);
         let item = self.tree.add(Role::Wire, field, span.clone(), value.clone());
+        let mut name = None;
         let alias = match field.kind {
             FieldKind::NodeId => {
                 let node = NodeId(self.bytes[span.clone()].try_into().unwrap_or_default());
                 item.shown = self.names.get(node).map(|_| self.names.full(node).to_string());
+                let named = [
+                    (&f::SENDER, &f::SENDER_NAME),
+                    (&f::ORIGINATOR, &f::ORIGINATOR_NAME),
+                    (&f::EVENT_CREATOR, &f::CREATOR_NAME),
+                ];
+                name = named
+                    .into_iter()
+                    .find(|(id, _)| field.is(id))
+                    .map(|(_, name)| (name, self.names.of(node).to_string()));
                 &f::NODE
             }
             FieldKind::Hash => &f::HASH,
@@ -78,7 +88,14 @@ impl Observer for Walk<'_> {
                 return;
             }
         };
-        self.tree.add(Role::Hidden, alias, span, value);
+        // Beneath the field, since JSON would keep only one of several aliases side by side.
+        self.tree.enter();
+        self.tree.add(Role::Hidden, alias, span.clone(), value);
+        if let Some((own, name)) = name {
+            let fields = [own].into_iter().chain(field.is(&f::SENDER).then_some(&f::END_NAME));
+            fields.for_each(|it| _ = self.tree.add(Role::Hidden, it, span.clone(), name.clone()));
+        }
+        self.tree.leave();
     }
 
     fn open(&mut self, field: &'static Field, offset: usize) {
@@ -197,12 +214,18 @@ fn add_bounds(tree: &mut Tree, chain: &Chain, report: &ChainReport, names: &Name
     }
     tree.derive(&f::BOUNDS_LOWER, bounds.lower);
     tree.derive(&f::BOUNDS_UPPER, bounds.upper);
+    tree.add(Role::Hidden, &f::BOUNDS_LOWER_TIME, 0..0, bounds.lower);
+    tree.add(Role::Hidden, &f::BOUNDS_UPPER_TIME, 0..0, bounds.upper);
     let width = tree.derive(&f::BOUNDS_WIDTH, bounds.upper.0.abs_diff(bounds.lower.0));
     width.shown = Some(Span(bounds.width()).to_string());
     tree.leave();
 }
 
-fn add_links(tree: &mut Tree, links: &Links) {
+fn add_links(tree: &mut Tree, links: &Links, names: &Names) {
+    if let Some(name) = links.receiver_name(names) {
+        tree.add(Role::Hidden, &f::RECEIVER_NAME, 0..0, name.clone());
+        tree.add(Role::Hidden, &f::END_NAME, 0..0, name);
+    }
     let numbers = [
         (&f::DISCOVERY, links.discovery.map(u64::from)),
         (&f::REQUEST_IN, links.request_in),
@@ -212,6 +235,10 @@ fn add_links(tree: &mut Tree, links: &Links) {
         if let Some(number) = number {
             tree.derive(field, number);
         }
+    }
+    if let Some((outcome, cause)) = links.ending {
+        tree.derive(&f::OUTCOME, outcome.to_string());
+        cause.into_iter().for_each(|cause| _ = tree.derive(&f::CAUSE, cause.to_string()));
     }
     if let Some(nanoseconds) = links.response_time {
         tree.derive(&f::RESPONSE_TIME, nanoseconds);
