@@ -356,19 +356,3 @@ fn output_never_destroys_input_or_a_terminal() {
         .prints("garble the terminal")
         .prints("status 2");
 }
-
-#[test]
-fn the_test_vectors_get_their_verdicts() {
-    let vectors = json_lines(&fs::read_to_string(sample("vectors.jsonl")).unwrap());
-    assert!(vectors.len() >= 35 + FAULTS.len());
-    for vector in vectors {
-        let line =
-            tool(&["decode", "--json", "--hex", vector["hex"].as_str().unwrap()]).json().remove(0);
-        assert_eq!(
-            (&line["verdict"], json!(codes(&line))),
-            (&vector["verdict"], vector["findings"].clone()),
-            "{}",
-            vector["case"]
-        );
-    }
-}

@@ -8,6 +8,7 @@ mod decode;
 mod evidence;
 mod forgeries;
 mod health;
+mod hints;
 mod layers;
 mod limits;
 mod manual;

@@ -6,7 +6,7 @@ use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::fields::FieldKind;
 use loti_core::internal::limits;
 use loti_core::internal::protocol::Protocol;
-use loti_core::verify::Code;
+use loti_core::verify::{Code, Mistake};
 
 use crate::support::tshark::Tshark;
 use crate::support::*;
@@ -83,6 +83,12 @@ fn generated(name: &str) -> String {
     };
     match name.split_once(" of ") {
         Some(("fields", name)) => fields(protocol(name)),
+        Some(("mistakes", _)) => table(
+            &["`hint`", "The sender", "What is right"],
+            Mistake::ALL.iter().map(|it| {
+                vec![format!("`{}`", it.name()), it.story()[0].into(), it.story()[1].into()]
+            }),
+        ),
         Some((_, name)) => findings(protocol(name)),
         None => table(
             &["At most", "Past that"],

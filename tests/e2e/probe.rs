@@ -1,26 +1,36 @@
 //! `probe`, against a real node, and against the same node behind a relay that breaks it.
 
 use std::net::UdpSocket;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use crate::support::daemon::Daemon;
 use crate::support::*;
 
-type Forward = Box<dyn Fn(&[u8], String) + Send>;
+type Forward = Arc<dyn Fn(&[u8], String) + Send + Sync>;
 
-const CHECKS: [&str; 11] = [
+const CHECKS: [&str; 20] = [
     "gossip",
     "echo",
     "answer",
     "relay-request",
     "relay-response",
+    "fragmented-response",
+    "largest-response",
     "hop-limit",
     "ignore-loop",
     "ignore-stranger",
     "ignore-wrong-address",
     "ignore-malformed",
+    "ignore-unasked",
+    "time-range",
+    "duplicates",
+    "invalid-then-sound",
+    "clock-chains",
+    "own-links",
+    "own-timestamps",
     "alive",
 ];
 
@@ -49,35 +59,52 @@ fn a_sound_node_passes_every_check() {
 }
 
 /// Changes a datagram on its way, so that the node seems to have the flaw that `check` is for.
-/// Gives false to drop it. Offsets are those of PROTOCOL's fixed layouts.
+/// Gives how often it goes on. Offsets are those of PROTOCOL's fixed layouts.
 fn distort(
     check: &str,
     inward: bool,
     bytes: &mut Vec<u8>,
     ids: &[Vec<u8>; 3],
     dead: &AtomicBool,
-) -> bool {
+) -> usize {
     let [node, near, _] = ids;
     let is_own = |bytes: &[u8]| bytes[33..49] == node[..];
     match (check, inward, bytes.first()) {
-        ("gossip", false, Some(0)) => return false,
+        ("gossip", false, Some(0)) => return 0,
         ("echo", false, Some(0)) => *bytes = [&bytes[..61], &[0; 4]].concat(),
         ("answer", false, Some(2)) if is_own(bytes) => bytes[90] ^= 1,
-        ("relay-request", false, Some(1)) => return false,
-        ("relay-response", false, Some(2)) if !is_own(bytes) => return false,
+        ("relay-request", false, Some(1)) => return 0,
+        ("relay-response", false, Some(2)) if !is_own(bytes) => return 0,
         ("hop-limit", true, Some(1)) if bytes.len() > 109 => bytes[101..109].fill(0),
         ("ignore-loop", true, Some(1)) if bytes.len() == 161 => bytes[129] ^= 1,
         ("ignore-stranger", true, Some(1)) => bytes[1..17].copy_from_slice(near),
         ("ignore-malformed", true, Some(3)) => bytes[0] = 1,
         ("alive", true, None) => dead.store(true, Ordering::Relaxed),
-        ("alive", false, Some(0)) => return !dead.load(Ordering::Relaxed),
+        ("alive", false, Some(0)) => return usize::from(!dead.load(Ordering::Relaxed)),
+        ("fragmented-response", true, Some(2))
+            if (4000..40_000).contains(&bytes.len()) && bytes[85..89] == 4001_u32.to_be_bytes() =>
+        {
+            return 0;
+        }
+        ("largest-response", true, Some(2)) => bytes.truncate(32_768),
+        ("time-range", false, Some(1)) => bytes[85..93].copy_from_slice(&i64::MIN.to_be_bytes()),
+        ("duplicates", false, Some(1)) => return 2,
+        ("invalid-then-sound", true, Some(2)) if bytes.get(89..93) == Some(b"Loti") => {
+            bytes[89] = b'l'
+        }
+        ("clock-chains", true, Some(0)) if bytes[24] == 1 => return 0,
+        ("clock-chains", true, Some(0)) if bytes[24] == 0 => return 2,
+        ("own-links", false, Some(0)) => return 2,
+        ("fuzz", true, Some(1)) if bytes.get(49..53) == Some(&[0, 0, 0, 33]) => {
+            dead.store(true, Ordering::Relaxed)
+        }
+        ("fuzz", false, _) => return usize::from(!dead.load(Ordering::Relaxed)),
         _ => {}
     }
-    true
+    1
 }
 
-fn probe_broken(check: &'static str) -> Ran {
-    let scratch = Scratch::new();
+fn probe_broken(check: &'static str, scratch: &Scratch, options: &[&str]) -> Ran {
     let node = Daemon::start(&scratch.path("control"), &["--key", &scratch.path("key")]);
     let ((front, to), backs) = (listener("127.0.0.1"), [(); 2].map(|()| listener("127.0.0.1")));
     let from = [(); 2].map(|()| unused_address("127.0.0.1"));
@@ -89,12 +116,40 @@ fn probe_broken(check: &'static str) -> Ran {
     );
     let relay = |socket: &UdpSocket, inward, forward: Forward| {
         let (socket, ids, dead) = (socket.try_clone().unwrap(), ids.clone(), dead.clone());
+        let (late, queue) = mpsc::channel::<(Instant, Vec<u8>)>();
+        let forward_late = forward.clone();
+        thread::spawn(move || {
+            for (due, bytes) in queue {
+                thread::sleep(due.saturating_duration_since(Instant::now()));
+                forward_late(&bytes, String::new());
+            }
+        });
         thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             while let Ok((length, source)) = socket.recv_from(&mut buffer) {
                 let mut bytes = buffer[..length].to_vec();
-                if distort(check, inward, &mut bytes, &ids, &dead) {
-                    forward(&bytes, source.to_string());
+                let copies = distort(check, inward, &mut bytes, &ids, &dead);
+                let is_unasked = bytes.len() > 200
+                    && bytes[0] == 2
+                    && bytes[1..17] == ids[1][..]
+                    && bytes.ends_with(&[0; 4]);
+                for copy in 0..copies {
+                    let mut bytes = bytes.clone();
+                    match (check, copy) {
+                        // Our finest ticks count for chain 1 too.
+                        ("clock-chains", 1) => bytes[24] = 1,
+                        // Before each tick comes one that it does not reference.
+                        ("own-links", 0) if copies == 2 => bytes[29] ^= 1,
+                        ("ignore-unasked", _) if inward && is_unasked => {
+                            socket.send_to(&bytes, source).unwrap();
+                        }
+                        _ => {}
+                    }
+                    if (check, inward, bytes.first()) == ("own-timestamps", false, Some(&0)) {
+                        late.send((Instant::now() + Duration::from_millis(2200), bytes)).unwrap();
+                    } else {
+                        forward(&bytes, source.to_string());
+                    }
                 }
             }
         });
@@ -102,13 +157,13 @@ fn probe_broken(check: &'static str) -> Ran {
     for (((back, address), peer), from) in backs.iter().zip(&peers).zip(from.clone()) {
         node.ask(&["peer-add", &format!("{peer}:{address}")]);
         let front = front.try_clone().unwrap();
-        relay(back, false, Box::new(move |bytes, _| drop(front.send_to(bytes, &from))));
+        relay(back, false, Arc::new(move |bytes, _| drop(front.send_to(bytes, &from))));
     }
     let (sources, target) = (from.clone(), node.address.clone());
     relay(
         &front,
         true,
-        Box::new(move |bytes, source| {
+        Arc::new(move |bytes, source| {
             let known = sources
                 .iter()
                 .position(|known| *known == source)
@@ -116,26 +171,64 @@ fn probe_broken(check: &'static str) -> Ran {
             known.map(|index| backs[index].0.send_to(bytes, &target));
         }),
     );
-    tool(&[
-        "probe",
-        "--json",
-        "--to",
-        &to,
-        "--from",
-        &from[0],
-        "--from",
-        &from[1],
-        "--control",
-        &node.control,
-        "--timeout",
-        "4",
-    ])
+    let patience = if check == "own-timestamps" { "12" } else { "5" };
+    let mut probe =
+        command(&["probe", "--json", "--to", &to, "--from", &from[0], "--from", &from[1]]);
+    probe.args(["--control", &node.control, "--timeout", patience]).args(options);
+    run(probe.current_dir(scratch.path("")), b"")
 }
 
 #[test]
 fn each_check_fails_against_a_node_that_is_broken_in_its_way() {
-    for (check, probe) in CHECKS.map(|check| (check, thread::spawn(move || probe_broken(check)))) {
-        let ran = probe.join().unwrap().exits(1);
-        assert_eq!(results(&ran, "fail"), [check], "{}", ran.out);
+    let start = |check| (check, thread::spawn(move || probe_broken(check, &Scratch::new(), &[])));
+    for (check, probe) in CHECKS.map(start) {
+        let (status, result) = if check == "own-timestamps" { (0, "warn") } else { (1, "fail") };
+        let ran = probe.join().unwrap().exits(status);
+        assert_eq!(results(&ran, result), [check], "{}", ran.out);
     }
+}
+
+#[test]
+fn the_fuzzer_saves_the_datagram_that_stopped_the_node() {
+    let scratch = Scratch::new();
+    let ran =
+        probe_broken("fuzz", &scratch, &["--fuzz", "100", "--seed", "1", "--junit", "out.xml"])
+            .exits(1);
+    assert_eq!(results(&ran, "fail"), ["fuzz"]);
+    let name = ran.out.split_once("loti-tool send ").unwrap().1.split(' ').next().unwrap();
+    let (socket, address) = listener("127.0.0.1");
+    tool(&["send", &scratch.path(name), "--to", &address]).tells("sent 1 datagram ");
+    let mut datagram = vec![0; 1 << 16];
+    socket.recv(&mut datagram).unwrap();
+    assert_eq!((datagram[0], &datagram[49..53]), (1, &[0, 0, 0, 33][..]));
+    let xml = fs::read_to_string(scratch.path("out.xml")).unwrap();
+    assert!(xml.contains(r#"tests="21" failures="1""#) && xml.contains(name), "{xml}");
+}
+
+#[test]
+fn a_sound_node_bears_the_fuzzer_and_the_capture_has_each_checks_frames() {
+    let scratch = Scratch::new();
+    let node = Daemon::start(&scratch.path("control"), &["--key", &scratch.path("key")]);
+    let capture = scratch.path("all.pcap");
+    let ran = tool(&[
+        "probe",
+        "--json",
+        "--to",
+        &node.address,
+        "--control",
+        &node.control,
+        "--timeout",
+        "30",
+        "--fuzz",
+        "2",
+        "--capture",
+        &capture,
+    ])
+    .exits(0);
+    assert_eq!(results(&ran, "pass").last().unwrap(), "fuzz");
+    let line = ran.json().into_iter().find(|line| line["check"] == "fragmented-response").unwrap();
+    let frames =
+        line["evidence"].as_str().unwrap().split_once("(frames ").unwrap().1.trim_end_matches(')');
+    tool(&["decode", "--json", &capture, "--frames", frames])
+        .prints(&format!("\"{}\"", "2e".repeat(4001)));
 }

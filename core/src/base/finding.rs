@@ -63,17 +63,19 @@ pub struct Finding {
     pub message: String,
     /// The bytes at fault, where there are any.
     pub span: Option<Range<usize>>,
+    /// The name of the known mistake that explains it exactly, if one does.
+    pub hint: Option<&'static str>,
 }
 
 impl Finding {
     /// A finding about no particular bytes.
     pub fn new(code: Code, message: String) -> Self {
-        Self { code, message, span: None }
+        Self { code, message, span: None, hint: None }
     }
 
     /// That a capture lacks what follows the first `captured` bytes.
     pub(crate) fn incomplete(captured: usize, reason: String) -> Self {
-        Self { code: Code::Incomplete, message: reason, span: Some(captured..captured) }
+        Self { span: Some(captured..captured), ..Self::new(Code::Incomplete, reason) }
     }
 
     /// A finding about the bytes of the field at `place`.
@@ -83,11 +85,8 @@ impl Finding {
         span: Range<usize>,
         what: impl fmt::Display,
     ) -> Self {
-        Self {
-            code,
-            message: format!("{place} at offset {}: {what}", span.start),
-            span: Some(span),
-        }
+        let message = format!("{place} at offset {}: {what}", span.start);
+        Self { span: Some(span), ..Self::new(code, message) }
     }
 }
 

@@ -29,7 +29,7 @@ impl ParseError {
             Problem::Unknown { .. } => (Code::UnknownType, self.offset + 1),
             _ => (Code::Truncated, length),
         };
-        Finding { code, message: self.to_string(), span: Some(self.offset..end) }
+        Finding::at(code, self.place, self.offset..end, self.problem)
     }
 }
 
@@ -95,8 +95,13 @@ pub(crate) enum Group {
     Other,
 }
 
+pub(crate) type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
+
 /// Hears of each field as it is read, so it has the fields so far when a parse fails.
 pub(crate) trait Observer {
+    /// Reads a length or a count as a faulty sender writes it.
+    const ODD_PREFIX: Option<PrefixParser> = None;
+
     fn field(
         &mut self,
         _field: &'static Field,

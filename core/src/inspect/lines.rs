@@ -17,6 +17,17 @@ const DERIVED_KEYS: [&str; 3] = ["verdict", "findings", "input"];
 
 /// Appends the line of `decode --json`.
 pub fn write_line(out: &mut Vec<u8>, inspected: &Inspected, labels: &Labels) {
+    write_line_with(out, inspected, labels, |_| {});
+}
+
+/// The same, with what `add` puts at its end.
+#[doc(hidden)]
+pub fn write_line_with(
+    out: &mut Vec<u8>,
+    inspected: &Inspected,
+    labels: &Labels,
+    add: impl FnOnce(&mut Members),
+) {
     let Inspected { origin, packet, dissection, .. } = inspected;
     let mut line = Members::start(out);
     if let Some(input) = labels.input {
@@ -35,6 +46,7 @@ pub fn write_line(out: &mut Vec<u8>, inspected: &Inspected, labels: &Labels) {
     dissection.put_derived(&mut line);
     line.put("verdict", inspected.verdict().name());
     line.put("findings", List(inspected.findings().map(AsJson)));
+    add(&mut line);
     line.end();
 }
 

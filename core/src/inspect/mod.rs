@@ -50,7 +50,7 @@ pub use crate::base::protocol::{Conclusion, Inspected, Settings};
 pub use crate::base::unread::{Unread, Wrapper};
 pub use checker::Checker;
 #[doc(hidden)]
-pub use lines::{read_line, write_line};
+pub use lines::{read_line, write_line, write_line_with};
 pub use protocols::PROTOCOLS;
 pub use recogniser::{OtherTraffic, Recogniser};
 pub use recorder::{Observation, Recorder};

@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long)]
     no_verify: bool,
 
+    /// Show the bytes that each record's hash covers, and the hash that they give
+    #[arg(long)]
+    preimage: bool,
+
     /// Save the selected datagrams, reassembled, as a capture: pcapng if the name ends so, else pcap
     #[arg(short = 'w', long, value_name = "FILE")]
     write: Option<PathBuf>,
@@ -49,11 +53,12 @@ pub fn run(args: Args) -> Result<Status> {
     pipeline.settings.checks = !args.no_verify;
     pipeline.settings.analyses = !args.no_verify;
     let style = args.style.style();
+    let wants_text = style != PacketStyle::Line || args.preimage;
     let mut decode = Decode { printer: None, writer: None };
     if let Some(path) = &args.write {
         let target = Target::new(Some(path), true, &pipeline.inputs)?;
         ensure!(
-            !(target.is_stdout() && style != PacketStyle::Line),
+            !(target.is_stdout() && wants_text),
             "standard output cannot take both a capture and text"
         );
         if pipeline.redacts {
@@ -67,9 +72,10 @@ pub fn run(args: Args) -> Result<Status> {
         decode.writer =
             Some(PacketWriter::new(target, format, Addressing::default(), environment::now()));
     }
-    if args.write.is_none() || style != PacketStyle::Line {
+    if args.write.is_none() || wants_text {
         let inputs = pipeline.names_of_several(style == PacketStyle::Json);
-        decode.printer = Some(Printer::new(style, &pipeline.names, inputs));
+        decode.printer.insert(Printer::new(style, &pipeline.names, inputs)).with_preimages =
+            args.preimage;
     }
     let status = pipeline.run(&mut decode, &mut Out::new())?.status();
     decode.writer.map_or(Ok(()), |writer| writer.finish(status == Status::Done))?;

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use loti_core::identity::Identity;
@@ -15,6 +15,9 @@ use crate::daemon::control;
 use crate::exit::Status;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
 use crate::probe::{CHECKS, CheckResult, Probe, Stage};
+use crate::read::Input;
+use crate::render::junit;
+use crate::write::Target;
 use crate::{environment, keys, udp, values};
 
 /// Where the two neighbors are, if nothing says otherwise.
@@ -54,6 +57,22 @@ pub struct Args {
     #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
     timeout: Duration,
 
+    /// After the checks, send damaged datagrams for this long. Only for a node that may break
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    fuzz: Option<Duration>,
+
+    /// Make the same choices on every run of --fuzz [default: at random]
+    #[arg(long, value_name = "N", requires = "fuzz")]
+    seed: Option<u64>,
+
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    /// Save all traffic, and name each check's frames in its evidence
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+
     /// Only print the --peer flags that the node needs
     #[arg(long, conflicts_with = "control")]
     peers: bool,
@@ -87,6 +106,21 @@ impl Args {
             ))
         };
         (0..count).map(actor).collect()
+    }
+
+    fn target(&self, path: &Option<PathBuf>) -> Result<Option<Target>> {
+        let keys: Vec<_> = self.keys.iter().cloned().map(Input::File).collect();
+        let target =
+            path.as_deref().map(|path| Target::new(Some(path), false, &keys)).transpose()?;
+        ensure!(
+            !target.as_ref().is_some_and(Target::is_stdout),
+            "standard output has the results. Name a file"
+        );
+        ensure!(
+            path.is_none() || self.junit != self.capture,
+            "--junit and --capture need a file each"
+        );
+        Ok(target)
     }
 
     /// Tells the user, and the node where it can, who the neighbors are.
@@ -123,42 +157,57 @@ pub fn run(args: Args) -> Result<Status> {
         );
         return out.flush().map(|()| Status::Done);
     }
-    let stage = Stage::new(target, cast)?;
+    let (junit, capture) = (args.target(&args.junit)?, args.target(&args.capture)?);
+    let mut stage = Stage::new(target, cast)?;
     args.introduce(&stage)?;
-    let mut probe = Probe::new(
-        stage,
-        args.timeout,
-        args.control.as_deref(),
-        args.event,
-        environment::random()?,
-    );
-    let mut passed = 0;
-    let mut failed = 0;
-    let mut skipped = 0;
-    for (id, check) in CHECKS {
-        let (count, result, style, evidence) = match check(&mut probe)? {
-            CheckResult::Pass(evidence) => (&mut passed, "pass", GOOD, evidence),
-            CheckResult::Fail(evidence) => (&mut failed, "fail", BAD, evidence),
-            CheckResult::Skip(evidence) => (&mut skipped, "skip", DOUBTFUL, evidence),
-        };
-        *count += 1;
-        if args.json {
-            json::line(
-                &mut out.buffer,
-                &json!({"check": id, "result": result, "evidence": evidence}),
-            );
-        } else {
-            out.line(format_args!("{} {id:21} {evidence}", out.painter.paint(style, result)));
+    stage.capture = Ok(capture.as_ref().map(|it| it.open_capture(None)).transpose()?);
+    let mut random = environment::random()?;
+    let seed = args.seed.unwrap_or(random.below(1 << 32) as u64);
+    let mut probe = Probe::new(stage, args.timeout, args.control.as_deref(), args.event, random);
+    let mut results = Vec::new();
+    let mut make = |id: &'static str, check: &dyn Fn(&mut Probe) -> Result<CheckResult>| {
+        let (began, first) = (Instant::now(), probe.stage.frames + 1);
+        // A node that has died still gets its report.
+        let mut result =
+            check(&mut probe).unwrap_or_else(|error| CheckResult::Fail(format!("{error:#}")));
+        if probe.stage.frames >= first {
+            *result.evidence_mut() += &format!(" (frames {first}-{})", probe.stage.frames);
         }
-        out.flush()?;
+        print(id, &result, args.json, &mut out);
+        results.push((id, result, began.elapsed()));
+        out.flush()
+    };
+    CHECKS.iter().try_for_each(|(id, check)| make(id, check))?;
+    if let Some(length) = args.fuzz {
+        make("fuzz", &|probe| probe.fuzz(length, seed))?;
     }
+    junit.map_or(Ok(()), |it| it.write_whole(junit::document(&results).as_bytes()))?;
+    if let Some(target) = capture {
+        target.check(probe.stage.capture.and_then(|it| it.map_or(Ok(()), |mut it| it.flush())))?;
+    }
+    let count = |name| results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count();
+    let [passed, failed, skipped, warned] = ["pass", "fail", "skip", "warn"].map(count);
     if args.json {
-        json::line(
-            &mut out.buffer,
-            &json!({"summary": {"passed": passed, "failed": failed, "skipped": skipped}}),
-        );
+        let summary =
+            json!({"passed": passed, "failed": failed, "skipped": skipped, "warned": warned});
+        json::line(&mut out.buffer, &json!({"summary": summary}));
     } else {
-        out.line(format_args!("{passed} passed, {failed} failed, {skipped} skipped"));
+        let unwise = if warned > 0 { format!(", {warned} unwise") } else { String::new() };
+        out.line(format_args!("{passed} passed, {failed} failed, {skipped} skipped{unwise}"));
     }
     out.flush().map(|()| if failed > 0 { Status::Failed } else { Status::Done })
+}
+
+fn print(id: &str, result: &CheckResult, as_json: bool, out: &mut Out) {
+    let (name, evidence) = result.name_and_evidence();
+    let style = match result {
+        CheckResult::Pass(_) => GOOD,
+        CheckResult::Fail(_) => BAD,
+        _ => DOUBTFUL,
+    };
+    if as_json {
+        json::line(&mut out.buffer, &json!({"check": id, "result": name, "evidence": evidence}));
+    } else {
+        out.line(format_args!("{} {id:21} {evidence}", out.painter.paint(style, name)));
+    }
 }

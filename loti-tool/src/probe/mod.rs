@@ -1,19 +1,21 @@
 //! The checks that `probe` makes of a live node.
 
+mod clocks;
+mod fuzz;
+mod ignoring;
+mod relaying;
 mod stage;
 
 pub use stage::Stage;
 
-use std::net::UdpSocket;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use CheckResult::{Fail, Pass, Skip};
 use anyhow::Result;
-use loti_core::internal::loti::craft::{Keyring, plant};
 use loti_core::internal::random::Random;
 use loti_core::internal::text::{Brief, Count, Span};
-use loti_core::verify::{Cache, Code, Keys, Verdict, Verifier};
+use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 
 use crate::daemon::control;
@@ -31,27 +33,54 @@ pub enum CheckResult {
     Pass(String),
     Fail(String),
     Skip(String),
+    /// The protocol allows it, but it is unwise.
+    Warn(String),
+}
+
+impl CheckResult {
+    pub fn evidence_mut(&mut self) -> &mut String {
+        let (Pass(evidence) | Fail(evidence) | Skip(evidence) | Self::Warn(evidence)) = self;
+        evidence
+    }
+
+    pub fn name_and_evidence(&self) -> (&'static str, &str) {
+        match self {
+            Pass(evidence) => ("pass", evidence),
+            Fail(evidence) => ("fail", evidence),
+            Skip(evidence) => ("skip", evidence),
+            Self::Warn(evidence) => ("warn", evidence),
+        }
+    }
 }
 
 type CheckFn = fn(&mut Probe<'_>) -> Result<CheckResult>;
 
 /// The ids are stable. Each check may use what those before it found.
-pub const CHECKS: [(&str, CheckFn); 11] = [
+pub const CHECKS: [(&str, CheckFn); 20] = [
     ("gossip", |probe| probe.gossip()),
     ("echo", |probe| Ok(probe.echo())),
     ("answer", |probe| probe.answer()),
     ("relay-request", |probe| Ok(probe.relay_request())),
     ("relay-response", |probe| Ok(probe.relay_response())),
+    ("fragmented-response", |probe| Ok(probe.fragmented_response())),
+    ("largest-response", |probe| Ok(probe.largest_response())),
     ("hop-limit", |probe| Ok(probe.hop_limit())),
     ("ignore-loop", |probe| Ok(probe.ignore_loop())),
     ("ignore-stranger", |probe| Ok(probe.ignore_stranger())),
     ("ignore-wrong-address", |probe| probe.ignore_wrong_address()),
     ("ignore-malformed", |probe| Ok(probe.ignore_malformed())),
+    ("ignore-unasked", |probe| Ok(probe.ignore_unasked())),
+    ("time-range", |probe| Ok(probe.time_range())),
+    ("duplicates", |probe| Ok(probe.duplicates())),
+    ("invalid-then-sound", |probe| Ok(probe.invalid_then_sound())),
+    ("clock-chains", |probe| Ok(probe.clock_chains())),
+    ("own-links", |probe| Ok(probe.own_links())),
+    ("own-timestamps", |probe| Ok(probe.own_timestamps())),
     ("alive", |probe| Ok(probe.alive())),
 ];
 
 pub struct Probe<'a> {
-    stage: Stage,
+    pub stage: Stage,
     patience: Duration,
     control: Option<&'a Path>,
     event: Option<Digest>,
@@ -62,6 +91,9 @@ pub struct Probe<'a> {
     /// An event of the node's that it has proven, and one of the far actor's that it has asked for.
     answered: Option<ReferenceBuf>,
     relayed: Option<ReferenceBuf>,
+    /// The sound chains that it has sent, and the size of the last response.
+    proofs: Vec<ChainBuf>,
+    response_size: usize,
 }
 
 /// The originator of a request or a response, by which each of the probe's requests is told apart.
@@ -91,6 +123,8 @@ impl<'a> Probe<'a> {
             linked: [false; 2],
             answered: None,
             relayed: None,
+            proofs: Vec::new(),
+            response_size: 0,
         }
     }
 
@@ -172,14 +206,23 @@ impl<'a> Probe<'a> {
 
     fn ask_for_proof(&mut self, event: &ReferenceBuf) -> CheckResult {
         let judged = self.ask(event, 0, |heard| match heard.datagram.message {
-            Message::Response(response) if heard.by == NEAR => {
-                Some(judge(heard.payload, &response, event))
-            }
+            Message::Response(response) if heard.by == NEAR => Some((
+                judge(heard.payload, &response, event),
+                response.chain.to_buf(),
+                heard.payload.len(),
+            )),
             _ => None,
         });
-        judged.unwrap_or_else(|| {
-            Fail(format!("no response for event {} came in {}", event.hash.view(), self.waited()))
-        })
+        let Some((result, chain, size)) = judged else {
+            return Fail(format!(
+                "no response for event {} came in {}",
+                event.hash.view(),
+                self.waited()
+            ));
+        };
+        self.proofs.extend(matches!(result, Pass(_)).then_some(chain));
+        self.response_size = size;
+        result
     }
 
     fn answer(&mut self) -> Result<CheckResult> {
@@ -236,121 +279,10 @@ impl<'a> Probe<'a> {
     }
 
     fn relay_response(&mut self) -> CheckResult {
-        self.relayed
-            .clone()
-            .map_or(Skip("no request was relayed".into()), |event| self.ask_for_proof(&event))
-    }
-
-    /// Sends what `spoil` makes of a sound request. Only the sound twin after it may get a reaction.
-    fn must_ignore(
-        &mut self,
-        what: &str,
-        event: Option<ReferenceBuf>,
-        twin_limit: u64,
-        spoil: impl FnOnce(&mut Self, RequestBuf),
-    ) -> CheckResult {
-        let Some(event) = event else {
-            return Skip("no sound request got a reaction to compare with".into());
+        let Some(event) = self.relayed.clone() else {
+            return Skip("no request was relayed".into());
         };
-        let request = self.request(&event);
-        let spoilt = Some(request.originator);
-        let mut reacted = false;
-        spoil(self, request);
-        let mut look = |heard: &Heard| (tag(heard) == spoilt).then(|| reacted = true);
-        self.stage.watch(GRACE, &mut look);
-        let twin = RequestBuf { hop_limit: twin_limit, ..self.request(&event) };
-        let twin_tag = Some(twin.originator);
-        self.stage.send(NEAR, &self.datagram(twin).encode());
-        let answered = self
-            .stage
-            .watch(self.patience, |heard| look(heard).or((tag(heard) == twin_tag).then_some(())));
-        match (reacted, answered) {
-            (true, _) => Fail(format!("the node acted on {what}")),
-            (false, None) => {
-                Fail(format!("after {what}, a sound request got no reaction in {}", self.waited()))
-            }
-            (false, Some(())) => {
-                Pass(format!("the node ignored {what}, and acted on a sound twin"))
-            }
-        }
-    }
-
-    fn any_event(&self) -> Option<ReferenceBuf> {
-        self.answered.clone().or(self.relayed.clone())
-    }
-
-    fn hop_limit(&mut self) -> CheckResult {
-        self.must_ignore("a request at its hop limit", self.relayed.clone(), 3, |probe, request| {
-            probe
-                .stage
-                .send(NEAR, &probe.datagram(RequestBuf { hop_limit: 2, ..request }).encode());
-        })
-    }
-
-    fn ignore_loop(&mut self) -> CheckResult {
-        self.must_ignore(
-            "a request that had passed it already",
-            self.relayed.clone(),
-            0,
-            |probe, mut request| {
-                request.path.splice(1..1, probe.node);
-                probe.stage.send(NEAR, &probe.datagram(request).encode());
-            },
-        )
-    }
-
-    fn ignore_stranger(&mut self) -> CheckResult {
-        self.must_ignore(
-            "a request whose sender is no neighbor",
-            self.any_event(),
-            0,
-            |probe, request| {
-                probe.stage.send(
-                    NEAR,
-                    &DatagramBuf { sender: request.originator, ..probe.datagram(request) }.encode(),
-                );
-            },
-        )
-    }
-
-    fn ignore_wrong_address(&mut self) -> Result<CheckResult> {
-        let elsewhere = UdpSocket::bind((self.stage.actors[NEAR].socket.local_addr()?.ip(), 0))?;
-        Ok(self.must_ignore(
-            "a neighbor's id from another port",
-            self.any_event(),
-            0,
-            |probe, request| {
-                let _ = elsewhere.send_to(&probe.datagram(request).encode(), probe.stage.target);
-            },
-        ))
-    }
-
-    fn ignore_malformed(&mut self) -> CheckResult {
-        self.must_ignore(
-            "truncated and mistyped datagrams",
-            self.any_event(),
-            0,
-            |probe, request| {
-                let path_bytes = request.path.len() * size_of::<NodeId>();
-                let sound = probe.datagram(request);
-                let planted = [Code::Truncated, Code::UnknownType]
-                    .map(|fault| plant(&[fault], sound.clone(), &Keyring::default()));
-                let mut endless_path = sound.encode();
-                endless_path
-                    .iter_mut()
-                    .rev()
-                    .skip(path_bytes)
-                    .take(4)
-                    .for_each(|byte| *byte = 0xff);
-                for payload in planted.into_iter().flatten().chain([
-                    endless_path,
-                    vec![Kind::Response as u8],
-                    Vec::new(),
-                ]) {
-                    probe.stage.send(NEAR, &payload);
-                }
-            },
-        )
+        self.ask_for_proof(&event)
     }
 
     fn alive(&mut self) -> CheckResult {

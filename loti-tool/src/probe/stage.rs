@@ -1,18 +1,32 @@
 //! The neighbors that the probe plays, each a real node, and all that the node under test sends them.
 
+use std::collections::VecDeque;
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use loti_core::identity::Identity;
+use loti_core::internal::flow::Flow;
 use loti_core::internal::loti::node::{Config, History, Node, Output};
-use loti_core::wire::{self, Datagram, Digest, NodeId};
+use loti_core::wire::{self, Datagram, Digest, Kind, NodeId, Timestamp};
 
+use crate::write::{CaptureWriter, Writer};
 use crate::{environment, udp};
 
 const TICK: Duration = Duration::from_millis(100);
 const SLICE: Duration = Duration::from_millis(10);
+
+const MOST_ANNOUNCEMENTS: usize = 1 << 16;
+
+/// A notification that the first actor got.
+pub struct Announcement {
+    pub chain: u64,
+    pub hash: Digest,
+    pub heard: Timestamp,
+    /// The chain of the actor's clock event that it gives back.
+    pub echoed_chain: Option<u64>,
+}
 
 pub struct Actor {
     pub identity: Identity,
@@ -34,7 +48,15 @@ pub struct Heard<'a> {
 pub struct Stage {
     pub actors: Vec<Actor>,
     pub target: SocketAddr,
-    arrivals: Receiver<(usize, SocketAddr, Vec<u8>)>,
+    arrivals: Receiver<(usize, SocketAddr, Timestamp, Vec<u8>)>,
+    /// The latest ones, oldest first.
+    pub announcements: VecDeque<Announcement>,
+    /// While this is set, the actors' responses go here, and not to the node.
+    pub held: Option<Vec<Vec<u8>>>,
+    /// It stops at its first error.
+    pub capture: Result<Option<CaptureWriter<Writer>>>,
+    /// How many the capture has.
+    pub frames: u64,
     /// The last datagram that had to be passed over, and why.
     pub oddity: Option<String>,
 }
@@ -48,11 +70,20 @@ impl Stage {
                 UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?;
             let sender = sender.clone();
             udp::receive_each(&socket, move |from, payload| {
-                sender.send((index, from, payload)).is_ok()
+                sender.send((index, from, environment::now(), payload)).is_ok()
             })?;
             actors.push(Actor { identity, socket, node: None });
         }
-        Ok(Self { actors, target, arrivals, oddity: None })
+        Ok(Self {
+            actors,
+            target,
+            arrivals,
+            oddity: None,
+            announcements: VecDeque::new(),
+            held: None,
+            capture: Ok(None),
+            frames: 0,
+        })
     }
 
     /// Starts the actors' clocks, signed or not as the node under test is.
@@ -73,13 +104,43 @@ impl Stage {
         Ok(())
     }
 
-    pub fn publish(&mut self, actor: usize, content: &str) -> Option<Digest> {
+    pub fn publish(&mut self, actor: usize, content: impl Into<Vec<u8>>) -> Option<Digest> {
         self.actors.get_mut(actor)?.node.as_mut()?.publish(environment::now(), content.into()).ok()
     }
 
-    pub fn send(&self, actor: usize, payload: &[u8]) {
+    pub fn send(&mut self, actor: usize, payload: &[u8]) {
+        let socket = &self.actors[actor].socket;
         // A datagram that cannot be sent shows as the reaction that does not come.
-        let _ = self.actors[actor].socket.send_to(payload, self.target);
+        if let Ok(src) = socket.send_to(payload, self.target).and_then(|_| socket.local_addr()) {
+            self.record(Flow { src, dst: self.target }, payload);
+        }
+    }
+
+    pub fn send_from(&mut self, socket: &UdpSocket, payload: &[u8]) {
+        if let Ok(src) = socket.send_to(payload, self.target).and_then(|_| socket.local_addr()) {
+            self.record(Flow { src, dst: self.target }, payload);
+        }
+    }
+
+    fn record(&mut self, flow: Flow, payload: &[u8]) {
+        let Ok(Some(capture)) = &mut self.capture else { return };
+        self.frames += 1;
+        if let Err(error) = capture.write(environment::now(), flow, payload, None) {
+            self.capture = Err(error);
+        }
+    }
+
+    fn run_actors(&mut self) {
+        for index in 0..self.actors.len() {
+            self.actors[index].node.iter_mut().for_each(|node| node.wake(environment::now()));
+            while let Some(output) = self.actors[index].node.as_mut().and_then(Node::poll) {
+                let Output::Send(_, payload) = output else { continue };
+                match &mut self.held {
+                    Some(held) if Kind::of(&payload) == Some(Kind::Response) => held.push(payload),
+                    _ => self.send(index, &payload),
+                }
+            }
+        }
     }
 
     /// Keeps the actors running until `look` finds something, or for `patience`.
@@ -90,16 +151,13 @@ impl Stage {
     ) -> Option<T> {
         let deadline = Instant::now() + patience;
         while Instant::now() < deadline {
-            for Actor { socket, node, .. } in &mut self.actors {
-                let Some(node) = node else { continue };
-                node.wake(environment::now());
-                while let Some(output) = node.poll() {
-                    if let Output::Send(to, payload) = output {
-                        let _ = socket.send_to(&payload, to);
-                    }
-                }
+            self.run_actors();
+            let Ok((by, from, heard, payload)) = self.arrivals.recv_timeout(SLICE) else {
+                continue;
+            };
+            if let Ok(dst) = self.actors[by].socket.local_addr() {
+                self.record(Flow { src: from, dst }, &payload);
             }
-            let Ok((by, from, payload)) = self.arrivals.recv_timeout(SLICE) else { continue };
             let datagram = match wire::parse(&payload) {
                 Ok(datagram) if from == self.target => datagram,
                 parsed => {
@@ -110,15 +168,22 @@ impl Stage {
                     continue;
                 }
             };
+            let mut node = self.actors[by].node.as_mut();
+            node.iter_mut().for_each(|node| node.receive(environment::now(), from, &payload));
             let mut echoes = false;
-            if let Some(node) = &mut self.actors[by].node {
-                node.receive(environment::now(), from, &payload);
-                if let wire::Message::Notification(tick) = datagram.message {
-                    echoes = tick
-                        .neighbor_hash
-                        .digest()
-                        .and_then(|hash| node.history().slot_of(hash))
-                        .is_some();
+            if let wire::Message::Notification(tick) = datagram.message {
+                let slot = node.and_then(|it| it.history().slot_of(tick.neighbor_hash.digest()?));
+                echoes = slot.is_some();
+                if let Some(hash) = tick.last_hash.digest().filter(|_| by == 0) {
+                    let echoed_chain = slot.map(|slot| slot.chain as u64);
+                    self.announcements
+                        .drain(..self.announcements.len().saturating_sub(MOST_ANNOUNCEMENTS));
+                    self.announcements.push_back(Announcement {
+                        chain: tick.chain,
+                        hash,
+                        heard,
+                        echoed_chain,
+                    });
                 }
             }
             if let Some(found) = look(&Heard { by, payload: &payload, datagram, echoes }) {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use loti_core::inspect::write_line;
+use loti_core::inspect::write_line_with;
 use loti_core::internal::fields::{FieldKind, Value};
 use loti_core::internal::ids::Names;
 use loti_core::internal::labels::{Labeller, Labels};
@@ -11,6 +11,7 @@ use loti_core::internal::text::Hex;
 use loti_core::internal::tree::{Item, Role, Tree};
 use loti_core::verify::{Finding, Verdict};
 
+use super::preimages;
 use crate::output::{
     BAD, BOLD, DERIVED, DIM, GOOD, Out, PLAIN, Painter, severity_style, verdict_style,
 };
@@ -34,18 +35,29 @@ pub struct Printer<'a> {
     names: &'a Names,
     labeller: Labeller,
     summary: String,
+    pub with_preimages: bool,
 }
 
 impl<'a> Printer<'a> {
     /// `inputs` names them, if there are several.
     pub fn new(style: PacketStyle, names: &'a Names, inputs: Vec<String>) -> Self {
-        Self { style, names, labeller: Labeller::new(inputs), summary: String::new() }
+        Self {
+            style,
+            names,
+            labeller: Labeller::new(inputs),
+            summary: String::new(),
+            with_preimages: false,
+        }
     }
 
     pub fn print(&mut self, inspected: &Inspected, out: &mut Out) {
         let labels = self.labeller.label(inspected.origin, &inspected.packet);
         if self.style == PacketStyle::Json {
-            return write_line(&mut out.buffer, inspected, &labels);
+            return write_line_with(&mut out.buffer, inspected, &labels, |line| {
+                if self.with_preimages {
+                    preimages::put(inspected, line);
+                }
+            });
         }
         self.summary.clear();
         if let codes @ [_, ..] = &codes(inspected.findings())[..] {
@@ -55,6 +67,9 @@ impl<'a> Printer<'a> {
         line(inspected.origin.frame, &labels, inspected.verdict(), &self.summary, out);
         if self.style != PacketStyle::Line {
             tree(inspected, self.names, self.style == PacketStyle::Bytes, out);
+        }
+        if self.with_preimages {
+            preimages::write(inspected, out);
         }
     }
 }

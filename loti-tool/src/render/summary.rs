@@ -46,6 +46,8 @@ pub struct Summary {
     pub answer: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corroboration: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<Value>,
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -5,7 +5,7 @@ use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, AsJson};
 use loti_core::internal::limits;
 use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{Analysis, Claim};
+use loti_core::internal::loti::analysis::{Analysis, Claim, Recurrences};
 use loti_core::internal::loti::bundle::Bundle;
 use loti_core::internal::loti::dissect::{Checked, Loti, timeline};
 use loti_core::internal::loti::evidence::{Answer, Audit};
@@ -42,6 +42,7 @@ pub struct Verify<'a> {
     audit: Option<Audit>,
     proofs: Vec<ProofRecords>,
     proof_records: usize,
+    recurrences: Recurrences,
     summary: Summary,
 }
 
@@ -77,7 +78,11 @@ impl Consumer for Verify<'_> {
         *self.summary.count_of(inspected.verdict()) += 1;
         for finding in inspected.findings() {
             self.summary.junk += u64::from(finding.code == Code::Junk);
-            self.finding(Some(origin), finding, out);
+            if self.recurrences.recurs(inspected, finding) && !self.json {
+                self.count(finding);
+            } else {
+                self.finding(Some(origin), finding, out);
+            }
         }
         if let Some((audit, loti)) = self.audit.as_mut().zip(loti) {
             audit.consider(&loti);
@@ -108,6 +113,7 @@ impl<'a> Verify<'a> {
             audit,
             proofs: Vec::new(),
             proof_records: 0,
+            recurrences: Recurrences::default(),
             summary: Summary::default(),
         }
     }
@@ -122,6 +128,7 @@ impl<'a> Verify<'a> {
         self.summary.unread_frames = reading.unread;
         self.summary.other_frames = reading.other;
         self.summary.unread_files = reading.unread_files;
+        self.sum_up_mistakes(out);
         self.corroborate(reading.analysis()?, out);
         self.answer_auditor(reading.analysis()?, out);
         let status = self.summary.status(reading, allow_unsigned);
@@ -164,13 +171,32 @@ impl<'a> Verify<'a> {
         }
     }
 
-    fn finding(&mut self, origin: Option<Origin>, finding: &Finding, out: &mut Out) {
+    fn sum_up_mistakes(&mut self, out: &mut Out) {
+        for (sender, hint, count) in self.recurrences.iter() {
+            if self.json {
+                self.summary
+                    .hints
+                    .push(json!({"sender": sender.to_string(), "hint": hint, "findings": count}));
+            } else if count > 1 {
+                let sender = self.pipeline.names.full(sender);
+                out.line(format_args!(
+                    "From {sender}: {hint} explains {count} findings, of which the first is shown"
+                ));
+            }
+        }
+    }
+
+    fn count(&mut self, finding: &Finding) {
         match finding.code.severity() {
             Severity::Error => self.summary.errors += 1,
             _ => self.summary.warnings += 1,
         }
         self.summary.unanswered += u64::from(finding.code == Code::Unanswered);
         self.summary.has_fatal |= self.fatal.contains(&finding.code);
+    }
+
+    fn finding(&mut self, origin: Option<Origin>, finding: &Finding, out: &mut Out) {
+        self.count(finding);
         let input = origin.and_then(|origin| self.inputs.get(origin.input as usize));
         let frame = origin.and_then(|origin| origin.frame);
         if self.json {

@@ -125,4 +125,7 @@ object!(AsJson<&Finding>, |AsJson(finding), object| {
         "message": finding.message,
         "offset": finding.span.as_ref().map(|span| span.start),
     );
+    if let Some(hint) = finding.hint {
+        put!(object, "hint": hint);
+    }
 });

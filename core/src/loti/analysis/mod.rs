@@ -18,6 +18,7 @@ mod health;
 mod hindsight;
 mod judge;
 mod lineage;
+mod mistakes;
 mod outcome;
 mod records;
 mod repeats;
@@ -32,6 +33,7 @@ pub use discovery::{Discovery, Hop, Reply};
 pub use export::{Export, Files, files_of};
 pub use health::{CAUSES, Health, Incident, Vitals};
 pub use hindsight::Hindsight;
+pub use mistakes::Recurrences;
 pub use outcome::{Cause, Ending, Outcome, Stop};
 pub use records::Corroboration;
 pub use sighting::Sighting;
@@ -95,6 +97,7 @@ impl Analysis {
         self.gossip.see(seen, datagram, &mut links);
         if let Some(datagram) = datagram {
             let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
+            links.findings.extend(mistakes::wrong_unit(seen, datagram));
             self.records.datagram(seen, datagram, receiver, &mut links);
         }
         if let Some(Kind::Request | Kind::Response) = Kind::of(seen.bytes) {

@@ -2,10 +2,15 @@
 
 mod fault;
 mod keyring;
+mod layout;
+mod mistake;
+mod mutate;
 mod seal;
 
 pub use fault::{FAULTS, PlantError, fork, kind_for, plant};
 pub use keyring::Keyring;
+pub use mistake::{MistakeError, make};
+pub use mutate::mutate;
 pub use seal::{Gaps, Unsealed, seal, shorten_signatures};
 
 use crate::base::random::Random;

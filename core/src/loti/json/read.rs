@@ -21,7 +21,7 @@ pub const SHAPES: &[Shape] = &[
     Shape {
         key: "loti",
         marks: &["type", "sender"],
-        derived: &["bounds", "discovery"],
+        derived: &["bounds", "discovery", "preimages"],
         encode: datagram,
         covered,
     },

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use sha2::{Digest as _, Sha256};
+
 use super::signature::{PreparedKey, check_plainly};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
@@ -11,7 +13,14 @@ use crate::loti::wire::{Digest, PublicKey, WireHash};
 const BUSY_AFTER: u8 = 4;
 
 /// All that a signature check depends on.
-type Signed = (PublicKey, Digest, [u8; 64]);
+type Signed = (PublicKey, Message, [u8; 64]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Message {
+    Hash(Digest),
+    /// Other bytes, by their SHA-256. A signature of them must never pass for one of that hash.
+    Bytes(Digest),
+}
 
 /// Remembers the outcome of signature checks. It never changes a verdict, and threads can share it.
 #[derive(Debug)]
@@ -34,7 +43,31 @@ impl Default for Cache {
 
 impl Cache {
     pub(super) fn holds(&self, key: &PublicKey, hash: WireHash, signature: &[u8; 64]) -> bool {
-        let claim = hash.digest().map(|digest| (*key, digest, *signature));
+        self.check(key, hash.0, hash.digest().map(Message::Hash), signature)
+    }
+
+    pub(super) fn holds_for_bytes(
+        &self,
+        key: &PublicKey,
+        bytes: &[u8],
+        signature: &[u8; 64],
+    ) -> bool {
+        self.check(
+            key,
+            bytes,
+            Some(Message::Bytes(Digest(Sha256::digest(bytes).into()))),
+            signature,
+        )
+    }
+
+    fn check(
+        &self,
+        key: &PublicKey,
+        bytes: &[u8],
+        name: Option<Message>,
+        signature: &[u8; 64],
+    ) -> bool {
+        let claim = name.map(|name| (*key, name, *signature));
         let prepared = {
             let mut memory = self.memory();
             if let Some(&outcome) = claim.as_ref().and_then(|claim| memory.outcomes.get(claim)) {
@@ -43,8 +76,8 @@ impl Cache {
             memory.count_use(key)
         };
         let outcome = prepared.map_or_else(
-            || check_plainly(key, hash.0, signature),
-            |key| key.check(hash.0, signature),
+            || check_plainly(key, bytes, signature),
+            |key| key.check(bytes, signature),
         );
         claim.into_iter().for_each(|claim| self.memory().outcomes.insert(claim, outcome));
         outcome

@@ -1,5 +1,6 @@
 //! The rules that make a chain sound.
 
+use super::mistake::Mistake;
 use super::records::{Anchor, RecordChecks};
 use super::report::ChainReport;
 use super::verifier::Verifier;
@@ -25,6 +26,7 @@ pub(super) fn check(
     if !verifier.checks {
         return ChainReport::unchecked(bounds.filter(|bounds| bounds.lower <= bounds.upper));
     }
+    let known = findings.len();
     let mut checks =
         RecordChecks::new(verifier, &records, Anchor { node: Some(clock), ..anchor }, findings);
     for (name, list, end) in [("lower", chain.lower, ends[0]), ("upper", chain.upper, ends[1])] {
@@ -54,5 +56,9 @@ pub(super) fn check(
             what,
         );
     }
-    checks.finish(true, bounds)
+    let report = checks.finish(true, bounds);
+    if findings[known..].iter().any(|finding| finding.code == Code::BrokenLink) {
+        Mistake::explain_order(chain, clock, &mut findings[known..]);
+    }
+    report
 }

@@ -23,6 +23,7 @@ mod cache;
 mod chain;
 mod doubt;
 mod keys;
+mod mistake;
 mod records;
 mod report;
 mod shape;
@@ -38,5 +39,6 @@ pub(crate) use doubt::{
     references_only_own, succession, takes_for_event,
 };
 pub use keys::Keys;
+pub use mistake::Mistake;
 pub use report::{ChainReport, Check, RecordReport, Report};
 pub use verifier::Verifier;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 
 use super::doubt::{self, Clocks, Doubt, Trace};
+use super::mistake::Mistake;
 use super::report::{ChainReport, Check, RecordReport};
 use super::verifier::Verifier;
 use crate::base::finding::{Code, Finding, Verdict, worst_verdict};
@@ -104,7 +105,15 @@ impl<'r> RecordChecks<'r> {
             return Check::Holds;
         }
         let what = format!("expected {computed}, which its fields give, found {}", record.hash);
-        self.fault(Code::HashMismatch, (Some(position), "hash"), record.hash_span(), what)
+        self.fault(Code::HashMismatch, (Some(position), "hash"), record.hash_span(), what);
+        self.explain_last(Mistake::in_hash(record))
+    }
+
+    fn explain_last(&mut self, mistake: Option<Mistake>) -> Check {
+        if let Some((mistake, finding)) = mistake.zip(self.findings.last_mut()) {
+            mistake.explain(finding);
+        }
+        Check::Fails
     }
 
     fn link(&mut self, position: Label, record: &Record, before: (Label, Record)) -> Check {
@@ -158,17 +167,24 @@ impl<'r> RecordChecks<'r> {
         let mut check = Check::Holds;
         let signer = key.fingerprint();
         let key_start = span.start + SIGNATURE;
+        let cache = self.verifier.cache;
+        let mut of_id = None;
         if signer != record.creator {
             let what = format!("expected the key of {}, found that of {signer}", record.creator);
-            check = self.fault(Code::WrongSigner, place, key_start..span.end, what);
+            self.fault(Code::WrongSigner, place, key_start..span.end, what);
+            of_id = Mistake::in_id(record, key, cache);
+            check = self.explain_last(of_id);
         }
-        if !self.verifier.cache.holds(&key, record.hash, signature) {
+        if !cache.holds(&key, record.hash, signature) {
             let what = format!(
                 "expected a signature of {} by {signer}, found {}…, which is not one",
                 record.hash,
                 Hex(&signature[..8]),
             );
-            check = self.fault(Code::BadSignature, place, span.start..key_start, what);
+            self.fault(Code::BadSignature, place, span.start..key_start, what);
+            let swapped = of_id.filter(|it| *it == Mistake::KeyFirst);
+            check =
+                self.explain_last(swapped.or_else(|| Mistake::in_signature(record, key, cache)));
         }
         check
     }

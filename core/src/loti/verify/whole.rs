@@ -1,6 +1,7 @@
 //! Checks a whole datagram or proof file.
 
 use super::chain;
+use super::mistake::Mistake;
 use super::records::Anchor;
 use super::report::{ChainReport, Report};
 use super::shape::{self, Oddities};
@@ -14,6 +15,14 @@ use crate::loti::wire::{self, Chain};
 impl Verifier<'_> {
     /// Checks one UDP payload. A response's reference node is its sender.
     pub fn datagram(&self, payload: &[u8]) -> Report {
+        let mut report = self.judge_datagram(payload);
+        if !report.findings.is_empty() {
+            Mistake::explain_encoding(payload, &mut report.findings);
+        }
+        report
+    }
+
+    fn judge_datagram(&self, payload: &[u8]) -> Report {
         let mut reader = Reader::new(payload, Oddities::default());
         let parsed = wire::parse::datagram(&mut reader);
         let mut findings = reader.observer.findings;

@@ -36,6 +36,6 @@ pub(crate) use owned::{put_array, put_blob};
 pub use parse::parse;
 pub use types::{Kind, Label, Position, Tick, TimeRange, WireHash};
 pub use view::{
-    Body, Chain, ClockEvents, Datagram, Message, Notification, Path, Record, Reference, References,
-    Request, Response,
+    Body, Chain, ClockEvents, Datagram, Hashed, Message, Notification, Path, Record, Reference,
+    References, Request, Response,
 };

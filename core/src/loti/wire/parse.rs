@@ -147,6 +147,11 @@ fn path<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Path<'a>> {
     elements.map(Path)
 }
 
+#[inline(always)]
+fn prefix<O: Observer>(input: &[u8]) -> IResult<&[u8], u32, ()> {
+    O::ODD_PREFIX.map_or_else(|| be_u32(input), |read| read(input).ok_or(nom::Err::Error(())))
+}
+
 /// A u32 count, then the elements.
 #[inline(always)]
 fn array<'a, O: Observer>(
@@ -159,7 +164,7 @@ fn array<'a, O: Observer>(
     let place = r.place;
     let start = r.offset();
     r.open(field);
-    let count = r.field(&f::COUNT, name, be_u32)? as usize;
+    let count = r.field(&f::COUNT, name, prefix::<O>)? as usize;
     let offset = r.offset();
     let bytes = r.rest();
     // A count that merely overshoots is left to fail at an element, which shows those before it.
@@ -177,13 +182,13 @@ fn array<'a, O: Observer>(
 
 /// A u32 length, then the bytes.
 #[inline(always)]
-pub(crate) fn blob<'a>(
-    r: &mut Reader<'a, impl Observer>,
+pub(crate) fn blob<'a, O: Observer>(
+    r: &mut Reader<'a, O>,
     length: &'static Field,
     field: &'static Field,
     name: &'static str,
 ) -> ParseResult<&'a [u8]> {
-    let length = r.field(length, name, be_u32)?;
+    let length = r.field(length, name, prefix::<O>)?;
     r.field(field, name, take(length))
 }
 

@@ -270,6 +270,18 @@ impl<'a> Record<'a> {
         hash_record(self.body, self.salt, self.references.iter())
     }
 
+    /// Hands on each field that the hash covers, in order, as it is hashed.
+    pub fn each_hashed(&self, take: impl FnMut(Hashed, &[u8])) {
+        each_hashed(self.body, self.salt, self.references.iter(), take);
+    }
+
+    /// The bytes whose SHA-256 `hash` should be.
+    pub fn preimage(&self) -> Vec<u8> {
+        let mut preimage = Vec::new();
+        self.each_hashed(|_, bytes| preimage.extend_from_slice(bytes));
+        preimage
+    }
+
     /// Where the record stands in the parsed bytes.
     pub fn span(&self) -> Range<usize> {
         self.offset..self.signature_span().end
@@ -296,24 +308,51 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Both of LOTI's hashes. Neither covers a length, a count, the creator or the signature.
+/// A field that a record's hash covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hashed {
+    /// An event's content.
+    Content,
+    /// A clock event's chain.
+    Chain,
+    /// A clock event's timestamp.
+    Timestamp,
+    /// The salt.
+    Salt,
+    /// The creator in the reference with this index.
+    Creator(usize),
+    /// The hash in the reference with this index.
+    Hash(usize),
+}
+
+/// What both of LOTI's hashes cover: no length, no count, and neither the creator nor the signature.
+#[inline(always)]
+fn each_hashed<'a>(
+    body: Body,
+    salt: Salt,
+    references: impl Iterator<Item = Reference<'a>>,
+    mut take: impl FnMut(Hashed, &[u8]),
+) {
+    match body {
+        Body::Content(content) => take(Hashed::Content, content),
+        Body::Tick(tick) => {
+            take(Hashed::Chain, &tick.chain.to_be_bytes());
+            take(Hashed::Timestamp, &tick.timestamp.0.to_be_bytes());
+        }
+    }
+    take(Hashed::Salt, &salt.0.to_be_bytes());
+    for (index, reference) in references.enumerate() {
+        take(Hashed::Creator(index), &reference.creator.0);
+        take(Hashed::Hash(index), reference.hash.0);
+    }
+}
+
 pub(super) fn hash_record<'a>(
     body: Body,
     salt: Salt,
     references: impl Iterator<Item = Reference<'a>>,
 ) -> Digest {
     let mut hasher = Sha256::new();
-    match body {
-        Body::Content(content) => hasher.update(content),
-        Body::Tick(tick) => {
-            hasher.update(tick.chain.to_be_bytes());
-            hasher.update(tick.timestamp.0.to_be_bytes());
-        }
-    }
-    hasher.update(salt.0.to_be_bytes());
-    for reference in references {
-        hasher.update(reference.creator.0);
-        hasher.update(reference.hash.0);
-    }
+    each_hashed(body, salt, references, |_, bytes| hasher.update(bytes));
     Digest(hasher.finalize().into())
 }

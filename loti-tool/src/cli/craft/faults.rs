@@ -1,8 +1,60 @@
 //! Which protocol can have which fault.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail};
+use loti_core::internal::loti::craft::FAULTS;
 use loti_core::internal::protocol::Protocol;
-use loti_core::verify::Code;
+use loti_core::verify::{Code, Mistake};
+
+use super::companions;
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Finding(Code),
+    Mistake(Mistake),
+}
+
+pub static ALL_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
+    let findings = [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat();
+    let mistakes = Mistake::ALL.iter().copied().map(Fault::Mistake);
+    findings.into_iter().map(Fault::Finding).chain(mistakes).collect()
+});
+
+impl Fault {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Finding(code) => code.name(),
+            Self::Mistake(mistake) => mistake.name(),
+        }
+    }
+}
+
+/// Any number of findings, or one mistake.
+#[derive(Default)]
+pub struct Faults {
+    pub codes: Vec<Code>,
+    pub mistake: Option<Mistake>,
+}
+
+impl Faults {
+    pub fn of(given: &[Fault]) -> Result<Self> {
+        let mut faults = Self::default();
+        for fault in given {
+            match *fault {
+                Fault::Finding(code) => faults.codes.push(code),
+                Fault::Mistake(mistake) if given.len() == 1 => faults.mistake = Some(mistake),
+                Fault::Mistake(mistake) => bail!("{} goes with no other fault", mistake.name()),
+            }
+        }
+        Ok(faults)
+    }
+
+    /// For a protocol that has no mistakes.
+    pub fn only_codes(&self) -> Result<&[Code]> {
+        self.mistake.map_or(Ok(&self.codes), |it| bail!("only LOTI has the fault {}", it.name()))
+    }
+}
 
 /// Fails unless every fault is one of `possible`.
 pub fn check_faults(faults: &[Code], possible: &[Code], protocol: &Protocol) -> Result<()> {

@@ -134,6 +134,12 @@ pub struct ResponseArgs {
     short_signatures: bool,
 }
 
+impl ResponseArgs {
+    pub fn of_two_hops() -> Self {
+        Self { hops: Some(2), ..Self::default() }
+    }
+}
+
 fn event_name(text: &str) -> Result<(Option<NodeId>, HashBuf)> {
     match text.split_once(':').filter(|(_, hash)| !hash.contains(':')) {
         Some((creator, hash)) => Ok((Some(creator.parse()?), values::hash(hash)?)),

@@ -5,18 +5,16 @@ mod faults;
 mod loti;
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use loti_core::internal::arrival::Arrival;
 use loti_core::internal::loti::PROTOCOL as LOTI;
-use loti_core::internal::loti::craft::{FAULTS, Keyring, kind_for, plant};
+use loti_core::internal::loti::craft::{FAULTS, Keyring, kind_for, make, plant};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::packet::Packet;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::random::Random;
 use loti_core::internal::{openmv, opennngp};
-use loti_core::verify::Code;
 use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
 
 use crate::environment::{self, SEEDED_TIME};
@@ -25,10 +23,7 @@ use crate::read::{Input, Merged, ReadOptions};
 use crate::values::one_of;
 use crate::write::{Addressing, Format, LEAST_MTU, PacketWriter, Target};
 use crate::{keys, output};
-use faults::check_faults;
-
-static ALL_FAULTS: LazyLock<Vec<Code>> =
-    LazyLock::new(|| [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat());
+use faults::{ALL_FAULTS, Fault, Faults, check_faults};
 
 /// Build a datagram, sound or broken in one chosen way
 #[derive(clap::Args)]
@@ -56,9 +51,9 @@ pub struct Args {
     #[arg(long, requires = "from_json")]
     rehash: bool,
 
-    /// Plant this finding
-    #[arg(long = "fault", global = true, value_name = "CODE", value_delimiter = ',', value_parser = one_of(&ALL_FAULTS, Code::name))]
-    faults: Vec<Code>,
+    /// Plant this finding, or make this known mistake
+    #[arg(long = "fault", global = true, value_name = "CODE", value_delimiter = ',', value_parser = one_of(&ALL_FAULTS, Fault::name))]
+    faults: Vec<Fault>,
 
     /// Give the same bytes on every run
     #[arg(long, global = true, value_name = "N")]
@@ -146,7 +141,7 @@ pub fn run(args: Args) -> Result<Status> {
     let mut writer =
         args.output.writer(&files.chain(json_input.clone()).collect::<Vec<_>>(), now)?;
     let mut maker = loti::Maker::new(&keys, random, now);
-    let faults = &args.faults[..];
+    let faults = &Faults::of(&args.faults)?;
     let loti = |datagram| Ok::<_, anyhow::Error>((&LOTI, plant_in_loti(faults, datagram, &keys)?));
     let (protocol, payload) = match (
         args.what.or_else(|| What::bearing(faults).filter(|_| json_input.is_none())),
@@ -159,8 +154,10 @@ pub fn run(args: Args) -> Result<Status> {
         (Some(What::Notification(fields)), _) => loti(maker.notification(fields))?,
         (Some(What::Request(fields)), _) => loti(maker.request(fields))?,
         (Some(What::Response(fields)), _) => loti(maker.response(fields)?)?,
-        (Some(What::Openmv(fields)), _) => (&openmv::PROTOCOL, fields.build(faults)?),
-        (Some(What::Opennngp(fields)), _) => (&opennngp::PROTOCOL, fields.build(faults)?),
+        (Some(What::Openmv(fields)), _) => (&openmv::PROTOCOL, fields.build(faults.only_codes()?)?),
+        (Some(What::Opennngp(fields)), _) => {
+            (&opennngp::PROTOCOL, fields.build(faults.only_codes()?)?)
+        }
         (None, None) => bail!(
             "say what to craft: notification, request, response, openmv, opennngp, --fault or --from-json"
         ),
@@ -179,7 +176,7 @@ fn from_json(
     input: Input,
     keys: &Keyring,
     rehash: bool,
-    faults: &[Code],
+    faults: &Faults,
     mut writer: PacketWriter,
 ) -> Result<Status> {
     let options = ReadOptions { sealer: Some(keys.sealer(rehash)), ..Default::default() };
@@ -194,7 +191,7 @@ fn from_json(
                 bail!("--from-json takes JSON. Pipe a capture through `decode --json` first")
             }
         };
-        if !faults.is_empty() {
+        if !faults.codes.is_empty() || faults.mistake.is_some() {
             packet.payload = replant(faults, protocol, &packet, keys)?.into();
         }
         writer.write(origin, protocol, &packet)?;
@@ -204,13 +201,17 @@ fn from_json(
     fault.map_or(Ok(Status::Done), Err)
 }
 
-fn plant_in_loti(faults: &[Code], datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
-    check_faults(faults, FAULTS, &LOTI)?;
-    Ok(plant(faults, datagram, keys)?)
+fn plant_in_loti(faults: &Faults, datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
+    if let Some(mistake) = faults.mistake {
+        return make(mistake, datagram, keys)
+            .with_context(|| format!("cannot plant {}", mistake.name()));
+    }
+    check_faults(&faults.codes, FAULTS, &LOTI)?;
+    Ok(plant(&faults.codes, datagram, keys)?)
 }
 
 fn replant(
-    faults: &[Code],
+    faults: &Faults,
     protocol: &Protocol,
     packet: &Packet,
     keys: &Keyring,
@@ -222,10 +223,10 @@ fn replant(
             plant_in_loti(faults, wire::parse(bytes).context(MALFORMED)?.to_buf(), keys)
         }
         _ if *protocol == openmv::PROTOCOL => {
-            companions::OpenMvArgs::of(bytes).context(MALFORMED)?.build(faults)
+            companions::OpenMvArgs::of(bytes).context(MALFORMED)?.build(faults.only_codes()?)
         }
         _ if *protocol == opennngp::PROTOCOL => {
-            companions::OpenNngpArgs::of(bytes).context(MALFORMED)?.build(faults)
+            companions::OpenNngpArgs::of(bytes).context(MALFORMED)?.build(faults.only_codes()?)
         }
         _ => bail!("no fault can be planted in {}", protocol.short_title),
     }
@@ -233,8 +234,10 @@ fn replant(
 
 impl What {
     /// The simplest thing that can have these faults.
-    fn bearing(faults: &[Code]) -> Option<Self> {
-        if companions::OPENMV_FAULTS.contains(faults.first()?) {
+    fn bearing(Faults { codes: faults, mistake }: &Faults) -> Option<Self> {
+        if mistake.is_some() {
+            return Some(Self::Response(loti::ResponseArgs::of_two_hops()));
+        } else if companions::OPENMV_FAULTS.contains(faults.first()?) {
             return Some(Self::Openmv(companions::OpenMvArgs::sample()));
         } else if companions::OPENNNGP_FAULTS.contains(faults.first()?) {
             return Some(Self::Opennngp(companions::OpenNngpArgs::sample()));

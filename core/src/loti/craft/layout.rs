@@ -1,0 +1,26 @@
+//! Where the fields of a datagram stand.
+
+use std::ops::Range;
+
+use crate::base::fields::{Field, FieldKind, Value};
+use crate::base::reader::{Observer, Place, Reader};
+use crate::loti::wire::parse;
+
+pub(super) struct Extent {
+    pub span: Range<usize>,
+    /// It is a length or a count.
+    pub is_prefix: bool,
+}
+
+impl Observer for Vec<Extent> {
+    fn field(&mut self, field: &'static Field, _: &Place, span: Range<usize>, _: Value) {
+        self.push(Extent { span, is_prefix: field.kind == FieldKind::Prefix });
+    }
+}
+
+/// In order, as far as the payload parses.
+pub(super) fn extents(payload: &[u8]) -> Vec<Extent> {
+    let mut reader = Reader::new(payload, Vec::new());
+    let _ = parse::datagram(&mut reader);
+    reader.observer
+}
