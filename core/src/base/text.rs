@@ -33,11 +33,8 @@ impl Display for Brief<'_> {
 impl Brief<'_> {
     /// The same without a formatter, for the line that makes up most of any output.
     pub(crate) fn push_to(&self, line: &mut String) {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble & 0xf)]);
         match self.0.first_chunk::<4>() {
-            Some(start) => {
-                start.iter().for_each(|byte| line.extend([digit(byte >> 4), digit(*byte)]))
-            }
+            Some(start) => line.push_str(const_hex::Buffer::<4>::new().format(start)),
             None => line.push_str(&self.to_string()),
         }
     }

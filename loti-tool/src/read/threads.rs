@@ -16,7 +16,7 @@ use crate::interrupt;
 
 /// Large enough to make the hand-over between threads cheap, small enough to stay in cache.
 const BATCH_BYTES: usize = 256 << 10;
-const BATCH_STEPS: usize = 1024;
+const BATCH_STEPS: usize = 384;
 /// More would wait for the reader, and each has batches in memory.
 const MOST_WORKERS: usize = 8;
 
