@@ -77,19 +77,19 @@ pub fn node(bytes: &[u8]) {
         rest.split_off(..rest.len().min(u16::from_be_bytes([high, low]).into())).unwrap().to_vec()
     });
     // Whatever it heard, it can still be backed up and restored.
-    start(TESTED, routing).restore(second(9), &nodes[1].snapshot()).unwrap();
+    start(TESTED, routing).restore(second(9), &nodes[1].snapshot(), true).unwrap();
 }
 
 pub fn snapshot(bytes: &[u8]) {
     let mut node = start(TESTED, Routing::Static);
     node.wake(second(0));
     let before = node.snapshot();
-    if node.restore(second(1), bytes).is_err() {
+    if node.restore(second(1), bytes, true).is_err() {
         return assert_eq!(node.snapshot(), before);
     }
     node.wake(second(600));
     for event in node.history().events().iter().map(|event| event.name()).collect::<Vec<_>>() {
         node.ask(second(600), Question::Chain(event), TimeRange::ANY);
     }
-    start(TESTED, Routing::Static).restore(second(601), &node.snapshot()).unwrap();
+    start(TESTED, Routing::Static).restore(second(601), &node.snapshot(), true).unwrap();
 }

@@ -10,7 +10,8 @@ use redb::backends::InMemoryBackend;
 use redb::{Database, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
 
 pub const MAGIC: &[u8] = b"redb";
-pub const FORMAT: u64 = 1;
+/// Format 2 adds the key `links`, and gaps in a chain before its unpruned clock events.
+pub const FORMAT: u64 = 2;
 pub const META: TableDefinition<&str, &[u8]> = TableDefinition::new("loti-meta");
 /// By chain and serial, or by [`EVENTS`] and index. The values are the records' wire bytes.
 pub const RECORDS: TableDefinition<(u8, u64), &[u8]> = TableDefinition::new("loti-records");
@@ -35,6 +36,8 @@ pub struct Stored {
     /// `None` if the node was killed as it made the file.
     pub node: Option<NodeId>,
     pub entries: Vec<(Entry, Vec<u8>)>,
+    /// Peers and routes, one on each line.
+    pub links: String,
 }
 
 impl Stored {
@@ -60,8 +63,8 @@ impl Stored {
         };
         let format = value("format")?.try_into().map_or(0, u64::from_be_bytes);
         ensure!(
-            format == FORMAT,
-            "it has format version {format}, and this loti-tool reads {FORMAT}"
+            (1..=FORMAT).contains(&format),
+            "it has format version {format}, and this loti-tool reads up to {FORMAT}"
         );
         let node = Some(NodeId(value("node")?.try_into().unwrap_or_default()));
         let mut entries = Vec::new();
@@ -76,7 +79,10 @@ impl Stored {
             };
             entries.push((entry, bytes.value().to_vec()));
         }
-        Ok(Self { node, entries })
+        let links = String::from_utf8(
+            meta.get("links")?.map(|it| it.value().to_vec()).unwrap_or_default(),
+        )?;
+        Ok(Self { node, entries, links })
     }
 
     pub fn snapshot(&self) -> Vec<u8> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use loti_core::wire::{HashBuf, NodeId, Timestamp, WireHash, parse_hex};
+use loti_core::internal::loti::node::Route;
+use loti_core::wire::{HashBuf, NodeId, TimeRange, Timestamp, WireHash, parse_hex};
 
 use crate::read::Moment;
 use crate::udp;
@@ -45,6 +46,19 @@ pub fn seconds(text: &str) -> Result<Duration> {
 /// An address, with or without brackets.
 pub fn ip(text: &str) -> Result<IpAddr> {
     text.trim_matches(['[', ']']).parse().ok().context("expected an IP address without a port")
+}
+
+pub fn route(text: &str) -> Result<(NodeId, Route)> {
+    let (ends, valid) = match text.split_once('@') {
+        None => (text, TimeRange::ANY),
+        Some((ends, times)) => {
+            let (lo, hi) = times.split_once("..").context("expected LO..HI after the @")?;
+            let time = |text: &str, open| if text.is_empty() { Ok(open) } else { text.parse() };
+            (ends, TimeRange { lo: time(lo, TimeRange::ANY.lo)?, hi: time(hi, TimeRange::ANY.hi)? })
+        }
+    };
+    let (destination, next_hop) = ends.split_once(':').context("expected DEST:NEXTHOP")?;
+    Ok((destination.parse()?, Route { next_hop: next_hop.parse()?, valid }))
 }
 
 pub fn peer(text: &str) -> Result<(NodeId, SocketAddr)> {

@@ -13,6 +13,7 @@ mod layers;
 mod limits;
 mod manual;
 mod node;
+mod node_upkeep;
 mod openmv;
 mod opennngp;
 mod pasted;

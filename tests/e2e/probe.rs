@@ -55,6 +55,7 @@ fn a_sound_node_passes_every_check() {
             "30",
         ]);
         assert_eq!(results(&ran.exits(0).tells("--peer"), "pass"), CHECKS);
+        assert_eq!(node.ask(&["status"])["peers"], "0");
     }
 }
 

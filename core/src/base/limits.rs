@@ -56,6 +56,7 @@ limits! {
     STREAM_BYTES 4 << 20, "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
     NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
+    FORWARDS 57_344, "forwarded requests that a node remembers" "responses to older ones are dropped";
     QUERIES 1024, "open discoveries of a node" "further ones are refused";
     CONTROL_CLIENTS 256, "connections to the control socket" "further ones are refused";
     CONTROL_LINE 256 << 10, "bytes in a control request" "the request is refused";

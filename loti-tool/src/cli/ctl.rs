@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{self, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use loti_core::internal::json;
@@ -11,9 +12,9 @@ use serde_json::{Map, Value};
 
 use crate::daemon::control::{self, Fields, Refusal};
 use crate::exit::Status;
-use crate::files;
 use crate::output::{self, Out};
 use crate::write::Target;
+use crate::{files, values};
 
 /// Send one command to a running node: this one, or lotid
 #[derive(clap::Args)]
@@ -23,7 +24,8 @@ Commands:
   publish TEXT...                 event EVENT              event-find TEXT...
   bounds EVENT [LO HI]            chain EVENT [LO HI]      order EVENT EVENT [LO HI]
   prove bounds|chain EVENT        prove order EVENT EVENT  peer-add ID:IP:PORT
-  db-backup PATH                  db-restore PATH
+  db-backup PATH                  db-restore PATH          peer-rm ID
+  route-add DEST:NEXTHOP          route-rm DEST[:NEXTHOP]  route-ls
 
 An EVENT is `last`, a hash of the node's own or its start, or CREATOR:HASH.
 On a refusal the exit status is the node's code: 2 usage, 4 not found, 6 aborted or invalid.
@@ -33,10 +35,10 @@ Examples:
   loti-tool ctl --control a.sock prove bounds last -o idea.loti")]
 pub struct Args {
     /// The node's control socket
-    #[arg(long, value_name = "SOCKET", env = "LOTI_CONTROL")]
+    #[arg(long, value_name = "SOCKET", env = "LOTI_CONTROL", default_value = "loti.sock")]
     control: PathBuf,
 
-    /// With `publish`: publish this file's exact bytes
+    /// With `publish`: publish this file's exact bytes; - is standard input
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
 
@@ -48,6 +50,14 @@ pub struct Args {
     #[arg(short, long, alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
 
+    /// With `db-restore`: give up the events that the snapshot lacks
+    #[arg(long)]
+    force: bool,
+
+    /// How many seconds to wait for the reply [default: 120]
+    #[arg(long, value_name = "S", value_parser = values::positive)]
+    timeout: Option<f64>,
+
     /// Write one JSON object; a key that can repeat has an array
     #[arg(long)]
     json: bool,
@@ -56,13 +66,44 @@ pub struct Args {
     words: Vec<String>,
 }
 
-pub fn run(args: Args) -> Result<Status> {
+/// Turns the spellings of the reference's client into the protocol's.
+fn respell(Args { words, output, .. }: &mut Args) {
+    match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["stop"] => words[0] = "quit".into(),
+        ["event", "show", _] => drop(words.remove(1)),
+        ["event", "find", _, ..] | ["peer" | "route" | "db", _, ..] => {
+            let second = words.remove(1);
+            words[0] += &format!("-{second}");
+        }
+        _ => {}
+    }
+    if words == &["db-backup"] {
+        words.extend(output.take().map(|path| path.display().to_string()));
+    }
+}
+
+/// What `lotid` would make of a request that only this daemon reads rightly.
+fn misreading(verb: &str, line: &str) -> Option<&'static str> {
+    match verb {
+        _ if line.starts_with("publish-hex") && verb == "publish" => {
+            Some("takes only words with single spaces. Publish a hash with --digest-of")
+        }
+        "db-backup" | "db-restore" if line.split_ascii_whitespace().count() > 2 => {
+            Some("would cut the path at its first space. Give a whole path that has none")
+        }
+        _ => None,
+    }
+}
+
+pub fn run(mut args: Args) -> Result<Status> {
+    respell(&mut args);
     let verb = &args.words[0][..];
     let rest = args.words[1..].join(" ");
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
     let target =
         args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;
-    let line = match (verb, &args.file) {
+    ensure!(!args.force || verb == "db-restore", "--force goes with `db-restore`");
+    let mut line = match (verb, &args.file) {
         _ if let Some(file) = &args.digest_of => {
             ensure!(
                 verb == "publish" && rest.is_empty(),
@@ -71,7 +112,13 @@ pub fn run(args: Args) -> Result<Status> {
             format!("publish {}", files::digest_of(file)?)
         }
         ("publish", Some(file)) if rest.is_empty() => {
-            format!("publish-hex 0x{}", Hex(&files::read_at_most(file, MAX_DATAGRAM)?))
+            format!(
+                "publish-hex 0x{}",
+                Hex(&files::read_at_most(
+                    if file == "-" { "/dev/stdin".as_ref() } else { file },
+                    MAX_DATAGRAM
+                )?)
+            )
         }
         (_, Some(_)) => bail!("--file goes with `publish`, in place of text"),
         // The node splits a line into words, which would change such text.
@@ -85,15 +132,27 @@ pub fn run(args: Args) -> Result<Status> {
         _ => args.words.join(" "),
     };
     ensure!(!line.contains('\n'), "a command is one line");
-    let mut fields =
-        match control::call(&args.control, &line).map_err(anyhow::Error::downcast::<Refusal>) {
-            Ok(fields) => fields,
-            Err(Err(error)) => return Err(error),
-            Err(Ok(refusal)) => {
-                output::error(refusal.message.replace(char::is_control, " "));
-                return Ok(Status::Refused(refusal.code));
-            }
-        };
+    let timeout = args.timeout.map_or(control::USUAL_TIMEOUT, Duration::from_secs_f64);
+    let is_lotid = || {
+        let status = control::call_within(&args.control, "status", timeout);
+        status.map(|status| control::value(&status, "clockStep").is_err())
+    };
+    if let Some(misreading) = misreading(verb, &line) {
+        ensure!(!is_lotid()?, "this node is lotid or an older loti-tool, and lotid {misreading}");
+    }
+    if args.force && !is_lotid()? {
+        line = line.replacen("db-restore", "db-restore-force", 1);
+    }
+    let mut fields = match control::call_within(&args.control, &line, timeout)
+        .map_err(anyhow::Error::downcast::<Refusal>)
+    {
+        Ok(fields) => fields,
+        Err(Err(error)) => return Err(error),
+        Err(Ok(refusal)) => {
+            output::error(refusal.message.replace(char::is_control, " "));
+            return Ok(Status::Refused(refusal.code));
+        }
+    };
     if let Some(target) = target {
         target.write_whole(&parse_hex(control::value(&fields, "proof")?)?)?;
         fields.retain(|(key, _)| key != "proof" && !target.is_stdout());
@@ -127,7 +186,8 @@ fn as_json(verb: &str, fields: Fields) -> Map<String, Value> {
     let repeating: &[&str] = match verb {
         "events" => &["event"],
         "event-find" => &["event", "content"],
-        "peer-ls" => &["peer"],
+        "peer-ls" => &["peer", "lastHeard", "hearsUs"],
+        "route-ls" => &["route"],
         "chain" => &["lower", "upper"],
         _ => &[],
     };

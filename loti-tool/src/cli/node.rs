@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use loti_core::identity::Identity;
 use loti_core::internal::loti::node::{Config, Flood, History, Node, Route, Routing};
-use loti_core::wire::{NodeId, TimeRange};
+use loti_core::wire::NodeId;
 
 use crate::daemon::{Daemon, Store};
 use crate::exit::Status;
@@ -46,12 +46,16 @@ pub struct Args {
     peers: Vec<(NodeId, SocketAddr)>,
 
     /// The neighbor that leads to a node. DEST:NEXTHOP@LO..HI holds only for events in that time
-    #[arg(long = "route", value_name = "DEST:NEXTHOP", value_parser = route)]
+    #[arg(long = "route", value_name = "DEST:NEXTHOP", value_parser = values::route)]
     routes: Vec<(NodeId, Route)>,
 
     /// Keep the node's records in this file [default: in memory]
     #[arg(long, value_name = "PATH")]
     store: Option<PathBuf>,
+
+    /// Start from this snapshot, before anything is signed. The store must be new
+    #[arg(long, value_name = "SNAPSHOT")]
+    restore: Option<PathBuf>,
 
     /// Take commands on this Unix socket
     #[arg(long, value_name = "SOCKET")]
@@ -141,24 +145,16 @@ impl BehaviourArgs {
     }
 }
 
-fn route(text: &str) -> Result<(NodeId, Route)> {
-    let (ends, valid) = match text.split_once('@') {
-        None => (text, TimeRange::ANY),
-        Some((ends, times)) => {
-            let (lo, hi) = times.split_once("..").context("expected LO..HI after the @")?;
-            let time = |text: &str, open| if text.is_empty() { Ok(open) } else { text.parse() };
-            (ends, TimeRange { lo: time(lo, TimeRange::ANY.lo)?, hi: time(hi, TimeRange::ANY.hi)? })
-        }
-    };
-    let (destination, next_hop) = ends.split_once(':').context("expected DEST:NEXTHOP")?;
-    Ok((destination.parse()?, Route { next_hop: next_hop.parse()?, valid }))
-}
-
 pub fn run(args: Args) -> Result<Status> {
     let config = args.behaviour.config()?;
     let identity = match (&args.key, args.id) {
         (Some(path), _) if path.exists() => keys::read_own_key(path)?,
         (Some(path), _) => {
+            ensure!(
+                args.restore.is_none(),
+                "there is no {}, and a snapshot needs its own key",
+                path.display()
+            );
             let identity = keys::make_key(path)?;
             output::note(format_args!(
                 "there was no {}, so this is a new node with a new key",
@@ -178,8 +174,11 @@ pub fn run(args: Args) -> Result<Status> {
         opened.map_or((None, History::default()), |(store, history)| (Some(store), history));
     let udp = Udp::bind(args.bind, args.port)
         .with_context(|| format!("cannot listen on UDP port {}", args.port))?;
-    let mut node = Node::new(identity, config, history, environment::random()?, Default::default());
-    args.routes.iter().for_each(|(destination, route)| node.add_route(*destination, *route));
+    ensure!(
+        args.restore.is_none() || history.tick_count() == 0,
+        "the store has records already, so --restore would fork its clock. Leave the option out, or give a new --store"
+    );
+    let node = Node::new(identity, config, history, environment::random()?, Default::default());
 
     let precious: Vec<_> = args.key.iter().chain(&args.store).cloned().collect();
     let inputs: Vec<_> = precious.iter().cloned().map(Input::File).collect();
@@ -187,10 +186,10 @@ pub fn run(args: Args) -> Result<Status> {
         args.capture.as_deref().map(|path| Target::new(Some(path), true, &inputs)).transpose()?;
     let own_files = precious.into_iter().chain(args.capture).chain(args.control.clone()).collect();
     let mut daemon = Daemon::new(node, udp, store, own_files, args.verbose);
-    args.peers
-        .iter()
-        .try_for_each(|(id, address)| daemon.add_peer(*id, *address))
-        .context("--peer")?;
+    daemon.set_links(&args.peers, &args.routes)?;
+    if let Some(path) = &args.restore {
+        daemon.restore(environment::now(), path, false)?;
+    }
     daemon.run(args.control.as_deref(), || {
         capture.map(|target| target.open_capture(None)).transpose()
     })?;

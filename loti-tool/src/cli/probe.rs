@@ -1,13 +1,13 @@
 //! `probe`
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use loti_core::identity::Identity;
 use loti_core::internal::json;
-use loti_core::wire::Digest;
+use loti_core::wire::{Digest, NodeId};
 use serde_json::json;
 
 use super::send::resolve;
@@ -18,7 +18,7 @@ use crate::probe::{CHECKS, CheckResult, Probe, Stage};
 use crate::read::Input;
 use crate::render::junit;
 use crate::write::Target;
-use crate::{environment, keys, udp, values};
+use crate::{environment, interrupt, keys, udp, values};
 
 /// Where the two neighbors are, if nothing says otherwise.
 const PORTS: [u16; 2] = [17001, 17002];
@@ -82,6 +82,21 @@ pub struct Args {
     json: bool,
 }
 
+/// The neighbors that the probe has added, which it removes as it ends.
+struct Guests<'a>(Vec<(&'a Path, NodeId)>);
+
+impl Drop for Guests<'_> {
+    fn drop(&mut self) {
+        for (path, id) in &self.0 {
+            if let Err(error) =
+                control::call_within(path, &format!("peer-rm {id}"), Duration::from_secs(5))
+            {
+                output::warning(format_args!("the node keeps the neighbor {id}: {error:#}"));
+            }
+        }
+    }
+}
+
 impl Args {
     fn cast(&self, target: SocketAddr) -> Result<Vec<(Identity, SocketAddr)>> {
         ensure!(
@@ -124,7 +139,8 @@ impl Args {
     }
 
     /// Tells the user, and the node where it can, who the neighbors are.
-    fn introduce(&self, stage: &Stage) -> Result<()> {
+    fn introduce(&self, stage: &Stage) -> Result<Guests<'_>> {
+        let mut guests = Guests(Vec::new());
         let mut flags = String::new();
         for (index, actor) in stage.actors.iter().enumerate() {
             let id = actor.identity.id;
@@ -137,10 +153,11 @@ impl Args {
                 .any(|(_, peer)| peer.contains(&id.to_string()));
             if !(is_known && self.from.get(index) == Some(&address)) {
                 control::call(path, &format!("peer-add {id}:{address}"))?;
+                guests.0.extend((!is_known).then_some((&**path, id)));
             }
         }
         output::note(format_args!("the node needs{flags}"));
-        Ok(())
+        Ok(guests)
     }
 }
 
@@ -159,13 +176,17 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let (junit, capture) = (args.target(&args.junit)?, args.target(&args.capture)?);
     let mut stage = Stage::new(target, cast)?;
-    args.introduce(&stage)?;
+    interrupt::catch()?;
+    let _guests = args.introduce(&stage)?;
     stage.capture = Ok(capture.as_ref().map(|it| it.open_capture(None)).transpose()?);
     let mut random = environment::random()?;
     let seed = args.seed.unwrap_or(random.below(1 << 32) as u64);
     let mut probe = Probe::new(stage, args.timeout, args.control.as_deref(), args.event, random);
     let mut results = Vec::new();
     let mut make = |id: &'static str, check: &dyn Fn(&mut Probe) -> Result<CheckResult>| {
+        if interrupt::asked() {
+            return Ok(());
+        }
         let (began, first) = (Instant::now(), probe.stage.frames + 1);
         // A node that has died still gets its report.
         let mut result =
@@ -195,7 +216,11 @@ pub fn run(args: Args) -> Result<Status> {
         let unwise = if warned > 0 { format!(", {warned} unwise") } else { String::new() };
         out.line(format_args!("{passed} passed, {failed} failed, {skipped} skipped{unwise}"));
     }
-    out.flush().map(|()| if failed > 0 { Status::Failed } else { Status::Done })
+    out.flush().map(|()| match failed {
+        0 if interrupt::asked() => Status::Interrupted,
+        0 => Status::Done,
+        _ => Status::Failed,
+    })
 }
 
 fn print(id: &str, result: &CheckResult, as_json: bool, out: &mut Out) {

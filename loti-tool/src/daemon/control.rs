@@ -11,12 +11,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use crossbeam_channel::{Sender, bounded};
+use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use loti_core::internal::limits;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 /// How long a client may take to send its line, or to take its reply.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How often a waiting client is looked after, and a failed `accept` tried again.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub type Fields = Vec<(String, String)>;
 
@@ -67,14 +72,20 @@ impl Server {
         let connections = Arc::new(());
         let counter = Arc::downgrade(&connections);
         thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
+            for stream in listener.incoming() {
+                // Out of file descriptors, it fails at once until one is closed.
+                let Ok(mut stream) = stream else {
+                    thread::sleep(PAUSE);
+                    continue;
+                };
                 let Some(ticket) = counter.upgrade() else { return };
                 if Arc::strong_count(&ticket) > limits::CONTROL_CLIENTS.most + 1 {
                     write_reply(&mut stream, &Err(Refusal::new(ABORTED, limits::CONTROL_CLIENTS)));
                     continue;
                 }
                 let deliver = deliver.clone();
-                thread::spawn(move || {
+                // With no thread to spare, the connection just closes.
+                let _ = thread::Builder::new().spawn(move || {
                     serve(stream, deliver);
                     drop(ticket);
                 });
@@ -126,12 +137,24 @@ fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
     if line.len() > most {
         return write_reply(&mut stream, &Err(Refusal::new(USAGE, limits::CONTROL_LINE)));
     }
+    if !line.ends_with(b"\n") {
+        let cut = Refusal::new(USAGE, "the request ended before its newline, and was discarded");
+        return write_reply(&mut stream, &Err(cut));
+    }
     let (reply, replied) = bounded(1);
     deliver(Call { line, reply });
-    write_reply(
-        &mut stream,
-        &replied.recv().unwrap_or_else(|_| Err(Refusal::new(ABORTED, "the node is stopping"))),
-    );
+    let reply = loop {
+        match replied.recv_timeout(PAUSE) {
+            Ok(reply) => break reply,
+            Err(RecvTimeoutError::Disconnected) => {
+                break Err(Refusal::new(ABORTED, "the node is stopping"));
+            }
+            // An empty write fails only if the client has gone, not if it has merely stopped sending.
+            Err(RecvTimeoutError::Timeout) if stream.write(&[]).is_err() => return,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+    };
+    write_reply(&mut stream, &reply);
 }
 
 fn write_reply(stream: &mut UnixStream, reply: &ControlReply) {
@@ -148,13 +171,28 @@ fn write_reply(stream: &mut UnixStream, reply: &ControlReply) {
 
 /// Asks the node behind `path`. Its refusal comes as an error that is a [`Refusal`].
 pub fn call(path: &Path, line: &str) -> Result<Fields> {
+    call_within(path, line, USUAL_TIMEOUT)
+}
+
+pub fn call_within(path: &Path, line: &str, timeout: Duration) -> Result<Fields> {
     let mut stream = UnixStream::connect(path)
         .with_context(|| format!("no node answers at {}", path.display()))?;
+    stream.set_read_timeout(Some(timeout)).and(stream.set_write_timeout(Some(timeout)))?;
     // A node that hangs up early may have said why, so the reply decides.
     let _ = stream.write_all(format!("{line}\n").as_bytes());
     let mut lines = BufReader::new(stream).lines();
     let status = lines.next().unwrap_or(Err(ErrorKind::UnexpectedEof.into()));
-    let status = status.context("the node closed the connection without a reply")?;
+    let status = status.map_err(|error| {
+        let what = match error.kind() {
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => {
+                format!("the node gave no reply in {timeout:?}")
+            }
+            _ => "the node closed the connection without a reply".into(),
+        };
+        let risk =
+            ". The event may have been published: look with `event-find` before you try again";
+        anyhow!("{what}{}", if line.starts_with("publish") { risk } else { "" })
+    })?;
     if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
         let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
         return Err(Refusal::new(

@@ -1,6 +1,9 @@
 //! Drives a node with real time, UDP, a store and a control socket.
 
 pub mod control;
+mod links;
+mod log;
+mod recording;
 mod requests;
 mod run;
 mod store;
@@ -8,32 +11,34 @@ mod telling;
 
 pub use store::Store;
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
 use crossbeam_channel::Sender;
 use loti_core::internal::loti::node::{Node, QueryId};
-use loti_core::wire::NodeId;
 
 use crate::udp::Udp;
-use crate::write::{CaptureWriter, Writer};
 use control::ControlReply;
+use recording::Recording;
 use telling::Telling;
 
 pub struct Daemon {
     node: Node,
     udp: Udp,
     store: Option<Store>,
-    capture: Option<CaptureWriter<Writer>>,
+    capture: Option<Recording>,
     /// The files that no backup may replace.
     own_files: Vec<PathBuf>,
     verbose: bool,
     waiting: BTreeMap<QueryId, (Sender<ControlReply>, Telling)>,
     /// Held until what they speak of is on disk.
     replies: Vec<(Sender<ControlReply>, ControlReply)>,
+    /// Content that waits for its turn.
+    unpublished: VecDeque<(Sender<ControlReply>, Vec<u8>)>,
+    /// The stored lines of the peers and routes that came from flags.
+    by_flag: BTreeSet<String>,
+    troubles: log::Troubles,
     must_commit: bool,
     stopping: bool,
     last_warning: Option<Instant>,
@@ -47,32 +52,21 @@ impl Daemon {
         own_files: Vec<PathBuf>,
         verbose: bool,
     ) -> Self {
-        let (waiting, replies) = Default::default();
-        let must_commit = false;
-        let stopping = false;
-        let capture = None;
-        let last_warning = None;
         Self {
             node,
             udp,
             store,
-            capture,
             own_files,
             verbose,
-            waiting,
-            replies,
-            must_commit,
-            stopping,
-            last_warning,
+            capture: None,
+            waiting: BTreeMap::new(),
+            replies: Vec::new(),
+            must_commit: false,
+            stopping: false,
+            last_warning: None,
+            unpublished: VecDeque::new(),
+            by_flag: BTreeSet::new(),
+            troubles: log::Troubles::default(),
         }
-    }
-
-    pub fn add_peer(&mut self, id: NodeId, address: SocketAddr) -> Result<()> {
-        ensure!(
-            self.udp.can_reach(address),
-            "{address} cannot be reached from {}; change --bind",
-            self.udp.address
-        );
-        Ok(self.node.add_neighbor(id, address)?)
     }
 }

@@ -7,20 +7,22 @@ use std::path::Path;
 
 use loti_core::internal::hex::Prefix;
 use loti_core::internal::limits;
-use loti_core::internal::loti::node::{CHAINS, Question};
-use loti_core::internal::text::Escaped;
+use loti_core::internal::loti::node::{CHAINS, GUARANTEED_CONTENT, Question};
+use loti_core::internal::text::{Count, Date, Escaped, Span};
 use loti_core::wire::{RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
 
-use super::Daemon;
 use super::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal, USAGE, fields};
+use super::links::route_text;
 use super::telling::{Telling, id, printable};
-use crate::{files, output, values};
+use super::{Daemon, log};
+use crate::{files, values};
 
 const FORK_WARNING: &str = "the node had ticked since this backup, so its clock chains now fork. \
                             Whoever sees clock events from both histories can prove that";
 
 pub enum Handled {
     Now(Fields),
+    Publish(Vec<u8>),
     Discover(Question, TimeRange, Telling),
 }
 
@@ -51,13 +53,16 @@ impl Daemon {
                 "events": history.events().len(),
                 "clockEvents": history.tick_count(),
                 "peers": node.neighbors().len(),
+                "clockStep": node.last_step().map_or("none".into(), |(time, by)| {
+                    format!("{} {}, to {}", Span(by.saturating_abs()), if by < 0 { "back" } else { "ahead" }, Date::millis(time))
+                }),
             },
             ["key"] => fields! {
                 "node": id(node.id()),
                 "publicKey": node.identity().public_key().map_or("(unsigned)".into(), |key| key.to_string()),
             },
-            ["publish", _, ..] => self.publish(now, text)?,
-            ["publish-hex", hex] => self.publish(now, parse_hex(hex).map_err(usage)?)?,
+            ["publish", _, ..] => return Ok(Handled::Publish(text)),
+            ["publish-hex", hex] => return parse_hex(hex).map(Handled::Publish).map_err(usage),
             ["events"] => history
                 .events()
                 .iter()
@@ -78,16 +83,28 @@ impl Daemon {
                     .events()
                     .iter()
                     .filter(|event| memchr::memmem::find(event.content(), &text).is_some());
-                found.flat_map(|event| fields! {"event": event.hash.view(), "content": printable(event.content())}).collect()
+                let told = |event: &RecordBuf| fields! {"event": event.hash.view(), "content": printable(event.content())};
+                let found =
+                    Some(found.flat_map(told).collect::<Fields>()).filter(|it| !it.is_empty());
+                found.ok_or(Refusal::new(NOT_FOUND, "no event has that text"))?
             }
-            ["peer-add", peer] => {
-                let (peer_id, address) = values::peer(peer).map_err(usage)?;
-                self.add_peer(peer_id, address).map_err(usage)?;
-                fields! {"peer": peer}
+            [verb @ ("peer-add" | "peer-rm" | "route-add" | "route-rm"), what] => {
+                self.change_link(verb, what)?
             }
             ["peer-ls"] => node
                 .neighbors()
-                .flat_map(|(peer, address)| fields! {"peer": format!("{} {address}", id(peer))})
+                .flat_map(|(peer, address)| {
+                    let (heard, hears_us) = node.hearing(peer).unzip();
+                    fields! {
+                        "peer": format!("{} {address}", id(peer)),
+                        "lastHeard": heard.map_or("never".into(), |time| time.to_string()),
+                        "hearsUs": hears_us.map_or("unknown", |it| if it { "yes" } else { "no" }),
+                    }
+                })
+                .collect(),
+            ["route-ls"] => node
+                .routes()
+                .flat_map(|(to, route)| fields! {"route": route_text(to, route)})
                 .collect(),
             ["save"] => {
                 self.must_commit = true;
@@ -108,7 +125,9 @@ impl Daemon {
                 fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()}
             }
             ["db-backup", _, ..] => self.back_up(path)?,
-            ["db-restore", _, ..] => self.restore(now, path)?,
+            [verb @ ("db-restore" | "db-restore-force"), _, ..] => {
+                self.restore(now, path, verb != "db-restore")?
+            }
             ["quit" | "exit"] => {
                 self.stopping = true;
                 fields! {"status": "stopping"}
@@ -127,10 +146,43 @@ impl Daemon {
         self.store.as_ref().map_or("(in-memory)".into(), |store| store.path.display().to_string())
     }
 
-    fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> ControlReply {
-        Ok(
-            fields! {"event": self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?},
-        )
+    fn change_link(&mut self, verb: &str, what: &str) -> ControlReply {
+        let was_there = match verb {
+            "peer-add" => values::peer(what)
+                .and_then(|(id, address)| self.add_peer(id, address))
+                .map(|()| true),
+            "route-add" => {
+                values::route(what).map(|(to, route)| self.node.add_route(to, route)).map(|()| true)
+            }
+            _ => {
+                let (first, rest) =
+                    what.split_once(':').map_or((what, None), |(it, rest)| (it, Some(rest)));
+                let first = first.parse().map_err(usage)?;
+                Ok(match verb {
+                    "peer-rm" => self.node.remove_neighbor(first),
+                    _ => self
+                        .node
+                        .remove_routes(first, rest.map(str::parse).transpose().map_err(usage)?),
+                })
+            }
+        };
+        let kind = verb.split('-').next().unwrap_or(verb);
+        if !was_there.map_err(usage)? {
+            return Err(Refusal::new(NOT_FOUND, format_args!("no such {kind}")));
+        }
+        self.store_links();
+        Ok(vec![(kind.into(), what.into())])
+    }
+
+    pub(super) fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> ControlReply {
+        let size = Count(content.len(), "byte");
+        let event = self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?;
+        log::note(format_args!("published event {event}, of {size}"));
+        let mut reply = fields! {"event": event};
+        if size.0 > GUARANTEED_CONTENT {
+            reply.extend(fields! {"warning": format!("with more than {GUARANTEED_CONTENT} bytes, a proof may not reach distant nodes. Publish a hash too")});
+        }
+        Ok(reply)
     }
 
     /// `last`, a hash or the start of one, or that behind this node's id.
@@ -198,10 +250,11 @@ impl Daemon {
         }
         files::replace_file(path, &self.node.snapshot())
             .map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
+        log::note(format_args!("saved a backup as {}", Escaped(&path.to_string_lossy())));
         Ok([fields! {"backup": path.display()}, self.counts()].concat())
     }
 
-    fn restore(&mut self, now: Timestamp, path: &Path) -> ControlReply {
+    pub fn restore(&mut self, now: Timestamp, path: &Path, force: bool) -> ControlReply {
         if !path.is_file() {
             return Err(Refusal::new(
                 NOT_FOUND,
@@ -216,10 +269,12 @@ impl Daemon {
         };
         let bytes = files::read_at_most(path, limits::SNAPSHOT_BYTES.most)
             .map_err(|error| refused(format!("{error:#}")))?;
-        let forks = self.node.restore(now, &bytes).map_err(|why| refused(why.to_string()))?;
+        let forks =
+            self.node.restore(now, &bytes, force).map_err(|why| refused(why.to_string()))?;
+        self.store_links();
         let mut reply = [fields! {"restored": path.display()}, self.counts()].concat();
         if forks {
-            output::warning(FORK_WARNING);
+            log::warning(FORK_WARNING);
             reply.extend(fields! {"warning": FORK_WARNING});
         }
         Ok(reply)

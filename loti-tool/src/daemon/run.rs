@@ -7,12 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use crossbeam_channel::bounded;
 use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::node::Output;
+use loti_core::internal::loti::node::{LEAST_STEP, Output};
+use loti_core::internal::text::Span;
 use loti_core::wire::Timestamp;
 
-use super::Daemon;
 use super::control::{ABORTED, Call, Refusal, Server};
+use super::recording::Recording;
 use super::requests::Handled;
+use super::{Daemon, log};
 use crate::write::{CaptureWriter, Writer};
 use crate::{environment, interrupt, output, udp};
 
@@ -24,6 +26,12 @@ const QUEUE: usize = 256;
 
 /// Neighbors can cause warnings, so they come at most this often.
 const WARNING_PAUSE: Duration = Duration::from_secs(1);
+
+/// The host's clock, held against the monotonic one.
+struct Watch {
+    began: Instant,
+    last: (Instant, Timestamp),
+}
 
 enum Incoming {
     Datagram(SocketAddr, Vec<u8>),
@@ -42,7 +50,7 @@ impl Daemon {
         let calls = sender.clone();
         let deliver = move |call| drop(calls.send(Incoming::Call(call)));
         let server = control.map(|path| Server::start(path, deliver)).transpose()?;
-        self.capture = open_capture()?;
+        self.capture = open_capture()?.map(Recording::start);
         udp::receive_each(self.udp.socket(), move |from, payload| {
             sender.send(Incoming::Datagram(from, payload)).is_ok()
         })?;
@@ -51,24 +59,66 @@ impl Daemon {
             self.node.id(),
             self.udp.address
         ));
+        let mut watch = Watch { began: Instant::now(), last: (Instant::now(), environment::now()) };
         while !self.stopping && !interrupt::asked() {
-            self.node.wake(environment::now());
+            let now = self.read_clock(&mut watch);
+            self.node.wake(now);
+            while self.node.next_publication() <= now
+                && let Some((reply, content)) = self.unpublished.pop_front()
+            {
+                let outcome = self.publish(now, content);
+                self.replies.push((reply, outcome));
+            }
             self.carry_out()?;
-            let pause =
-                Duration::from_nanos(self.node.next_wake().since(environment::now()).max(0) as u64);
+            self.watch_neighbors(now, &watch);
+            let publication = (!self.unpublished.is_empty()).then(|| self.node.next_publication());
+            let due = publication.into_iter().fold(self.node.next_wake(), Timestamp::min);
+            let pause = Duration::from_nanos(due.since(environment::now()).max(0) as u64);
             // Taking all that has arrived lets one write to disk serve many.
             let first = arrivals.recv_timeout(pause.min(SLICE)).ok();
-            first
-                .into_iter()
-                .chain(arrivals.try_iter().take(QUEUE))
-                .for_each(|arrival| self.take(environment::now(), arrival));
+            for arrival in first.into_iter().chain(arrivals.try_iter().take(QUEUE)) {
+                let now = self.read_clock(&mut watch);
+                self.take(now, arrival);
+            }
         }
         self.must_commit = true;
         self.carry_out()?;
+        self.capture.take().into_iter().for_each(Recording::finish);
+        log::note("the node has stopped");
         // The store and the port are free by the time that the socket file is gone.
         drop((self, arrivals));
         drop(server);
         Ok(())
+    }
+
+    fn read_clock(&mut self, watch: &mut Watch) -> Timestamp {
+        let (instant, now) = (Instant::now(), environment::now());
+        // A pause between the two readings would look like a step.
+        if instant.elapsed() < SLICE {
+            let (then, was) = std::mem::replace(&mut watch.last, (instant, now));
+            let step = now.since(was).saturating_sub((instant - then).as_nanos() as i64);
+            if step.saturating_abs() > LEAST_STEP {
+                self.node.note_step(now, step);
+            }
+        }
+        now
+    }
+
+    fn watch_neighbors(&mut self, now: Timestamp, watch: &Watch) {
+        let silence = self.node.config().silence();
+        if watch.began.elapsed().as_nanos() < silence as u128 {
+            return;
+        }
+        for (id, address) in self.node.neighbors() {
+            let cause = match self.node.hearing(id).filter(|(heard, _)| now.since(*heard) < silence)
+            {
+                None => Some(format!("nothing was heard from it in the last {}", Span(silence))),
+                Some((_, hears_us)) => {
+                    (!hears_us).then(|| "it does not hear this node; check its --peer".into())
+                }
+            };
+            self.troubles.update(format_args!("the link with {id} at {address} is down"), cause);
+        }
     }
 
     fn take(&mut self, now: Timestamp, arrival: Incoming) {
@@ -81,6 +131,7 @@ impl Daemon {
                 Ok(Handled::Discover(question, range, telling)) => {
                     self.waiting.insert(self.node.ask(now, question, range), (reply, telling));
                 }
+                Ok(Handled::Publish(content)) => self.unpublished.push_back((reply, content)),
                 Ok(Handled::Now(fields)) => self.replies.push((reply, Ok(fields))),
                 Err(refusal) => self.replies.push((reply, Err(refusal))),
             },
@@ -105,10 +156,15 @@ impl Daemon {
         }
         for output in outputs {
             match output {
-                Output::Send(to, payload) => match self.udp.send(to, &payload) {
-                    Ok(()) => self.record(to, &payload, true),
-                    Err(error) => self.warn(format!("cannot send to {to}: {error}")),
-                },
+                Output::Send(to, payload) => {
+                    let error = self.udp.send(to, &payload).err();
+                    if error.is_none() {
+                        self.record(to, &payload, true);
+                    }
+                    self.troubles.update(format_args!("cannot send to {to}"), error);
+                }
+                Output::Note(text) => log::note(text),
+                Output::Alarm(text) => log::warning(text),
                 Output::Answered(query, outcome) => {
                     let Some((reply, telling)) = self.waiting.remove(&query) else { continue };
                     let aborted =
@@ -118,13 +174,10 @@ impl Daemon {
                 }
                 Output::Warning(text) => self.warn(text),
                 Output::Ignored(from, why) if self.verbose => {
-                    output::note(format_args!("ignored a datagram from {from}: {why}"))
+                    log::note(format_args!("ignored a datagram from {from}: {why}"))
                 }
                 _ => {}
             }
-        }
-        if let Some(Err(error)) = self.capture.as_mut().map(CaptureWriter::flush) {
-            self.stop_recording(&error);
         }
         // A client that has left wants no reply.
         self.replies.drain(..).for_each(|(client, reply)| drop(client.send(reply)));
@@ -134,25 +187,17 @@ impl Daemon {
     fn record(&mut self, peer: SocketAddr, payload: &[u8], outgoing: bool) {
         let Some(capture) = &mut self.capture else { return };
         let flow = Flow { src: peer, dst: self.udp.address_toward(peer) };
-        if let Err(error) = capture.write(
-            environment::now(),
-            if outgoing { flow.reversed() } else { flow },
-            payload,
-            None,
-        ) {
-            self.stop_recording(&error);
-        }
-    }
-
-    fn stop_recording(&mut self, error: &anyhow::Error) {
-        output::warning(format_args!("the node goes on, but cannot record any more: {error:#}"));
-        self.capture = None;
+        let flow = if outgoing { flow.reversed() } else { flow };
+        let cause = capture
+            .overflows_with(environment::now(), flow, payload)
+            .then_some("its reader is too slow");
+        self.troubles.update("datagrams are left out of the capture", cause);
     }
 
     fn warn(&mut self, text: String) {
         if self.verbose || self.last_warning.is_none_or(|then| then.elapsed() > WARNING_PAUSE) {
             self.last_warning = Some(Instant::now());
-            output::warning(text);
+            log::warning(text);
         }
     }
 }

@@ -14,14 +14,16 @@ use redb::{Database, DatabaseError, ReadOnlyDatabase};
 use crate::stored::{self, EVENTS, FORMAT, META, RECORDS, Stored};
 
 const IN_USE: &str = "another node has it open";
-const LMDB_ADVICE: &str = "it is lotid's own LMDB store. Run `db-backup FILE` on lotid, start this \
-                           node with a new --store, and run `db-restore FILE` on it";
+const LMDB_ADVICE: &str = "it is lotid's own LMDB store. Run `db-backup FILE` on lotid, and start \
+    this node with a new --store and --restore FILE";
 
 pub struct Store {
     pub path: PathBuf,
     database: Database,
     changed: BTreeSet<Entry>,
     anew: bool,
+    /// Peers and routes, as the next commit writes them.
+    pub links: String,
 }
 
 impl Store {
@@ -41,8 +43,8 @@ impl Store {
             .mode(0o600)
             .open(path)?;
         ensure!(file.metadata()?.is_file(), "it is not a plain file");
-        let history =
-            if file.metadata()?.len() == 0 { History::default() } else { inspect(path, owner)? };
+        let (history, links) =
+            if file.metadata()?.len() == 0 { Default::default() } else { inspect(path, owner)? };
         let database = Database::builder().set_cache_size(16 << 20).create(path).map_err(
             |error| match error {
                 DatabaseError::DatabaseAlreadyOpen => anyhow!(IN_USE),
@@ -56,7 +58,10 @@ impl Store {
         meta.insert("node", &owner.0[..])?;
         drop((meta, writing.open_table(RECORDS)?));
         writing.commit()?;
-        Ok((Self { path: path.into(), database, changed: BTreeSet::new(), anew: false }, history))
+        Ok((
+            Self { path: path.into(), database, changed: BTreeSet::new(), anew: false, links },
+            history,
+        ))
     }
 
     pub fn mark(&mut self, entry: Entry) {
@@ -93,24 +98,25 @@ impl Store {
             };
         }
         drop(records);
+        writing.open_table(META)?.insert("links", self.links.as_bytes())?;
         Ok(writing.commit()?)
     }
 }
 
-fn inspect(path: &Path, owner: NodeId) -> Result<History> {
+fn inspect(path: &Path, owner: NodeId) -> Result<(History, String)> {
     let bytes = fs::read(path)?;
     ensure!(!stored::is_lmdb(&bytes), LMDB_ADVICE);
     ensure!(
         !bytes.starts_with(SNAPSHOT_MAGIC),
-        "it is a snapshot. Give a new --store, and run `db-restore` on the node"
+        "it is a snapshot. Give a new --store, and this file to --restore"
     );
     ensure!(bytes.starts_with(stored::MAGIC), "it is not a store of loti-tool");
     let is_in_use =
         || Ok(matches!(ReadOnlyDatabase::open(path), Err(DatabaseError::DatabaseAlreadyOpen)));
     ensure!(!stored::guarded(is_in_use)?, IN_USE);
-    let Stored { node, entries } = Stored::read(&bytes)?;
+    let Stored { node, entries, links } = Stored::read(&bytes)?;
     if let Some(node) = node {
         ensure!(node == owner, "it belongs to node {node}, and this node is {owner}");
     }
-    Ok(History::from_entries(owner, entries)?)
+    Ok((History::from_entries(owner, entries)?, links))
 }

@@ -66,7 +66,7 @@ impl Probe<'_> {
         };
         let (mut random, end) = (Random::from_seed(seed), Instant::now() + length);
         let mut sent = 0;
-        while Instant::now() < end {
+        while Instant::now() < end && !crate::interrupt::asked() {
             let mut batch = Vec::new();
             while batch.len() < if event.is_some() { BETWEEN_TICKS } else { UNPACED }
                 && Instant::now() < end

@@ -3,6 +3,10 @@
 use super::routing::Routing;
 use crate::base::time::Timestamp;
 
+pub(super) const NOT_STARTED: Timestamp = Timestamp(i64::MIN);
+/// Through a smaller step back the timestamps stand still, which keeps the chains across it valid.
+pub const LEAST_STEP: i64 = Timestamp::SECOND / 4;
+
 /// Times are in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
@@ -22,6 +26,11 @@ impl Config {
         keep: 4096,
         routing: Routing::Static,
     };
+
+    /// How long a neighbor may say nothing before that is a trouble.
+    pub fn silence(&self) -> i64 {
+        self.interval.max(Timestamp::SECOND).saturating_mul(5)
+    }
 
     pub(super) fn first_resend(&self) -> i64 {
         self.longest_resend().min(Timestamp::SECOND / 2) / 2

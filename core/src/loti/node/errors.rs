@@ -50,6 +50,8 @@ pub enum LoadError {
     BrokenChain(usize, HashBuf),
     #[error("it is damaged: event {0} is missing")]
     MissingEvent(usize),
+    #[error("it lacks {} of this node, which would be lost. `loti-tool ctl --force` restores it anyway", Count(*.0, "event"))]
+    LosesEvents(usize),
 }
 
 /// Why a node cannot do its part of a proof.
@@ -94,6 +96,10 @@ pub enum Dropped {
     NoRoute(NodeId),
     #[error("the response is for {0}, and has no path left")]
     ForAnother(NodeId),
+    #[error("no request that this node has forwarded lately awaits this response")]
+    Unasked,
+    #[error("the response is unsound ({}: {})", .0.code, .0.message)]
+    Unsound(Finding),
     #[error("cannot prove event {} to {}: {}", .0.view(), .1, .2)]
     Stuck(HashBuf, NodeId, Stuck),
     #[error("a datagram of {0} bytes for {1}: UDP carries at most {MAX_DATAGRAM}")]

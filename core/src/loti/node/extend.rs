@@ -2,6 +2,7 @@
 
 use super::errors::Stuck;
 use super::history::{History, OwnTick, Slot};
+use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{ChainBuf, MAX_DATAGRAM, NodeId, RecordBuf};
 
 /// Encloses `chain` in the clock of `own`, far enough out that `next_hop` can do the same.
@@ -25,12 +26,18 @@ pub(super) fn enclose(
         walk(history, slot, -1, next_hop, references, Stuck::NoLinkBefore)
     })?;
 
-    let after = history.referencing(&chain.upper.last().unwrap_or(&chain.event).name());
+    let last = chain.upper.last().unwrap_or(&chain.event).name();
+    let ways = (0..CHAINS).filter_map(|chain| history.way_up(&last, chain));
+    let after = ways
+        .filter_map(|mut way| Some((way.pop()?, way)))
+        .filter(|(top, _)| history.get(*top).is_some());
     let is_linked = |tick: &OwnTick, node| tick.back_links.iter().any(|link| link.creator == node);
     // A link that is missing here will come. To take a coarser chain for it would make every later
     // hop wait for a tick of that chain.
-    let upper = finest(after, Stuck::NoUpper, false, |slot| {
-        walk(history, slot, 1, next_hop, is_linked, Stuck::NoLinkAfter)
+    let upper = finest(after, Stuck::NoUpper, false, |(top, way)| {
+        let covers =
+            way.into_iter().filter_map(|slot| Some(history.get_or_cover(slot)?.record.clone()));
+        Ok(covers.chain(walk(history, top, 1, next_hop, is_linked, Stuck::NoLinkAfter)?).collect())
     })?;
 
     chain.lower.splice(0..0, lower.into_iter().rev());
@@ -39,11 +46,11 @@ pub(super) fn enclose(
 }
 
 /// The first attempt that works. Past a missing link it goes on only if `coarser_may_link`.
-fn finest(
-    slots: Vec<Slot>,
+fn finest<Start>(
+    slots: impl IntoIterator<Item = Start>,
     if_none: Stuck,
     coarser_may_link: bool,
-    attempt: impl Fn(Slot) -> Result<Vec<RecordBuf>, Stuck>,
+    attempt: impl Fn(Start) -> Result<Vec<RecordBuf>, Stuck>,
 ) -> Result<Vec<RecordBuf>, Stuck> {
     let mut first_failure = None;
     for slot in slots {
@@ -75,8 +82,8 @@ fn walk(
         if next_hop.is_none_or(|node| reaches(tick, node)) {
             return Ok(records.into_iter().cloned().collect());
         }
-        // Half, to leave room for the other end and for later hops.
-        if size > MAX_DATAGRAM / 2 {
+        // To leave room for the other end and for later hops.
+        if size > MAX_DATAGRAM * 3 / 4 {
             return Err(Stuck::TooLarge);
         }
         slot.serial = slot.serial.wrapping_add_signed(step);

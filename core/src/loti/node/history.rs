@@ -1,6 +1,6 @@
 //! A node's own records: its events, and the clock events that each chain still keeps.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
 
@@ -8,8 +8,8 @@ use super::errors::LoadError;
 use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{Digest, NodeId, RecordBuf, ReferenceBuf, Timestamp};
 
-/// With this many events waiting, a chain ticks early: a clock event that referenced thousands
-/// would fit in no response.
+/// A clock event that referenced thousands would fit in no response. So with this many waiting the
+/// finest chain ticks early, and past it a coarser one references finer ticks in their place.
 pub(super) const MOST_EVENTS_PER_TICK: usize = 128;
 
 /// One of the node's clock events.
@@ -31,6 +31,10 @@ pub struct Slot {
 struct ClockChain {
     ticks: VecDeque<OwnTick>,
     first_serial: u64,
+    /// How many of `ticks` came early. They do not count toward the chain's reach.
+    early: usize,
+    /// Older ones that outlast pruning, since a coarser tick reaches its events through them.
+    covers: BTreeMap<u64, OwnTick>,
     /// The earliest clock event that references each record, its own predecessors aside.
     referencing: HashMap<(NodeId, Digest), u64>,
 }
@@ -45,6 +49,17 @@ pub struct History {
 
 fn key(reference: &ReferenceBuf) -> Option<(NodeId, Digest)> {
     Some((reference.creator, reference.hash.view().digest()?))
+}
+
+impl OwnTick {
+    /// Its references to its creator's events and finer ticks.
+    fn carried(&self) -> impl Iterator<Item = &ReferenceBuf> {
+        self.record.references.iter().skip(1).filter(|it| it.creator == self.record.creator)
+    }
+
+    fn is_early(&self) -> bool {
+        self.carried().count() >= MOST_EVENTS_PER_TICK
+    }
 }
 
 impl History {
@@ -76,6 +91,11 @@ impl History {
             match history.tip(chain) {
                 None => history.chains[chain].first_serial = first_serial,
                 Some(tip) if tick.record.references.first() == Some(&tip.name()) => {}
+                Some(_) if history.chains[chain].ticks.iter().all(|it| history.may_cover(it)) => {
+                    while history.retire(chain, true).is_some() {}
+                    let next = &mut history.chains[chain].first_serial;
+                    *next = first_serial.max(*next + 1);
+                }
                 Some(tip) => {
                     return Err(LoadError::BrokenChain(chain, tip.hash.clone()));
                 }
@@ -83,6 +103,12 @@ impl History {
             history.add_tick(chain, tick);
         }
         Ok(history)
+    }
+
+    /// Only such ticks come before a gap. A chain's first tick has no predecessor to skip.
+    fn may_cover(&self, tick: &OwnTick) -> bool {
+        let first = tick.record.references.first().and_then(key);
+        tick.carried().next().is_some() || first.is_some_and(|(_, hash)| self.event(hash).is_some())
     }
 
     pub fn events(&self) -> &[RecordBuf] {
@@ -101,7 +127,7 @@ impl History {
     /// The events published since the chain's last tick: those that reference its tip.
     pub fn awaiting_tick(&self, chain: usize) -> &[RecordBuf] {
         let Some(tip) = self.tip(chain).map(RecordBuf::name) else {
-            return &self.events[self.events.len().saturating_sub(MOST_EVENTS_PER_TICK)..];
+            return &self.events;
         };
         let count =
             self.events.iter().rev().take_while(|event| event.references.contains(&tip)).count();
@@ -111,12 +137,14 @@ impl History {
     /// Every clock event, chain by chain and oldest first.
     pub fn ticks(&self) -> impl Iterator<Item = (Slot, &OwnTick)> {
         self.chains.iter().enumerate().flat_map(|(chain, kept)| {
-            (kept.first_serial..).map(move |serial| Slot { chain, serial }).zip(&kept.ticks)
+            let covers = kept.covers.iter().map(|(serial, tick)| (*serial, tick));
+            let all = covers.chain((kept.first_serial..).zip(&kept.ticks));
+            all.map(move |(serial, tick)| (Slot { chain, serial }, tick))
         })
     }
 
     pub fn tick_count(&self) -> usize {
-        self.chains.iter().map(|chain| chain.ticks.len()).sum()
+        self.chains.iter().map(|chain| chain.ticks.len() + chain.covers.len()).sum()
     }
 
     pub fn tip(&self, chain: usize) -> Option<&RecordBuf> {
@@ -128,26 +156,49 @@ impl History {
         chain.ticks.get(usize::try_from(slot.serial.checked_sub(chain.first_serial)?).ok()?)
     }
 
+    /// The same, or a tick that has outlasted pruning.
+    pub fn get_or_cover(&self, slot: Slot) -> Option<&OwnTick> {
+        self.get(slot).or_else(|| self.chains[slot.chain].covers.get(&slot.serial))
+    }
+
     pub fn slot_of(&self, hash: Digest) -> Option<Slot> {
         self.slots.get(&hash).copied()
     }
 
-    /// The earliest clock event of each chain that references `record`, finest chain first.
-    pub fn referencing(&self, record: &ReferenceBuf) -> Vec<Slot> {
-        let find = |(chain, kept): (usize, &ClockChain)| {
-            Some(Slot { chain, serial: *kept.referencing.get(&key(record)?)? })
+    /// The way up from `record` to the earliest tick of `chain` that reaches it: that tick alone, or
+    /// after the finer ones through which it does.
+    pub fn way_up(&self, record: &ReferenceBuf, chain: usize) -> Option<Vec<Slot>> {
+        let above = |record: &ReferenceBuf| {
+            Some(Slot { chain, serial: *self.chains[chain].referencing.get(&key(record)?)? })
         };
-        self.chains.iter().enumerate().filter_map(find).collect()
+        above(record).map(|slot| vec![slot]).or_else(|| {
+            let mut way = self.way_up(record, chain.checked_sub(1)?)?;
+            way.push(above(&self.get_or_cover(*way.last()?)?.record.name())?);
+            Some(way)
+        })
+    }
+
+    /// What the chain's next tick references to reach the events that wait for it.
+    pub fn to_reference(&self, chain: usize) -> Vec<ReferenceBuf> {
+        let events = self.awaiting_tick(chain);
+        let finer = chain.checked_sub(1).filter(|_| events.len() > MOST_EVENTS_PER_TICK);
+        let cover = |event: &ReferenceBuf| {
+            Some(self.get_or_cover(*self.way_up(event, finer?)?.last()?)?.record.name())
+        };
+        let mut seen = foldhash::HashSet::default();
+        let names = events.iter().map(RecordBuf::name).map(|event| cover(&event).unwrap_or(event));
+        let mut names: Vec<_> = names.filter(|name| seen.insert(name.clone())).collect();
+        // Only a history from elsewhere has more that no finer tick covers.
+        names.split_off(names.len().saturating_sub(2 * MOST_EVENTS_PER_TICK))
     }
 
     pub fn add_tick(&mut self, chain: usize, tick: OwnTick) -> Slot {
         let kept = &mut self.chains[chain];
         let slot = Slot { chain, serial: kept.first_serial + kept.ticks.len() as u64 };
-        let is_predecessor = |(creator, hash): &(NodeId, Digest)| {
-            *creator == tick.record.creator && !self.event_indices.contains_key(hash)
-        };
-        for key in tick.record.references.iter().filter_map(key).filter(|key| !is_predecessor(key))
-        {
+        let predecessor = kept.ticks.back().map(|tip| tip.record.name());
+        kept.early += usize::from(tick.is_early());
+        let references = tick.record.references.iter();
+        for key in references.filter(|it| Some(*it) != predecessor.as_ref()).filter_map(key) {
             kept.referencing.entry(key).or_insert(slot.serial);
         }
         self.slots.extend(tick.record.hash.view().digest().map(|hash| (hash, slot)));
@@ -155,13 +206,31 @@ impl History {
         slot
     }
 
-    /// Drops the chain's oldest clock event, if it has more than `keep`.
+    /// Drops the chain's oldest clock event, if it reaches back more than `keep` regular ones.
     pub fn prune(&mut self, chain: usize, keep: usize) -> Option<Slot> {
+        let kept = &self.chains[chain];
+        let oldest = kept.ticks.front().filter(|_| kept.ticks.len() - kept.early > keep)?;
+        let Some(coarser) = self.chains.get(chain + 1) else { return self.retire(chain, false) };
+        let is_cover =
+            key(&oldest.record.name()).is_some_and(|it| coarser.referencing.contains_key(&it));
+        let may_become_one = || {
+            self.may_cover(oldest)
+                && self.awaiting_tick(chain + 1).len() > MOST_EVENTS_PER_TICK
+                && oldest.carried().any(|it| self.way_up(it, chain + 1).is_none())
+        };
+        (is_cover || !may_become_one()).then(|| self.retire(chain, is_cover))?
+    }
+
+    fn retire(&mut self, chain: usize, is_cover: bool) -> Option<Slot> {
         let kept = &mut self.chains[chain];
-        let oldest = (kept.ticks.len() > keep).then(|| kept.ticks.pop_front())??.record;
+        let tick = kept.ticks.pop_front()?;
+        let oldest = &tick.record;
         let slot = Slot { chain, serial: kept.first_serial };
         kept.first_serial += 1;
-        for reference in &oldest.references {
+        kept.early -= usize::from(tick.is_early());
+        for reference in
+            oldest.references.iter().filter(|it| !is_cover || it.creator != oldest.creator)
+        {
             let Some(key) = key(reference) else { continue };
             // While a neighbor is silent, one tick after another references the same tip.
             match kept.ticks.front() {
@@ -172,6 +241,7 @@ impl History {
             };
         }
         self.slots.remove(&oldest.hash.view().digest().unwrap_or_default());
+        kept.covers.extend(is_cover.then_some((slot.serial, tick)));
         Some(slot)
     }
 

@@ -1,5 +1,6 @@
 //! A LOTI node as a state machine. It takes the time and datagrams, and hands back [`Output`]s.
 
+mod clock;
 mod config;
 mod discovery;
 mod errors;
@@ -13,7 +14,7 @@ mod routing;
 mod snapshot;
 
 pub use crate::loti::wire::layout::CHAINS;
-pub use config::Config;
+pub use config::{Config, LEAST_STEP};
 pub use errors::{Dropped, LoadError, QueryError, Refused};
 pub use history::{History, Slot};
 pub use output::{Entry, Output};
@@ -30,16 +31,24 @@ use crate::loti::identity::Identity;
 use crate::loti::verify::{Cache, Keys, can_pose_as_tick, ends_like_reference};
 use crate::loti::wire::layout::{HASH, ID, MIN_REFERENCE, PREFIX};
 use crate::loti::wire::*;
-use history::{MOST_EVENTS_PER_TICK, OwnTick};
+use config::NOT_STARTED;
+use history::MOST_EVENTS_PER_TICK;
 
-/// Each chain is this many times slower than the one before.
-const SLOWDOWN: i64 = 8;
-const NOT_STARTED: Timestamp = Timestamp(i64::MIN);
+/// The most events in one interval, on average. A proof holds a reference for each event that is
+/// published until a neighbor's next tick.
+pub const EVENTS_PER_INTERVAL: i64 = 320;
+/// How many may come at once.
+const EVENTS_AT_ONCE: i64 = 64;
+/// The most content for which the manual's guarantee holds.
+pub const GUARANTEED_CONTENT: usize = 8192;
 
 struct Neighbor {
     address: SocketAddr,
     /// The last hash that it announced on each chain.
     tips: [Option<Digest>; CHAINS],
+    heard: Option<Timestamp>,
+    /// Its last notification gave back a recent tick of this node.
+    hears_us: bool,
 }
 
 pub struct Node {
@@ -50,6 +59,10 @@ pub struct Node {
     neighbors: BTreeMap<NodeId, Neighbor>,
     router: routing::Router,
     next_ticks: [Timestamp; CHAINS],
+    /// When the events so far would have ended, at the steady rate.
+    paced_until: Timestamp,
+    last_step: Option<(Timestamp, i64)>,
+    is_pruning: [bool; CHAINS],
     queries: BTreeMap<QueryId, query::Query>,
     last_query: u64,
     keys: Keys,
@@ -74,6 +87,9 @@ impl Node {
             neighbors: BTreeMap::new(),
             router: Default::default(),
             next_ticks: [NOT_STARTED; CHAINS],
+            paced_until: NOT_STARTED,
+            last_step: None,
+            is_pruning: [false; CHAINS],
             queries: BTreeMap::new(),
             last_query: 0,
             keys: Keys::default(),
@@ -112,80 +128,42 @@ impl Node {
         }
         self.neighbors
             .entry(id)
-            .or_insert(Neighbor { address, tips: Default::default() })
+            .or_insert(Neighbor { address, tips: Default::default(), heard: None, hears_us: false })
             .address = address;
         Ok(())
     }
 
     pub fn add_route(&mut self, destination: NodeId, route: Route) {
-        self.router.routes.entry(destination).or_default().push(route);
+        let routes = self.router.routes.entry(destination).or_default();
+        routes.extend((!routes.contains(&route)).then_some(route));
+    }
+
+    pub fn routes(&self) -> impl Iterator<Item = (NodeId, Route)> {
+        self.router.routes.iter().flat_map(|(to, routes)| routes.iter().map(|route| (*to, *route)))
+    }
+
+    /// All to `destination`, or only those through `next_hop`. Tells whether there was one.
+    pub fn remove_routes(&mut self, destination: NodeId, next_hop: Option<NodeId>) -> bool {
+        let Some(routes) = self.router.routes.get_mut(&destination) else { return false };
+        routes.extract_if(.., |route| next_hop.is_none_or(|it| it == route.next_hop)).count() > 0
+    }
+
+    pub fn remove_neighbor(&mut self, id: NodeId) -> bool {
+        self.neighbors.remove(&id).is_some()
+    }
+
+    /// When a neighbor's last notification came, and whether it showed that this node is heard.
+    pub fn hearing(&self, id: NodeId) -> Option<(Timestamp, bool)> {
+        self.neighbors.get(&id).and_then(|it| Some((it.heard?, it.hears_us)))
+    }
+
+    /// A driver holds an event back until then, so that every one can be proven.
+    pub fn next_publication(&self) -> Timestamp {
+        self.paced_until.plus(-EVENTS_AT_ONCE * (self.config.interval / EVENTS_PER_INTERVAL))
     }
 
     pub fn poll(&mut self) -> Option<Output> {
         self.outputs.pop_front()
-    }
-
-    /// When [`Self::wake`] is next due.
-    pub fn next_wake(&self) -> Timestamp {
-        let retries = self.queries.values().map(|query| query.next_try);
-        retries.chain(self.next_ticks).min().unwrap_or_default()
-    }
-
-    /// Does whatever is due.
-    pub fn wake(&mut self, now: Timestamp) {
-        for chain in 0..CHAINS {
-            let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
-            let due = self.next_ticks[chain];
-            let late = now.since(self.next_ticks[chain]);
-            if (-period..0).contains(&late) {
-                continue;
-            }
-            // After a pause, or a step of the system clock, the beat starts anew.
-            self.next_ticks[chain] =
-                if (0..period).contains(&late) { due } else { now }.plus(period);
-            // A new node's first events need the finest chain to be provable at once, and the
-            // coarsest to stay so. First ticks of the others would only make them larger.
-            let is_starting = due == NOT_STARTED && self.history.tip(chain).is_none();
-            if !(is_starting && (1..CHAINS - 1).contains(&chain)) {
-                self.tick(now, chain);
-            }
-        }
-        self.retry_queries(now);
-    }
-
-    fn tick(&mut self, now: Timestamp, chain: usize) {
-        let tips = (0..CHAINS).filter_map(|chain| self.history.tip(chain)?.tick());
-        let timestamp = tips.map(|tick| tick.timestamp).fold(now, Timestamp::max);
-        let heard = self.neighbors.iter().filter_map(|(id, neighbor)| {
-            Some(ReferenceBuf { creator: *id, hash: neighbor.tips[chain]?.into() })
-        });
-        let events = self.history.awaiting_tick(chain).iter().map(RecordBuf::name);
-        let references = self
-            .history
-            .tip(chain)
-            .map(RecordBuf::name)
-            .into_iter()
-            .chain(heard)
-            .chain(events)
-            .collect();
-        let body = BodyBuf::Tick(Tick { chain: chain as u64, timestamp });
-        let record = self.identity.record(body, self.random.salt(), references);
-        let last_hash = record.hash.clone();
-        let slot = self.history.add_tick(chain, OwnTick { record, back_links: Vec::new() });
-        self.outputs.push_back(Output::Store(Entry::Tick(slot)));
-        while let Some(pruned) = self.history.prune(chain, self.config.keep) {
-            self.outputs.push_back(Output::StoreLater(Entry::Tick(pruned)));
-        }
-        for neighbor in self.neighbors.values() {
-            let neighbor_hash = neighbor.tips[chain].map(HashBuf::from).unwrap_or_default();
-            let tick = NotificationBuf {
-                chain: chain as u64,
-                last_hash: last_hash.clone(),
-                neighbor_hash,
-            };
-            let payload = DatagramBuf::new(self.id(), MessageBuf::Notification(tick)).encode();
-            self.outputs.push_back(Output::Send(neighbor.address, payload));
-        }
     }
 
     /// The most content with which the smallest response, the creator's to a neighbor, still fits.
@@ -229,10 +207,10 @@ impl Node {
         let hash = event.compute_hash();
         self.outputs.push_back(Output::Store(Entry::Event(self.history.events().len() as u64)));
         self.history.add_event(event);
-        for chain in 0..CHAINS {
-            if self.history.awaiting_tick(chain).len() >= MOST_EVENTS_PER_TICK {
-                self.tick(now, chain);
-            }
+        self.paced_until =
+            self.paced_until.max(now).plus(self.config.interval / EVENTS_PER_INTERVAL);
+        if self.history.awaiting_tick(0).len() >= MOST_EVENTS_PER_TICK {
+            self.tick(now, 0);
         }
         Ok(hash)
     }

@@ -28,6 +28,10 @@ pub enum Output {
     Answered(QueryId, Result<Box<ProofBuf>, QueryError>),
     /// Something that the operator should know.
     Warning(String),
+    /// The same, but no neighbor can cause it, so none may be left out.
+    Alarm(String),
+    /// Something for the log.
+    Note(String),
     /// Why a datagram from this address had no effect.
     Ignored(SocketAddr, Dropped),
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::base::limits;
 use crate::base::maps::Recent;
-use crate::loti::wire::{NodeId, ReferenceBuf, TimeRange, Timestamp};
+use crate::loti::wire::{Digest, NodeId, ReferenceBuf, TimeRange, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routing {
@@ -44,10 +44,16 @@ pub(super) struct Wave {
 pub(super) struct Router {
     pub routes: BTreeMap<NodeId, Vec<Route>>,
     pub waves: Recent<(NodeId, ReferenceBuf), Wave>,
+    /// By the hash of a forwarded request: when it went, and how many responses may still go back.
+    pub awaited: Recent<Digest, (Timestamp, usize)>,
 }
 
 impl Default for Router {
     fn default() -> Self {
-        Self { routes: BTreeMap::new(), waves: Recent::new(limits::FLOODS) }
+        Self {
+            routes: BTreeMap::new(),
+            waves: Recent::new(limits::FLOODS),
+            awaited: Recent::new(limits::FORWARDS),
+        }
     }
 }

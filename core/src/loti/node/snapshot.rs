@@ -78,7 +78,7 @@ impl Node {
             Entry::Event(index) => {
                 self.history.events().get(usize::try_from(index).ok()?)?.put(&mut out)
             }
-            Entry::Tick(slot) => put_tick(self.history.get(slot)?, &mut out),
+            Entry::Tick(slot) => put_tick(self.history.get_or_cover(slot)?, &mut out),
         }
         Some(out)
     }
@@ -112,7 +112,12 @@ impl Node {
 
     /// Replaces the node's records, or on any fault changes nothing. Tells whether that forks a
     /// chain: whether the node has made a clock event that the snapshot lacks.
-    pub fn restore(&mut self, now: Timestamp, bytes: &[u8]) -> Result<bool, LoadError> {
+    pub fn restore(
+        &mut self,
+        now: Timestamp,
+        bytes: &[u8],
+        may_lose_events: bool,
+    ) -> Result<bool, LoadError> {
         let Snapshot { events, ticks, tips, routes, .. } = whole(bytes, snapshot)?;
         let events = events.iter().map(Record::to_buf);
         let mut ticks: Vec<_> = ticks.into_iter().map(own_tick).collect();
@@ -128,6 +133,14 @@ impl Node {
             .find(is_forged)
         {
             return Err(LoadError::Signature(record.hash.clone()));
+        }
+        let is_lost = |event: &&RecordBuf| {
+            event.hash.view().digest().and_then(|it| history.event(it)).is_none()
+        };
+        if let count @ 1.. = self.history.events().iter().filter(is_lost).count()
+            && !may_lose_events
+        {
+            return Err(LoadError::LosesEvents(count));
         }
         let is_kept = |tip: &RecordBuf| {
             tip.hash.view().digest().and_then(|hash| history.slot_of(hash)).is_some()
