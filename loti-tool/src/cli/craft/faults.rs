@@ -1,25 +1,14 @@
 //! Which protocol can have which fault.
 
-use std::sync::LazyLock;
-
 use anyhow::{Result, bail};
-use loti_core::internal::loti::craft::FAULTS;
 use loti_core::internal::protocol::Protocol;
 use loti_core::verify::{Code, Mistake};
-
-use super::companions;
 
 #[derive(Clone, Copy)]
 pub enum Fault {
     Finding(Code),
     Mistake(Mistake),
 }
-
-pub static ALL_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
-    let findings = [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat();
-    let mistakes = Mistake::ALL.iter().copied().map(Fault::Mistake);
-    findings.into_iter().map(Fault::Finding).chain(mistakes).collect()
-});
 
 impl Fault {
     pub fn name(self) -> &'static str {

@@ -5,6 +5,7 @@ mod faults;
 mod loti;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use loti_core::internal::arrival::Arrival;
@@ -15,6 +16,7 @@ use loti_core::internal::packet::Packet;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::random::Random;
 use loti_core::internal::{openmv, opennngp};
+use loti_core::verify::Mistake;
 use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
 
 use crate::environment::{self, SEEDED_TIME};
@@ -23,7 +25,13 @@ use crate::read::{Input, Merged, ReadOptions};
 use crate::values::one_of;
 use crate::write::{Addressing, Format, LEAST_MTU, PacketWriter, Target};
 use crate::{keys, output};
-use faults::{ALL_FAULTS, Fault, Faults, check_faults};
+use faults::{Fault, Faults, check_faults};
+
+static ALL_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
+    let findings = [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat();
+    let mistakes = Mistake::ALL.iter().copied().map(Fault::Mistake);
+    findings.into_iter().map(Fault::Finding).chain(mistakes).collect()
+});
 
 /// Build a datagram, sound or broken in one chosen way
 #[derive(clap::Args)]
