@@ -1,14 +1,12 @@
-//! Reads and replaces whole files.
+//! Reads whole files.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use loti_core::wire::Digest;
 use sha2::{Digest as _, Sha256};
-use tempfile::{NamedTempFile, PersistError};
 
 /// A whole file of at most `most` bytes.
 pub fn read_at_most(path: &Path, most: usize) -> Result<Vec<u8>> {
@@ -34,43 +32,4 @@ pub fn digest_of(path: &Path) -> Result<Digest> {
         Ok(Digest(hasher.finalize().into()))
     };
     digest().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Refuses to let output take the place of what can never be made again.
-pub fn ensure_replaceable(path: &Path) -> Result<()> {
-    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
-    let mut magic = [0; 4];
-    let is_store = File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && magic == *b"redb";
-    let is_key = file.len() == 32 && file.permissions().mode() & 0o077 == 0;
-    let what = if is_key { "a private key" } else { "a node's store" };
-    ensure!(
-        !is_key && !is_store,
-        "{} looks like {what}, and is left as it is. Name another file",
-        path.display()
-    );
-    Ok(())
-}
-
-/// Puts a whole new file in place, or leaves the old one.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    ensure!(!path.exists() || path.is_file(), "{} is not a plain file", path.display());
-    ensure_replaceable(path)?;
-    write_beside(path, bytes, |file| file.persist(path))
-}
-
-/// Writes a private file next to `path`, and has `place` give it its name.
-pub fn write_beside(
-    path: &Path,
-    bytes: &[u8],
-    place: impl FnOnce(NamedTempFile) -> Result<File, PersistError>,
-) -> Result<()> {
-    let write = || -> Result<()> {
-        let folder = std::path::absolute(path)?.parent().context("it has no folder")?.to_path_buf();
-        let mut file = NamedTempFile::new_in(&folder)?;
-        file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
-        place(file)?;
-        Ok(File::open(folder)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,14 +1,15 @@
 //! Key files.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use loti_core::identity::Identity;
 
+use crate::draft::{PRIVATE, create_file};
 use crate::environment::entropy;
-use crate::files::{read_at_most, write_beside};
+use crate::files::read_at_most;
 use crate::output;
 
 pub fn read_key(path: &Path) -> Result<Identity> {
@@ -43,6 +44,10 @@ pub fn make_key(path: &Path) -> Result<Identity> {
         path.display()
     );
     let secret = entropy()?;
-    write_beside(path, &secret, |file| file.persist_noclobber(path))?;
+    let write = || {
+        create_file(path, &secret, PRIVATE)?.sync_all()?;
+        File::open(std::path::absolute(path)?.with_file_name("."))?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))?;
     Ok(Identity::signed(&secret))
 }

@@ -4,6 +4,7 @@
 
 mod cli;
 mod daemon;
+mod draft;
 mod environment;
 mod exit;
 mod files;

@@ -16,6 +16,7 @@ mod node;
 mod node_upkeep;
 mod openmv;
 mod opennngp;
+mod overwriting;
 mod pasted;
 mod probe;
 mod report;

@@ -267,22 +267,3 @@ fn keygen_never_replaces_a_key() {
     assert_eq!(tool(&["keygen", "--show", &key]).out, made);
     assert_eq!(Daemon::start(&scratch.path("control"), &["--key", &key]).ctl(&["key"]).out, made);
 }
-
-#[test]
-fn no_output_replaces_a_key_or_a_store() {
-    let scratch = Scratch::new();
-    let [key, other, store, control] =
-        ["key", "other", "store", "control"].map(|name| scratch.path(name));
-    tool(&["keygen", &other]).exits(0);
-    let _node = Daemon::start(&control, &["--key", &key, "--store", &store]);
-    let keys = || [&key, &other].map(|path| fs::read(path).unwrap());
-    let before = keys();
-    for path in [&key, &store] {
-        tool(&["ctl", "--control", &control, "prove", "bounds", "last", "-o", path])
-            .exits(2)
-            .tells("is left as it is");
-        tool(&["simulate", "-o", path]).exits(2).tells("is left as it is");
-    }
-    tool(&["ctl", "--control", &control, "db-backup", &other]).tells("a private key");
-    assert_eq!(keys(), before);
-}

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::daemon::control::{self, Fields, Refusal};
 use crate::exit::Status;
 use crate::output::{self, Out};
-use crate::write::Target;
+use crate::write::{Force, Precious, Target, ensure_replaceable};
 use crate::{files, values};
 
 /// Send one command to a running node: this one, or lotid
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(short, long, alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// With `db-restore`: give up the events that the snapshot lacks
+    /// Write over a capture, proof, evidence file or snapshot; with `db-restore`, give up newer events
     #[arg(long)]
     force: bool,
 
@@ -100,9 +100,12 @@ pub fn run(mut args: Args) -> Result<Status> {
     let verb = &args.words[0][..];
     let rest = args.words[1..].join(" ");
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
-    let target =
-        args.output.as_deref().map(|path| Target::new(Some(path), true, &[])).transpose()?;
-    ensure!(!args.force || verb == "db-restore", "--force goes with `db-restore`");
+    let force = Force { force: args.force };
+    let target = args
+        .output
+        .as_deref()
+        .map(|path| Target::new(Some(path), true, &[], force.or(&[Precious::Proof])))
+        .transpose()?;
     let mut line = match (verb, &args.file) {
         _ if let Some(file) = &args.digest_of => {
             ensure!(
@@ -140,8 +143,13 @@ pub fn run(mut args: Args) -> Result<Status> {
     if let Some(misreading) = misreading(verb, &line) {
         ensure!(!is_lotid()?, "this node is lotid or an older loti-tool, and lotid {misreading}");
     }
-    if args.force && !is_lotid()? {
-        line = line.replacen("db-restore", "db-restore-force", 1);
+    if let "db-backup" | "db-restore" = verb {
+        if !is_lotid()? && args.force {
+            line = line.replacen(' ', "-force ", 1);
+        } else if verb == "db-backup" && is_lotid()? {
+            // lotid would not look.
+            ensure_replaceable(rest.as_ref(), force.or(&[Precious::Snapshot]))?;
+        }
     }
     let mut fields = match control::call_within(&args.control, &line, timeout)
         .map_err(anyhow::Error::downcast::<Refusal>)

@@ -13,7 +13,7 @@ use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::read::Consumer;
 use crate::render::packets::{PacketStyle, Printer};
-use crate::write::{Addressing, Format, PacketWriter, Target};
+use crate::write::{Addressing, Force, Format, PacketWriter, Precious, Target};
 
 /// Show what each datagram says, and whether its proof holds
 #[derive(clap::Args)]
@@ -40,6 +40,9 @@ pub struct Args {
     write: Option<PathBuf>,
 
     #[command(flatten)]
+    force: Force,
+
+    #[command(flatten)]
     input: InputArgs,
 }
 
@@ -56,7 +59,8 @@ pub fn run(args: Args) -> Result<Status> {
     let wants_text = style != PacketStyle::Line || args.preimage;
     let mut decode = Decode { printer: None, writer: None };
     if let Some(path) = &args.write {
-        let target = Target::new(Some(path), true, &pipeline.inputs)?;
+        let target =
+            Target::new(Some(path), true, &pipeline.inputs, args.force.or(&[Precious::Capture]))?;
         ensure!(
             !(target.is_stdout() && wants_text),
             "standard output cannot take both a capture and text"

@@ -14,7 +14,7 @@ use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::read::Input;
 use crate::udp::Udp;
-use crate::write::Target;
+use crate::write::{Force, Precious, Target};
 use crate::{environment, keys, values};
 
 /// Run a LOTI node, with lotid's flags and control protocol
@@ -61,9 +61,12 @@ pub struct Args {
     #[arg(long, value_name = "SOCKET")]
     control: Option<PathBuf>,
 
-    /// Record the node's own traffic: pcapng if the name ends so, else pcap
+    /// Add the node's own traffic to this file: pcapng if the name ends so, else pcap. SIGHUP reopens it
     #[arg(long, value_name = "FILE")]
     capture: Option<PathBuf>,
+
+    #[command(flatten)]
+    force: Force,
 
     /// Say why each ignored datagram was ignored
     #[arg(short, long)]
@@ -182,17 +185,18 @@ pub fn run(args: Args) -> Result<Status> {
 
     let precious: Vec<_> = args.key.iter().chain(&args.store).cloned().collect();
     let inputs: Vec<_> = precious.iter().cloned().map(Input::File).collect();
-    let capture =
-        args.capture.as_deref().map(|path| Target::new(Some(path), true, &inputs)).transpose()?;
+    let capture = args
+        .capture
+        .as_deref()
+        .map(|path| Target::new(Some(path), true, &inputs, args.force.or(&[Precious::Capture])))
+        .transpose()?;
     let own_files = precious.into_iter().chain(args.capture).chain(args.control.clone()).collect();
     let mut daemon = Daemon::new(node, udp, store, own_files, args.verbose);
     daemon.set_links(&args.peers, &args.routes)?;
     if let Some(path) = &args.restore {
         daemon.restore(environment::now(), path, false)?;
     }
-    daemon.run(args.control.as_deref(), || {
-        capture.map(|target| target.open_capture(None)).transpose()
-    })?;
+    daemon.run(args.control.as_deref(), capture)?;
     Ok(Status::Done)
 }
 

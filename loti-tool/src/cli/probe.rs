@@ -17,7 +17,7 @@ use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
 use crate::probe::{CHECKS, CheckResult, Probe, Stage};
 use crate::read::Input;
 use crate::render::junit;
-use crate::write::Target;
+use crate::write::{Force, Precious, Target};
 use crate::{environment, interrupt, keys, udp, values};
 
 /// Where the two neighbors are, if nothing says otherwise.
@@ -73,6 +73,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     capture: Option<PathBuf>,
 
+    #[command(flatten)]
+    force: Force,
+
     /// Only print the --peer flags that the node needs
     #[arg(long, conflicts_with = "control")]
     peers: bool,
@@ -123,10 +126,12 @@ impl Args {
         (0..count).map(actor).collect()
     }
 
-    fn target(&self, path: &Option<PathBuf>) -> Result<Option<Target>> {
+    fn target(&self, path: &Option<PathBuf>, makes: &'static [Precious]) -> Result<Option<Target>> {
         let keys: Vec<_> = self.keys.iter().cloned().map(Input::File).collect();
-        let target =
-            path.as_deref().map(|path| Target::new(Some(path), false, &keys)).transpose()?;
+        let target = path
+            .as_deref()
+            .map(|path| Target::new(Some(path), false, &keys, self.force.or(makes)))
+            .transpose()?;
         ensure!(
             !target.as_ref().is_some_and(Target::is_stdout),
             "standard output has the results. Name a file"
@@ -174,7 +179,8 @@ pub fn run(args: Args) -> Result<Status> {
         );
         return out.flush().map(|()| Status::Done);
     }
-    let (junit, capture) = (args.target(&args.junit)?, args.target(&args.capture)?);
+    let (junit, capture) =
+        (args.target(&args.junit, &[])?, args.target(&args.capture, &[Precious::Capture])?);
     let mut stage = Stage::new(target, cast)?;
     interrupt::catch()?;
     let _guests = args.introduce(&stage)?;
@@ -205,6 +211,7 @@ pub fn run(args: Args) -> Result<Status> {
     junit.map_or(Ok(()), |it| it.write_whole(junit::document(&results).as_bytes()))?;
     if let Some(target) = capture {
         target.check(probe.stage.capture.and_then(|it| it.map_or(Ok(()), |mut it| it.flush())))?;
+        target.finish(true)?;
     }
     let count = |name| results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count();
     let [passed, failed, skipped, warned] = ["pass", "fail", "skip", "warn"].map(count);

@@ -16,7 +16,7 @@ use crate::exit::Status;
 use crate::output::{self, DOUBTFUL, GOOD, Out};
 use crate::read::Pipeline;
 use crate::render::verify::write_bounds;
-use crate::write::{Target, proof_file};
+use crate::write::{Force, Precious, Target, proof_file};
 
 /// Make a proof from captures, backups and other proofs, without asking any node
 #[derive(clap::Args)]
@@ -74,6 +74,9 @@ struct Common {
     /// Save it; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    force: Force,
 
     /// Write one JSON line
     #[arg(long)]
@@ -135,7 +138,14 @@ impl Common {
         let target = self
             .output
             .as_deref()
-            .map(|path| Target::new(Some(path), true, &pipeline.inputs))
+            .map(|path| {
+                Target::new(
+                    Some(path),
+                    true,
+                    &pipeline.inputs,
+                    self.force.or(&[Precious::Proof, Precious::Evidence]),
+                )
+            })
             .transpose()?;
         target.iter().try_for_each(|_| pipeline.refuse_to_redact("a proof"))?;
         let is_piped = target.as_ref().is_some_and(Target::is_stdout);

@@ -8,7 +8,7 @@ use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::render::report::{Gathered, page};
-use crate::write::Target;
+use crate::write::{Force, Target};
 
 /// Write findings, topology, traffic, discoveries and proofs as one offline HTML page
 #[derive(clap::Args)]
@@ -19,17 +19,22 @@ pub struct Args {
     output: PathBuf,
 
     #[command(flatten)]
+    force: Force,
+
+    #[command(flatten)]
     input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<Status> {
     let pipeline = args.input.pipeline()?;
-    let target = Target::new(Some(&args.output), false, &pipeline.inputs)?;
+    let target = Target::new(Some(&args.output), false, &pipeline.inputs, args.force.or(&[]))?;
     let mut gathered = Gathered::default();
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
     gathered.statistics.reached().for_each(output::note_limit);
-    // An input that gave nothing at all is no reason to replace an earlier report.
-    if reading.trouble.is_none() || gathered.verdicts.iter().any(|count| *count > 0) {
+    // A part of the inputs is better than no report, but not better than an earlier one.
+    if reading.trouble.is_none()
+        || (!target.holds_a_file() && gathered.verdicts.iter().any(|count| *count > 0))
+    {
         target.write_whole(
             page(&gathered, &pipeline, &reading, &reading.analysis()?.trust())
                 .into_string()

@@ -19,7 +19,7 @@ use crate::exit::Status;
 use crate::interrupt;
 use crate::output::{self, Out};
 use crate::values::{self, one_of};
-use crate::write::{LEAST_MTU, Target};
+use crate::write::{Force, LEAST_MTU, Precious, Target};
 
 /// Run a network of nodes in virtual time, and write its traffic as a capture
 #[derive(clap::Args)]
@@ -35,6 +35,9 @@ pub struct Args {
     /// The capture: pcapng if the name ends so, else pcap; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+
+    #[command(flatten)]
+    force: Force,
 
     /// How many nodes
     #[arg(long, value_name = "N", default_value = "10", value_parser = clap::value_parser!(u16).range(2..=1000))]
@@ -231,7 +234,7 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let scenario = args.scenario()?;
-    let target = Target::new(Some(&args.output), true, &[])?;
+    let target = Target::new(Some(&args.output), true, &[], args.force.or(&[Precious::Capture]))?;
     ensure!(
         !(args.json && target.is_stdout()),
         "standard output cannot take both the capture and JSON"
@@ -252,6 +255,7 @@ pub fn run(args: Args) -> Result<Status> {
         target.check(capture.write(sent.time, sent.flow, &sent.payload, None))?;
     }
     target.check(capture.flush())?;
+    target.finish(args.live || !interrupt::asked())?;
     let tally = simulation.tally;
     let mut out = Out::new();
     let report = format!(

@@ -1,16 +1,21 @@
 //! Writes the node's capture on a thread of its own, so that a stalled reader stalls nothing else.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
+use anyhow::Result;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
 use loti_core::internal::flow::Flow;
 use loti_core::wire::Timestamp;
 
 use super::log;
-use crate::write::{CaptureWriter, Writer};
+use crate::write::Target;
 
 const MOST_WAITING: usize = 1024;
+/// How often a quiet recording looks for SIGHUP.
+const SLICE: Duration = Duration::from_millis(100);
 /// How long a stop waits for the last datagrams to be written.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -21,24 +26,37 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn start(mut capture: CaptureWriter<Writer>) -> Self {
+    pub fn start(target: Target) -> Result<Self> {
+        let mut capture = Ok(target.resume_capture()?);
+        let must_reopen = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register(signal_hook::consts::SIGHUP, must_reopen.clone())?;
         let (queue, waiting) = bounded::<(_, _, Vec<u8>)>(MOST_WAITING);
         let (alive, ended) = bounded(0);
         thread::spawn(move || {
-            let written = capture.flush().and_then(|()| {
-                waiting.iter().try_for_each(|(time, flow, payload)| {
-                    capture.write(time, flow, &payload, None)?;
-                    if waiting.is_empty() { capture.flush() } else { Ok(()) }
-                })
-            });
-            if let Err(error) = written {
-                log::warning(format_args!(
-                    "the node goes on, but cannot record any more: {error:#}"
-                ));
+            let mut troubles = log::Troubles::default();
+            while let next @ (Ok(_) | Err(RecvTimeoutError::Timeout)) = waiting.recv_timeout(SLICE)
+            {
+                if must_reopen.swap(false, Ordering::Relaxed) && target.can_reopen() {
+                    // The old one first, since it holds the lock.
+                    drop(capture);
+                    capture = target.resume_capture();
+                }
+                capture = capture.and_then(|mut capture| {
+                    next.iter().try_for_each(|(time, flow, payload)| {
+                        capture.write(*time, *flow, payload, None)
+                    })?;
+                    if waiting.is_empty() {
+                        capture.flush()?;
+                    }
+                    Ok(capture)
+                });
+                let cause =
+                    capture.as_ref().err().map(|error: &anyhow::Error| format!("{error:#}"));
+                troubles.update("the node goes on, but records nothing until SIGHUP", cause);
             }
             drop(alive);
         });
-        Self { queue, ended }
+        Ok(Self { queue, ended })
     }
 
     /// Tells whether the datagram is left out because too many wait.

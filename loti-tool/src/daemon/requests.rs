@@ -15,7 +15,8 @@ use super::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal, USAGE, f
 use super::links::route_text;
 use super::telling::{Telling, id, printable};
 use super::{Daemon, log};
-use crate::{files, values};
+use crate::write::{Force, Precious, ensure_replaceable};
+use crate::{draft, files, values};
 
 const FORK_WARNING: &str = "the node had ticked since this backup, so its clock chains now fork. \
                             Whoever sees clock events from both histories can prove that";
@@ -124,7 +125,9 @@ impl Daemon {
             ["db-gc"] => {
                 fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()}
             }
-            ["db-backup", _, ..] => self.back_up(path)?,
+            [verb @ ("db-backup" | "db-backup-force"), _, ..] => {
+                self.back_up(path, Force { force: verb != "db-backup" })?
+            }
             [verb @ ("db-restore" | "db-restore-force"), _, ..] => {
                 self.restore(now, path, verb != "db-restore")?
             }
@@ -244,11 +247,12 @@ impl Daemon {
         fields! {"events": self.node.history().events().len(), "clockEvents": self.node.history().tick_count()}
     }
 
-    fn back_up(&self, path: &Path) -> ControlReply {
+    fn back_up(&self, path: &Path, force: Force) -> ControlReply {
         if self.own_files.iter().any(|own| same_file::is_same_file(own, path).unwrap_or(false)) {
             return Err(usage("the node itself uses that file; name another"));
         }
-        files::replace_file(path, &self.node.snapshot())
+        ensure_replaceable(path, force.or(&[Precious::Snapshot]))
+            .and_then(|()| draft::replace_file(path, &self.node.snapshot(), draft::PRIVATE))
             .map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
         log::note(format_args!("saved a backup as {}", Escaped(&path.to_string_lossy())));
         Ok([fields! {"backup": path.display()}, self.counts()].concat())

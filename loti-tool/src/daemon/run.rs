@@ -15,7 +15,7 @@ use super::control::{ABORTED, Call, Refusal, Server};
 use super::recording::Recording;
 use super::requests::Handled;
 use super::{Daemon, log};
-use crate::write::{CaptureWriter, Writer};
+use crate::write::Target;
 use crate::{environment, interrupt, output, udp};
 
 /// How often the node looks for a signal.
@@ -40,17 +40,13 @@ enum Incoming {
 
 impl Daemon {
     /// Runs until `quit` or a signal. The capture is opened only once all else has started.
-    pub fn run(
-        mut self,
-        control: Option<&Path>,
-        open_capture: impl FnOnce() -> Result<Option<CaptureWriter<Writer>>>,
-    ) -> Result<()> {
+    pub fn run(mut self, control: Option<&Path>, capture: Option<Target>) -> Result<()> {
         interrupt::catch()?;
         let (sender, arrivals) = bounded(QUEUE);
         let calls = sender.clone();
         let deliver = move |call| drop(calls.send(Incoming::Call(call)));
         let server = control.map(|path| Server::start(path, deliver)).transpose()?;
-        self.capture = open_capture()?.map(Recording::start);
+        self.capture = capture.map(Recording::start).transpose()?;
         udp::receive_each(self.udp.socket(), move |from, payload| {
             sender.send(Incoming::Datagram(from, payload)).is_ok()
         })?;

@@ -28,9 +28,22 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path, owner: NodeId) -> Result<(Self, History)> {
-        Self::try_open(path, owner).with_context(|| {
+        Self::create(path, owner).and_then(|()| Self::try_open(path, owner)).with_context(|| {
             format!("cannot use the store {}, and left it untouched", path.display())
         })
+    }
+
+    /// A new store gets its name only once it is whole.
+    fn create(path: &Path, owner: NodeId) -> Result<()> {
+        if path.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        let hidden =
+            tempfile::NamedTempFile::new_in(std::path::absolute(path)?.with_file_name("."))?;
+        drop(Self::try_open(hidden.path(), owner)?);
+        let folder = fs::File::open(hidden.path().with_file_name("."))?;
+        hidden.persist_noclobber(path)?;
+        Ok(folder.sync_all()?)
     }
 
     fn try_open(path: &Path, owner: NodeId) -> Result<(Self, History)> {

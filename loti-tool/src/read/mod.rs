@@ -28,3 +28,4 @@ pub use names::read_names;
 pub use paste::one_pasted;
 pub use pipeline::{Consumer, Pipeline, Reading};
 pub use select::{Moment, Selectors};
+pub use unpack::is_capture;

@@ -63,6 +63,18 @@ pub fn explain(error: io::Error) -> anyhow::Error {
     anyhow::Error::new(error).context(context)
 }
 
+/// Also one that is compressed, or in a format that is not read.
+pub fn is_capture(file: ByteSource) -> bool {
+    let is_foreign = |magic: &[u8]| FOREIGN.iter().any(|(start, ..)| magic.starts_with(start));
+    peek(file).is_ok_and(|(magic, file)| {
+        is_foreign(&magic)
+            || matches!(
+                unpack(file, &loti_core::internal::loti::PROTOCOL),
+                Ok((_, FileKind::Capture))
+            )
+    })
+}
+
 pub fn unpack(reader: ByteSource, protocol: &Protocol) -> Result<(ByteSource, FileKind)> {
     let (magic, reader) = peek(reader)?;
     let (magic, reader) = match magic {

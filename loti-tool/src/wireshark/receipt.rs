@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Audience, Tshark};
-use crate::files;
+use crate::draft;
 
 const NAME: &str = "loti-installed.json";
 
@@ -82,7 +82,7 @@ impl Receipt {
         }
         // First, so that nothing is installed that cannot be recorded.
         self.save()?;
-        files::replace_file(path, bytes)?;
+        draft::replace_file(path, bytes, mode)?;
         fs::set_permissions(path, Permissions::from_mode(mode))?;
         self.files.insert(path.into(), digest(bytes));
         self.save()
@@ -99,7 +99,7 @@ impl Receipt {
     }
 
     fn save(&self) -> Result<()> {
-        files::replace_file(&self.path, &serde_json::to_vec_pretty(self)?)?;
+        draft::replace_file(&self.path, &serde_json::to_vec_pretty(self)?, draft::PUBLIC)?;
         Ok(fs::set_permissions(&self.path, Permissions::from_mode(0o644))?)
     }
 

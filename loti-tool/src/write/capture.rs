@@ -19,7 +19,7 @@ use pcap_file::pcapng::blocks::interface_description::*;
 use pcap_file::{DataLink, Endianness};
 
 /// tcpdump's own, which holds the largest datagram.
-const SNAP_LENGTH: u32 = 262_144;
+pub(super) const SNAP_LENGTH: u32 = 262_144;
 const HOP_LIMIT: u8 = 64;
 /// The least that IPv4 allows.
 pub const LEAST_MTU: u16 = 68;

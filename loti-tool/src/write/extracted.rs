@@ -1,13 +1,13 @@
 //! Saves a file without ever replacing another.
 
-use std::fs::OpenOptions;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use loti_core::internal::text::Hex;
 use sha2::{Digest as _, Sha256};
 
+use crate::draft::{PUBLIC, create_file};
 use crate::files;
 
 /// Writes `STEM.EXTENSION` or, if that holds other bytes, a name with a hash of these as well.
@@ -16,11 +16,11 @@ pub fn save(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> Result<
     for name in [format!("{stem}.{extension}"), format!("{stem}-{}.{extension}", Hex(&digest[..8]))]
     {
         let path = folder.join(name);
-        let written = OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(bytes));
+        let written = if path.exists() {
+            Err(ErrorKind::AlreadyExists.into())
+        } else {
+            create_file(&path, bytes, PUBLIC)
+        };
         match written {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 if path.is_file()
@@ -32,7 +32,7 @@ pub fn save(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> Result<
             written => {
                 return written
                     .with_context(|| format!("cannot write {}", path.display()))
-                    .map(|()| path);
+                    .map(|_| path);
             }
         }
     }

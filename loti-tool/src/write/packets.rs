@@ -82,7 +82,7 @@ pub struct PacketWriter {
     format: Format,
     addressing: Addressing,
     next_time: Timestamp,
-    /// Opened late, so that a run that fails at once leaves an existing file as it was.
+    /// Opened late, so that a run that fails at once leaves no empty file.
     open: Option<Open>,
     written: u64,
     /// Reads what is written, as a reader of the file would.
@@ -223,12 +223,13 @@ impl PacketWriter {
         })
     }
 
-    /// With `even_if_empty`, the file is made although nothing was written.
-    pub fn finish(mut self, even_if_empty: bool) -> Result<()> {
-        if even_if_empty {
+    /// A result that `is_whole` is saved even if it is empty, and only such a one replaces a file.
+    pub fn finish(mut self, is_whole: bool) -> Result<()> {
+        if is_whole {
             self.opened()?;
         }
         self.flush()?;
+        self.target.finish(is_whole)?;
         if let Some((protocol, port)) = self.hidden_on {
             let why = protocol.marks.why_missed;
             let option = if protocol == PROTOCOLS[0] {

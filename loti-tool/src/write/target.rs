@@ -1,5 +1,6 @@
 //! Where a command writes a file.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -9,18 +10,28 @@ use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
 use super::capture::CaptureWriter;
-use crate::files;
+use super::precious::{Precious, ensure_replaceable};
+use super::resume::resume;
+use crate::draft::{self, Draft};
 use crate::output::CannotWrite;
 use crate::read::Input;
 
 pub type Writer = BufWriter<File>;
 
-/// A file or standard output. Nothing is touched until it is opened.
-pub struct Target(Option<PathBuf>);
+/// A file or standard output. A plain file changes only if all is written and [`Target::finish`]ed.
+pub struct Target {
+    path: Option<PathBuf>,
+    draft: Cell<Option<Draft>>,
+}
 
 impl Target {
-    /// Refuses a file that is also an input, a key or a store, and binary output to a terminal.
-    pub fn new(path: Option<&Path>, binary: bool, inputs: &[Input]) -> Result<Self> {
+    /// Refuses a file that is also an input or is not `replaceable`, and binary output to a terminal.
+    pub fn new(
+        path: Option<&Path>,
+        binary: bool,
+        inputs: &[Input],
+        replaceable: &[Precious],
+    ) -> Result<Self> {
         let path = path.filter(|path| *path != Path::new("-"));
         ensure!(
             !(binary && path.is_none() && io::stdout().is_terminal()),
@@ -44,20 +55,55 @@ impl Target {
                 input.label()
             );
         }
-        path.map_or(Ok(()), files::ensure_replaceable)?;
-        Ok(Self(path.map(Path::to_path_buf)))
+        path.map_or(Ok(()), |path| ensure_replaceable(path, replaceable))?;
+        Ok(Self { path: path.map(Path::to_path_buf), draft: Cell::new(None) })
     }
 
     pub fn is_stdout(&self) -> bool {
-        self.0.is_none()
+        self.path.is_none()
     }
 
     pub fn extension(&self) -> Option<String> {
-        Some(self.0.as_ref()?.extension()?.to_str()?.to_ascii_lowercase())
+        Some(self.path.as_ref()?.extension()?.to_str()?.to_ascii_lowercase())
+    }
+
+    /// `None` for a pipe, a device, and a name for standard output such as `/dev/stdout`.
+    fn plain_path(&self) -> Option<&Path> {
+        let is_stdout = |path| {
+            Handle::from_path(path).is_ok_and(|it| Handle::stdout().is_ok_and(|out| out == it))
+        };
+        self.path.as_deref().filter(|path| !path.exists() || (path.is_file() && !is_stdout(*path)))
+    }
+
+    pub fn holds_a_file(&self) -> bool {
+        self.plain_path().is_some_and(Path::exists)
+    }
+
+    /// After the last flush. A result that is not whole is kept only where no file was.
+    pub fn finish(&self, is_whole: bool) -> Result<()> {
+        let draft = self.draft.take().filter(|draft| is_whole || !draft.replaces_a_file());
+        self.check(draft.map_or(Ok(()), Draft::commit))
+    }
+
+    /// For a capture that is added to as long as a node runs.
+    pub fn resume_capture(&self) -> Result<CaptureWriter<Writer>> {
+        match self.plain_path() {
+            Some(path) => self.check(resume(path, self.extension().as_deref() == Some("pcapng"))),
+            None => self.open_capture(None),
+        }
+    }
+
+    pub fn can_reopen(&self) -> bool {
+        self.plain_path().is_some()
     }
 
     pub fn open(&self) -> Result<Writer> {
-        let file = match &self.0 {
+        let file = match &self.path {
+            _ if let Some(path) = self.plain_path() => Draft::growing(path).and_then(|draft| {
+                let file = draft.file.try_clone();
+                self.draft.set(Some(draft));
+                file
+            }),
             Some(path) => File::create(path),
             None => io::stdout().as_fd().try_clone_to_owned().map(File::from),
         };
@@ -74,14 +120,18 @@ impl Target {
     }
 
     pub fn write_whole(&self, bytes: &[u8]) -> Result<()> {
+        if let Some(path) = self.plain_path() {
+            return draft::replace_file(path, bytes, draft::PUBLIC);
+        }
         let mut writer = self.open()?;
         self.check(writer.write_all(bytes).and_then(|()| writer.flush()))
     }
 
     /// Names the target in the error of a write.
     pub fn check<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> Result<T> {
-        let name =
-            || self.0.as_ref().map_or("standard output".into(), |path| path.display().to_string());
+        let name = || {
+            self.path.as_ref().map_or("standard output".into(), |path| path.display().to_string())
+        };
         result.map_err(Into::into).with_context(|| CannotWrite(name()))
     }
 }

@@ -23,7 +23,7 @@ use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;
 use crate::read::{Input, Merged, ReadOptions};
 use crate::values::one_of;
-use crate::write::{Addressing, Format, LEAST_MTU, PacketWriter, Target};
+use crate::write::{Addressing, Force, Format, LEAST_MTU, PacketWriter, Precious, Target};
 use crate::{keys, output};
 use faults::{Fault, Faults, check_faults};
 
@@ -95,6 +95,9 @@ struct OutputArgs {
     #[arg(short, long, global = true, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    #[command(flatten)]
+    force: Force,
+
     /// The source in a capture, IPv4 or [IPv6]
     #[arg(long, global = true, value_name = "ADDR:PORT")]
     src: Option<std::net::SocketAddr>,
@@ -113,7 +116,7 @@ struct OutputArgs {
 }
 
 impl OutputArgs {
-    fn writer(&self, inputs: &[Input], now: Timestamp) -> Result<PacketWriter> {
+    fn writer(&self, inputs: &[Input], is_from_json: bool, now: Timestamp) -> Result<PacketWriter> {
         let suggested =
             self.output.as_ref().and_then(|path| Format::of_extension(path.extension()?.to_str()?));
         let format = self.format.or(suggested).unwrap_or(Format::Hex);
@@ -123,7 +126,13 @@ impl OutputArgs {
             !for_capture || matches!(format, Format::Pcap | Format::Pcapng),
             "--src, --dst, --time and --mtu shape a capture; add --format pcap",
         );
-        let target = Target::new(self.output.as_deref(), format.is_binary(), inputs)?;
+        let makes: &[_] = match format {
+            Format::Raw if is_from_json => &[Precious::Capture, Precious::Proof],
+            Format::Json if is_from_json => &[Precious::Capture, Precious::Evidence],
+            _ => &[Precious::Capture],
+        };
+        let target =
+            Target::new(self.output.as_deref(), format.is_binary(), inputs, self.force.or(makes))?;
         Ok(PacketWriter::new(
             target,
             format,
@@ -146,8 +155,11 @@ pub fn run(args: Args) -> Result<Status> {
         .chain(args.what.iter().flat_map(What::content_file))
         .cloned()
         .map(Input::File);
-    let mut writer =
-        args.output.writer(&files.chain(json_input.clone()).collect::<Vec<_>>(), now)?;
+    let mut writer = args.output.writer(
+        &files.chain(json_input.clone()).collect::<Vec<_>>(),
+        json_input.is_some(),
+        now,
+    )?;
     let mut maker = loti::Maker::new(&keys, random, now);
     let faults = &Faults::of(&args.faults)?;
     let loti = |datagram| Ok::<_, anyhow::Error>((&LOTI, plant_in_loti(faults, datagram, &keys)?));

@@ -1,0 +1,99 @@
+//! The one way in which a file is written: whole, or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempPath;
+
+/// Modes for a new file, before the umask.
+pub const PRIVATE: u32 = 0o600;
+pub const PUBLIC: u32 = 0o666;
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+/// A file in the making. If it is dropped, all is as it was before.
+pub struct Draft {
+    pub file: File,
+    name: TempPath,
+    /// `None` if it has its name already.
+    destination: Option<PathBuf>,
+}
+
+/// Where a write to `path` lands, whether or not a file is there.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(link) = path.read_link() else { return Ok(path) };
+        path = path.with_file_name(link);
+    }
+    path.canonicalize()
+}
+
+impl Draft {
+    /// Under a hidden name. It takes over the mode of the file that it will replace.
+    pub fn beside(path: &Path, mode: u32) -> io::Result<Self> {
+        let path = resolve(path)?;
+        // A rename would get round a file's write protection.
+        let old = path
+            .exists()
+            .then(|| File::options().write(true).open(&path)?.metadata())
+            .transpose()?;
+        let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { mode });
+        let folder = path.parent().unwrap_or(&path);
+        let (file, name) =
+            tempfile::Builder::new().permissions(mode).tempfile_in(folder)?.into_parts();
+        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        Ok(Self { file, name, destination: Some(path) })
+    }
+
+    /// The same or, where no file is, under its own name, so that it can be followed as it grows.
+    pub fn growing(path: &Path) -> io::Result<Self> {
+        if path.exists() {
+            return Self::beside(path, PUBLIC);
+        }
+        let path = resolve(path)?;
+        let file = File::create_new(&path)?;
+        Ok(Self { file, name: TempPath::try_from_path(path)?, destination: None })
+    }
+
+    pub fn replaces_a_file(&self) -> bool {
+        self.destination.as_deref().is_some_and(Path::exists)
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.file.sync_all()?;
+        let folder = self.name.parent().map(File::open);
+        match self.destination {
+            Some(path) => self.name.persist(path)?,
+            None => drop(self.name.keep()?),
+        }
+        // A folder may be writable without being readable.
+        folder.and_then(Result::ok).map_or(Ok(()), |folder| folder.sync_all())
+    }
+}
+
+/// Puts a whole new file in place, or leaves the old one.
+pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let write = || {
+        if fs::metadata(path).is_ok_and(|there| !there.is_file()) {
+            return Err(io::Error::other("it is not a plain file"));
+        }
+        let mut draft = Draft::beside(path, mode)?;
+        draft.file.write_all(bytes)?;
+        draft.commit()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a whole file, unless the name is taken. It is not yet synced.
+pub fn create_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<File> {
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes)?;
+    Ok(file.persist_noclobber(path)?)
+}
