@@ -65,3 +65,55 @@ fn the_page_has_every_part_and_needs_nothing_else() {
         assert!(!tool(&["report", &input, "-o", "-"]).exits(0).out.contains("NaN"), "{input}");
     }
 }
+
+#[test]
+fn the_conclusion_comes_first_and_is_green_only_when_earned() {
+    let scratch = Scratch::new();
+    let page = scratch.path("report.html");
+    tool(&["report", &sample("incidents/node-down.pcap.gz"), "-o", &page]).exits(0);
+    let document = in_browser(&scratch, &page);
+    let parts = [
+        "Broken: 1 incident open",
+        "a3d007da (10.77.0.3:7000)",
+        "16:38:22",
+        "6 queries lost",
+        "681 valid",
+        "\"bar error\"",
+    ];
+    assert!(parts.map(|part| document.find(part).expect(part)).is_sorted());
+
+    let report = |words: &[&str]| tool(&[&["report", "-o", "-"], words].concat()).exits(0);
+    let sound = sample("pair-signed.pcap");
+    report(&[&sound]).prints("Healthy");
+    for (words, text) in [
+        (&[&sound[..], "--type", "notification"][..], "Filtered"),
+        (&[&sound, "--node", "deadbeef"], "shows 0 of"),
+        (&[&scratch.file("empty.pcap", frames::pcap(1, &[]))], "Empty"),
+    ] {
+        assert!(!report(words).prints(text).out.contains("Healthy"), "{words:?}");
+    }
+}
+
+#[test]
+fn a_tamperer_is_named_and_no_proof_is_featured_on_a_wrong_clock() {
+    let scratch = Scratch::new();
+    let capture = scratch.path("odd.pcap");
+    tool(&[
+        "simulate",
+        "-o",
+        &capture,
+        "--nodes",
+        "4",
+        "--topology",
+        "line",
+        "--offset",
+        "2=42",
+        "--tamper",
+        "3",
+    ])
+    .exits(0);
+    let ran = tool(&["report", &capture, "-o", "-"])
+        .prints("tampering</span> <b>ea30f6ad (10.77.0.3:7000)");
+    let (_, featured) = ran.out.split_once("<h2>A proof</h2>").unwrap();
+    assert!(!featured.contains("on f55a9b08's clock"));
+}

@@ -10,7 +10,7 @@ use crate::output::{self, Out};
 use crate::render::report::{Gathered, page};
 use crate::write::{Force, Target};
 
-/// Write findings, topology, traffic, discoveries and proofs as one offline HTML page
+/// Write incidents, findings, topology, traffic, discoveries and proofs as one offline HTML page
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  loti-tool report capture.pcap -o report.html")]
 pub struct Args {
@@ -26,7 +26,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let pipeline = args.input.pipeline()?;
+    let mut pipeline = args.input.pipeline()?;
+    pipeline.settings.incidents = true;
     let target = Target::new(Some(&args.output), false, &pipeline.inputs, args.force.or(&[]))?;
     let mut gathered = Gathered::default();
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
@@ -36,7 +37,7 @@ pub fn run(args: Args) -> Result<Status> {
         || (!target.holds_a_file() && gathered.verdicts.iter().any(|count| *count > 0))
     {
         target.write_whole(
-            page(&gathered, &pipeline, &reading, &reading.analysis()?.trust())
+            page(&gathered, &pipeline, &reading, &reading.analysis()?.trust(), reading.health()?)
                 .into_string()
                 .as_bytes(),
         )?;

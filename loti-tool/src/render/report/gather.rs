@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use loti_core::internal::loti::analysis::{Claim, Discovery, Outcome, Statistics, Trust};
+use loti_core::internal::flow::Flow;
+use loti_core::internal::loti::analysis::{Claim, Discovery, Incident, Outcome, Statistics, Trust};
 use loti_core::internal::loti::dissect::Loti;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
@@ -22,6 +23,9 @@ const MOST_KEPT: usize = 1024;
 const MOST_RECORDS: usize = 17;
 const MOST_BUCKETS: usize = 120;
 
+/// Where a finding was made, and its message.
+type Example = (Origin, Option<Flow>, String);
+
 pub struct ProvenEvent {
     pub claim: Claim,
     pub content: String,
@@ -37,8 +41,14 @@ pub struct Traffic {
 pub struct Gathered {
     pub statistics: Statistics,
     pub verdicts: [u64; Verdict::ALL.len()],
+    /// The times of the first and the last datagram.
+    pub span: Option<[Timestamp; 2]>,
+    /// Datagrams that the capture cut short, and those that the selectors left out.
+    pub cut: u64,
+    pub left_out: u64,
+    pub files: u64,
     /// For each code: how many there were, and the first few.
-    pub findings: BTreeMap<Code, (u64, Vec<(Origin, String)>)>,
+    pub findings: BTreeMap<Code, (u64, Vec<Example>)>,
     pub discoveries: BTreeMap<Outcome, Vec<Discovery>>,
     /// For each clock, the longest sound chain that can be drawn.
     proofs: Vec<(Claim, ChainBuf)>,
@@ -83,16 +93,26 @@ fn worth(claim: &Claim, records: usize) -> (bool, usize) {
 }
 
 impl Gathered {
+    /// Whether the page tells of this clock's skew or fork, or anything else speaks against the claim.
+    fn is_distrusted(claim: &Claim, trust: &Trust, incidents: &[&Incident]) -> bool {
+        let is_against = |it: &&Incident| {
+            matches!(it.cause, Code::ClockSkew | Code::Fork) && it.node == Some(claim.bounds.clock)
+        };
+        trust.objection(claim).is_some() || incidents.iter().any(is_against)
+    }
+
     /// The chain to draw.
-    pub fn proof(&self, trust: &Trust) -> Option<&(Claim, ChainBuf)> {
-        let proven = self.proofs.iter().filter(|(claim, _)| trust.objection(claim).is_none());
+    pub fn proof(&self, trust: &Trust, incidents: &[&Incident]) -> Option<&(Claim, ChainBuf)> {
+        let proven =
+            self.proofs.iter().filter(|(claim, _)| !Self::is_distrusted(claim, trust, incidents));
         proven.rev().max_by_key(|(claim, chain)| worth(claim, chain.records().count()))
     }
 
     /// The first events, each with the first bounds that hold.
-    pub fn events(&self, trust: &Trust) -> Vec<&ProvenEvent> {
+    pub fn events(&self, trust: &Trust, incidents: &[&Incident]) -> Vec<&ProvenEvent> {
         let mut shown = foldhash::HashSet::default();
-        let proven = self.events.iter().filter(|event| trust.objection(&event.claim).is_none());
+        let proven =
+            self.events.iter().filter(|event| !Self::is_distrusted(&event.claim, trust, incidents));
         proven.filter(|event| shown.insert(event.claim.event)).take(MOST_EVENTS).collect()
     }
 
@@ -118,11 +138,11 @@ impl Gathered {
         }
     }
 
-    fn finding(&mut self, origin: Origin, finding: &Finding) {
+    fn finding(&mut self, origin: Origin, flow: Option<Flow>, finding: &Finding) {
         let (count, first) = self.findings.entry(finding.code).or_default();
         *count += 1;
         if first.len() < FINDINGS_PER_CODE {
-            first.push((origin, finding.message.chars().take(600).collect()));
+            first.push((origin, flow, finding.message.chars().take(600).collect()));
         }
     }
 }
@@ -134,11 +154,19 @@ impl Consumer for Gathered {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let (Some(loti), origin) = (Loti::of(inspected), inspected.origin) else { return Ok(()) };
         self.verdicts[loti.report.verdict as usize] += 1;
+        self.files += u64::from(inspected.packet.is_file);
+        self.cut +=
+            u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
+        if let Some(time) = origin.time {
+            self.span = Some(
+                self.span.map_or([time; 2], |[first, last]| [time.min(first), time.max(last)]),
+            );
+        }
         loti.report
             .findings
             .iter()
             .chain(&loti.links.findings)
-            .for_each(|finding| self.finding(origin, finding));
+            .for_each(|finding| self.finding(origin, inspected.packet.flow(), finding));
         if let Some((time, kind)) =
             origin.time.zip(Kind::of(loti.bytes)).filter(|_| !loti.links.repeat)
         {
@@ -151,7 +179,11 @@ impl Consumer for Gathered {
     }
 
     fn late_finding(&mut self, origin: Origin, finding: &Finding, _: &mut Out) {
-        self.finding(origin, finding);
+        self.finding(origin, None, finding);
+    }
+
+    fn unselected(&mut self, _: &Inspected) {
+        self.left_out += 1;
     }
 
     fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {

@@ -1,6 +1,7 @@
 //! The HTML report. All text goes through maud, which escapes it; the page has no script.
 
 mod charts;
+mod conclusion;
 mod diagrams;
 mod drawing;
 mod gather;
@@ -11,8 +12,8 @@ pub use gather::Gathered;
 use std::cmp::Reverse;
 
 use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::{Discovery, Trust};
-use loti_core::internal::text::{Brief, Count, Span};
+use loti_core::internal::loti::analysis::{Discovery, Health, Trust};
+use loti_core::internal::text::{Brief, Count, Date, Span};
 use loti_core::verify::Verdict;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -22,7 +23,18 @@ use crate::read::{Input, Pipeline, Reading};
 const MOST_ROWS: usize = 400;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub fn page(all: &Gathered, pipeline: &Pipeline, reading: &Reading, trust: &Trust) -> Markup {
+pub fn page(
+    all: &Gathered,
+    pipeline: &Pipeline,
+    reading: &Reading,
+    trust: &Trust,
+    health: &Health,
+) -> Markup {
+    let every_incident: Vec<_> = health.incidents().into_iter().collect();
+    let incidents: Vec<_> =
+        every_incident.iter().filter_map(|it| pipeline.selectors.pick_incident(it)).collect();
+    let shown: u64 = all.verdicts.iter().sum();
+    let has_traffic = shown > all.files;
     let (names, inputs): (_, Vec<_>) =
         (&pipeline.names, pipeline.inputs.iter().map(Input::label).collect());
     let title = format!(
@@ -42,25 +54,33 @@ pub fn page(all: &Gathered, pipeline: &Pipeline, reading: &Reading, trust: &Trus
             }
             body {
                 h1 { (title) }
+                @if all.left_out > 0 {
+                    p.verdict.warning { "Filtered: this page shows " (shown) " of " (Count(shown + all.left_out, "datagram")) }
+                } @else if shown == 0 {
+                    p.verdict.warning { "Empty: the input has no LOTI" }
+                }
+                @if has_traffic { (conclusion::write(all, &incidents, health, reading, names)) }
                 p { @for (verdict, count) in verdicts { span class={ "tag " (verdict.name()) } { (count) " " (verdict.name()) } " " } }
                 p { @for line in stats::overview(&all.statistics) { (line) br; } }
                 @if reading.trouble.is_some() { p.error { "An input could not be read to its end, so this report is not whole." } }
                 @if reading.unread > 0 { p.warning { (Count(reading.unread, "frame")) " could not be read, and may hold LOTI." } }
                 h2 { "Findings" }
                 (findings(all, &inputs))
-                h2 { "Topology" }
-                (topology::draw(&all.statistics, names))
-                h2 { "Traffic over time" }
-                (charts::traffic(&all.traffic))
-                h2 { "Discoveries" }
-                (discoveries(all, names))
+                @if has_traffic {
+                    h2 { "Topology" }
+                    (topology::draw(&all.statistics, &incidents, names))
+                    h2 { "Traffic over time" }
+                    (charts::traffic(&all.traffic))
+                    h2 { "Discoveries" }
+                    (discoveries(all, names))
+                }
                 h2 { "A proof" }
-                @match all.proof(trust) {
+                @match all.proof(trust, &every_incident) {
                     Some((claim, chain)) => (diagrams::proof(chain, claim.is_signed, names)),
                     None => p { "There is no proof to draw." },
                 }
                 h2 { "When the events happened" }
-                (charts::bounds(all.events(trust), names))
+                (charts::bounds(all.events(trust, &every_incident), names))
                 @for (title, rows) in stats::tables(&all.statistics, names) {
                     details open[rows.len() <= 16] { summary { h2 { (title) } } (table(&rows)) }
                 }
@@ -73,16 +93,18 @@ fn findings(all: &Gathered, inputs: &[String]) -> Markup {
     let mut codes: Vec<_> = all.findings.iter().collect();
     codes.sort_by_key(|(code, _)| Reverse(code.severity()));
     html! {
-        @if codes.is_empty() { p.valid { "None." } }
+        @if codes.is_empty() { p { "None in what this page shows." } }
         @for (code, (count, first)) in codes {
             details open[*count <= 5] {
                 summary { span class={ "tag " (code.severity().name()) } { (code.name()) } " " (count) " × " (code.meaning()) }
                 p.advice { (code.advice().replace('`', "")) }
                 ul {
-                    @for (origin, message) in first {
+                    @for (origin, flow, message) in first {
                         li {
                             @if inputs.len() > 1 { (inputs[origin.input as usize]) " " }
                             @if let Some(frame) = origin.frame { b { "frame " (frame) } ": " }
+                            @if let Some(time) = origin.time { (Date::millis(time)) ": " }
+                            @if let Some(flow) = flow { (flow.src) " → " (flow.dst) ": " }
                             (message)
                         }
                     }

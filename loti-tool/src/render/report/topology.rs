@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use loti_core::internal::ids::Names;
 use loti_core::internal::json::seconds;
-use loti_core::internal::loti::analysis::{Statistics, TOLERATED_SKEW};
+use loti_core::internal::loti::analysis::{Incident, Statistics, TOLERATED_SKEW};
 use maud::{Markup, html};
 
 use super::drawing::picture;
@@ -14,7 +14,7 @@ const MOST_VERTICES: usize = 300;
 const WIDTH: f64 = 1000.0;
 const MARGIN: (f64, f64) = (70.0, 40.0);
 
-pub fn draw(statistics: &Statistics, names: &Names) -> Markup {
+pub fn draw(statistics: &Statistics, incidents: &[Incident], names: &Names) -> Markup {
     let graph = graph(statistics, names);
     let count = graph.vertices.len();
     if !(1..=MOST_VERTICES).contains(&count) {
@@ -35,13 +35,16 @@ pub fn draw(statistics: &Statistics, names: &Names) -> Markup {
         }
         @for ((key, (node, [name, address])), (x, y)) in graph.vertices.iter().zip(points) {
             @let offset = node.and_then(|node| offsets.get(&node)).filter(|offset| offset.saturating_abs() > TOLERATED_SKEW);
-            circle class=(if offset.is_some() { "bar warning" } else { "bar request" }) cx=(x) cy=(y) r="7" { title { (key) " " (address) } }
+            @let is_here = |it: &&Incident| it.node.map_or(it.address.is_some_and(|it| it.to_string() == *address), |id| Some(id) == *node);
+            @let incident = incidents.iter().filter(is_here).max_by_key(|it| it.until.is_none());
+            @if let Some(incident) = incident { text.middle.strong.halo x=(x) y=(y + 36.0) { (incident.cause.name()) } }
+            circle class=(if incident.is_some() { "bar error" } else if offset.is_some() { "bar warning" } else { "bar request" }) cx=(x) cy=(y) r="7" { title { (key) " " (address) } }
             text.middle.strong.halo x=(x) y=(y - 12.0) { (name) @if let Some(offset) = offset { (format!(" {:+.0} s", seconds(*offset))) } }
-            @if count <= 20 { text.middle.faint.halo x=(x) y=(y + 22.0) { (address) } }
+            @if count <= 20 || incident.is_some() { text.middle.faint.halo x=(x) y=(y + 22.0) { (address) } }
         }
     };
     html! {
-        p.advice { "A dashed link carried traffic one way only. An orange node's clock is off." }
+        p.advice { "A dashed link carried traffic one way only. A red node has an incident, and an orange one's clock is off." }
         (picture(WIDTH, height, "The network", drawing))
     }
 }
