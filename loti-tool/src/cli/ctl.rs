@@ -136,19 +136,18 @@ pub fn run(mut args: Args) -> Result<Status> {
     };
     ensure!(!line.contains('\n'), "a command is one line");
     let timeout = args.timeout.map_or(control::USUAL_TIMEOUT, Duration::from_secs_f64);
-    let is_lotid = || {
-        let status = control::call_within(&args.control, "status", timeout);
-        status.map(|status| control::value(&status, "clockStep").is_err())
-    };
-    if let Some(misreading) = misreading(verb, &line) {
-        ensure!(!is_lotid()?, "this node is lotid or an older loti-tool, and lotid {misreading}");
-    }
-    if let "db-backup" | "db-restore" = verb {
-        if !is_lotid()? && args.force {
-            line = line.replacen(' ', "-force ", 1);
-        } else if verb == "db-backup" && is_lotid()? {
+    let (misreading, takes_path) =
+        (misreading(verb, &line), matches!(verb, "db-backup" | "db-restore"));
+    if misreading.is_some() || takes_path {
+        let status = control::call_within(&args.control, "status", timeout)?;
+        let is_lotid = control::value(&status, "clockStep").is_err();
+        if let Some(misreading) = misreading.filter(|_| is_lotid) {
+            bail!("this node is lotid or an older loti-tool, and lotid {misreading}");
+        } else if is_lotid && verb == "db-backup" {
             // lotid would not look.
             ensure_replaceable(rest.as_ref(), force.or(&[Precious::Snapshot]))?;
+        } else if !is_lotid && takes_path && args.force {
+            line = line.replacen(' ', "-force ", 1);
         }
     }
     let mut fields = match control::call_within(&args.control, &line, timeout)

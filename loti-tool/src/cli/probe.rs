@@ -213,7 +213,7 @@ pub fn run(args: Args) -> Result<Status> {
         target.check(probe.stage.capture.and_then(|it| it.map_or(Ok(()), |mut it| it.flush())))?;
         target.finish(true)?;
     }
-    let count = |name| results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count();
+    let count = |name| junit::count(&results, name);
     let [passed, failed, skipped, warned] = ["pass", "fail", "skip", "warn"].map(count);
     if args.json {
         let summary =

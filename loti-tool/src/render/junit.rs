@@ -6,8 +6,13 @@ use maud::{PreEscaped, html};
 
 use crate::probe::CheckResult;
 
+/// How many checks had the result with this name.
+pub fn count(results: &[(&str, CheckResult, Duration)], name: &str) -> usize {
+    results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count()
+}
+
 pub fn document(results: &[(&str, CheckResult, Duration)]) -> String {
-    let count = |name| results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count();
+    let count = |name| count(results, name);
     let markup = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
         testsuites {
