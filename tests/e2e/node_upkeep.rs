@@ -1,6 +1,6 @@
 //! A daemon over time: restarts, bursts, and clients and readers that misbehave.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::{fs, thread};
@@ -141,26 +141,39 @@ fn clients_that_leave_and_a_reader_that_stalls_stop_nothing() {
     stop(node);
 }
 
-#[test]
-fn ctl_refuses_what_lotid_would_misread_and_gives_up_on_silence() {
-    let scratch = Scratch::new();
-    let control = scratch.path("control");
-    let server = UnixListener::bind(&control).unwrap();
+/// A daemon that words its refusals so, has no `clockStep`, and is silent on `publish`.
+fn other_daemon(control: &str, unknown: &'static str) {
+    let server = UnixListener::bind(control).unwrap();
     thread::spawn(move || {
         let mut unanswered = Vec::new();
         for mut stream in server.incoming().flatten() {
-            let mut start = [0; 7];
-            stream.read_exact(&mut start).unwrap();
-            match &start {
-                b"status\n" => stream.write_all(b"LOTI/1 OK 0\nmode\tsigned\n\n").unwrap(),
-                _ => unanswered.push(stream),
-            }
+            let line = BufReader::new(&stream).lines().next().unwrap().unwrap();
+            let reply = match line.split(' ').collect::<Vec<_>>()[..] {
+                ["status"] => "OK 0\nmode\tsigned".into(),
+                ["publish-hex"] => format!("ERR 2 {unknown}: publish-hex"),
+                ["publish", ..] => {
+                    unanswered.push(stream);
+                    continue;
+                }
+                _ => format!("OK 0\ngot\t{line}"),
+            };
+            write!(stream, "LOTI/1 {reply}\n\n").unwrap();
         }
     });
-    let ctl = |words: &[&str]| {
-        tool(&[&["ctl", "--control", &control, "--timeout", "2"], words].concat()).exits(2)
+}
+
+#[test]
+fn ctl_refuses_only_what_lotid_would_misread_and_gives_up_on_silence() {
+    let scratch = Scratch::new();
+    let [lotid, older, spaced] = ["lotid", "older", "my x"].map(|name| scratch.path(name));
+    other_daemon(&lotid, "unknown command");
+    other_daemon(&older, "unknown command, or wrong arguments");
+    let ctl = |control, words: &[&str]| {
+        tool_with(&[&["ctl", "--control", control, "--timeout", "2"], words].concat(), "hi")
     };
-    ctl(&["db-backup", &scratch.path("my backups/x")]).tells("first space");
-    ctl(&["--file", "-", "publish"]).tells("--digest-of");
-    ctl(&["publish", "hello"]).tells("may have been published");
+    ctl(&lotid, &["db-backup", &spaced]).exits(2).tells("first space");
+    ctl(&lotid, &["--file", "-", "publish"]).exits(2).tells("--digest-of");
+    ctl(&lotid, &["publish", "hello"]).exits(2).tells("may have been published");
+    ctl(&older, &["db-backup", &spaced]).exits(0).prints(&format!("db-backup {spaced}"));
+    ctl(&older, &["--file", "-", "publish"]).exits(0).prints("publish-hex 0x6869");
 }

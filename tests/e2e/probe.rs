@@ -233,3 +233,17 @@ fn a_sound_node_bears_the_fuzzer_and_the_capture_has_each_checks_frames() {
     tool(&["decode", "--json", &capture, "--frames", frames])
         .prints(&format!("\"{}\"", "2e".repeat(4001)));
 }
+
+#[test]
+fn an_interrupted_probe_leaves_earlier_results_as_they_were() {
+    let scratch = Scratch::new();
+    let node = Daemon::start(&scratch.path("control"), &["--id", "1"]);
+    let earlier = fs::read(sample("faults.pcap")).unwrap();
+    let (junit, capture) = (scratch.file("out.xml", "old"), scratch.file("out.pcap", &earlier));
+    let mut probe = command(&["probe", "--to", &node.address, "--control", &node.control]);
+    let running = Running::start(probe.args(["--junit", &junit, "--capture", &capture]));
+    running.line();
+    running.signal("INT");
+    assert_ne!(running.finish().status, 0);
+    assert_eq!([junit, capture].map(|it| fs::read(it).unwrap()), [b"old".to_vec(), earlier]);
+}

@@ -1,7 +1,7 @@
 //! `ctl`
 
 use std::io::{self, IsTerminal};
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -95,6 +95,14 @@ fn misreading(verb: &str, line: &str) -> Option<&'static str> {
     }
 }
 
+/// Every daemon refuses this request. Only the wording tells `lotid` from an earlier release of ours.
+fn is_lotid(control: &Path, timeout: Duration) -> Result<bool> {
+    match control::call_within(control, "publish-hex", timeout) {
+        Ok(_) => Ok(false),
+        Err(error) => Ok(error.downcast::<Refusal>()?.message.starts_with("unknown command: ")),
+    }
+}
+
 pub fn run(mut args: Args) -> Result<Status> {
     respell(&mut args);
     let verb = &args.words[0][..];
@@ -140,13 +148,14 @@ pub fn run(mut args: Args) -> Result<Status> {
         (misreading(verb, &line), matches!(verb, "db-backup" | "db-restore"));
     if misreading.is_some() || takes_path {
         let status = control::call_within(&args.control, "status", timeout)?;
-        let is_lotid = control::value(&status, "clockStep").is_err();
-        if let Some(misreading) = misreading.filter(|_| is_lotid) {
-            bail!("this node is lotid or an older loti-tool, and lotid {misreading}");
-        } else if is_lotid && verb == "db-backup" {
-            // lotid would not look.
+        let is_current = control::value(&status, "clockStep").is_ok();
+        if let Some(misreading) = misreading.filter(|_| !is_current) {
+            ensure!(!is_lotid(&args.control, timeout)?, "this node is lotid, which {misreading}");
+        }
+        if !is_current && verb == "db-backup" {
+            // That node would not look.
             ensure_replaceable(rest.as_ref(), force.or(&[Precious::Snapshot]))?;
-        } else if !is_lotid && takes_path && args.force {
+        } else if is_current && takes_path && args.force {
             line = line.replacen(' ', "-force ", 1);
         }
     }

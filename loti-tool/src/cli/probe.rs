@@ -208,10 +208,14 @@ pub fn run(args: Args) -> Result<Status> {
     if let Some(length) = args.fuzz {
         make("fuzz", &|probe| probe.fuzz(length, seed))?;
     }
-    junit.map_or(Ok(()), |it| it.write_whole(junit::document(&results).as_bytes()))?;
+    let is_whole = !interrupt::asked();
+    // A report of some checks would read as a pass of all.
+    if let Some(target) = junit.filter(|_| is_whole) {
+        target.write_whole(junit::document(&results).as_bytes())?;
+    }
     if let Some(target) = capture {
         target.check(probe.stage.capture.and_then(|it| it.map_or(Ok(()), |mut it| it.flush())))?;
-        target.finish(true)?;
+        target.finish(is_whole)?;
     }
     let count = |name| junit::count(&results, name);
     let [passed, failed, skipped, warned] = ["pass", "fail", "skip", "warn"].map(count);

@@ -14,7 +14,7 @@ use crate::base::ids::{Digest, NodeId};
 use crate::base::origin::Origin;
 use crate::base::protocol::Inspected;
 use crate::base::text::{Count, Date};
-use crate::loti::dissect::Checked;
+use crate::loti::dissect::{Checked, Heading};
 
 /// It grows with the capture, as such a front end's own list of frames does.
 #[derive(Default)]
@@ -34,8 +34,7 @@ impl Hindsight {
         if let Some((request, response)) = checked.links.request_in.zip(packet.origin.frame) {
             self.responses.entry(request).or_insert(response);
         }
-        let sender =
-            packet.packet.payload.get(1..).and_then(<[u8]>::first_chunk).copied().map(NodeId);
+        let sender = Heading::sender_of(&packet.packet.payload);
         if let Some((flow, sender)) = packet.packet.flow().zip(sender) {
             let speakers = self.speakers.entry(flow.src).or_default();
             if speakers

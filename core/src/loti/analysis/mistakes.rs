@@ -7,6 +7,7 @@ use crate::base::finding::{Code, Finding};
 use crate::base::limits;
 use crate::base::protocol::Inspected;
 use crate::base::text::Date;
+use crate::loti::dissect::Heading;
 use crate::loti::verify::Mistake;
 use crate::loti::wire::{Datagram, NodeId};
 
@@ -31,8 +32,7 @@ pub struct Recurrences(BTreeMap<(NodeId, &'static str), u64>);
 impl Recurrences {
     /// Counts a finding of this packet, and tells whether its sender has made that mistake before.
     pub fn recurs(&mut self, packet: &Inspected, finding: &Finding) -> bool {
-        let header = packet.packet.payload.get(1..).filter(|_| !packet.packet.is_file);
-        let sender = header.and_then(<[u8]>::first_chunk).copied().map(NodeId);
+        let sender = Heading::sender_of(&packet.packet.payload).filter(|_| !packet.packet.is_file);
         let fits = |key: &_| self.0.len() < limits::NODES.most || self.0.contains_key(key);
         let Some(key) = sender.zip(finding.hint).filter(fits) else { return false };
         let count = self.0.entry(key).or_default();

@@ -30,6 +30,11 @@ fn node(bytes: &[u8]) -> Option<NodeId> {
 }
 
 impl<'a> Heading<'a> {
+    /// The sender alone, which every type has in the same place.
+    pub fn sender_of(payload: &[u8]) -> Option<NodeId> {
+        payload.get(1..)?.first_chunk().copied().map(NodeId)
+    }
+
     pub fn of(payload: &'a [u8]) -> Self {
         let mut heading = Self::default();
         let mut creator = None;
