@@ -61,7 +61,7 @@ fn no_forgery_is_proven_anywhere() {
             assert!(is_true || found(&ran).contains(&json!(code)), "{name}: {}", ran.out);
             assert!(!found(&ran).contains(&json!("fork")), "{name}");
             let page = tool(&["report", input, "-o", "-"]).out;
-            assert_eq!(page.contains("is proven in the"), is_true, "{name}");
+            assert_eq!(page.contains("What it proves"), is_true, "{name}");
         }
         let files = if is_true { 2 } else { 0 };
         let extracted = tool(&["extract", &capture, "-o", &scratch.path(name)]).exits(0);
@@ -139,7 +139,8 @@ fn nothing_is_proven_on_a_forked_clock() {
         assert!(!proofs.is_empty() && proofs.iter().all(|it| clock_of(it)["reference"] != forked));
     }
     let page = tool(&["report", &capture, "-o", "-"]).out;
-    let on = |clock: &str| page.contains(&format!(" on {}", &clock[..8]));
+    let on =
+        |clock: &str| page.contains(&format!("clock of <a class=\"node\" href=\"#node-{clock}"));
     assert!(on(honest) && !on(forked));
 }
 

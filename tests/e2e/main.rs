@@ -3,6 +3,7 @@
 mod agreement;
 mod analysis;
 mod captures;
+mod certificate;
 mod craft;
 mod decode;
 mod evidence;

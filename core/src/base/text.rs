@@ -120,6 +120,14 @@ impl Date {
         Self { time, decimals: 9 }
     }
 
+    /// "26 December 2026, 16:31:03.110000000 UTC"
+    pub fn in_words(time: Timestamp) -> impl Display {
+        fmt::from_fn(move |f| match time.0 {
+            ..Self::FIRST | i64::MAX => Self::exact(time).fmt(f),
+            _ => time.civil().strftime("%-d %B %Y, %T%.9f UTC").fmt(f),
+        })
+    }
+
     pub fn millis(time: Timestamp) -> Self {
         Self { time, decimals: 3 }
     }

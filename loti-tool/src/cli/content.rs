@@ -1,6 +1,6 @@
 //! The arguments that name the content of an event.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use loti_core::internal::limits;
@@ -20,6 +20,12 @@ pub struct ContentArgs {
 }
 
 impl ContentArgs {
+    /// The flag that was given, and its file.
+    pub fn document(&self) -> Option<(&'static str, &Path)> {
+        let content = self.content.as_deref().map(|path| ("--content", path));
+        content.or(self.digest_of.as_deref().map(|path| ("--digest-of", path)))
+    }
+
     pub fn wanted(&self) -> Result<Option<Wanted>> {
         Ok(match (&self.content, &self.digest_of) {
             (Some(path), _) => {

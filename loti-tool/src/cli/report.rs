@@ -3,16 +3,24 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use loti_core::internal::loti::evidence::Demand;
+use loti_core::wire::NodeId;
 
+use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
-use crate::output::{self, Out};
-use crate::render::report::{Gathered, page};
+use crate::output::Out;
+use crate::render::report::{Gathered, Question, page};
 use crate::write::{Force, Target};
 
-/// Write incidents, findings, topology, traffic, discoveries and proofs as one offline HTML page
+/// Write one offline HTML page: a network's health, or the certificate of a proof
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  loti-tool report capture.pcap -o report.html")]
+#[command(after_help = "\
+The exit status tells whether the page was written, not what it says.
+
+Examples:
+  loti-tool report capture.pcap -o report.html
+  loti-tool report deed.loti --content deed.txt -o certificate.html")]
 pub struct Args {
     /// The page; - is standard output
     #[arg(short, long, value_name = "FILE.html")]
@@ -21,26 +29,34 @@ pub struct Args {
     #[command(flatten)]
     force: Force,
 
+    /// Trust the clock of this node, or of any that is given so
+    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
+    clocks: Vec<NodeId>,
+
+    #[command(flatten)]
+    content: ContentArgs,
+
     #[command(flatten)]
     input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let inputs = args.input.words();
     let mut pipeline = args.input.pipeline()?;
     pipeline.settings.incidents = true;
-    let target = Target::new(Some(&args.output), false, &pipeline.inputs, args.force.or(&[]))?;
-    let mut gathered = Gathered::default();
+    let document = args.content.document();
+    let read: Vec<_> =
+        document.iter().map(|it| it.1.into()).chain(pipeline.inputs.clone()).collect();
+    let target = Target::new(Some(&args.output), false, &read, args.force.or(&[]))?;
+    let demand =
+        Demand { clocks: args.clocks, content: args.content.wanted()?, ..Demand::default() };
+    let document = document.map(|(flag, path)| (flag, path.display().to_string()));
+    let question = Question { demand, inputs, document };
+    let mut gathered = Gathered::new(&question.demand);
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
-    gathered.statistics.reached().for_each(output::note_limit);
     // A part of the inputs is better than no report, but not better than an earlier one.
-    if reading.trouble.is_none()
-        || (!target.holds_a_file() && gathered.verdicts.iter().any(|count| *count > 0))
-    {
-        target.write_whole(
-            page(&gathered, &pipeline, &reading, &reading.analysis()?.trust(), reading.health()?)
-                .into_string()
-                .as_bytes(),
-        )?;
+    if reading.trouble.is_none() || (!target.holds_a_file() && gathered.shown() > 0) {
+        target.write_whole(page(&gathered, &pipeline, &reading, &question)?.0.as_bytes())?;
     }
     Ok(reading.status())
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Recorder};
 use loti_core::internal::ids::Names;
+use loti_core::internal::limits::Limit;
 use loti_core::internal::loti;
 use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident};
 use loti_core::internal::origin::Origin;
@@ -86,6 +87,15 @@ pub struct Reading {
 impl Reading {
     pub fn status(&self) -> Status {
         self.trouble.unwrap_or(Status::Done)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.unread + self.unread_files == 0 && self.trouble.is_none()
+    }
+
+    /// The caps that the analysis has reached.
+    pub fn reached(&self) -> impl Iterator<Item = Limit> {
+        self.recorder.reached()
     }
 
     pub fn analysis(&self) -> Result<&Analysis> {

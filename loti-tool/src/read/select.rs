@@ -53,6 +53,12 @@ impl Selectors {
         }
     }
 
+    pub fn any(&self) -> bool {
+        let Self { kinds, nodes, senders, events, verdicts, frames, since, until } = self;
+        kinds.len() + nodes.len() + senders.len() + events.len() + verdicts.len() + frames.len() > 0
+            || since.or(*until).is_some()
+    }
+
     pub fn match_event(&self, event: &Record) -> bool {
         any_or_none(&self.nodes, |node| node.starts(&event.creator.0))
             && any_or_none(&self.events, |hash| hash.starts(event.hash.0))

@@ -6,9 +6,9 @@ use loti_core::internal::json;
 use loti_core::internal::loti::analysis::{Analysis, Condition, Discovery, Incident, Outcome};
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::{Count, Date, Span};
-use loti_core::wire::Timestamp;
 use serde_json::json;
 
+use super::coverage::Coverage;
 use super::incidents::{self, IncidentJson};
 use super::metrics::Metrics;
 use crate::exit::Status;
@@ -20,24 +20,16 @@ pub struct Watch<'a> {
     json: bool,
     is_live: bool,
     metrics: Option<Metrics>,
-    /// The times of the first and the last datagram.
-    span: Option<[Timestamp; 2]>,
+    coverage: Coverage,
     queries: u64,
     failed: u64,
-    /// Datagrams that the capture, and not the network, cut short.
-    cut: u64,
 }
 
 impl Consumer for Watch<'_> {
     const LOTI_ONLY: bool = true;
 
     fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
-        if let Some(time) = inspected.origin.time {
-            let [first, last] = self.span.get_or_insert([time; 2]);
-            (*first, *last) = (time.min(*first), time.max(*last));
-        }
-        self.cut +=
-            u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
+        self.coverage.see(inspected);
         Ok(())
     }
 
@@ -74,15 +66,14 @@ impl<'a> Watch<'a> {
             json,
             is_live: pipeline.is_live(),
             metrics,
-            span: None,
+            coverage: Coverage::default(),
             queries: 0,
             failed: 0,
-            cut: 0,
         }
     }
 
     fn write(&self, incident: &Incident, out: &mut Out) {
-        let start = self.span.map_or(incident.since, |[first, _]| first);
+        let start = self.coverage.span.map_or(incident.since, |[first, _]| first);
         match self.json {
             true => json::line(&mut out.buffer, &IncidentJson::from(incident)),
             false => incidents::write(incident, &self.pipeline.names, start, out),
@@ -102,16 +93,12 @@ impl<'a> Watch<'a> {
             .for_each(|it| self.write(it, out));
         let open = incidents.iter().filter(|it| it.until.is_none()).count();
         let closed = incidents.len() - open;
-        let nodes = if self.span.is_some() { health.vitals().count() } else { 0 };
-        let unread = reading.unread + self.cut;
-        let condition = Condition::of(
-            open,
-            nodes,
-            unread + reading.unread_files == 0 && reading.trouble.is_none(),
-        );
+        let nodes = self.coverage.nodes(health);
+        let unread = reading.unread + self.coverage.cut;
+        let condition = self.coverage.condition(open, health, reading);
         let lost: u64 = incidents.iter().map(|it| it.queries_lost).sum();
         if self.json {
-            let [start, end] = [0, 1].map(|at| self.span.map(|span| span[at].to_string()));
+            let [start, end] = [0, 1].map(|at| self.coverage.span.map(|span| span[at].to_string()));
             let summary = json!({
                 "healthy": condition == Condition::Healthy, "open": open, "closed": closed, "nodes": nodes,
                 "start": start, "end": end, "queries": self.queries, "queries_failed": self.failed,
@@ -119,7 +106,7 @@ impl<'a> Watch<'a> {
             });
             json::line(&mut out.buffer, &json!({"summary": summary}));
         } else {
-            if let Some([first, last]) = self.span {
+            if let Some([first, last]) = self.coverage.span {
                 let unexplained = self.failed.saturating_sub(lost);
                 let unexplained =
                     (unexplained > 0).then(|| format!(", {unexplained} of them in no incident"));

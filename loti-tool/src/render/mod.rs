@@ -1,6 +1,7 @@
 //! Results as text, JSON, DOT and HTML.
 
 mod corroboration;
+mod coverage;
 pub mod events;
 pub mod health;
 pub mod incidents;

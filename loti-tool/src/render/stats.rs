@@ -68,7 +68,7 @@ pub fn overview(statistics: &Statistics) -> Vec<String> {
     [traffic, outcome_counts(&statistics.outcomes)].into_iter().chain(latency).collect()
 }
 
-pub fn tables(statistics: &Statistics, names: &Names) -> [(&'static str, Table); 3] {
+pub fn node_table(statistics: &Statistics, names: &Names) -> Table {
     let node = |(id, node): (NodeId, &NodeStatistics)| {
         let addresses: Vec<_> = node.addresses.iter().map(ToString::to_string).collect();
         let intervals: Vec<_> =
@@ -83,6 +83,11 @@ pub fn tables(statistics: &Statistics, names: &Names) -> [(&'static str, Table);
             or_dash(node.key),
         ]
     };
+    let headings = ["Id", "Address", "Sent", "Clock offset", "Tick of chain 0 / 1 / 2 / 3", "Key"];
+    table(headings, statistics.nodes().into_iter().map(node))
+}
+
+pub fn link_table(statistics: &Statistics, names: &Names) -> Table {
     let links = statistics.links().into_iter().map(|(flow, link, receiver)| {
         let end = |node: Option<NodeId>, address| {
             format!("{} {address}", or_dash(node.map(|node| names.of(node))))
@@ -99,6 +104,10 @@ pub fn tables(statistics: &Statistics, names: &Names) -> [(&'static str, Table);
             silence,
         ]
     });
+    table(["From", "To", "Datagrams", "Per second", "Bytes per second", "Longest silence"], links)
+}
+
+pub fn size_table(statistics: &Statistics) -> Table {
     let sizes = Kind::ALL.map(|kind| {
         let [least, median, p99, most] =
             [0, 50, 99, 100].map(|percent| or_dash(statistics.size_percentile(kind, percent)));
@@ -111,28 +120,16 @@ pub fn tables(statistics: &Statistics, names: &Names) -> [(&'static str, Table);
             most,
         ]
     });
-    [
-        (
-            "Nodes",
-            table(
-                ["Id", "Address", "Sent", "Clock offset", "Tick of chain 0 / 1 / 2 / 3", "Key"],
-                statistics.nodes().into_iter().map(node),
-            ),
-        ),
-        (
-            "Links",
-            table(
-                ["From", "To", "Datagrams", "Per second", "Bytes per second", "Longest silence"],
-                links,
-            ),
-        ),
-        ("Sizes in bytes", table(["Type", "Count", "Least", "Median", "99%", "Most"], sizes)),
-    ]
+    table(["Type", "Count", "Least", "Median", "99%", "Most"], sizes)
 }
 
 pub fn write_text(statistics: &Statistics, names: &Names, out: &mut Out) {
     overview(statistics).iter().for_each(|line| out.line(line));
-    for (title, table) in tables(statistics, names) {
+    for (title, table) in [
+        ("Nodes", node_table(statistics, names)),
+        ("Links", link_table(statistics, names)),
+        ("Sizes in bytes", size_table(statistics)),
+    ] {
         out.line(format_args!("\n{}", out.painter.paint(BOLD, title)));
         let width =
             |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);

@@ -156,9 +156,7 @@ impl Tracer<'_> {
                 )),
             ));
         }
-        let is_invalid =
-            |hop: &&&Hop| hop.reply.is_some_and(|reply| reply.verdict == Verdict::Invalid);
-        if let Some(first) = hops.iter().rev().find(is_invalid) {
+        if let Some(first) = discovery.first_invalid() {
             let heading = paint.paint(BAD, format!("First invalid from {}", ends(first, names)[1]));
             out.line(format_args!("  {heading}: that node spoiled the chain, unless it got it so from a hop that is out of view"));
         }

@@ -1,5 +1,6 @@
 //! Runs the built programs.
 
+pub mod browser;
 pub mod daemon;
 pub mod frames;
 pub mod tshark;

@@ -118,6 +118,13 @@ impl Discovery {
             .min_by_key(|reply| reply.origin.time)
     }
 
+    /// The hop farthest from the originator whose response is invalid. Its sender spoiled the
+    /// chain, unless it got it so from a hop that is out of view.
+    pub fn first_invalid(&self) -> Option<&Hop> {
+        let is_invalid = |hop: &&Hop| hop.reply.is_some_and(|it| it.verdict == Verdict::Invalid);
+        self.hops.iter().filter(is_invalid).max_by_key(|hop| hop.depth)
+    }
+
     /// Nanoseconds from its first request to its answer, within one capture.
     pub fn latency(&self) -> Option<i64> {
         let answer = self.answer()?;

@@ -241,6 +241,7 @@ impl Records {
     ) {
         let Sighting { origin, selected, .. } = *seen;
         let accusation = Accusation { node, origin, finding: finding.clone(), selected, grounds };
+        links.accuses = true;
         let mut accusations = std::mem::take(&mut self.accusations);
         let filed = accusations.file(accusation.clone(), |grounds| self.stands(grounds));
         self.newly_accused.extend((filed != Filed::Silent).then_some(accusation));

@@ -36,6 +36,8 @@ pub struct Links {
     pub findings: Vec<Finding>,
     /// How many of the findings, at their end, a later input may refute.
     pub provisional: usize,
+    /// It gives grounds for a finding that the end of the inputs may bring.
+    pub accuses: bool,
     /// A capture, this one or another, has shown this datagram already.
     pub repeat: bool,
     /// It is the first notification with its hash.

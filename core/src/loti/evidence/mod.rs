@@ -2,6 +2,7 @@
 
 mod audit;
 mod bounds;
+mod certificate;
 mod content;
 mod gaps;
 mod graph;
@@ -10,6 +11,7 @@ mod pool;
 mod prove;
 
 pub use audit::{Answer, Audit, Demand};
+pub use certificate::{Certificate, Certifier, Standing, Subject, Thesis};
 pub use content::Wanted;
 pub use graph::Graph;
 pub use listing::{Listed, Listing};

@@ -1,73 +1,103 @@
-//! What the page says first: healthy or not, and each incident.
+//! What the page says first: what it covers, healthy or not, and each incident.
 
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::{Condition, Health, Incident};
+use loti_core::internal::loti::analysis::{Condition, Incident};
 use loti_core::internal::text::{Count, Date};
-use loti_core::wire::Timestamp;
+use loti_core::verify::{Severity, Verdict};
 use maud::{Markup, html};
 
-use super::gather::Gathered;
-use crate::read::Reading;
+use super::context::Context;
+use super::parts::{Axis, left_out, sentence};
+use crate::render::stats;
 
-const MOST_INCIDENTS: usize = 200;
+const MOST_INCIDENTS: usize = 100;
 
-pub fn write(
-    all: &Gathered,
-    incidents: &[Incident],
-    health: &Health,
-    reading: &Reading,
-    names: &Names,
-) -> Markup {
+/// All that keeps the page from being whole.
+pub fn scope(&Context { all, pipeline, reading, .. }: &Context) -> Markup {
+    html! {
+        @if pipeline.selectors.any() {
+            p.verdict.warning { "Filtered: this page shows " (all.shown()) " of " (Count(all.shown() + all.unselected, "datagram")) }
+        } @else if all.shown() == 0 {
+            p.verdict.warning { "Empty: the input has no LOTI" }
+        }
+        @if reading.trouble.is_some() { p.verdict.error { "Not whole: an input could not be read to its end" } }
+        @for (count, unit, what) in [(reading.unread, "frame", "Not read"), (reading.unread_files, "file", "Not read"), (all.coverage.cut, "datagram", "Cut short by the capture")] {
+            @if count > 0 { p.warning { (what) ": " (Count(count, unit)) "." } }
+        }
+        @for limit in reading.reached().chain(all.statistics.reached()) { p.warning { (sentence(limit)) } }
+    }
+}
+
+pub fn verdict(context: &Context) -> Markup {
+    let Context { all, incidents, .. } = context;
     let open = incidents.iter().filter(|it| it.until.is_none()).count();
-    let nodes = all.span.map_or(0, |_| health.vitals().count());
-    let is_whole = reading.unread + reading.unread_files + all.cut + all.left_out == 0
-        && reading.trouble.is_none();
-    let (class, verdict) = match Condition::of(open, nodes, is_whole) {
-        Condition::Healthy => ("valid", "Healthy: no incident is open at the end".into()),
+    let errors = all.findings.iter().filter(|(code, _)| code.severity() == Severity::Error);
+    let errors: u64 = errors.map(|(_, (count, _))| count).sum();
+    let (tone, verdict) = match all.coverage.condition(open, context.health, context.reading) {
         Condition::Broken => {
             ("error", format!("Broken: {} open at the end", Count(open, "incident")))
         }
+        _ if context.pipeline.selectors.any() => {
+            ("warning", "Cannot tell: no incident is open in the part that was selected".into())
+        }
         Condition::NothingToJudge => ("warning", "Cannot tell: no node is seen to gossip".into()),
         Condition::PartlyRead => {
-            ("warning", "Cannot tell: this page covers only a part of the traffic".into())
+            ("warning", "Cannot tell: not all of the traffic could be read".into())
         }
+        Condition::Healthy if errors > 0 => (
+            "warning",
+            format!(
+                "No incident is open at the end, but the traffic has {}",
+                Count(errors, "error")
+            ),
+        ),
+        Condition::Healthy => ("good", "Healthy: no incident is open at the end".into()),
     };
+    html! { p class={ "verdict " (tone) } { (verdict) } }
+}
+
+pub fn overview(context: &Context) -> Markup {
+    let all = context.all;
+    let counts = Verdict::ALL.iter().zip(all.verdicts).filter(|(_, count)| *count > 0);
+    let counts: Vec<_> = counts.map(|(verdict, count)| format!("{count} {verdict}")).collect();
     html! {
-        p class={ "verdict " (class) } { (verdict) }
-        @for incident in incidents.iter().take(MOST_INCIDENTS) { (tell(incident, all.span, names)) }
-        @if incidents.len() > MOST_INCIDENTS {
-            p.advice { "… and " (incidents.len() - MOST_INCIDENTS) " more; loti-tool health lists them all." }
+        p.advice {
+            (Count(all.coverage.nodes(context.health), "node")) ". "
+            @for line in stats::overview(&all.statistics) { (line) ". " }
+            "Each by its own bytes: " (counts.join(", ")) "."
         }
     }
 }
 
-fn tell(incident: &Incident, span: Option<[Timestamp; 2]>, names: &Names) -> Markup {
-    let share = |time: Timestamp| {
-        let share = span.map_or(0.0, |[first, last]| {
-            time.since(first) as f64 / last.since(first).max(1) as f64
-        });
-        100.0 * share.clamp(0.0, 1.0)
-    };
-    let (from, to) = (share(incident.since), incident.until.map_or(100.0, share));
+/// The open ones first.
+pub fn incidents(context: &Context) -> Markup {
+    let mut incidents: Vec<_> = context.incidents.iter().collect();
+    incidents.sort_by_key(|incident| incident.until.is_some());
     html! {
-        div class={ "incident " (if incident.until.is_none() { "error" } else { "warning" }) } {
+        @for incident in incidents.iter().take(MOST_INCIDENTS) { (tell(incident, context)) }
+        (left_out(incidents.len().saturating_sub(MOST_INCIDENTS), "incident", "health"))
+    }
+}
+
+pub fn tone(incident: &Incident) -> &'static str {
+    if incident.until.is_none() { "error" } else { "warning" }
+}
+
+fn tell(incident: &Incident, context: &Context) -> Markup {
+    html! {
+        div class={ "incident " (tone(incident)) } id={ "incident-" (incident.number) } {
+            p { span.tag { (incident.cause.name()) } " " (context.directory.at(incident.node, incident.address)) }
             p {
-                span.tag { (incident.cause.name()) } " "
-                b {
-                    @if let Some(node) = incident.node { (names.of(node)) " " }
-                    @if let Some(address) = incident.address { "(" (address) ")" }
-                }
-                " since " (Date::millis(incident.since)) ", "
+                "Since " b { (Date::millis(incident.since)) } ", "
                 @match incident.until {
-                    Some(until) => { "until " (Date::millis(until)) },
+                    Some(until) => { "until " b { (Date::millis(until)) } },
                     None => "still open",
                 }
-                ". " (Count(incident.queries_lost, "query")) " lost."
+                ". " (Count(incident.queries_lost, "query")) " lost. " (sentence(context.directory.shorten_ids(&incident.message)))
             }
-            p { (incident.message) " " b { (incident.fix) } }
-            svg.timeline role="img" aria-label="When in the capture it lasted" {
-                rect.track width="100%" height="100%" {}
-                rect.bar x=(format!("{from:.1}%")) width=(format!("{:.1}%", (to - from).max(0.5))) height="100%" {}
+            @if incident.until.is_none() { p { b { "What to do: " } (sentence(&incident.fix)) } }
+            @if let Some(span) = context.all.coverage.span {
+                (Axis(span).bar([incident.since, incident.until.unwrap_or(span[1])], "", "When in the capture it lasted"))
+                (Axis(span).ends())
             }
         }
     }

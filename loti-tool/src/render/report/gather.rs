@@ -1,133 +1,125 @@
-//! Keeps a bounded choice of what the page shows.
+//! Keeps a bounded choice of what the page shows, and counts the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::analysis::{Claim, Discovery, Incident, Outcome, Statistics, Trust};
-use loti_core::internal::loti::dissect::Loti;
+use loti_core::internal::loti::analysis::{Claim, Discovery, Outcome, Statistics};
+use loti_core::internal::loti::bundle::SNAPSHOT_MAGIC;
+use loti_core::internal::loti::dissect::{Heading, Loti};
+use loti_core::internal::loti::evidence::Demand;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::Content;
 use loti_core::verify::{Code, Finding, Verdict};
-use loti_core::wire::{Chain, ChainBuf, Kind, Timestamp};
+use loti_core::wire::{Chain, Digest, Kind, NodeId};
 
+use super::traffic::Traffic;
 use crate::output::Out;
 use crate::read::Consumer;
+use crate::render::coverage::Coverage;
 
-const FINDINGS_PER_CODE: usize = 20;
-const DISCOVERIES_PER_OUTCOME: usize = 12;
-const MOST_EVENTS: usize = 60;
+const FINDINGS_PER_CODE: usize = 10;
+/// Beside those that a finding links to.
+pub const DISCOVERIES_PER_OUTCOME: usize = 3;
+const MOST_FILES: usize = 20;
 /// Some of those that are kept may prove nothing in the end.
 const MOST_KEPT: usize = 1024;
-const MOST_RECORDS: usize = 17;
-const MOST_BUCKETS: usize = 120;
+pub const MOST_COUNTED: usize = 1 << 18;
 
-/// Where a finding was made, and its message.
-type Example = (Origin, Option<Flow>, String);
+/// The packet that a finding is about.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub origin: Origin,
+    pub flow: Option<Flow>,
+    pub sender: Option<NodeId>,
+    pub discovery: Option<u32>,
+}
 
 pub struct ProvenEvent {
     pub claim: Claim,
     pub content: String,
 }
 
-/// Datagrams of each type in equal spans of time, which widen as the capture grows.
-pub struct Traffic {
-    pub width: i64,
-    pub buckets: BTreeMap<i64, [u64; Kind::ALL.len()]>,
-}
-
-#[derive(Default)]
-pub struct Gathered {
+pub struct Gathered<'a> {
+    demand: &'a Demand,
     pub statistics: Statistics,
-    pub verdicts: [u64; Verdict::ALL.len()],
-    /// The times of the first and the last datagram.
-    pub span: Option<[Timestamp; 2]>,
-    /// Datagrams that the capture cut short, and those that the selectors left out.
-    pub cut: u64,
-    pub left_out: u64,
-    pub files: u64,
-    /// For each code: how many there were, and the first few.
-    pub findings: BTreeMap<Code, (u64, Vec<Example>)>,
-    pub discoveries: BTreeMap<Outcome, Vec<Discovery>>,
-    /// For each clock, the longest sound chain that can be drawn.
-    proofs: Vec<(Claim, ChainBuf)>,
-    /// The first bounds of each event on each clock.
-    events: Vec<ProvenEvent>,
+    pub coverage: Coverage,
     pub traffic: Traffic,
-}
-
-impl Default for Traffic {
-    fn default() -> Self {
-        Self { width: Timestamp::SECOND / 1000, buckets: BTreeMap::new() }
-    }
-}
-
-impl Traffic {
-    fn count(&mut self, time: Timestamp, kind: Kind) {
-        self.buckets.entry(time.0.div_euclid(self.width)).or_default()[kind as usize] += 1;
-        while self.span() > MOST_BUCKETS as u64 {
-            // 1, 2, 10, 20, 100: each is a multiple of the last, so that buckets merge whole.
-            let factor = if self.width / 10_i64.pow(self.width.ilog10()) == 1 { 2 } else { 5 };
-            self.width *= factor;
-            for (index, counts) in std::mem::take(&mut self.buckets) {
-                let merged = self.buckets.entry(index.div_euclid(factor)).or_default();
-                merged.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-            }
-        }
-    }
-
-    /// The number of buckets from the first to the last, empty ones included.
-    pub fn span(&self) -> u64 {
-        self.buckets
-            .keys()
-            .next()
-            .zip(self.buckets.keys().next_back())
-            .map_or(0, |(first, last)| last.abs_diff(*first) + 1)
-    }
+    pub verdicts: [u64; Verdict::ALL.len()],
+    pub unselected: u64,
+    /// For each code: how many there were, and the first few.
+    pub findings: BTreeMap<Code, (u64, Vec<(Place, String)>)>,
+    pub discoveries: BTreeMap<u32, Discovery>,
+    /// The first proofs and evidence files, and how many there were.
+    pub files: (Vec<Inspected>, usize),
+    pub snapshots: usize,
+    /// For each clock, the best response that meets the demand.
+    pub responses: BTreeMap<NodeId, (Worth, Inspected)>,
+    /// The first bounds of each event on each clock.
+    pub events: Vec<ProvenEvent>,
+    /// Every event that came with a sound chain, up to [`MOST_COUNTED`].
+    pub all_events: foldhash::HashSet<Digest>,
+    linked: BTreeSet<u32>,
+    /// Packets about which a finding may still come.
+    suspects: BTreeMap<(u32, Option<u64>, u32), Place>,
+    /// The start of the discovery that ended last, whose finding comes next.
+    just_ended: Option<Place>,
 }
 
 /// Signed chains come first, then long ones.
-fn worth(claim: &Claim, records: usize) -> (bool, usize) {
-    (claim.is_signed, records)
+type Worth = (bool, usize);
+
+fn key(origin: Origin) -> (u32, Option<u64>, u32) {
+    (origin.input, origin.frame, origin.number)
 }
 
-impl Gathered {
-    /// Whether the page tells of this clock's skew or fork, or anything else speaks against the claim.
-    fn is_distrusted(claim: &Claim, trust: &Trust, incidents: &[&Incident]) -> bool {
-        let is_against = |it: &&Incident| {
-            matches!(it.cause, Code::ClockSkew | Code::Fork) && it.node == Some(claim.bounds.clock)
-        };
-        trust.objection(claim).is_some() || incidents.iter().any(is_against)
+impl<'a> Gathered<'a> {
+    pub fn new(demand: &'a Demand) -> Self {
+        let (statistics, coverage, traffic, verdicts, unselected, findings, discoveries) =
+            Default::default();
+        let (files, snapshots, responses, events, all_events, linked, suspects) =
+            Default::default();
+        Self {
+            demand,
+            statistics,
+            coverage,
+            traffic,
+            verdicts,
+            unselected,
+            findings,
+            discoveries,
+            files,
+            snapshots,
+            responses,
+            events,
+            all_events,
+            linked,
+            suspects,
+            just_ended: None,
+        }
     }
 
-    /// The chain to draw.
-    pub fn proof(&self, trust: &Trust, incidents: &[&Incident]) -> Option<&(Claim, ChainBuf)> {
-        let proven =
-            self.proofs.iter().filter(|(claim, _)| !Self::is_distrusted(claim, trust, incidents));
-        proven.rev().max_by_key(|(claim, chain)| worth(claim, chain.records().count()))
+    pub fn shown(&self) -> u64 {
+        self.verdicts.iter().sum()
     }
 
-    /// The first events, each with the first bounds that hold.
-    pub fn events(&self, trust: &Trust, incidents: &[&Incident]) -> Vec<&ProvenEvent> {
-        let mut shown = foldhash::HashSet::default();
-        let proven =
-            self.events.iter().filter(|event| !Self::is_distrusted(&event.claim, trust, incidents));
-        proven.filter(|event| shown.insert(event.claim.event)).take(MOST_EVENTS).collect()
+    pub fn has_traffic(&self) -> bool {
+        self.shown() > (self.files.1 + self.snapshots) as u64
     }
 
-    fn keep(&mut self, claim: Claim, chain: &Chain) {
-        let clock = claim.bounds.clock;
-        let kept = self.proofs.iter().position(|(kept, _)| kept.bounds.clock == clock);
-        let is_better = match kept.map(|index| &self.proofs[index]) {
-            Some((kept, drawn)) => {
-                worth(&claim, chain.record_count()) > worth(kept, drawn.records().count())
-            }
-            None => self.proofs.len() < MOST_KEPT,
-        };
-        if is_better && chain.record_count() <= MOST_RECORDS {
-            kept.map(|index| self.proofs.remove(index));
-            self.proofs.push((claim, chain.to_buf()));
+    fn keep_response(&mut self, claim: Claim, chain: &Chain, inspected: &Inspected) {
+        let (clock, worth) = (claim.bounds.clock, (claim.is_signed, chain.record_count()));
+        let kept = self.responses.get(&clock);
+        let is_better = kept.map_or(self.responses.len() < MOST_KEPT, |(other, _)| worth > *other);
+        if is_better && self.demand.is_met_by(&claim, &chain.event) {
+            let mut copy = inspected.clone();
+            // A slice would hold on to a whole chunk of the input.
+            copy.packet.payload = copy.packet.payload.to_vec().into();
+            self.responses.insert(clock, (worth, copy));
+        }
+        if self.all_events.len() < MOST_COUNTED {
+            self.all_events.insert(claim.event);
         }
         let is_known = |kept: &ProvenEvent| {
             (kept.claim.event, kept.claim.bounds.clock) == (claim.event, clock)
@@ -138,59 +130,89 @@ impl Gathered {
         }
     }
 
-    fn finding(&mut self, origin: Origin, flow: Option<Flow>, finding: &Finding) {
+    fn finding(&mut self, place: Place, finding: &Finding) {
         let (count, first) = self.findings.entry(finding.code).or_default();
         *count += 1;
         if first.len() < FINDINGS_PER_CODE {
-            first.push((origin, flow, finding.message.chars().take(600).collect()));
+            first.push((place, finding.message.clone()));
+            self.linked.extend(place.discovery);
         }
     }
 }
 
-impl Consumer for Gathered {
+impl Consumer for Gathered<'_> {
     const LOTI_ONLY: bool = true;
     const CONCLUDES: bool = true;
+    const NEEDS_CONTENT: bool = true;
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let (Some(loti), origin) = (Loti::of(inspected), inspected.origin) else { return Ok(()) };
+        let is_file = inspected.packet.is_file;
         self.verdicts[loti.report.verdict as usize] += 1;
-        self.files += u64::from(inspected.packet.is_file);
-        self.cut +=
-            u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
-        if let Some(time) = origin.time {
-            self.span = Some(
-                self.span.map_or([time; 2], |[first, last]| [time.min(first), time.max(last)]),
-            );
+        self.coverage.see(inspected);
+        let place = Place {
+            origin,
+            flow: inspected.packet.flow(),
+            sender: Heading::sender_of(loti.bytes).filter(|_| !is_file),
+            discovery: loti.links.discovery,
+        };
+        if loti.links.accuses && self.suspects.len() < MOST_COUNTED {
+            self.suspects.insert(key(origin), place);
+            self.linked.extend(place.discovery.filter(|_| self.suspects.len() < MOST_KEPT / 4));
         }
-        loti.report
-            .findings
-            .iter()
-            .chain(&loti.links.findings)
-            .for_each(|finding| self.finding(origin, inspected.packet.flow(), finding));
-        if let Some((time, kind)) =
-            origin.time.zip(Kind::of(loti.bytes)).filter(|_| !loti.links.repeat)
-        {
-            self.traffic.count(time, kind);
+        for finding in inspected.findings() {
+            self.finding(place, finding);
         }
-        for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-            Claim::of(&chain, report).into_iter().for_each(|claim| self.keep(claim, &chain));
+        if is_file && loti.bytes.starts_with(SNAPSHOT_MAGIC) {
+            self.snapshots += 1;
+        } else if is_file {
+            self.files.1 += 1;
+            self.files.0.extend((self.files.1 <= MOST_FILES).then(|| inspected.clone()));
+        } else if !loti.links.repeat {
+            origin
+                .time
+                .zip(Kind::of(loti.bytes))
+                .into_iter()
+                .for_each(|(time, kind)| self.traffic.count(time, kind));
+            for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
+                Claim::of(&chain, report)
+                    .into_iter()
+                    .for_each(|it| self.keep_response(it, &chain, inspected));
+            }
         }
         self.statistics.packet(inspected, out)
     }
 
     fn late_finding(&mut self, origin: Origin, finding: &Finding, _: &mut Out) {
-        self.finding(origin, None, finding);
+        let place = match finding.code {
+            Code::Unanswered => self.just_ended,
+            _ => self.suspects.get(&key(origin)).copied(),
+        };
+        self.finding(place.unwrap_or(Place { origin, ..Place::default() }), finding);
     }
 
     fn unselected(&mut self, _: &Inspected) {
-        self.left_out += 1;
+        self.unselected += 1;
     }
 
     fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
+        let (number, outcome) = (discovery.number, discovery.ending.outcome);
         self.statistics.count_discovery(discovery);
-        let kept = self.discoveries.entry(discovery.ending.outcome).or_default();
-        if kept.len() < DISCOVERIES_PER_OUTCOME {
-            kept.push(discovery.clone());
+        let most = if outcome == Outcome::Unanswered {
+            FINDINGS_PER_CODE
+        } else {
+            DISCOVERIES_PER_OUTCOME
+        };
+        if self.statistics.outcomes[outcome as usize] <= most as u64
+            || self.linked.contains(&number)
+        {
+            self.discoveries.insert(number, discovery.clone());
         }
+        self.just_ended = discovery.hops.first().map(|hop| Place {
+            origin: discovery.began(),
+            flow: hop.flow,
+            sender: hop.from,
+            discovery: Some(number),
+        });
     }
 }

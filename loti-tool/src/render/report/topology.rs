@@ -1,117 +1,163 @@
-//! The network, laid out so that distance on the page follows distance in hops.
+//! The map of the network. A large one is read as a street atlas is, by the table of nodes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::seconds;
-use loti_core::internal::loti::analysis::{Incident, Statistics, TOLERATED_SKEW};
+use loti_core::internal::loti::analysis::Incident;
+use loti_core::internal::text::Count;
+use loti_core::wire::NodeId;
 use maud::{Markup, html};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::drawing::picture;
-use crate::render::stats::graph;
+use super::conclusion::tone;
+use super::context::Context;
+use super::layout::Layout;
+use crate::render::stats::{Graph, graph};
 
-const MOST_VERTICES: usize = 300;
-const WIDTH: f64 = 1000.0;
-const MARGIN: (f64, f64) = (70.0, 40.0);
+const MOST_VERTICES: usize = 400;
+const MOST_EDGES: usize = 1200;
+/// Beyond this, a box has room only for its square's name.
+const MOST_LABELLED: usize = 64;
+/// In letters.
+const LONGEST_LABEL: usize = 24;
+/// A letter's width and a line's height, in pixels.
+const LETTER: (f64, f64) = (7.4, 15.0);
 
-pub fn draw(statistics: &Statistics, incidents: &[Incident], names: &Names) -> Markup {
-    let graph = graph(statistics, names);
-    let count = graph.vertices.len();
-    if !(1..=MOST_VERTICES).contains(&count) {
-        return html! { p { @if count == 0 { "The input has no addresses." } @else { "There are too many nodes to draw; use loti-tool stats --dot." } } };
-    }
-    let index: BTreeMap<_, _> = graph.vertices.keys().zip(0..).collect();
-    let edges: Vec<_> =
-        graph.edges.iter().map(|((a, b), ways)| (index[a], index[b], *ways == [true; 2])).collect();
-    let (points, height) = fit(lay_out(count, &edges), count);
-    let offsets: BTreeMap<_, _> = statistics
-        .nodes()
-        .into_iter()
-        .filter_map(|(id, node)| Some((id, node.offsets.median()?)))
-        .collect();
-    let drawing = html! {
-        @for (a, b, both_ways) in edges {
-            line class=(if both_ways { "edge" } else { "edge one-way" }) x1=(points[a].0) y1=(points[a].1) x2=(points[b].0) y2=(points[b].1) {}
-        }
-        @for ((key, (node, [name, address])), (x, y)) in graph.vertices.iter().zip(points) {
-            @let offset = node.and_then(|node| offsets.get(&node)).filter(|offset| offset.saturating_abs() > TOLERATED_SKEW);
-            @let is_here = |it: &&Incident| it.node.map_or(it.address.is_some_and(|it| it.to_string() == *address), |id| Some(id) == *node);
-            @let incident = incidents.iter().filter(is_here).max_by_key(|it| it.until.is_none());
-            @if let Some(incident) = incident { text.middle.strong.halo x=(x) y=(y + 36.0) { (incident.cause.name()) } }
-            circle class=(if incident.is_some() { "bar error" } else if offset.is_some() { "bar warning" } else { "bar request" }) cx=(x) cy=(y) r="7" { title { (key) " " (address) } }
-            text.middle.strong.halo x=(x) y=(y - 12.0) { (name) @if let Some(offset) = offset { (format!(" {:+.0} s", seconds(*offset))) } }
-            @if count <= 20 || incident.is_some() { text.middle.faint.halo x=(x) y=(y + 22.0) { (address) } }
-        }
+struct Vertex<'a> {
+    node: Option<NodeId>,
+    title: String,
+    lines: Vec<String>,
+    incident: Option<&'a Incident>,
+}
+
+pub struct Map<'a> {
+    vertices: Vec<Vertex<'a>>,
+    /// Each with whether traffic went both ways.
+    edges: Vec<((usize, usize), bool)>,
+    /// `None` if there is nothing to draw, or too much.
+    layout: Option<Layout>,
+    /// Of a box and of a cell, in pixels.
+    sizes: [(f64, f64); 2],
+}
+
+fn shortened(text: &str) -> String {
+    let mut width = 0;
+    let fits = |letter: &char| {
+        width += letter.width().unwrap_or(1);
+        width < LONGEST_LABEL
     };
-    html! {
-        p.advice { "A dashed link carried traffic one way only. A red node has an incident, and an orange one's clock is off." }
-        (picture(WIDTH, height, "The network", drawing))
+    if text.width() <= LONGEST_LABEL {
+        text.into()
+    } else {
+        text.chars().take_while(fits).chain(['…']).collect()
     }
 }
 
-fn hop_counts(from: usize, neighbors: &[Vec<usize>]) -> Vec<Option<u32>> {
-    let mut hops = vec![None; neighbors.len()];
-    let mut frontier = VecDeque::from([(from, 0)]);
-    while let Some((vertex, distance)) = frontier.pop_front() {
-        if hops[vertex].is_none() {
-            hops[vertex] = Some(distance);
-            frontier.extend(neighbors[vertex].iter().map(|next| (*next, distance + 1)));
+impl<'a> Map<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        let Graph { vertices, edges } = graph(&context.all.statistics, context.directory.names);
+        let index: BTreeMap<_, _> = vertices.keys().zip(0..).collect();
+        let edges: Vec<_> =
+            edges.iter().map(|((a, b), ways)| ((index[a], index[b]), *ways == [true; 2])).collect();
+        let count = vertices.len();
+        let is_drawn = (1..=MOST_VERTICES).contains(&count) && edges.len() <= MOST_EDGES;
+        let vertex = |(node, [name, address]): &(Option<NodeId>, [String; 2])| {
+            let is_here = |it: &&Incident| {
+                is_drawn
+                    && (node.is_some() && it.node == *node
+                        || it.address.is_some_and(|it| it.to_string() == *address))
+            };
+            let incident =
+                context.incidents.iter().filter(is_here).max_by_key(|it| it.until.is_none());
+            let name = if node.is_some() { name } else { "unknown node" };
+            let lines = [Some(name), Some(address), incident.map(|it| it.cause.name())];
+            let lines = lines.into_iter().flatten().map(shortened).collect();
+            Vertex { node: *node, title: format!("{name} ({address})"), lines, incident }
+        };
+        let vertices: Vec<_> = vertices.values().map(vertex).collect();
+        let (letters, lines) = match count <= MOST_LABELLED {
+            true => vertices
+                .iter()
+                .flat_map(|it| it.lines.iter().map(|line| (line.width(), it.lines.len())))
+                .fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1))),
+            false => (3, 1),
+        };
+        let size = (letters as f64 * LETTER.0 + 8.0, lines as f64 * LETTER.1 + 5.0);
+        let cell = (size.0 + if lines == 1 { 14.0 } else { 26.0 }, size.1 + 26.0);
+        let columns = ((count as f64).sqrt() * if lines == 1 { 1.45 } else { 1.1 })
+            .round()
+            .clamp(1.0, 26.0) as usize;
+        let layout = is_drawn.then(|| {
+            let ends: Vec<_> = edges.iter().map(|(ends, _)| *ends).collect();
+            Layout::new(
+                count,
+                &ends,
+                columns,
+                cell.1 / cell.0,
+                (size.0 / cell.0 / 2.0, size.1 / cell.1 / 2.0),
+            )
+        });
+        Self { vertices, edges, layout, sizes: [size, cell] }
+    }
+
+    /// Such as "C12".
+    fn square(layout: &Layout, vertex: usize) -> String {
+        let (column, row) = layout.cells[vertex];
+        format!("{}{}", char::from(b'A' + column as u8), row + 1)
+    }
+
+    pub fn link_to(&self, node: NodeId) -> Markup {
+        let vertex = self
+            .layout
+            .as_ref()
+            .and_then(|it| Some((it, self.vertices.iter().position(|it| it.node == Some(node))?)));
+        html! {
+            @if let Some((layout, vertex)) = vertex {
+                a href={ "#map-" (vertex) } { @if self.vertices.len() > MOST_LABELLED { (Self::square(layout, vertex)) } @else { "show" } }
+            } @else { "-" }
         }
     }
-    hops
-}
 
-/// Stress majorisation: each point moves, again and again, to where the others would have it.
-fn lay_out(count: usize, edges: &[(usize, usize, bool)]) -> Vec<(f64, f64)> {
-    let mut neighbors = vec![Vec::new(); count];
-    for &(a, b, _) in edges {
-        neighbors[a].push(b);
-        neighbors[b].push(a);
-    }
-    let hops: Vec<_> = (0..count).map(|from| hop_counts(from, &neighbors)).collect();
-    let apart = hops.iter().flatten().flatten().max().map_or(1, |most| most + 1);
-    // Starting from the distances to two far-apart vertices puts the long axis across the page.
-    let farthest = |from: usize| (0..count).max_by_key(|to| hops[from][*to]).unwrap_or(0);
-    let west = farthest(0);
-    let east = farthest(farthest(0));
-    let distance = |a: usize, b: usize| f64::from(hops[a][b].unwrap_or(apart));
-    let mut points: Vec<_> = (0..count)
-        .map(|at| ((distance(west, at) - distance(east, at)) / 2.0, 0.5 * (at as f64 * 2.4).sin()))
-        .collect();
-    for _ in 0..200 {
-        for moved in 0..count {
-            let mut x = 0.0;
-            let mut y = 0.0;
-            let mut weights = f64::MIN_POSITIVE;
-            for (other, there) in points.iter().enumerate().filter(|(other, _)| *other != moved) {
-                let dx = points[moved].0 - there.0;
-                let dy = points[moved].1 - there.1;
-                let wanted = distance(moved, other);
-                let stretch = wanted / dx.hypot(dy).max(1e-6);
-                let weight = wanted.powi(-2);
-                (x, y, weights) = (
-                    x + weight * (there.0 + dx * stretch),
-                    y + weight * (there.1 + dy * stretch),
-                    weights + weight,
-                );
+    pub fn draw(&self) -> Markup {
+        let count = self.vertices.len();
+        let Some(layout) = &self.layout else {
+            return html! { p {
+                @if count == 0 { "The input has no addresses." } @else {
+                    (Count(count, "node")) " and " (Count(self.edges.len(), "link")) " are too many to draw. "
+                    code { "loti-tool stats --dot" } " writes them for Graphviz."
+                }
+            } };
+        };
+        let [size, cell] = self.sizes;
+        let pixels = |(x, y): (f64, f64)| ((x * cell.0).round(), (y * cell.1).round());
+        let (width, height) = pixels((layout.columns as f64, layout.rows as f64));
+        let is_atlas = count > MOST_LABELLED;
+        html! {
+            p.advice {
+                "A red node has an open incident, and an orange one a closed one. A dashed link carried traffic one way only."
+                @if is_atlas { " Each box has the name of its square. " a href="#nodes" { "The table of nodes" } " gives the square of each address." }
             }
-            points[moved] = (x / weights, y / weights);
+            @for (index, vertex) in self.vertices.iter().enumerate().filter(|_| is_atlas) {
+                @if let Some(incident) = vertex.incident {
+                    p { a href={ "#map-" (index) } { (Self::square(layout, index)) } " is " (vertex.title) ": " (incident.cause.name()) "." }
+                }
+            }
+            svg.map viewBox={ "0 0 " (width) " " (height) } width=(width) role="img" aria-label="The network" {
+                @for (number, (ends, both_ways)) in self.edges.iter().enumerate() {
+                    polyline.edge.one-way[!both_ways] data-ends={ (ends.0) " " (ends.1) }
+                        points={ @for (x, y) in layout.route(number, *ends).into_iter().map(pixels) { (x) "," (y) " " } } {}
+                }
+                @for (index, vertex) in self.vertices.iter().enumerate() {
+                    @let (x, y) = pixels(layout.middle(index));
+                    @let square = [Self::square(layout, index)];
+                    @let lines = if is_atlas { &square[..] } else { &vertex.lines };
+                    @let top = y - LETTER.1 * lines.len() as f64 / 2.0;
+                    a id={ "map-" (index) } class={ "vertex " (vertex.incident.map_or("quiet", tone)) } href=[vertex.node.map(|it| format!("#node-{it}"))] {
+                        title { (vertex.title) }
+                        rect x=((x - size.0 / 2.0).round()) y=(top - 2.5) width=(size.0.round()) height=(2.0 * (y - top) + 5.0) rx="5" {}
+                        @for (row, line) in lines.iter().enumerate() { text x=(x) y=(top + LETTER.1 * row as f64 + 11.5) { (line) } }
+                    }
+                }
+            }
         }
     }
-    points
-}
-
-/// Scales the points to the page, and gives the picture's height.
-fn fit(points: Vec<(f64, f64)>, count: usize) -> (Vec<(f64, f64)>, f64) {
-    let extent = |axis: fn(&(f64, f64)) -> f64| {
-        let least = points.iter().map(axis).fold(f64::MAX, f64::min);
-        (least, points.iter().map(axis).fold(f64::MIN, f64::max) - least)
-    };
-    let ((left, width), (top, height)) = (extent(|point| point.0), extent(|point| point.1));
-    let across = ((WIDTH - 2.0 * MARGIN.0) / width).min(220.0);
-    let down = ((240.0 + 9.0 * count as f64).min(900.0) / height).min(across);
-    let place = |(x, y): &(f64, f64)| {
-        ((MARGIN.0 + (x - left) * across).round(), (MARGIN.1 + (y - top) * down).round())
-    };
-    (points.iter().map(place).collect(), height * down + 2.0 * MARGIN.1)
 }

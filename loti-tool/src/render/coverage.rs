@@ -1,0 +1,34 @@
+//! How much of a network the inputs show, for the commands that judge its health.
+
+use loti_core::internal::loti::analysis::{Condition, Health};
+use loti_core::internal::protocol::Inspected;
+use loti_core::wire::Timestamp;
+
+use crate::read::Reading;
+
+#[derive(Default)]
+pub struct Coverage {
+    /// The times of the first and the last datagram.
+    pub span: Option<[Timestamp; 2]>,
+    /// Datagrams that the capture, and not the network, cut short.
+    pub cut: u64,
+}
+
+impl Coverage {
+    pub fn see(&mut self, inspected: &Inspected) {
+        if let Some(time) = inspected.origin.time {
+            let [first, last] = self.span.get_or_insert([time; 2]);
+            (*first, *last) = (time.min(*first), time.max(*last));
+        }
+        self.cut +=
+            u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
+    }
+
+    pub fn nodes(&self, health: &Health) -> usize {
+        self.span.map_or(0, |_| health.vitals().count())
+    }
+
+    pub fn condition(&self, open: usize, health: &Health, reading: &Reading) -> Condition {
+        Condition::of(open, self.nodes(health), self.cut == 0 && reading.is_whole())
+    }
+}

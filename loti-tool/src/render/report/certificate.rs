@@ -1,0 +1,199 @@
+//! A proof in plain words, for someone who is no engineer.
+
+use loti_core::internal::loti::dissect::Loti;
+use loti_core::internal::loti::evidence::{Certificate, Standing, Subject, Thesis, Wanted};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::text::{Content, Date, Escaped, Span};
+use loti_core::proof::Order;
+use maud::{Markup, html};
+
+use super::context::Context;
+use super::parts::{left_out, sentence};
+use super::path;
+use crate::files;
+use crate::read::Input;
+
+const MOST_CONTENT: usize = 1000;
+const MOST_FINDINGS: usize = 5;
+
+fn headline(certificate: &Certificate) -> [&'static str; 3] {
+    match (certificate.standing, certificate.thesis) {
+        (Standing::Proven, Thesis::Fork(_)) => {
+            ["request", "Proven: this clock cannot be relied on", "Every hash and signature holds."]
+        }
+        (Standing::Proven, Thesis::OrderByHashes) => [
+            "good",
+            "Proven, without relying on any clock",
+            "Every hash, link and signature holds.",
+        ],
+        (Standing::Proven, _) => [
+            "good",
+            "Proven, on a clock that was named as trusted",
+            "Every hash, link and signature holds.",
+        ],
+        (Standing::OnUnnamedClock, _) => [
+            "request",
+            "Proven only if this clock can be trusted",
+            "Every hash, link and signature holds. But nobody has vouched for the clock, and anyone can run a clock and set it to any time.",
+        ],
+        (Standing::Unsigned, _) => [
+            "warning",
+            "Not proven: nothing is signed",
+            "Its hashes and links hold, but anyone could have made it, with any dates.",
+        ],
+        (Standing::NotWhatWasAsked, _) => [
+            "error",
+            "Not proven: this is not what was asked about",
+            "Do not accept it for that document or that clock.",
+        ],
+        (Standing::Doubtful, _) => {
+            ["warning", "Not proven: it is doubtful", "It may be a forgery. Do not rely on it."]
+        }
+        (Standing::Unsound, _) => {
+            ["error", "Not proven: it is unsound", "It is damaged or forged. Do not rely on it."]
+        }
+    }
+}
+
+pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &Context) -> Markup {
+    let [tone, headline, meaning] = headline(certificate);
+    let is_proven = certificate.standing.is_proven();
+    let findings = &loti.report.findings;
+    let is_path = !matches!(certificate.thesis, Thesis::Fork(_));
+    let paths = loti.parsed.records();
+    html! {
+        article class={ "certificate " (tone) } {
+            p.verdict.void[!is_proven] { (headline) }
+            p { (meaning) @for objection in &certificate.objections { " " b { (sentence(objection)) } } }
+            @for finding in findings.iter().take(MOST_FINDINGS) {
+                p { b { (sentence(finding.code.meaning())) } " " (sentence(finding.code.advice())) br; code.advice { (finding.code.name()) ": " (finding.message) } }
+            }
+            (left_out(findings.len().saturating_sub(MOST_FINDINGS), "finding", "verify"))
+            @if certificate.thesis != Thesis::Unreadable {
+                h3 { @if is_proven { "What it proves" } @else { "What it claims, and does not prove" } }
+                div.claimed[!is_proven] { (statement(certificate, context)) }
+            }
+            @if is_proven { h3 { "What it does not prove" } (limits(certificate)) }
+            h3 { "To check it again" }
+            (recheck(certificate, origin, context))
+            @if is_proven { (path::intervals(&certificate.subjects, certificate.clocks_not_searched, context)) }
+            @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() {
+                h3 { @if is_path { "The path" } @else { "The two ticks" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
+                @if is_path && index == 0 {
+                    p.advice { "A tick is a clock's note of the time. Each record must hold the fingerprint of the one above it, and so have come later." }
+                }
+                (path::records(records, report, is_path, context))
+            }
+        }
+    }
+}
+
+fn statement(certificate: &Certificate, context: &Context) -> Markup {
+    let (names, subjects) = (context.directory.names, &certificate.subjects);
+    html! {
+        @match certificate.thesis {
+            Thesis::OrderByHashes | Thesis::OrderOnClock(Order::Before) => p.thesis { "Event A came before event B." },
+            Thesis::OrderOnClock(Order::After) => p.thesis { "Event B came before event A." },
+            Thesis::OrderOnClock(Order::Undetermined) => p.thesis { "Which of the two events came first is not shown." },
+            Thesis::Fork(node) => {
+                p.thesis { "The node " (names.full(node)) " signed two different ticks for the same place in its history." }
+            },
+            Thesis::Time | Thesis::Unreadable => {},
+        }
+        @for (subject, letter) in subjects.iter().zip(["A", "B"]) {
+            @if subjects.len() > 1 { h4 { "Event " (letter) } }
+            (describe(subject, context))
+        }
+    }
+}
+
+fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Context) -> Markup {
+    let names = context.directory.names;
+    let document =
+        context.question.document.as_ref().filter(|_| *is_wanted).map(|(_, name)| Escaped(name));
+    let what = html! { @if let Some(name) = &document { "The document " bdi { (name) } } @else { "This content" } };
+    html! {
+        @if let Some(bounds) = bounds { p.thesis { (what) " existed by " span.time { (Date::in_words(bounds.upper)) } "." } }
+        dl {
+            @if let Some(name) = &document {
+                dt { "Document" }
+                dd {
+                    bdi { (name) }
+                    @match &context.question.demand.content {
+                        Some(Wanted::DigestOf(digest)) => { ". The event holds its SHA-256 fingerprint, " (context.content(digest)) },
+                        _ => ". The event holds it byte for byte",
+                    }
+                }
+            }
+            dt { "Content" } dd { (context.content(Content::preview(event.content(), MOST_CONTENT))) }
+            @if let Some(bounds) = bounds {
+                dt { "Recorded after" } dd.time { (Date::in_words(bounds.lower)) }
+                dt { "and before" } dd { span.time { (Date::in_words(bounds.upper)) } " (" (Span(bounds.width())) " later)" }
+                dt { "On the clock of" } dd { code { (names.full(bounds.clock)) } }
+            }
+            dt { "Recorded by" } dd { code { (names.full(event.creator)) } }
+            dt { "Event" } dd { code { (event.hash) } }
+        }
+    }
+}
+
+fn limits(certificate: &Certificate) -> Markup {
+    html! { ul {
+        @if let Thesis::Fork(_) = certificate.thesis {
+            li { "Why it happened. A node that is restored from an old backup, or runs twice with one key, does this without ill will." }
+            li { "Which of the two ticks, if either, tells the true time." }
+        } @else {
+            @match (certificate.clock(), certificate.standing) {
+                (None, _) => li { "When either event happened. It gives their order, and no time." },
+                (_, Standing::Proven) => li { "That the clock deserves its trust. Whoever made this page named it, and its keeper could have set it wrong." },
+                _ => li { b { "That the clock was right. This proof is only as good as that clock." } " Find out whose id it is, and whether you trust them." },
+            }
+            li { "That the content is true, or who wrote it. Anyone who has a copy can record it." }
+            li { "That the content did not exist earlier. It tells only of this recording of it." }
+        }
+        li { "That this page is unaltered. The evidence is the file that it was made from: keep both." }
+    } }
+}
+
+fn recheck(certificate: &Certificate, origin: Origin, context: &Context) -> Markup {
+    let question = context.question;
+    let document =
+        question.document.iter().flat_map(|(flag, name)| [flag.to_string(), name.clone()]);
+    let command = |verb: &str, options: Vec<String>| {
+        let words = question.inputs.iter().chain(&options);
+        let words: Vec<_> = words.map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
+        html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
+    };
+    let has_time = matches!(certificate.thesis, Thesis::Time | Thesis::OrderOnClock(_));
+    let frames = origin.frame.into_iter().flat_map(|it| ["--frames".into(), it.to_string()]);
+    let mut options: Vec<_> = frames.collect();
+    if has_time {
+        options.extend(
+            question
+                .demand
+                .clocks
+                .iter()
+                .flat_map(|clock| ["--reference".into(), clock.to_string()]),
+        );
+        let event = certificate.subjects.first().and_then(|it| it.event.hash.digest());
+        let event = event.filter(|_| certificate.thesis == Thesis::Time);
+        options
+            .extend(event.into_iter().flat_map(|hash| ["--expect-event".into(), hash.to_string()]));
+        options.extend(document.clone());
+    }
+    let input = &context.pipeline.inputs[origin.input as usize];
+    let digest = match input {
+        Input::File(path) if path.is_file() && origin.frame.is_none() => {
+            files::digest_of(path).ok()
+        }
+        _ => None,
+    };
+    html! {
+        (command("verify", options))
+        @if !has_time && question.document.is_some() { (command("events", document.collect())) }
+        p.advice {
+            "Made from " @if let Some(frame) = origin.frame { "frame " (frame) " of " } bdi { (input.label()) }
+            @if let Some(digest) = digest { ", whose SHA-256 is " code { (digest) } } "."
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `report` on proofs and evidence files, in a real browser.
+
+use std::fs;
+use std::process::Command;
+
+use crate::report::{assert_in_order, report};
+use crate::support::browser::look;
+use crate::support::*;
+
+const CLOCK: &str = "9e8dd83b91181441c6eb69b2500938b9";
+
+fn forged(name: &str) -> String {
+    sample(&format!("forged/{name}"))
+}
+
+/// The status of the page's own command, in a shell.
+fn recheck(text: &str) -> i32 {
+    let line = text.lines().find(|line| line.starts_with("loti-tool verify")).unwrap();
+    run(Command::new("/bin/sh").args(["-c", line]).env("PATH", &*BUILT), b"").status
+}
+
+#[test]
+fn a_proof_is_told_in_plain_words_and_is_green_only_on_a_named_clock() {
+    let scratch = Scratch::new();
+    let deed = scratch.file("my $deed's text", fs::read(forged("deed.txt")).unwrap());
+    let proof = forged("honest.loti");
+    let seen =
+        look(&[report(&[&proof]), report(&[&proof, "--content", &deed, "--reference", CLOCK])]);
+    let dates =
+        ["26 December 2026, 16:29:59.153266872 UTC", "26 December 2026, 16:29:59.263138114 UTC"];
+    for seen in &seen {
+        assert_in_order(
+            &seen.text,
+            &["\"my deed\"", dates[0], dates[1], CLOCK, "does not prove", "interval", "The path"],
+        );
+        assert!(!seen.text.contains("Topology") && recheck(&seen.text) == 0);
+    }
+    assert_in_order(&seen[0].text, &["Proven only if", "only as good as that clock"]);
+    assert_in_order(
+        &seen[1].text,
+        &["named as trusted", &format!("The document {deed} existed by {}", dates[1])],
+    );
+    assert_eq!([seen[0].is_green, seen[1].is_green], [false, true]);
+}
+
+#[test]
+fn what_is_not_proven_is_never_green_and_fails_its_own_check() {
+    let scratch = Scratch::new();
+    let honest = forged("honest.loti");
+    let mut altered = fs::read(&honest).unwrap();
+    let at = altered.windows(7).position(|it| it == b"my deed").unwrap();
+    altered[at] = b'M';
+    let [cut, altered] =
+        [scratch.file("cut.loti", &altered[..200]), scratch.file("altered.loti", &altered)];
+    let cases: [(&[&str], _); _] = [
+        (&[&forged("posing-content.loti"), "--reference", CLOCK], "DOUBTFUL"),
+        (&[&forged("posing-digests.loti"), "--reference", CLOCK], "DOUBTFUL"),
+        (&[&forged("framed-fork.loti"), "--reference", CLOCK], "DOUBTFUL"),
+        (&[&forged("recut.loti"), "--content", &forged("recut.txt")], "DOUBTFUL"),
+        (&[&sample("unsigned.loti")], "NOTHING IS SIGNED"),
+        (&[&altered, "--reference", CLOCK], "UNSOUND"),
+        (&[&cut], "UNSOUND"),
+        (&[&honest, "--reference", CLOCK, "--content", &forged("will.txt")], "NOT WHAT WAS ASKED"),
+        (&[&honest, "--reference", "7"], "NOT WHAT WAS ASKED"),
+    ];
+    for (seen, (words, why)) in look(&cases.map(|(words, _)| report(words))).iter().zip(cases) {
+        assert_in_order(&seen.text, &["NOT PROVEN", why]);
+        assert!(!seen.is_green && !seen.text.contains("What it proves"), "{words:?}");
+        assert_ne!(recheck(&seen.text), 0, "{words:?}");
+    }
+}
+
+#[test]
+fn order_forks_digests_and_long_chains_are_told() {
+    let scratch = Scratch::new();
+    let [fork, long] = ["fork.json", "long.loti"].map(|name| scratch.path(name));
+    let forked = sample("gallery/forked.pcapng");
+    let node = tool(&["health", "--json", &forked]).json()[0]["node"].as_str().unwrap().to_string();
+    tool(&["prove", "fork", &node, &forked, "-o", &fork]).exits(0);
+    let document = scratch.file("abc.txt", "abc");
+    let digest = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    tool(&[
+        "craft",
+        "response",
+        "--hops",
+        "9",
+        "--content",
+        digest,
+        "--format",
+        "raw",
+        "-o",
+        &long,
+    ])
+    .exits(0);
+    let cases: [(&[&str], &[&str]); _] = [
+        (&[&sample("order.loti")], &["Event A came before event B", "first manuscript", "második"]),
+        (
+            &[&sample("order.json")],
+            &["without relying on any clock", "Event A came before", "note 0", "note 1"],
+        ),
+        (&[&fork], &["cannot be relied on", &node, "two different ticks"]),
+        (
+            &[&long, "--digest-of", &document],
+            &["abc.txt existed by", digest, "more records, checked but not drawn"],
+        ),
+    ];
+    for (seen, (words, parts)) in look(&cases.map(|(words, _)| report(words))).iter().zip(cases) {
+        assert_in_order(&seen.text, parts);
+        assert_eq!(recheck(&seen.text), 0, "{words:?}");
+    }
+}

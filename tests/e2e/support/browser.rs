@@ -1,0 +1,73 @@
+//! Pages in Chromium: on a desk, on a phone and on paper.
+
+use serde_json::Value;
+
+use super::tshark::is_root;
+use super::{Scratch, program};
+
+/// What a reader sees.
+pub struct Seen {
+    pub text: String,
+    pub is_green: bool,
+    /// The nodes that are red on the map.
+    pub marked: Vec<String>,
+}
+
+fn chromium(scratch: &Scratch, page: &str, job: &str) -> String {
+    let profile = format!("--user-data-dir={}", scratch.path("browser"));
+    let address = format!("file://{}", scratch.file("page.html", page));
+    let mut flags = vec![
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--no-pdf-header-footer",
+        &profile,
+        job,
+        &address,
+    ];
+    flags.extend(is_root().then_some("--no-sandbox"));
+    program("chromium", &flags).out
+}
+
+/// Shows each page wide and light, and narrow and dark. It fails on whatever `measure.js` finds.
+pub fn look(pages: &[String]) -> Vec<Seen> {
+    let mut frames =
+        format!("<meta charset=utf-8><script>{}</script><body>", include_str!("measure.js"));
+    for page in pages {
+        let page = page.replace('&', "&amp;").replace('"', "&quot;");
+        for (width, scheme) in [(1100, "light"), (390, "dark")] {
+            frames += &format!(
+                "<iframe width={width} style='color-scheme:{scheme}' srcdoc=\"{page}\"></iframe>"
+            );
+        }
+    }
+    let document = chromium(&Scratch::new(), &frames, "--dump-dom");
+    let json = document.rsplit_once("<body>").unwrap().1.split_once("</body>").unwrap().0;
+    let results: Vec<[Value; 2]> =
+        serde_json::from_str::<Vec<Value>>(json).unwrap().as_chunks().0.to_vec();
+    assert_eq!(results.len(), pages.len());
+    let seen = |[wide, narrow]: [Value; 2]| {
+        let text = wide["text"].as_str().unwrap().to_string();
+        for (result, is_dark) in [(&wide, false), (&narrow, true)] {
+            assert_eq!(result["faults"], Value::Array(Vec::new()), "{:?}", text.lines().next());
+            assert_eq!(result["isDark"], is_dark);
+        }
+        let marked = serde_json::from_value(wide["marked"].clone()).unwrap();
+        Seen { text, is_green: wide["isGreen"] == true || narrow["isGreen"] == true, marked }
+    };
+    results.into_iter().map(seen).collect()
+}
+
+/// The text that is on the paper, without white space. The paper must be A4.
+pub fn print(page: &str) -> String {
+    let scratch = Scratch::new();
+    let pdf = scratch.path("page.pdf");
+    chromium(&scratch, page, &format!("--print-to-pdf={pdf}"));
+    program("pdfinfo", &[&pdf]).prints("(A4)");
+    program("pdftotext", &["-raw", &pdf, "-"]).out.split_whitespace().collect()
+}
