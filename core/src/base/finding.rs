@@ -264,7 +264,22 @@ findings! {
             "A packet was lost, by the link or by the capture, or the sender counts wrongly.";
         LostFragment "lost-fragment" Warning Valid
             "A fragmented message lacks a part"
-            "It is not joined or extracted. With acknowledgements on, the camera would send the part again.";
+            "It is not joined, and `extract` marks it as partial. With acknowledgements on, the camera would send the part again.";
+        BadChannel "bad-channel" Warning Valid
+            "The channel is above 31, or a protocol or system command is not on channel 0"
+            "A camera refuses it. Check the sender's encoder.";
+        BadFlags "bad-flags" Warning Valid
+            "A reserved flag is set, or the flags contradict each other or the opcode"
+            "The two sides may take the packet differently. Check the sender's encoder.";
+        UnknownOpcode "unknown-opcode" Warning Valid
+            "The opcode is not one of wire version 1.0.2"
+            "A camera answers with NAK INVALID, unless its firmware is newer.";
+        PayloadSize "payload-size" Warning Valid
+            "The payload has the wrong size for its command"
+            "A camera refuses some, and for others reads past the payload. Check the sender's encoder.";
+        AboveMaximum "above-maximum" Warning Valid
+            "The payload is larger than the two sides agreed, or than any board takes"
+            "A camera answers with NAK OVERFLOW. Send smaller pieces.";
         BadVersion "bad-version" Error Malformed
             "The version is not 1"
             "Something else shares the port. 128 means that the sender read the bit diagram backwards.";

@@ -239,6 +239,8 @@ pub struct Extracted {
     pub stem: String,
     pub extension: &'static str,
     pub bytes: Vec<u8>,
+    /// What the user must know of it, in words that follow its name.
+    pub note: Option<String>,
 }
 
 /// One packet, with all that is known about it.

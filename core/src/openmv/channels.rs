@@ -1,77 +1,217 @@
 //! Saves the data that was read from OpenMV channels. No file is named by what a camera sent.
 
+use std::collections::BTreeSet;
+
 use super::dissect::OpenMv;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Part, Party, Read};
 use super::limits::MESSAGE_BYTES;
+use super::packet::parse;
+use super::picture::Picture;
+use crate::base::finding::Code;
 use crate::base::flow::Carrier;
 use crate::base::protocol::{Extracted, Extractor, Inspected};
 use crate::base::text::Count;
 
-/// How many channels may have a read that waits.
+/// How many channels may have a file that waits.
 const MOST_WAITING: usize = 32;
 
 #[derive(Default)]
 pub struct Channels {
-    /// Each channel's last read, oldest first: its next may go on where that stopped.
-    waiting: Vec<Read>,
-    reads: u64,
+    /// Each channel's last file, oldest first: its next read may go on where that stopped.
+    waiting: Vec<File>,
+    is_in_use: bool,
+    /// Those that gave a file.
+    channels: BTreeSet<u8>,
+    files: u64,
+    frames: u64,
+    partial: u64,
 }
 
-struct Read {
+/// The input, the conversation and the channel.
+type Source = (u32, Carrier, u8);
+
+/// Reads that go on from one another.
+struct File {
     number: u64,
-    /// The input, the conversation and the channel.
-    source: (u32, Carrier, u8),
-    /// Of its first part.
-    exchange: Exchange,
+    source: Source,
+    is_stream: bool,
+    /// Offsets in the channel: of its start, after its last read, and after the last request that
+    /// went on from there.
+    span: Option<[u64; 3]>,
     data: Vec<u8>,
+    /// The read whose fragments are coming, and where in `data` they start.
+    open: Option<(u64, usize)>,
+    has_gap: bool,
+    /// The conversation has lost packets since its last read.
+    follows_loss: bool,
+}
+
+impl File {
+    fn goes_on_with(&self, read: Read) -> bool {
+        let is_next = self.span.zip(read.asked).is_some_and(|([_, end, asked_to], asked)| {
+            let offset = u64::from(asked.offset);
+            offset >= end && (offset == end || offset < asked_to || self.follows_loss)
+        });
+        is_next || self.open.is_some_and(|(number, _)| number == read.number)
+    }
+
+    /// `bytes` are a whole reply, or else a fragment.
+    fn add(&mut self, read: Read, bytes: &[u8], is_whole: bool) {
+        let start = match self.open.take() {
+            Some((number, start)) if number == read.number => start,
+            unfinished => {
+                let skips = self
+                    .span
+                    .zip(read.asked)
+                    .is_some_and(|([_, end, _], it)| u64::from(it.offset) > end);
+                self.has_gap |=
+                    unfinished.is_some() || skips || (read.asked.is_none() && !read.starts_in_turn);
+                self.data.len()
+            }
+        };
+        if is_whole {
+            self.data.truncate(start);
+        } else {
+            self.open = Some((read.number, start));
+        }
+        self.data.extend(bytes);
+        self.follows_loss = false;
+        self.span = read.asked.map(|asked| {
+            let offset = u64::from(asked.offset);
+            let end = if is_whole { offset + bytes.len() as u64 } else { asked.end() };
+            [self.span.map_or(offset, |span| span[0]), end, end]
+        });
+    }
+
+    /// Why it is not all that was read, or not a whole frame.
+    fn lack(&self, picture: Option<Picture>) -> Option<String> {
+        let size = Count(self.data.len(), "byte");
+        let asked = self.span.map(|[start, _, asked_to]| asked_to - start);
+        let is_short = asked.is_some_and(|asked| asked > self.data.len() as u64);
+        match asked {
+            Some(asked) if is_short => Some(format!(
+                "it has {size} of the {asked} that were asked for, with the gaps closed up"
+            )),
+            _ if self.has_gap || self.open.is_some() => {
+                Some(format!("it has {size}, and the input may lack more of them"))
+            }
+            _ if self.is_stream && picture.is_none_or(|it| it.lacks_pixels()) => {
+                Some(format!("it has {size}, which are not a whole frame"))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Channels {
+    fn save(&mut self, place: usize, files: &mut Vec<Extracted>) {
+        let file = self.waiting.remove(place);
+        let start = file.span.map_or(0, |span| span[0]);
+        let picture = Picture::parse(&file.data).filter(|_| file.is_stream && start == 0);
+        let lack = file.lack(picture);
+        let image = picture.filter(|_| lack.is_none()).and_then(|picture| picture.image());
+        self.frames += u64::from(image.is_some());
+        self.partial += u64::from(lack.is_some());
+        let mark = if lack.is_some() { "-partial" } else { "" };
+        let stem = format!("channel-{}-{:06}{mark}", file.source.2, file.number);
+        let note = lack.map(|why| format!("is partial: {why}"));
+        let note = note.or((start > 0).then(|| format!("starts at offset {start} of its channel")));
+        files.push(Extracted { stem: stem.clone(), extension: "bin", bytes: file.data, note });
+        files.extend(image.map(|(extension, bytes)| Extracted {
+            stem,
+            extension,
+            bytes,
+            note: None,
+        }));
+    }
+
+    /// The file that takes this read. The channel's earlier one is saved, if that is another.
+    fn file_for(
+        &mut self,
+        source: Source,
+        read: Read,
+        exchange: &Exchange,
+        files: &mut Vec<Extracted>,
+    ) -> &mut File {
+        match self.waiting.iter().position(|file| file.source == source) {
+            Some(place) if self.waiting[place].goes_on_with(read) => {
+                return &mut self.waiting[place];
+            }
+            Some(place) => self.save(place, files),
+            None => {}
+        }
+        self.files += 1;
+        self.channels.insert(source.2);
+        self.waiting.push_mut(File {
+            number: self.files,
+            source,
+            is_stream: exchange.is_stream(),
+            span: None,
+            data: Vec::new(),
+            open: None,
+            has_gap: false,
+            follows_loss: false,
+        })
+    }
 }
 
 impl Extractor for Channels {
     fn take(&mut self, inspected: &Inspected, files: &mut Vec<Extracted>) {
         let Inspected { origin, packet, .. } = inspected;
-        let Some(piece) = inspected.detail::<OpenMv>() else { return };
-        let Some((channel, data)) = piece.data_read(&packet.payload) else { return };
-        let source = (origin.capture, packet.carrier.conversation(), channel);
-        let Exchange { channel_name, read_offset, .. } = &piece.exchange;
-        let last = self.waiting.iter().position(|read| read.source == source);
-        let goes_on = |read: &&mut Read| {
-            read.exchange.read_offset == Some(0)
-                && *read_offset == u32::try_from(read.data.len()).ok()
-        };
-        if let Some(read) = last.map(|index| &mut self.waiting[index]).filter(goes_on) {
-            read.data.extend(data);
-        } else {
-            last.into_iter().for_each(|index| self.waiting.remove(index).save(files));
-            self.reads += 1;
-            let exchange = Exchange {
-                channel_name: channel_name.clone(),
-                read_offset: *read_offset,
-                ..Exchange::default()
-            };
-            self.waiting.push(Read { number: self.reads, source, exchange, data: data.to_vec() });
+        let Some(OpenMv { exchange, .. }) = inspected.detail() else { return };
+        self.is_in_use = true;
+        let conversation = (origin.capture, packet.carrier.conversation());
+        let shows_loss = inspected.findings().any(|it| {
+            matches!(it.code, Code::Sequence | Code::HeaderCrc | Code::Truncated | Code::Incomplete)
+        });
+        for file in self.waiting.iter_mut().filter(|it| (it.source.0, it.source.1) == conversation)
+        {
+            file.follows_loss |= shows_loss;
         }
-        let held = |waiting: &[Read]| waiting.iter().map(|read| read.data.len()).sum::<usize>();
+        let (Some(read), Ok(packet)) = (exchange.read, parse(&packet.payload)) else { return };
+        let source = (conversation.0, conversation.1, packet.header.channel);
+        let last = self.waiting.iter_mut().find(|file| file.source == source);
+        let span = last
+            .filter(|file| file.open.is_none_or(|it| it.0 != read.number))
+            .and_then(|file| file.span.as_mut());
+        let is_data = exchange.sender == Party::Camera && !packet.header.flags.is_receipt();
+        let (bytes, is_whole) = match &exchange.part {
+            Part::Last { message, .. } => (&message[..], true),
+            Part::Whole | Part::Piece if is_data => (packet.payload, exchange.part == Part::Whole),
+            Part::Whole if let Some(([_, end, asked_to], asked)) = span.zip(read.asked) => {
+                // What is asked for is due, until the camera refuses it.
+                let offset = u64::from(asked.offset);
+                if (*end..=*asked_to).contains(&offset) {
+                    *asked_to = if exchange.sender == Party::Host { asked.end() } else { offset };
+                }
+                return;
+            }
+            _ => return,
+        };
+        if !bytes.is_empty() {
+            self.file_for(source, read, exchange, files).add(read, bytes, is_whole);
+        }
+        let held = |waiting: &[File]| waiting.iter().map(|file| file.data.len()).sum::<usize>();
         while self.waiting.len() > MOST_WAITING || held(&self.waiting) > MESSAGE_BYTES.most {
-            self.waiting.remove(0).save(files);
+            // The cap may have cut it.
+            self.waiting[0].has_gap |= held(&self.waiting[..1]) > MESSAGE_BYTES.most;
+            self.save(0, files);
         }
     }
 
     fn finish(&mut self, files: &mut Vec<Extracted>) -> Option<String> {
-        self.waiting.drain(..).for_each(|read| read.save(files));
-        (self.reads > 0).then(|| format!("{} from OpenMV channels", Count(self.reads, "read")))
-    }
-}
-
-impl Read {
-    fn save(self, files: &mut Vec<Extracted>) {
-        let Self { number, source: (.., channel), exchange, data } = self;
-        let image = exchange.frame(&data).and_then(|picture| picture.image());
-        for (extension, bytes) in [("bin", data)].into_iter().chain(image) {
-            files.push(Extracted {
-                stem: format!("channel-{channel}-{number:06}"),
-                extension,
-                bytes,
-            });
+        while !self.waiting.is_empty() {
+            self.save(0, files);
         }
+        let channels = Count(self.channels.len(), "OpenMV channel");
+        let partial =
+            if self.partial > 0 { format!("; {} partial", self.partial) } else { String::new() };
+        self.is_in_use.then(|| {
+            format!(
+                "{} from {channels}, with {}{partial}",
+                Count(self.files, "read"),
+                Count(self.frames, "frame")
+            )
+        })
     }
 }

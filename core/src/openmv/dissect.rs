@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::exchange::{Exchange, Part, Party};
-use super::names::{Flags, Opcode};
+use super::names::Flags;
 use super::packet::{self, Header, NotAPacket, OpenMvPacket, parse};
 use super::{fields as f, json, payload};
 use crate::base::fields::Value;
@@ -22,37 +22,34 @@ pub struct OpenMv {
 }
 
 impl OpenMv {
-    /// The channel, and all the data of a sound reply to a read that ends here.
-    pub fn data_read<'a>(&'a self, bytes: &'a [u8]) -> Option<(u8, &'a [u8])> {
-        let OpenMvPacket { header, payload, .. } = parse(bytes).ok()?;
-        let is_data = header.opcode == Opcode::CHANNEL_READ
-            && self.exchange.sender == Party::Camera
-            && !header.flags.is_receipt()
-            && !header.flags.has(Flags::EVENT);
-        self.exchange
-            .part
-            .message(payload)
-            .filter(|data| is_data && !data.is_empty())
-            .map(|data| (header.channel, data))
-    }
-
     fn gist(&self, packet: &OpenMvPacket) -> String {
-        let walk = |message| {
-            payload::walk(&mut Tree::default(), message, 0, packet.header, &self.exchange)
+        let walk = |message, header| {
+            payload::walk(&mut Tree::default(), message, 0, header, &self.exchange)
         };
         let size = Count(packet.payload.len(), "byte");
         match &self.exchange.part {
-            Part::Whole => walk(packet.payload),
-            Part::Piece if packet.header.flags.has(Flags::FRAGMENT) => {
+            Part::Whole => walk(packet.payload, packet.header),
+            Part::Piece | Part::Damaged if packet.header.flags.has(Flags::FRAGMENT) => {
                 format!("fragment of {size}")
             }
-            Part::Piece => size.to_string(),
+            Part::Piece | Part::Damaged => size.to_string(),
             Part::Repeat => format!("{size}, sent before"),
             Part::Last { message, fragments } => {
-                format!("{}, joined from {fragments} fragments", walk(message))
+                let dry = if packet.header.flags.has(Flags::NAK) {
+                    "FAILED, having run dry after "
+                } else {
+                    ""
+                };
+                let data = walk(message, as_data(packet.header));
+                format!("{dry}{data}, joined from {}", Count(*fragments, "fragment"))
             }
         }
     }
+}
+
+/// The header by which to read a joined message, which a NAK may have ended.
+fn as_data(last: Header) -> Header {
+    Header { flags: Flags::default(), ..last }
 }
 
 impl Dissection for OpenMv {
@@ -115,9 +112,10 @@ impl Dissection for OpenMv {
                     &f::IS_FRAGMENT,
                     &f::IS_EVENT,
                 ]);
-            } else if let Some(packet) =
-                packet.filter(|_| field.is(&f::PAYLOAD) && self.exchange.part == Part::Whole)
-            {
+            } else if let Some(packet) = packet.filter(|it| {
+                field.is(&f::PAYLOAD)
+                    && (self.exchange.part == Part::Whole || it.header.flags.is_receipt())
+            }) {
                 tree.enter();
                 payload::walk(
                     &mut tree,
@@ -149,7 +147,7 @@ impl Dissection for OpenMv {
         tree.add(Role::Generated, &f::MESSAGE, 0..message.len(), Value::Bytes).shown = Some(size);
         tree.enter();
         tree.derive(&f::FRAGMENTS, *fragments);
-        payload::walk(&mut tree, message, 0, parse(bytes).ok()?.header, &self.exchange);
+        payload::walk(&mut tree, message, 0, as_data(parse(bytes).ok()?.header), &self.exchange);
         Some((message, tree))
     }
 

@@ -27,9 +27,37 @@ pub struct Exchange {
     pub sender: Party,
     pub channel_name: Option<String>,
     pub part: Part,
-    /// For the reply to a read, where in the channel it starts.
-    pub read_offset: Option<u32>,
+    /// Set for a request to read, and for what the camera sends in reply.
+    pub read: Option<Read>,
     pub findings: Vec<Finding>,
+}
+
+/// Which bytes of a channel were asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub offset: u32,
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Read {
+    /// Tells it from the conversation's other reads.
+    pub number: u64,
+    /// `None` if the request is out of view.
+    pub asked: Option<Extent>,
+    /// The reply's first packet has the number that was due, so no fragment went before it.
+    pub starts_in_turn: bool,
+}
+
+impl Extent {
+    pub fn of(request: &[u8]) -> Option<Self> {
+        let ([offset, count], []) = request.as_chunks() else { return None };
+        Some(Self { offset: u32::from_le_bytes(*offset), count: u32::from_le_bytes(*count) })
+    }
+
+    pub fn end(self) -> u64 {
+        u64::from(self.offset) + u64::from(self.count)
+    }
 }
 
 /// What a packet's payload is to its message.
@@ -37,10 +65,12 @@ pub struct Exchange {
 pub enum Part {
     #[default]
     Whole,
-    /// A fragment before the last, one of a message that lacks a part, or a damaged payload.
+    /// A fragment before the last, or one of a message that lacks a part.
     Piece,
+    Damaged,
     /// A sound copy came before.
     Repeat,
+    /// The last fragment, or the NAK with which a channel says that it has run dry.
     Last {
         message: Vec<u8>,
         fragments: u32,
@@ -53,16 +83,20 @@ impl Part {
         match self {
             Self::Whole => Some(payload),
             Self::Last { message, .. } => Some(message),
-            Self::Piece | Self::Repeat => None,
+            Self::Piece | Self::Damaged | Self::Repeat => None,
         }
     }
 }
 
 impl Exchange {
+    pub fn is_stream(&self) -> bool {
+        self.channel_name.as_deref() == Some("stream")
+    }
+
     /// The frame that the reply to a read starts with.
     pub fn frame<'a>(&self, data: &'a [u8]) -> Option<Picture<'a>> {
-        let is_start =
-            self.channel_name.as_deref() == Some("stream") && self.read_offset.unwrap_or(0) == 0;
+        let offset = self.read.and_then(|read| read.asked).map_or(0, |asked| asked.offset);
+        let is_start = self.is_stream() && offset == 0;
         Picture::parse(data).filter(|_| is_start)
     }
 }

@@ -1,6 +1,7 @@
 //! OpenMV's field table.
 
 use super::names::*;
+use super::picture::PIXEL_FORMATS;
 use crate::base::fields::FieldKind::*;
 use crate::base::fields::fields;
 
@@ -79,7 +80,7 @@ fields! {
     WIDTH "openmv.frame.width" "Width" Unsigned { bits: 32 }, "Of a camera frame, in pixels";
     HEIGHT "openmv.frame.height" "Height" Unsigned { bits: 32 }, "Of a camera frame, in pixels";
     PIXEL_FORMAT "openmv.frame.format" "Pixel format" Named { bits: 32, names: PIXEL_FORMATS }, "How pixels are stored";
-    COMPRESSED "openmv.frame.size" "Compressed size" Unsigned { bits: 32 }, "Of a JPEG frame";
+    COMPRESSED "openmv.frame.size" "Compressed size" Unsigned { bits: 32 }, "Of a JPEG or PNG frame";
     PIXELS_AT "openmv.frame.offset" "Pixels at" Unsigned { bits: 32 }, "Where the pixels start";
     FPS "openmv.frame.fps" "Frames a second" Float, "The camera's rate";
 }

@@ -1,22 +1,37 @@
-//! Joins the fragments of a reply. They have no index, so only their sequence numbers show a gap.
+//! Joins the fragments of a reply. They have no index, so only their sequence numbers and the size
+//! that was asked for show a gap.
 
-use super::exchange::{Part, Party};
+use super::exchange::{Extent, Part, Read};
 use super::limits::MESSAGE_BYTES;
 use super::packet::OpenMvPacket;
 use super::{Flags, Header, Opcode};
 use crate::base::finding::{Code, Finding};
+
+/// The status with which a channel says that it has no more.
+const FAILED: [u8; 2] = [1, 0];
 
 #[derive(Clone, Default)]
 pub struct Joiner {
     open: Option<OpenMessage>,
     /// The number of the last sound payload.
     taken: Option<u8>,
+    opened: u64,
+}
+
+/// What one packet did to its message.
+#[derive(Default)]
+pub struct Joined {
+    pub part: Part,
+    pub read: Option<Read>,
+    pub lost: Vec<Finding>,
 }
 
 #[derive(Clone)]
 struct OpenMessage {
     about: (Opcode, u8),
-    due: u8,
+    due: Option<u8>,
+    read: Read,
+    is_requested: bool,
     bytes: Vec<u8>,
     fragments: u32,
     /// A part is missing, and that has been told.
@@ -24,14 +39,12 @@ struct OpenMessage {
 }
 
 impl OpenMessage {
-    fn new(header: Header) -> Self {
-        Self {
-            about: (header.opcode, header.channel),
-            due: header.seq,
-            bytes: Vec::new(),
-            fragments: 0,
-            is_lost: false,
-        }
+    fn is_about(&self, header: Header) -> bool {
+        self.about == (header.opcode, header.channel)
+    }
+
+    fn read(&self) -> Option<Read> {
+        (self.about.0 == Opcode::CHANNEL_READ).then_some(self.read)
     }
 
     fn lose(&mut self, why: impl std::fmt::Display) -> Option<Finding> {
@@ -41,6 +54,26 @@ impl OpenMessage {
         (!std::mem::replace(&mut self.is_lost, true))
             .then(|| Finding::new(Code::LostFragment, text))
     }
+
+    fn check_turn(&mut self, seq: u8) -> Option<Finding> {
+        if self.fragments == 0 {
+            self.read.starts_in_turn = self.due == Some(seq);
+        }
+        // A read's size will tell, and without a request nothing shows what the missed packet was.
+        let must_match = self.fragments > 0 || (self.is_requested && self.read.asked.is_none());
+        let due = self.due.filter(|due| *due != seq && must_match)?;
+        self.lose(format!("expected its fragment {due}, found {seq}"))
+    }
+
+    /// Once its last packet has come, and `size` bytes in all.
+    fn check_start(&mut self, size: usize) -> Option<Finding> {
+        let asked =
+            self.read.asked.filter(|it| size < it.count as usize && !self.read.starts_in_turn)?;
+        self.lose(format!(
+            "expected {} bytes, found {size}, and not its first fragment's number",
+            asked.count
+        ))
+    }
 }
 
 impl Joiner {
@@ -48,23 +81,23 @@ impl Joiner {
         self.open.as_ref().map_or(0, |message| message.bytes.len())
     }
 
-    /// Whether this is the next fragment of a message that has begun.
-    pub fn continues(&self, header: Header) -> bool {
-        self.open.as_ref().is_some_and(|open| {
-            open.fragments > 0
-                && open.about == (header.opcode, header.channel)
-                && open.due == header.seq
+    /// Whether a last packet with this header and size would end the reply that is awaited.
+    pub fn would_end(&self, header: Header, size: usize) -> bool {
+        self.open.as_ref().filter(|open| open.is_about(header)).is_some_and(|open| {
+            let fits =
+                open.fragments > 0 || open.read.asked.is_some_and(|it| it.count as usize == size);
+            fits && open.due.is_none_or(|due| due == header.seq)
         })
     }
 
     /// Whether a fragment with this number is in the message already.
     pub fn has(&self, header: Header) -> bool {
-        self.open.as_ref().is_some_and(|open| {
-            let behind = u32::from(open.due.wrapping_sub(header.seq));
-            !open.is_lost
-                && open.about == (header.opcode, header.channel)
-                && (1..=open.fragments.min(128)).contains(&behind)
-        })
+        self.open.as_ref().filter(|open| open.is_about(header) && !open.is_lost).is_some_and(
+            |open| {
+                let behind = open.due.map_or(0, |due| u32::from(due.wrapping_sub(header.seq)));
+                (1..=open.fragments.min(128)).contains(&behind)
+            },
+        )
     }
 
     /// Whether a message has begun, and nothing has been said of its loss.
@@ -72,56 +105,98 @@ impl Joiner {
         self.open.as_ref().is_some_and(|open| open.fragments > 0 && !open.is_lost)
     }
 
-    /// A reply starts with its request's number, so the loss of a first fragment shows too.
-    pub fn expect(&mut self, header: Header, sender: Party) {
-        let awaits = sender == Party::Host && header.opcode.reply_may_be_fragmented();
-        self.taken.take_if(|taken| {
-            sender == Party::Host && (*taken == header.seq || header.opcode == Opcode::PROTO_SYNC)
-        });
-        self.open = awaits.then(|| OpenMessage::new(header));
+    fn begin(&mut self, header: Header, due: Option<u8>, request: Option<&[u8]>) -> OpenMessage {
+        self.opened += 1;
+        let asked = request.filter(|_| header.opcode == Opcode::CHANNEL_READ).and_then(Extent::of);
+        OpenMessage {
+            about: (header.opcode, header.channel),
+            due,
+            read: Read { number: self.opened, asked, starts_in_turn: false },
+            is_requested: request.is_some(),
+            bytes: Vec::new(),
+            fragments: 0,
+            is_lost: false,
+        }
     }
 
-    pub fn give_up(&mut self) -> Option<Finding> {
+    fn give_up(&mut self) -> Option<Finding> {
         let mut open = self.open.take().filter(|open| open.fragments > 0)?;
-        open.lose(format!("it ends before its fragment {}", open.due))
+        open.lose(format!("it ends before its fragment {}", open.due?))
     }
 
-    /// `room` is how large the message may grow.
+    /// `due` is the number that the reply will start with.
+    pub fn request(&mut self, packet: &OpenMvPacket, is_sound: bool, due: Option<u8>) -> Joined {
+        let header = packet.header;
+        let lost = self.give_up().into_iter().collect();
+        self.taken.take_if(|taken| Some(*taken) == due || header.opcode == Opcode::PROTO_SYNC);
+        let request = Some(if is_sound { packet.payload } else { &[] });
+        self.open =
+            header.opcode.reply_may_be_fragmented().then(|| self.begin(header, due, request));
+        Joined { part: Part::Whole, read: self.open.as_ref().and_then(OpenMessage::read), lost }
+    }
+
+    /// Takes the camera's ACK or NAK. A channel that runs dry sends what it has, and then NAK FAILED.
+    pub fn receipt(&mut self, packet: &OpenMvPacket, is_sound: bool) -> Joined {
+        let header = packet.header;
+        let is_dry = is_sound && header.flags.has(Flags::NAK) && packet.payload == FAILED;
+        let read =
+            self.open.as_ref().filter(|open| open.is_about(header)).and_then(OpenMessage::read);
+        let Some(mut open) =
+            self.open.take_if(|open| is_dry && read.is_some() && open.fragments > 0)
+        else {
+            return Joined { part: Part::Whole, read, lost: self.give_up().into_iter().collect() };
+        };
+        let lost = open.check_turn(header.seq).or_else(|| open.check_start(open.bytes.len()));
+        let part = match open.is_lost {
+            true => Part::Whole,
+            false => Part::Last { message: open.bytes, fragments: open.fragments },
+        };
+        Joined { part, read, lost: lost.into_iter().collect() }
+    }
+
+    /// Takes the camera's data. `due` is the number after its last packet, and `room` is how large
+    /// the message may grow.
     pub fn add(
         &mut self,
         packet: &OpenMvPacket,
         is_sound: bool,
         is_resent: bool,
+        due: Option<u8>,
         room: usize,
-    ) -> (Part, Option<Finding>) {
-        let Header { seq, channel, flags, opcode } = packet.header;
-        if ((is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq))
-            || self.has(packet.header)
-        {
-            return (Part::Repeat, None);
+    ) -> Joined {
+        let header @ Header { seq, flags, .. } = packet.header;
+        if ((is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq)) || self.has(header) {
+            return Joined { part: Part::Repeat, ..Joined::default() };
         }
-        let is_other = self.open.as_ref().is_some_and(|open| open.about != (opcode, channel));
-        let mut lost = if is_other { self.give_up() } else { None };
-        let open = self.open.get_or_insert_with(|| OpenMessage::new(packet.header));
-        if open.due != seq {
-            lost = open.lose(format!("expected its fragment {}, found {seq}", open.due));
-        } else if open.bytes.len() + packet.payload.len() > room {
-            lost = open.lose(MESSAGE_BYTES);
+        let is_other = self.open.as_ref().is_some_and(|open| !open.is_about(header));
+        let mut lost: Vec<_> = is_other.then(|| self.give_up()).flatten().into_iter().collect();
+        let mut open = self.open.take().unwrap_or_else(|| self.begin(header, due, None));
+        lost.extend(open.check_turn(seq));
+        let size = open.bytes.len() + packet.payload.len();
+        if size > room {
+            lost.extend(open.lose(MESSAGE_BYTES));
         }
+        let read = open.read();
         if !is_sound {
-            return (Part::Piece, lost);
+            self.open = Some(open);
+            return Joined { part: Part::Damaged, read, lost };
         }
-        (open.due, open.fragments, self.taken) =
-            (seq.wrapping_add(1), open.fragments.saturating_add(1), Some(seq));
+        (open.due, self.taken) = (Some(seq.wrapping_add(1)), Some(seq));
+        open.fragments = open.fragments.saturating_add(1);
         let is_last = !flags.has(Flags::FRAGMENT);
+        lost.extend(is_last.then(|| open.check_start(size)).flatten());
         if !open.is_lost && (open.fragments > 1 || !is_last) {
             open.bytes.extend(packet.payload);
         }
-        let part = match self.open.take_if(|_| is_last) {
-            None | Some(OpenMessage { is_lost: true, .. }) => Part::Piece,
-            Some(OpenMessage { fragments: 1, .. }) => Part::Whole,
-            Some(OpenMessage { bytes, fragments, .. }) => Part::Last { message: bytes, fragments },
+        let part = match open {
+            _ if !is_last => {
+                self.open = Some(open);
+                Part::Piece
+            }
+            OpenMessage { is_lost: true, .. } => Part::Piece,
+            OpenMessage { fragments: 1, .. } => Part::Whole,
+            OpenMessage { bytes, fragments, .. } => Part::Last { message: bytes, fragments },
         };
-        (part, lost)
+        Joined { part, read, lost }
     }
 }

@@ -4,6 +4,7 @@
 
 mod capabilities;
 mod channels;
+mod conformance;
 mod dissect;
 mod exchange;
 mod fields;
@@ -14,6 +15,7 @@ mod names;
 mod packet;
 mod payload;
 mod picture;
+mod senders;
 mod sequence;
 mod session;
 mod stream;
@@ -45,6 +47,11 @@ pub static PROTOCOL: Protocol = Protocol {
         Code::PayloadCrc,
         Code::Sequence,
         Code::LostFragment,
+        Code::BadChannel,
+        Code::BadFlags,
+        Code::UnknownOpcode,
+        Code::PayloadSize,
+        Code::AboveMaximum,
         Code::Truncated,
         Code::TrailingBytes,
         Code::Incomplete,

@@ -47,6 +47,15 @@ impl Opcode {
             )
     }
 
+    /// Whether it is a protocol or system command, which belongs on channel 0.
+    pub(super) fn is_control(self) -> bool {
+        self.0 <= Self::SYS_MEMORY.0
+    }
+
+    pub(super) fn is_event(self) -> bool {
+        matches!(self, Self::SYS_EVENT | Self::CHANNEL_EVENT)
+    }
+
     /// Whether the reply can outgrow the smallest payload that a host may set, 50 bytes.
     pub(super) fn reply_may_be_fragmented(self) -> bool {
         matches!(self, Self::SYS_INFO | Self::SYS_MEMORY | Self::CHANNEL_LIST | Self::CHANNEL_READ)
@@ -110,11 +119,6 @@ pub(super) const SYSTEM_EVENTS: Labelled =
     &[(0, "channel registered"), (1, "channel unregistered"), (2, "soft reboot")];
 pub(super) const SCRIPT_EVENTS: Labelled = &[(0, "script stopped"), (1, "script started")];
 pub(super) const POOLS: Labelled = &[(0, "GC"), (1, "UMA")];
-
-pub(super) const GREY: u32 = 0x0802_0001;
-pub(super) const RGB565: u32 = 0x0c03_0002;
-pub(super) const JPEG: u32 = 0x0606_0000;
-pub(super) const PIXEL_FORMATS: Labelled = &[(GREY, "grey"), (RGB565, "RGB565"), (JPEG, "JPEG")];
 
 pub(super) fn ioctls(channel: &str) -> Labelled {
     match channel {

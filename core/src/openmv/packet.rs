@@ -14,7 +14,7 @@ pub const HEADER: usize = 10;
 const HEADER_CRC_AT: usize = 8;
 const PAYLOAD_CRC: usize = 4;
 /// The largest payload of any board, and the highest channel.
-const MOST_PAYLOAD: u16 = 8178;
+pub(super) const MOST_PAYLOAD: u16 = 8178;
 pub(super) const LAST_CHANNEL: u8 = 31;
 
 static CRC16: Crc<u16> = Crc::<u16>::new(&Algorithm {

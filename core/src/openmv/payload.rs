@@ -9,7 +9,7 @@ use crate::base::text::{Content, Escaped};
 use crate::base::tree::{Item, Role, Tree};
 
 pub(super) const CHANNEL_ENTRY: usize = 16;
-const POOL: usize = 24;
+pub(super) const POOL: usize = 24;
 const CHANNEL_FLAGS: &[&str] = &["read", "write", "exec", "lock", "stream", "dynamic", "physical"];
 /// Bits 8 to 15 count the PMU's counters.
 const HARDWARE: &[&str] = &[

@@ -4,13 +4,14 @@ use foldhash::HashMap;
 
 use super::capabilities::Capabilities;
 use super::exchange::{Exchange, Party};
-use super::join::Joiner;
+use super::join::{Joined, Joiner};
 use super::limits::{CAMERAS, MESSAGE_BYTES};
 use super::names::{CHANNELS, name_in};
 use super::packet::{LAST_CHANNEL, NotAPacket, OpenMvPacket, parse, wrong_header_crc};
 use super::payload::{CHANNEL_ENTRY, entry_name};
+use super::senders::Senders;
 use super::sequence::Counter;
-use super::{Flags, Header, Opcode};
+use super::{Flags, Opcode, conformance};
 use crate::base::finding::Verdict;
 use crate::base::flow::Carrier;
 
@@ -52,11 +53,7 @@ impl Sessions {
 
 #[derive(Clone, Default)]
 struct Conversation {
-    /// A direction whose sender is certain.
-    known: Option<(Carrier, Party)>,
-    host_in_view: bool,
-    /// The last read, until its reply has ended, and its offset.
-    read: Option<(Header, u32)>,
+    senders: Senders,
     channel_names: HashMap<u8, String>,
     capabilities: Capabilities,
     counter: Counter,
@@ -74,7 +71,7 @@ impl Conversation {
             }
         };
         let header = packet.header;
-        let sender = self.sender(carrier, &packet);
+        let sender = self.senders.of(carrier, &packet, &self.counter, &self.joiner);
         let is_sound = verdict <= Verdict::Unverified;
         let mut exchange = Exchange {
             sender,
@@ -88,84 +85,57 @@ impl Conversation {
             let what = "expected a CRC, since the capabilities have them on, found 0";
             exchange.findings.push(wrong_header_crc(what));
         }
-        if header.flags.has(Flags::EVENT) || (sender == Party::Host && header.flags.is_receipt()) {
-            return exchange;
+        let most = self.capabilities.most_payload();
+        let is_host_receipt = sender == Party::Host && header.flags.is_receipt();
+        if !header.flags.has(Flags::EVENT) && !is_host_receipt {
+            self.take_turn(&packet, is_sound, room, &mut exchange);
         }
+        exchange.findings.extend(conformance::findings(&packet, &exchange, is_sound, most));
+        exchange
+    }
+
+    /// For a request, and for what the camera sends in reply.
+    fn take_turn(
+        &mut self,
+        packet: &OpenMvPacket,
+        is_sound: bool,
+        room: usize,
+        exchange: &mut Exchange,
+    ) {
+        let (header, sender) = (packet.header, exchange.sender);
+        let (is_checked, cameras_next) =
+            (self.capabilities.check_sequence(), self.counter.cameras_next);
         let is_resent = sender == Party::Camera
             && (self.counter.is_last_reply(header) || self.joiner.has(header));
         if !is_resent {
-            let out_of_turn = self.counter.see(sender, header);
-            exchange.findings.extend(out_of_turn.filter(|_| self.capabilities.check_sequence()));
+            exchange.findings.extend(self.counter.see(sender, header, is_checked));
         }
         if is_sound {
-            self.capabilities.see(&packet);
+            self.capabilities.see(packet);
         }
-        if sender == Party::Host || header.flags.is_receipt() {
-            exchange.findings.extend(self.joiner.give_up());
-            let offset =
-                packet.payload.first_chunk().filter(|_| header.opcode == Opcode::CHANNEL_READ);
-            self.read = offset.map(|offset| (header, u32::from_le_bytes(*offset)));
-            self.joiner.expect(header, sender);
-            return exchange;
-        }
-        let (part, lost) = self.joiner.add(&packet, is_sound, is_resent, room);
-        exchange.part = part;
+        let Joined { part, read, lost } = match sender {
+            Party::Host => self.joiner.request(
+                packet,
+                is_sound,
+                if is_checked { Some(header.seq) } else { cameras_next },
+            ),
+            _ if header.flags.is_receipt() && is_resent => Joined::default(),
+            _ if header.flags.is_receipt() => self.joiner.receipt(packet, is_sound),
+            _ => self.joiner.add(packet, is_sound, is_resent, cameras_next, room),
+        };
+        (exchange.part, exchange.read) = (part, read);
         exchange.findings.extend(lost);
-        let Some(message) = exchange.part.message(packet.payload) else { return exchange };
-        exchange.read_offset = self
-            .read
-            .take()
-            .filter(|(read, _)| read.channel == header.channel)
-            .map(|(_, offset)| offset);
-        if header.opcode == Opcode::CHANNEL_LIST {
-            let entries =
-                message.chunks_exact(CHANNEL_ENTRY).filter(|entry| entry[0] <= LAST_CHANNEL);
+        let is_list = header.opcode == Opcode::CHANNEL_LIST
+            && sender == Party::Camera
+            && !header.flags.is_receipt();
+        if let Some(list) = exchange.part.message(packet.payload).filter(|_| is_list) {
+            let entries = list.chunks_exact(CHANNEL_ENTRY).filter(|entry| entry[0] <= LAST_CHANNEL);
             self.channel_names = entries.map(|entry| (entry[0], entry_name(entry))).collect();
         }
-        exchange
     }
 
     fn channel_name(&self, channel: u8) -> Option<String> {
         let listed = self.channel_names.get(&channel).map(String::as_str);
         listed.or(name_in(CHANNELS, channel.into())).map(String::from)
-    }
-
-    fn sender(&mut self, carrier: Carrier, packet: &OpenMvPacket) -> Party {
-        let by_direction = match (carrier, self.known) {
-            (Carrier::Usb(endpoint), _) => {
-                return if endpoint.from_device { Party::Camera } else { Party::Host };
-            }
-            (Carrier::Bare, _) | (_, None) => None,
-            (_, Some((known, party))) => Some(if known == carrier { party } else { party.other() }),
-        };
-        let Header { flags, opcode, seq, channel } = packet.header;
-        // A read's reply of 8 bytes looks like its request, and either side may send a NAK.
-        let is_like_read = opcode == Opcode::CHANNEL_READ
-            && packet.payload.len() == 8
-            && !flags.has(Flags::FRAGMENT);
-        let is_camera = if flags.has(Flags::EVENT) || flags.has(Flags::FRAGMENT) {
-            true
-        } else if flags.has(Flags::NAK) {
-            return by_direction.unwrap_or(Party::Camera);
-        } else if flags.has(Flags::ACK) {
-            !opcode.draws_data() && !matches!(opcode, Opcode::SYS_EVENT | Opcode::CHANNEL_EVENT)
-        } else if is_like_read {
-            let is_awaited =
-                self.read.is_some_and(|(read, _)| (read.seq, read.channel) == (seq, channel));
-            // As an offset or a length, either word would be 16 MiB or more.
-            let is_past_any_buffer =
-                !self.host_in_view && packet.payload[3] | packet.payload[7] != 0;
-            let is_reply = is_awaited
-                || is_past_any_buffer
-                || self.joiner.continues(packet.header)
-                || flags.has(Flags::ACK_REQ);
-            return by_direction.unwrap_or(if is_reply { Party::Camera } else { Party::Host });
-        } else {
-            opcode == Opcode::CHANNEL_READ || (opcode.draws_data() && !packet.payload.is_empty())
-        };
-        let party = if is_camera { Party::Camera } else { Party::Host };
-        self.known = Some((carrier, party));
-        self.host_in_view |= !is_camera;
-        party
     }
 }

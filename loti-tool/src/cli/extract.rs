@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use loti_core::inspect::{PROTOCOLS, Recorder};
+use loti_core::internal::loti;
 use loti_core::internal::loti::analysis::{Analysis, files_of};
 use loti_core::internal::loti::dissect::{Loti, Parsed};
 use loti_core::internal::loti::evidence::{Graph, Pool};
@@ -26,6 +27,7 @@ the creator's own clock; --reference picks another. Nothing is taken from a cloc
 A file with other bytes is never overwritten.
 
 Each read from an OpenMV channel gives channel-N-NUMBER.bin, and a camera frame an image beside it.
+A file with a gap has -partial in its name.
 
 Example:
   loti-tool extract capture.pcap -o proofs")]
@@ -96,7 +98,12 @@ pub fn run(args: Args) -> Result<Status> {
         extract.extractors.iter_mut().filter_map(|it| it.finish(&mut files)).collect();
     extract.save(files, out)?;
     out.flush()?;
-    if extract.proofs.events > 0 || totals.is_empty() {
+    if totals.is_empty() && pipeline.options.protocol != &loti::PROTOCOL {
+        totals.push(format!(
+            "nothing: no {} packet carries a file",
+            pipeline.options.protocol.short_title
+        ));
+    } else if extract.proofs.events > 0 || totals.is_empty() {
         totals.push(Count(extract.proofs.events, "proven event").to_string());
     }
     totals.iter().for_each(|total| output::note(format_args!("extracted {total}")));
@@ -111,8 +118,10 @@ pub fn run(args: Args) -> Result<Status> {
 
 impl Extract {
     fn save(&self, files: Vec<Extracted>, out: &mut Out) -> Result<()> {
-        for Extracted { stem, extension, bytes } in files {
-            out.line(save(&self.folder, &stem, extension, &bytes)?.display());
+        for Extracted { stem, extension, bytes, note } in files {
+            let path = save(&self.folder, &stem, extension, &bytes)?;
+            out.line(path.display());
+            note.iter().for_each(|note| output::note(format_args!("{} {note}", path.display())));
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use super::*;
 
-/// Bare objects, each from `seq opcode flags payload`, on channel 2.
+/// Bare objects, each from `seq opcode flags payload`. A channel's opcode is on channel 2.
 fn typed(packets: &[&str]) -> String {
     let object = |packet: &&str| {
         let words: Vec<_> = packet.split(' ').chain([""]).collect();
-        json!({"seq": words[0], "channel": 2, "opcode": words[1], "flags": words[2], "payload": words[3]}).to_string()
+        let channel = if words[1].starts_with("0x2") { 2 } else { 0 };
+        json!({"seq": words[0], "channel": channel, "opcode": words[1], "flags": words[2], "payload": words[3]}).to_string()
     };
     packets.iter().map(object).collect()
 }
@@ -78,7 +79,7 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
         (&[READ, "0 0x26 0 aa", "1 0x25 0", "0 0x26 0 aa", "1 0x25 0 00000000"], &["aa"]),
         (
             &[
-                READ,
+                "0 0x26 0 0000000003000000",
                 "0 0x26 FRAGMENT aa",
                 "1 0x26 FRAGMENT bb",
                 "0 0x26 FRAGMENT aa",
@@ -93,12 +94,62 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
             &["0102030405060708"],
         ),
         (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["aabb"]),
+        // A request that is sent again is no reply of 8 bytes.
+        (&[READ, READ, "0 0x26 0 aa"], &["aa"]),
+        // The read that would go on is refused, so nothing is missing.
+        (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 NAK 0100"], &["aa"]),
+        // The camera itself tells that it checks no numbers.
+        (
+            &[
+                "0 1 0",
+                "0 1 0 0d000000f20100000000000000000000",
+                READ,
+                "1 0x26 0 aa",
+                READ,
+                "2 0x26 0 bb",
+            ],
+            &["aa", "bb"],
+        ),
     ] {
         assert_eq!(all_codes(&decode(typed(packets))), [""; 0], "{packets:?}");
-        assert_eq!(extracted(typed(packets)).0, files, "{packets:?}");
+        let (saved, told) = extracted(typed(packets));
+        assert!(saved == files && !told.contains("partial"), "{packets:?}: {saved:?} {told}");
     }
-    let (files, told) = extracted(typed(&[READ, "0 0x26 FRAGMENT aa"]));
-    assert!(files.is_empty() && told.contains("the input ends before the last fragment"), "{told}");
+}
+
+#[test]
+fn a_file_with_a_gap_says_so() {
+    let [three, first, second, third] = [
+        "0 0x26 0 0000000003000000",
+        "0 0x26 0 0000000001000000",
+        "1 0x26 0 0100000001000000",
+        "2 0x26 0 0200000001000000",
+    ];
+    let unchecked = ["0 2 0 0d000000f20100000000000000000000", "0 2 ACK"];
+    for (packets, held) in [
+        (&[three, "0 0x26 FRAGMENT aa"][..], "aa"),
+        (&[three, "0 0x26 FRAGMENT aa", "2 0x26 0 cc"], "aacc"),
+        (&[three, "1 0x26 FRAGMENT bb", "2 0x26 0 cc"], "bbcc"),
+        (&[three, "0 0x26 FRAGMENT aa", "2 0x26 NAK 0100"], "aa"),
+        (&[three, "1 0x26 FRAGMENT bb", "2 0x26 NAK 0100"], "bb"),
+        (&[unchecked[0], unchecked[1], three, "2 0x26 FRAGMENT bb", "3 0x26 0 cc"], "bbcc"),
+        // A whole reply is missing, without and with its request.
+        (&[first, "0 0x26 0 aa", second, third, "2 0x26 0 cc"], "aacc"),
+        (&[first, "0 0x26 0 aa", third, "2 0x26 0 cc"], "aacc"),
+        (&[first, "0 0x26 0 aa", second], "aa"),
+        // The recording starts in the middle of a reply.
+        (&["5 0x26 0 cc"], "cc"),
+    ] {
+        let (files, told) = extracted(typed(packets));
+        assert!(
+            files == [held] && told.contains("-partial.bin is partial"),
+            "{packets:?}: {files:?} {told}"
+        );
+        assert!(
+            told.ends_with("1 read from 1 OpenMV channel, with 0 frames; 1 partial\n"),
+            "{told}"
+        );
+    }
 }
 
 #[test]

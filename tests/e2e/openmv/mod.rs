@@ -1,6 +1,7 @@
 //! OpenMV, against a session that the makers' Python library encoded.
 
 mod conversation;
+mod firmware;
 mod stream;
 
 use std::fs;
