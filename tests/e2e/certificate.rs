@@ -9,6 +9,8 @@ use crate::support::*;
 
 const CLOCK: &str = "9e8dd83b91181441c6eb69b2500938b9";
 
+const SKEWED: &str = "f55a9b0837f1b8fcfca7c4f7467a099c";
+
 fn forged(name: &str) -> String {
     sample(&format!("forged/{name}"))
 }
@@ -52,6 +54,20 @@ fn what_is_not_proven_is_never_green_and_fails_its_own_check() {
     altered[at] = b'M';
     let [cut, altered] =
         [scratch.file("cut.loti", &altered[..200]), scratch.file("altered.loti", &altered)];
+    let (skewed, on_skewed) = (forged("skew-hidden.pcap.gz"), scratch.path("skewed.loti"));
+    let event =
+        &tool(&["events", "--json", &skewed, "--reference", SKEWED]).json()[0]["event"]["hash"];
+    tool(&[
+        "prove",
+        "bounds",
+        event.as_str().unwrap(),
+        &skewed,
+        "--reference",
+        SKEWED,
+        "-o",
+        &on_skewed,
+    ])
+    .exits(0);
     let cases: [(&[&str], _); _] = [
         (&[&forged("posing-content.loti"), "--reference", CLOCK], "DOUBTFUL"),
         (&[&forged("posing-digests.loti"), "--reference", CLOCK], "DOUBTFUL"),
@@ -62,10 +78,14 @@ fn what_is_not_proven_is_never_green_and_fails_its_own_check() {
         (&[&cut], "UNSOUND"),
         (&[&honest, "--reference", CLOCK, "--content", &forged("will.txt")], "NOT WHAT WAS ASKED"),
         (&[&honest, "--reference", "7"], "NOT WHAT WAS ASKED"),
+        (&[&sample("order.json"), "--reference", CLOCK], "NOT WHAT WAS ASKED"),
+        (&[&sample("order.json"), "--content", &forged("will.txt")], "NOT WHAT WAS ASKED"),
+        (&[&on_skewed, &skewed, "--reference", SKEWED], "DOUBTFUL"),
     ];
     for (seen, (words, why)) in look(&cases.map(|(words, _)| report(words))).iter().zip(cases) {
         assert_in_order(&seen.text, &["NOT PROVEN", why]);
-        assert!(!seen.is_green && !seen.text.contains("What it proves"), "{words:?}");
+        let certificate = seen.text.split("Contents:").next().unwrap();
+        assert!(!certificate.contains("What it proves") && !seen.is_green, "{words:?}");
         assert_ne!(recheck(&seen.text), 0, "{words:?}");
     }
 }
@@ -93,10 +113,19 @@ fn order_forks_digests_and_long_chains_are_told() {
     ])
     .exits(0);
     let cases: [(&[&str], &[&str]); _] = [
-        (&[&sample("order.loti")], &["Event A came before event B", "first manuscript", "második"]),
+        (
+            &[&sample("order.loti")],
+            &["Event A was recorded before event B", "first manuscript", "második"],
+        ),
         (
             &[&sample("order.json")],
-            &["without relying on any clock", "Event A came before", "note 0", "note 1"],
+            &[
+                "without relying on any clock",
+                "Event A was recorded before",
+                "note 0",
+                "note 1",
+                "in either order",
+            ],
         ),
         (&[&fork], &["cannot be relied on", &node, "two different ticks"]),
         (
@@ -108,4 +137,18 @@ fn order_forks_digests_and_long_chains_are_told() {
         assert_in_order(&seen.text, parts);
         assert_eq!(recheck(&seen.text), 0, "{words:?}");
     }
+}
+
+#[test]
+fn the_file_that_answers_comes_first_and_redaction_covers_the_command() {
+    let (other, honest) = (sample("bounds.loti"), forged("honest.loti"));
+    let page = report(&[&[&other[..]; 21][..], &[&honest, "--reference", CLOCK]].concat());
+    assert_in_order(&page, &["named as trusted", "Not proven", "Left out: 2 proofs"]);
+    let given = hex::encode(fs::read(honest).unwrap());
+    let page = report(&["--hex", &given, "--redact"]);
+    assert!(
+        page.contains("What it proves")
+            && !page.contains("my deed")
+            && !page.contains(&hex::encode("my deed"))
+    );
 }

@@ -8,7 +8,6 @@ use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::hex::Prefix;
 use loti_core::internal::ids::Names;
 use loti_core::internal::protocol::{Protocol, Settings};
-use loti_core::internal::text::Hex;
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
@@ -113,20 +112,6 @@ fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 }
 
 impl InputArgs {
-    /// The words with which another command reads the same.
-    pub fn words(&self) -> Vec<String> {
-        let paths = self.inputs.iter().map(|path| path.display().to_string());
-        let paths =
-            paths.map(|it| if it.starts_with('-') && it != "-" { format!("./{it}") } else { it });
-        let hex = self.hex.iter().filter_map(|input| match input {
-            Input::Given(bytes) => Some(format!("--hex={}", Hex(bytes))),
-            _ => None,
-        });
-        let keys = self.keys.iter().flat_map(|key| ["--pubkey".into(), key.to_string()]);
-        let ports = self.ports.iter().flat_map(|port| ["--port".into(), port.to_string()]);
-        paths.chain(hex).chain(keys).chain(ports).collect()
-    }
-
     pub fn pipeline(self) -> Result<Pipeline> {
         let options =
             ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };

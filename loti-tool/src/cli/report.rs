@@ -41,7 +41,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let inputs = args.input.words();
     let mut pipeline = args.input.pipeline()?;
     pipeline.settings.incidents = true;
     let document = args.content.document();
@@ -51,7 +50,7 @@ pub fn run(args: Args) -> Result<Status> {
     let demand =
         Demand { clocks: args.clocks, content: args.content.wanted()?, ..Demand::default() };
     let document = document.map(|(flag, path)| (flag, path.display().to_string()));
-    let question = Question { demand, inputs, document };
+    let question = Question { demand, document };
     let mut gathered = Gathered::new(&question.demand);
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
     // A part of the inputs is better than no report, but not better than an earlier one.

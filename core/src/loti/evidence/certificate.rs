@@ -2,6 +2,7 @@
 
 use super::audit::Demand;
 use super::bounds::Sweep;
+use super::content::Wanted;
 use super::graph::Graph;
 use super::pool::Pool;
 use crate::loti::analysis::{Claim, Incident, Trust};
@@ -88,10 +89,12 @@ impl Certificate<'_> {
 }
 
 impl Demand {
-    /// Whether a chain with this claim and event is all that was asked for.
-    pub fn is_met_by(&self, claim: &Claim, event: &Record) -> bool {
-        (self.clocks.is_empty() || self.clocks.contains(&claim.bounds.clock))
-            && self.content.as_ref().is_none_or(|it| it.matches(event.content()))
+    /// Whether the packet has the content and a record of a named clock. Only its certificate tells more.
+    pub fn may_be_met_by(&self, loti: &Loti) -> bool {
+        let records = loti.parsed.records();
+        let any = |test: &dyn Fn(&Record) -> bool| records.iter().flatten().any(|(_, it)| test(it));
+        (self.clocks.is_empty() || any(&|it| self.clocks.contains(&it.creator)))
+            && self.content.as_ref().is_none_or(|wanted| any(&|it| wanted.matches(it.content())))
     }
 }
 
@@ -134,8 +137,28 @@ impl Certifier<'_> {
         {
             it.thesis = Thesis::OrderOnClock(a.order(&b));
         }
-        if self.demand.content.is_some() && !it.subjects.iter().any(|it| it.is_wanted) {
-            it.object(Standing::NotWhatWasAsked, "no event in it holds the document");
+        if let Some(wanted) =
+            self.demand.content.as_ref().filter(|_| !it.subjects.iter().any(|it| it.is_wanted))
+        {
+            let why = match wanted {
+                Wanted::Bytes(_) => {
+                    "no event in it holds the document byte for byte. `--digest-of` looks for its SHA-256"
+                }
+                Wanted::DigestOf(_) => {
+                    "no event in it holds the document's SHA-256. `--content` looks for its bytes"
+                }
+            };
+            it.object(Standing::NotWhatWasAsked, why);
+        }
+        let named = &self.demand.clocks;
+        if !named.is_empty()
+            && it.standing < Standing::Doubtful
+            && it.clock().is_none_or(|it| !named.contains(&it))
+        {
+            it.object(
+                Standing::NotWhatWasAsked,
+                "it gives no time on a clock that was named as trusted",
+            );
         }
         // What was not read might hold a fork.
         if !self.is_all_read && it.clock().is_some() {
@@ -184,11 +207,6 @@ impl Certifier<'_> {
         }
         if named.is_empty() {
             certificate.standing = certificate.standing.max(Standing::OnUnnamedClock);
-        } else if !named.contains(&clock) {
-            certificate.object(
-                Standing::NotWhatWasAsked,
-                "it gives no time on a clock that was named as trusted",
-            );
         }
     }
 }
@@ -213,7 +231,6 @@ fn statement<'l>(loti: &Loti<'l>) -> (Thesis, Vec<Record<'l>>) {
 mod tests {
     use super::*;
     use crate::loti::analysis::bench::Bench;
-    use crate::loti::evidence::Wanted;
     use crate::loti::testing::*;
     use crate::loti::wire::ChainBuf;
 

@@ -9,9 +9,7 @@ use maud::{Markup, html};
 
 use super::context::Context;
 use super::parts::{left_out, sentence};
-use super::path;
-use crate::files;
-use crate::read::Input;
+use super::{path, recheck};
 
 const MOST_CONTENT: usize = 1000;
 const MOST_FINDINGS: usize = 5;
@@ -25,6 +23,11 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
             "good",
             "Proven, without relying on any clock",
             "Every hash, link and signature holds.",
+        ],
+        (Standing::Proven, Thesis::OrderOnClock(Order::Undetermined)) => [
+            "request",
+            "The times are proven, but not the order",
+            "Every hash, link and signature holds, on a clock that was named as trusted.",
         ],
         (Standing::Proven, _) => [
             "good",
@@ -47,7 +50,7 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
             "Do not accept it for that document or that clock.",
         ],
         (Standing::Doubtful, _) => {
-            ["warning", "Not proven: it is doubtful", "It may be a forgery. Do not rely on it."]
+            ["warning", "Not proven: it is doubtful", "Do not rely on it, for this reason:"]
         }
         (Standing::Unsound, _) => {
             ["error", "Not proven: it is unsound", "It is damaged or forged. Do not rely on it."]
@@ -66,7 +69,7 @@ pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &C
             p.verdict.void[!is_proven] { (headline) }
             p { (meaning) @for objection in &certificate.objections { " " b { (sentence(objection)) } } }
             @for finding in findings.iter().take(MOST_FINDINGS) {
-                p { b { (sentence(finding.code.meaning())) } " " (sentence(finding.code.advice())) br; code.advice { (finding.code.name()) ": " (finding.message) } }
+                p { b { (sentence(finding.code.meaning())) } br; code.advice { (finding.code.name()) ": " (finding.message) } }
             }
             (left_out(findings.len().saturating_sub(MOST_FINDINGS), "finding", "verify"))
             @if certificate.thesis != Thesis::Unreadable {
@@ -75,7 +78,7 @@ pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &C
             }
             @if is_proven { h3 { "What it does not prove" } (limits(certificate)) }
             h3 { "To check it again" }
-            (recheck(certificate, origin, context))
+            (recheck::write(certificate, loti, origin, context))
             @if is_proven { (path::intervals(&certificate.subjects, certificate.clocks_not_searched, context)) }
             @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() {
                 h3 { @if is_path { "The path" } @else { "The two ticks" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
@@ -92,8 +95,8 @@ fn statement(certificate: &Certificate, context: &Context) -> Markup {
     let (names, subjects) = (context.directory.names, &certificate.subjects);
     html! {
         @match certificate.thesis {
-            Thesis::OrderByHashes | Thesis::OrderOnClock(Order::Before) => p.thesis { "Event A came before event B." },
-            Thesis::OrderOnClock(Order::After) => p.thesis { "Event B came before event A." },
+            Thesis::OrderByHashes | Thesis::OrderOnClock(Order::Before) => p.thesis { "Event A was recorded before event B." },
+            Thesis::OrderOnClock(Order::After) => p.thesis { "Event B was recorded before event A." },
             Thesis::OrderOnClock(Order::Undetermined) => p.thesis { "Which of the two events came first is not shown." },
             Thesis::Fork(node) => {
                 p.thesis { "The node " (names.full(node)) " signed two different ticks for the same place in its history." }
@@ -148,52 +151,12 @@ fn limits(certificate: &Certificate) -> Markup {
                 (_, Standing::Proven) => li { "That the clock deserves its trust. Whoever made this page named it, and its keeper could have set it wrong." },
                 _ => li { b { "That the clock was right. This proof is only as good as that clock." } " Find out whose id it is, and whether you trust them." },
             }
+            @if certificate.subjects.len() > 1 {
+                li { b { "Which content was written first." } " Anyone who has copies of both can record them in either order." }
+            }
             li { "That the content is true, or who wrote it. Anyone who has a copy can record it." }
             li { "That the content did not exist earlier. It tells only of this recording of it." }
         }
         li { "That this page is unaltered. The evidence is the file that it was made from: keep both." }
     } }
-}
-
-fn recheck(certificate: &Certificate, origin: Origin, context: &Context) -> Markup {
-    let question = context.question;
-    let document =
-        question.document.iter().flat_map(|(flag, name)| [flag.to_string(), name.clone()]);
-    let command = |verb: &str, options: Vec<String>| {
-        let words = question.inputs.iter().chain(&options);
-        let words: Vec<_> = words.map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
-        html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
-    };
-    let has_time = matches!(certificate.thesis, Thesis::Time | Thesis::OrderOnClock(_));
-    let frames = origin.frame.into_iter().flat_map(|it| ["--frames".into(), it.to_string()]);
-    let mut options: Vec<_> = frames.collect();
-    if has_time {
-        options.extend(
-            question
-                .demand
-                .clocks
-                .iter()
-                .flat_map(|clock| ["--reference".into(), clock.to_string()]),
-        );
-        let event = certificate.subjects.first().and_then(|it| it.event.hash.digest());
-        let event = event.filter(|_| certificate.thesis == Thesis::Time);
-        options
-            .extend(event.into_iter().flat_map(|hash| ["--expect-event".into(), hash.to_string()]));
-        options.extend(document.clone());
-    }
-    let input = &context.pipeline.inputs[origin.input as usize];
-    let digest = match input {
-        Input::File(path) if path.is_file() && origin.frame.is_none() => {
-            files::digest_of(path).ok()
-        }
-        _ => None,
-    };
-    html! {
-        (command("verify", options))
-        @if !has_time && question.document.is_some() { (command("events", document.collect())) }
-        p.advice {
-            "Made from " @if let Some(frame) = origin.frame { "frame " (frame) " of " } bdi { (input.label()) }
-            @if let Some(digest) = digest { ", whose SHA-256 is " code { (digest) } } "."
-        }
-    }
 }

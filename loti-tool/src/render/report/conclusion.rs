@@ -61,7 +61,7 @@ pub fn overview(context: &Context) -> Markup {
     let counts: Vec<_> = counts.map(|(verdict, count)| format!("{count} {verdict}")).collect();
     html! {
         p.advice {
-            (Count(all.coverage.nodes(context.health), "node")) ". "
+            (Count(all.coverage.nodes(context.health), "node")) " seen to gossip. "
             @for line in stats::overview(&all.statistics) { (line) ". " }
             "Each by its own bytes: " (counts.join(", ")) "."
         }

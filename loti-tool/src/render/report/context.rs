@@ -13,10 +13,14 @@ use crate::read::{Pipeline, Reading};
 /// What the user asked, and in which words.
 pub struct Question {
     pub demand: Demand,
-    /// The arguments that name the inputs.
-    pub inputs: Vec<String>,
     /// The flag that named a document, and its file.
     pub document: Option<(&'static str, String)>,
+}
+
+impl Question {
+    pub fn is_asked(&self) -> bool {
+        self.demand.content.is_some() || !self.demand.clocks.is_empty()
+    }
 }
 
 pub struct Context<'a> {

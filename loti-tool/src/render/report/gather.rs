@@ -22,7 +22,7 @@ use crate::render::coverage::Coverage;
 const FINDINGS_PER_CODE: usize = 10;
 /// Beside those that a finding links to.
 pub const DISCOVERIES_PER_OUTCOME: usize = 3;
-const MOST_FILES: usize = 20;
+pub const MOST_FILES: usize = 20;
 /// Some of those that are kept may prove nothing in the end.
 const MOST_KEPT: usize = 1024;
 pub const MOST_COUNTED: usize = 1 << 18;
@@ -51,8 +51,9 @@ pub struct Gathered<'a> {
     /// For each code: how many there were, and the first few.
     pub findings: BTreeMap<Code, (u64, Vec<(Place, String)>)>,
     pub discoveries: BTreeMap<u32, Discovery>,
-    /// The first proofs and evidence files, and how many there were.
-    pub files: (Vec<Inspected>, usize),
+    /// The first proofs and evidence files that may meet the demand, and the first that do not.
+    pub files: [Vec<Inspected>; 2],
+    pub file_count: usize,
     pub snapshots: usize,
     /// For each clock, the best response that meets the demand.
     pub responses: BTreeMap<NodeId, (Worth, Inspected)>,
@@ -78,7 +79,7 @@ impl<'a> Gathered<'a> {
     pub fn new(demand: &'a Demand) -> Self {
         let (statistics, coverage, traffic, verdicts, unselected, findings, discoveries) =
             Default::default();
-        let (files, snapshots, responses, events, all_events, linked, suspects) =
+        let (files, file_count, snapshots, responses, events, all_events, linked, suspects) =
             Default::default();
         Self {
             demand,
@@ -90,6 +91,7 @@ impl<'a> Gathered<'a> {
             findings,
             discoveries,
             files,
+            file_count,
             snapshots,
             responses,
             events,
@@ -105,14 +107,14 @@ impl<'a> Gathered<'a> {
     }
 
     pub fn has_traffic(&self) -> bool {
-        self.shown() > (self.files.1 + self.snapshots) as u64
+        self.shown() > (self.file_count + self.snapshots) as u64
     }
 
     fn keep_response(&mut self, claim: Claim, chain: &Chain, inspected: &Inspected) {
         let (clock, worth) = (claim.bounds.clock, (claim.is_signed, chain.record_count()));
         let kept = self.responses.get(&clock);
         let is_better = kept.map_or(self.responses.len() < MOST_KEPT, |(other, _)| worth > *other);
-        if is_better && self.demand.is_met_by(&claim, &chain.event) {
+        if is_better && Loti::of(inspected).is_some_and(|it| self.demand.may_be_met_by(&it)) {
             let mut copy = inspected.clone();
             // A slice would hold on to a whole chunk of the input.
             copy.packet.payload = copy.packet.payload.to_vec().into();
@@ -166,8 +168,9 @@ impl Consumer for Gathered<'_> {
         if is_file && loti.bytes.starts_with(SNAPSHOT_MAGIC) {
             self.snapshots += 1;
         } else if is_file {
-            self.files.1 += 1;
-            self.files.0.extend((self.files.1 <= MOST_FILES).then(|| inspected.clone()));
+            self.file_count += 1;
+            let files = &mut self.files[usize::from(!self.demand.may_be_met_by(&loti))];
+            files.extend((files.len() < MOST_FILES).then(|| inspected.clone()));
         } else if !loti.links.repeat {
             origin
                 .time

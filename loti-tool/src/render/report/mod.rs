@@ -12,6 +12,7 @@ mod layout;
 mod parts;
 mod path;
 mod proofs;
+mod recheck;
 mod tables;
 mod topology;
 mod traffic;
@@ -85,7 +86,7 @@ pub fn page(
                 (proofs::of_files(context))
                 @if all.has_traffic() {
                     (network(context))
-                } @else if all.files.1 != 1 && !all.findings.is_empty() || all.snapshots > 0 {
+                } @else if all.file_count != 1 && !all.findings.is_empty() || all.snapshots > 0 {
                     h2 { "Findings" }
                     (findings::write(context))
                 }

@@ -9,15 +9,14 @@ use maud::{Markup, html};
 
 use super::certificate;
 use super::context::Context;
-use super::gather::MOST_COUNTED;
+use super::gather::{MOST_COUNTED, MOST_FILES};
 use super::parts::{Axis, left_out};
 
 const MOST_EVENTS: usize = 20;
 
 pub fn of_files(context: &Context) -> Markup {
-    let (files, count) = &context.all.files;
-    let demand = &context.question.demand;
-    let is_asked = demand.content.is_some() || !demand.clocks.is_empty();
+    let files: Vec<_> = context.all.files.iter().flatten().take(MOST_FILES).collect();
+    let count = context.all.file_count;
     let snapshots = context.all.snapshots;
     html! {
         @for (origin, loti) in files.iter().filter_map(|it| Some((it.origin, Loti::of(it)?))) {
@@ -30,7 +29,7 @@ pub fn of_files(context: &Context) -> Markup {
                 " makes a proof from a snapshot, and this page is made from that"
             }
         }
-        @if is_asked && *count == 0 && context.all.has_traffic() {
+        @if context.question.is_asked() && count == 0 && context.all.has_traffic() {
             p { "The question about a clock or a document is answered under " a href="#a-proof" { "A proof" } "." }
         }
     }
@@ -48,7 +47,8 @@ pub fn featured(context: &Context) -> Markup {
     });
     featured.unwrap_or_else(|| html! {
         p {
-            "No response is sound, on a clock that nothing speaks against, and about what was asked. "
+            @if context.question.is_asked() { b { "Not proven: " } "no one response proves what was asked. " }
+            @else { "No response holds a proof on a clock that nothing speaks against. " }
             code { "loti-tool events" } " also tries the records of several responses together."
         }
     })

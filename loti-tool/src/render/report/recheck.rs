@@ -1,0 +1,72 @@
+//! The command that comes to the same result as a certificate.
+
+use loti_core::internal::loti::dissect::Loti;
+use loti_core::internal::loti::evidence::{Certificate, Standing, Thesis};
+use loti_core::internal::origin::Origin;
+use loti_core::internal::text::Hex;
+use loti_core::verify::Verdict;
+use maud::{Markup, html};
+
+use super::context::Context;
+use crate::files;
+use crate::read::Input;
+
+fn option(flag: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    values.into_iter().flat_map(|value| [flag.to_string(), value.to_string()]).collect()
+}
+
+fn word(input: &Input, redacts: bool) -> String {
+    match input {
+        Input::File(path) if input.name().starts_with('-') => format!("./{}", path.display()),
+        Input::File(_) => input.name(),
+        Input::Given(bytes) if !redacts => format!("--hex={}", Hex(bytes)),
+        _ => "FILE".into(),
+    }
+}
+
+pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &Context) -> Markup {
+    let Context { pipeline, question, .. } = context;
+    let input = &pipeline.inputs[origin.input as usize];
+    let is_undone_by_others =
+        certificate.standing == Standing::Doubtful && loti.report.verdict == Verdict::Valid;
+    let inputs =
+        if is_undone_by_others { &pipeline.inputs[..] } else { std::slice::from_ref(input) };
+    let command = |verb: &str, options: &[Vec<String>]| {
+        let inputs = inputs.iter().map(|input| word(input, pipeline.redacts));
+        let reading = [
+            option("--pubkey", &pipeline.settings.keys),
+            option("--port", &pipeline.settings.ports),
+        ];
+        let words = inputs.chain(reading.concat()).chain(options.concat());
+        let words: Vec<_> =
+            words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
+        html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
+    };
+    let event = certificate.subjects.first().filter(|_| certificate.thesis == Thesis::Time);
+    let document =
+        question.document.as_ref().map_or(Vec::new(), |(flag, name)| option(flag, [name]));
+    // `verify` finds a document only between the ticks of a clock.
+    let lists_document =
+        certificate.clock().is_none() && certificate.subjects.iter().any(|it| it.is_wanted);
+    let options = [
+        option("--frames", origin.frame),
+        option("--fail-on", is_undone_by_others.then_some("clock-skew")),
+        option("--reference", &question.demand.clocks),
+        option("--expect-event", event.and_then(|it| it.event.hash.digest())),
+        if lists_document { Vec::new() } else { document.clone() },
+    ];
+    let digest = match input {
+        Input::File(path) if path.is_file() && origin.frame.is_none() => {
+            files::digest_of(path).ok()
+        }
+        _ => None,
+    };
+    html! {
+        (command("verify", &options))
+        @if lists_document { (command("events", &[document])) }
+        p.advice {
+            "Made from " @if let Some(frame) = origin.frame { "frame " (frame) " of " } bdi { (input.label()) }
+            @if let Some(digest) = digest { ", whose SHA-256 is " code { (digest) } } "."
+        }
+    }
+}
