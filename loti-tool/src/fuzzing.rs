@@ -54,7 +54,7 @@ impl FileDecoder {
                 packets.push(packet);
             }
         };
-        while let Some((origin, arrival)) = inputs.next(&mut || ()) {
+        while let Some((origin, arrival)) = inputs.next() {
             recogniser.recognise(origin, arrival, &mut |step| {
                 recorder.record(checker.check(step), &mut observe)
             });

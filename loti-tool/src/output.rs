@@ -89,13 +89,18 @@ impl Out {
     }
 
     /// Appends text without a formatter, unless it needs colour.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, style: Style, parts: &[&str]) {
-        if self.painter.colour && style != PLAIN {
-            let _ = write!(self.buffer, "{style}{}{style:#}", parts.concat());
-        } else {
-            parts.iter().for_each(|part| self.buffer.extend_from_slice(part.as_bytes()));
+        if self.painter.colour {
+            return self.push_in_colour(style, parts);
         }
+        for part in parts {
+            self.buffer.extend_from_slice(part.as_bytes());
+        }
+    }
+
+    fn push_in_colour(&mut self, style: Style, parts: &[&str]) {
+        let _ = write!(self.buffer, "{style}{}{style:#}", parts.concat());
     }
 
     pub fn flush(&mut self) -> Result<()> {

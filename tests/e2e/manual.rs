@@ -1,5 +1,6 @@
 //! The manual tells the truth: its commands run, its lists match the code, and its links lead somewhere.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use loti_core::inspect::PROTOCOLS;
@@ -216,37 +217,52 @@ fn links_lead_to_files_and_headings() {
     }
 }
 
-#[test]
-fn every_help_has_an_example_and_a_man_page() {
-    let (scratch, mut waiting, mut seen) = (Scratch::new(), vec![Vec::<String>::new()], 0);
-    tool(&["generate", "--man", &scratch.path("")]).exits(0);
+/// Each command's words, and its `--help`.
+fn helps() -> Vec<(Vec<String>, String)> {
+    let (mut waiting, mut all) = (vec![Vec::<String>::new()], Vec::new());
     while let Some(path) = waiting.pop() {
-        let words: Vec<_> = path.iter().map(String::as_str).collect();
-        let help = tool(&[&words[..], &["--help"]].concat()).exits(0).out;
-        let name = [&["loti-tool"], &words[..]].concat();
-        assert!(
-            help.split_once("\nExample")
-                .is_some_and(|(_, examples)| examples.contains(&name.join(" "))),
-            "{help}"
-        );
-        let mut examples = help.split_once("\nExample").unwrap().1.lines().skip(1);
-        assert!(
-            examples.all(|line| line.starts_with("  lot") || line.contains("loti-tool")),
-            "{help}"
-        );
-        assert!(fs::exists(scratch.path(&format!("{}.1", name.join("-")))).unwrap(), "{name:?}");
-        let listed = help
-            .split_once("\nCommands:\n")
-            .filter(|_| words != ["ctl"])
-            .map_or("", |(_, rest)| rest);
-        let rows =
-            listed.lines().take_while(|row| !row.is_empty()).filter(|row| !row.starts_with("   "));
-        let commands = rows
-            .filter_map(|row| row.split_whitespace().next())
-            .filter(|command| *command != "help");
-        waiting.extend(commands.map(|command| [&path[..], &[command.into()]].concat()));
-        seen += 1;
+        let words: Vec<_> = path.iter().map(String::as_str).chain(["--help"]).collect();
+        let help = tool(&words).exits(0).out;
+        waiting.extend(commands_in(&help).into_iter().map(|it| [&path[..], &[it.into()]].concat()));
+        all.push((path, help));
     }
-    assert!(seen > 20);
+    all
+}
+
+#[test]
+fn every_command_has_a_man_page_and_an_example_that_runs() {
+    let scratch = Scratch::new();
+    tool(&["generate", "--man", &scratch.path("")]).exits(0);
     tool(&["generate", "--completions", "bash"]).exits(0).prints("--allow-unsigned");
+    let (helps, mut examples) = (helps(), BTreeSet::new());
+    assert!(helps.len() > 25);
+    for (path, help) in &helps {
+        let name = [&["loti-tool".into()], &path[..]].concat();
+        assert!(fs::exists(scratch.path(&format!("{}.1", name.join("-")))).unwrap(), "{name:?}");
+        let lines: Vec<_> =
+            help.split_once("\nExample").expect(help).1.lines().skip(1).map(str::trim).collect();
+        assert!(lines.iter().all(|line| line.contains("loti-tool ")), "{help}");
+        assert!(lines[0].contains(&name.join(" ")), "{help}");
+        // These need a node, a network or Wireshark's folders, and have tests of their own.
+        if !["node", "ctl", "probe", "wireshark"]
+            .iter()
+            .any(|it| name.get(1).is_some_and(|own| own == it))
+        {
+            examples.insert(lines[0].to_string());
+        }
+    }
+    // `send` goes to a port of the test's own.
+    let (_socket, address) = listener("127.0.0.1");
+    let own = |line: &str| {
+        line.replace("127.0.0.1:7000", &address)
+            .replace("127.0.0.1:7007", &unused_address("127.0.0.1"))
+    };
+    let examples: Vec<_> = examples.iter().map(|line| own(line)).collect();
+    let setup = ["cp captures/line-fragmented.pcapng capture.pcap"].into_iter();
+    follow(
+        &setup
+            .chain(examples.iter().map(String::as_str))
+            .map(|line| (line, "…"))
+            .collect::<Vec<_>>(),
+    );
 }

@@ -60,11 +60,7 @@ impl Bench {
 #[test]
 fn the_table_has_every_command_that_takes_force() {
     let help = tool(&["--help"]).out;
-    let listed =
-        help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
-    let commands = listed
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|it| !it.is_empty());
+    let commands = commands_in(&help).into_iter();
     let helps = |name: &str| [tool(&[name, "--help"]), tool(&[name, "bounds", "--help"])];
     let writes = |name: &&str| helps(name).iter().any(|help| help.out.contains("--force"));
     let tested = WRITERS.iter().filter_map(|(line, _)| line.split(' ').next()).chain(["node"]);

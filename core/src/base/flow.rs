@@ -1,15 +1,39 @@
 //! The ways by which packets travel.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, SocketAddr};
 
 /// The two ends of a datagram or a segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Flow {
     /// The sender.
     pub src: SocketAddr,
     /// The receiver.
     pub dst: SocketAddr,
+}
+
+/// An address as the key of a table. Its own hash takes several times as long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct End(pub SocketAddr);
+
+impl Hash for End {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let port = u64::from(self.0.port());
+        match self.0.ip() {
+            IpAddr::V4(host) => state.write_u64(u64::from(host.to_bits()) << 16 | port),
+            IpAddr::V6(host) => (host, port).hash(state),
+        }
+    }
+}
+
+impl Hash for Flow {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        End(self.src).hash(state);
+        End(self.dst).hash(state);
+    }
 }
 
 impl Flow {

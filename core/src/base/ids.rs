@@ -1,6 +1,7 @@
 //! Ids, digests, keys and salts, and the names that a user gives to ids.
 
 use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use foldhash::HashMap;
@@ -12,8 +13,15 @@ use super::text::{Brief, Escaped, Hex};
 macro_rules! fixed_bytes {
     ($(#[$doc:meta])* $name:ident, $len:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
         pub struct $name(pub [u8; $len]);
+
+        impl Hash for $name {
+            #[inline(always)]
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.0.as_chunks().0.iter().for_each(|it| state.write_u128(u128::from_ne_bytes(*it)));
+            }
+        }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -28,6 +28,7 @@ impl<K: Hash + Eq, V> Capped<K, V> {
     }
 
     /// The key's value, made if it is new and there is room.
+    #[inline(always)]
     pub fn entry_or(&mut self, key: K, new: impl FnOnce() -> V) -> Option<&mut V> {
         if self.entries.len() < self.limit.most {
             return Some(self.entries.entry(key).or_insert_with(new));
@@ -42,6 +43,10 @@ impl<K: Hash + Eq, V> Capped<K, V> {
         V: Default,
     {
         self.entry_or(key, V::default)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
@@ -77,11 +82,14 @@ impl<K: Hash + Eq, V> FirstSeen<K, V> {
     }
 }
 
+/// Its entries lie in the order of their insertion, so the recent ones are in the processor's cache.
+type InOrder<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
 /// Keeps what was inserted lately. When full, it forgets the older half.
 #[derive(Clone, Debug)]
 pub(crate) struct Recent<K, V> {
-    newer: HashMap<K, V>,
-    older: HashMap<K, V>,
+    newer: InOrder<K, V>,
+    older: InOrder<K, V>,
     /// How many slots the newer half takes.
     taken: usize,
     limit: Limit,
@@ -91,8 +99,8 @@ pub(crate) struct Recent<K, V> {
 impl<K: Hash + Eq, V> Recent<K, V> {
     pub fn new(limit: Limit) -> Self {
         Self {
-            newer: HashMap::default(),
-            older: HashMap::default(),
+            newer: InOrder::default(),
+            older: InOrder::default(),
             taken: 0,
             limit,
             forgot: false,

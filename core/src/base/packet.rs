@@ -68,7 +68,8 @@ impl Loss {
 impl Packet {
     /// A whole one.
     pub fn new(carrier: Carrier, payload: impl Into<Bytes>) -> Self {
-        Self { carrier, payload: payload.into(), offset: Some(0), ..Self::default() }
+        let (payload, offset) = (payload.into(), Some(0));
+        Self { carrier, payload, shortfall: None, fragments: 0, tunnels: 0, offset, is_file: false }
     }
 
     /// The addresses and ports, if it has any.

@@ -126,6 +126,16 @@ pub trait Rules: Send + Sync {
 
     fn check(&self, packet: &Packet, step: u64) -> Box<dyn Dissection>;
 
+    /// Gives what `check` would give for each, and may share work among them. It may use the memory
+    /// of `spent`, which are earlier ones of its own.
+    fn check_all(
+        &self,
+        packets: &[(&Packet, u64)],
+        _spent: Vec<Box<dyn Dissection>>,
+    ) -> Vec<Box<dyn Dissection>> {
+        packets.iter().map(|(packet, step)| self.check(packet, *step)).collect()
+    }
+
     /// `None` if each packet stands alone.
     fn memory(&self) -> Option<Box<dyn Memory>> {
         None
@@ -227,7 +237,7 @@ pub trait Dissection: Any + DynClone + Send {
 dyn_clone::clone_trait_object!(Dissection);
 
 /// Gathers the files that a protocol's packets carry.
-pub trait Extractor {
+pub trait Extractor: Send {
     fn take(&mut self, packet: &Inspected, files: &mut Vec<Extracted>);
 
     /// Gives a line that sums it up, unless there was nothing.
@@ -278,7 +288,14 @@ impl Protocol {
     }
 
     /// Hands on each packet of a datagram: itself, unless it holds several.
+    #[inline(always)]
     pub fn split(&self, datagram: Packet, take: &mut impl FnMut(Packet)) {
+        let may_hold_several =
+            self.streaming.is_some() || (self.marks.merged_size)(&datagram.payload).is_some();
+        if may_hold_several { self.split_several(datagram, take) } else { take(datagram) }
+    }
+
+    fn split_several(&self, datagram: Packet, take: &mut dyn FnMut(Packet)) {
         let part = |span: Range<usize>| Packet {
             offset: datagram.offset.map(|offset| offset + span.start),
             payload: datagram.payload.slice(span),
@@ -291,7 +308,7 @@ impl Protocol {
             pieces(cut, &datagram.payload, true).map(part).for_each(take);
         } else if let Some(size) = (self.marks.merged_size)(&datagram.payload) {
             for start in (0..length).step_by(size) {
-                self.split(part(start..length.min(start + size)), take);
+                self.split_several(part(start..length.min(start + size)), take);
             }
         } else {
             take(datagram);

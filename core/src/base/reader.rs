@@ -99,6 +99,12 @@ pub(crate) type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
 
 /// Hears of each field as it is read, so it has the fields so far when a parse fails.
 pub(crate) trait Observer {
+    /// Whether anyone asks which field is read, or has failed.
+    const NEEDS_PLACE: bool = true;
+
+    /// Whether it wants to hear of the fields of a list's elements, even if they are all as usual.
+    const HEARS_USUAL: bool = true;
+
     /// Reads a length or a count as a faulty sender writes it.
     const ODD_PREFIX: Option<PrefixParser> = None;
 
@@ -116,6 +122,15 @@ pub(crate) trait Observer {
 
 impl Observer for () {}
 
+/// For a parse whose fault, if any, nobody is told of.
+#[derive(Clone)]
+pub(crate) struct Quick;
+
+impl Observer for Quick {
+    const NEEDS_PLACE: bool = false;
+    const HEARS_USUAL: bool = false;
+}
+
 pub(crate) type ParseResult<T> = Result<T, ParseError>;
 
 #[derive(Clone)]
@@ -130,6 +145,13 @@ impl<'a> Reader<'a, ()> {
     /// An unobserved reader of `bytes`, which start at `offset` in their packet.
     pub fn at(bytes: &'a [u8], offset: usize) -> Self {
         Self { rest: bytes, end: offset + bytes.len(), place: Place::default(), observer: () }
+    }
+}
+
+impl<'a> Reader<'a, Quick> {
+    #[inline(always)]
+    pub fn quick(bytes: &'a [u8], offset: usize) -> Self {
+        Self { rest: bytes, end: offset + bytes.len(), place: Place::default(), observer: Quick }
     }
 }
 
@@ -177,9 +199,26 @@ impl<'a, O: Observer> Reader<'a, O> {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     pub fn error(&self, name: &'static str, offset: usize, problem: Problem) -> ParseError {
-        ParseError { place: Place { field: name, ..self.place }, offset, problem }
+        std::hint::cold_path();
+        let place =
+            if O::NEEDS_PLACE { Place { field: name, ..self.place } } else { Place::default() };
+        ParseError { place, offset, problem }
+    }
+
+    /// Passes over bytes that the caller has looked at in [`Self::rest`].
+    #[inline(always)]
+    pub fn skip(&mut self, size: usize) {
+        self.rest = &self.rest[size..];
+    }
+
+    /// Notes where in the format it is.
+    #[inline(always)]
+    pub fn go(&mut self, change: impl FnOnce(&mut Place)) {
+        if O::NEEDS_PLACE {
+            change(&mut self.place);
+        }
     }
 
     #[inline(always)]

@@ -25,7 +25,10 @@ impl Display for Brief<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self.0 {
             [] => f.write_str("(empty)"),
-            bytes => Hex(&bytes[..bytes.len().min(4)]).fmt(f),
+            _ if let Some(start) = self.0.first_chunk::<4>() => {
+                f.write_str(const_hex::Buffer::<4>::new().format(start))
+            }
+            bytes => Hex(bytes).fmt(f),
         }
     }
 }

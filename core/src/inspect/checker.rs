@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::protocols::{PROTOCOLS, index_of};
-use super::step::{Recognised, Step};
+use super::step::{Recognised, Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
@@ -26,6 +26,34 @@ impl Checker {
     pub fn check(&self, step: Step<Recognised>) -> Step<Inspected> {
         let origin = step.origin;
         step.map(|recognised| self.judge(origin, recognised))
+    }
+
+    /// The same for each of `steps`, which it empties. Records and signatures that they share, as
+    /// the responses along a path do, cost less so. The results replace what `checked` held.
+    pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
+        let mut spent: Vec<_> =
+            PROTOCOLS.iter().map(|_| Vec::with_capacity(checked.len())).collect();
+        for step in checked.drain(..) {
+            if let StepContent::Packet(packet) = step.content {
+                spent[index_of(packet.protocol)].push(packet.dissection);
+            }
+        }
+        let of_protocol = |(protocol, spent): (&&Protocol, _)| {
+            let own =
+                steps.iter().filter_map(Step::recognised).filter(|it| it.protocol == *protocol);
+            let packets: Vec<_> = own.map(|it| (&it.packet, it.serial)).collect();
+            self.rules(protocol).check_all(&packets, spent).into_iter()
+        };
+        let mut dissections: Vec<_> = PROTOCOLS.iter().zip(spent).map(of_protocol).collect();
+        checked.reserve(steps.len());
+        for step in steps.drain(..) {
+            let origin = step.origin;
+            checked.push(step.map(|Recognised { protocol, packet, .. }| {
+                let dissection = dissections[index_of(protocol)].next();
+                let dissection = dissection.expect("check_all gives one for each packet");
+                Inspected { origin, protocol, packet, dissection, selected: true }
+            }));
+        }
     }
 
     fn judge(

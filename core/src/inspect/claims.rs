@@ -20,12 +20,13 @@ pub(super) struct Claims {
 }
 
 /// What a datagram makes known, and what else would speak for it.
+#[inline(always)]
 fn ends(protocol: &Protocol, flow: Flow) -> [Ends; 2] {
-    let flows = match protocol.marks.scope {
-        Scope::Sender => [flow.src, flow.dst].map(|end| Flow { src: end, dst: end }),
-        Scope::Conversation => [flow, flow.reversed()],
-    };
-    flows.map(|flow| (index_of(protocol), flow))
+    let (index, alone) = (index_of(protocol), |end| Flow { src: end, dst: end });
+    match protocol.marks.scope {
+        Scope::Sender => [(index, alone(flow.src)), (index, alone(flow.dst))],
+        Scope::Conversation => [(index, flow), (index, flow.reversed())],
+    }
 }
 
 impl Claims {
@@ -44,7 +45,8 @@ impl Claims {
 
     /// The protocol that the user has given one of these ports to.
     pub fn forced(&self, flow: Flow) -> Option<&'static Protocol> {
-        let is_named = [flow.src, flow.dst].iter().any(|end| self.ports.contains(&end.port()));
+        let is_named =
+            self.ports.iter().any(|port| [flow.src.port(), flow.dst.port()].contains(port));
         is_named.then(|| self.only.unwrap_or(PROTOCOLS[0]))
     }
 

@@ -50,6 +50,7 @@ struct Progress {
     reached: Origin,
     /// In that frame or, without frames, in all.
     packets: u32,
+    next_second: Option<Timestamp>,
 }
 
 impl Recogniser {
@@ -77,21 +78,26 @@ impl Recogniser {
     /// gives that back.
     #[doc(hidden)]
     #[must_use]
+    #[inline(always)]
     pub fn recognise_unjoined(
         &mut self,
         origin: Origin,
-        arrival: Arrival,
+        mut arrival: Arrival,
         emit: Emit,
     ) -> Option<IpPayload> {
         self.claims.latest_frame = self.claims.latest_frame.max(origin.frame.unwrap_or(0));
-        let Progress { reached, packets } = self.captures.entry(origin.capture).or_default();
+        let Progress { reached, packets, next_second } =
+            self.captures.entry(origin.capture).or_default();
         if origin.input != reached.input
             || (origin.frame.is_some() && origin.frame != reached.frame)
         {
             *packets = 0;
         }
-        let second = |origin: &Origin| origin.time.map(|time| time.0.div_euclid(Timestamp::SECOND));
-        let is_new_second = second(&origin) > second(reached);
+        let is_new_second = origin.time.is_some_and(|time| Some(time) >= *next_second);
+        if let Some(time) = origin.time.filter(|_| is_new_second) {
+            *next_second =
+                Some(time.plus(Timestamp::SECOND - time.0.rem_euclid(Timestamp::SECOND)));
+        }
         let frame = origin.frame.or(reached.frame);
         *reached = Origin { frame, time: reached.time.max(origin.time), ..origin };
         while let Some(lost) = self.reassembly.expired(origin.time) {
@@ -101,7 +107,8 @@ impl Recogniser {
         if is_new_second {
             pass(StepContent::Notice(Notice::Time));
         }
-        match self.unwrap(arrival) {
+        self.unwrap(&mut arrival);
+        match arrival {
             Arrival::Datagram(packet) => self.datagram(origin, packet, emit),
             Arrival::Packet(protocol, packet) if self.whole_datagrams => {
                 self.packet(origin, protocol, packet, emit)
@@ -166,20 +173,19 @@ impl Recogniser {
     }
 
     /// Takes off the link layer, and every tunnel.
-    fn unwrap(&self, mut arrival: Arrival) -> Arrival {
-        loop {
-            let inner = match &arrival {
-                Arrival::Frame(frame) => Some(frame.arrival()),
-                Arrival::Datagram(packet) => {
-                    tunnelled(packet).filter(|_| !self.claims.is_plainly_ours(packet))
-                }
-                _ => None,
-            };
-            let Some(inner) = inner else { return arrival };
-            arrival = inner;
+    #[inline(always)]
+    fn unwrap(&self, arrival: &mut Arrival) {
+        if let Arrival::Frame(frame) = arrival {
+            *arrival = frame.arrival();
+        }
+        while let Arrival::Datagram(packet) = arrival
+            && let Some(inner) = tunnelled(packet).filter(|_| !self.claims.is_plainly_ours(packet))
+        {
+            *arrival = inner;
         }
     }
 
+    #[inline(always)]
     fn datagram(&mut self, origin: Origin, packet: Packet, emit: Emit) {
         let Some(flow) = packet.flow() else { return };
         match self.protocol_of(flow, &packet) {
@@ -235,10 +241,12 @@ impl Recogniser {
         unread.into_iter().for_each(|unread| emit(Step::new(origin, StepContent::Unread(unread))));
     }
 
+    #[inline(always)]
     fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
         protocol.split(packet, &mut |packet| self.packet(origin, protocol, packet, emit));
     }
 
+    #[inline(always)]
     fn packet(
         &mut self,
         mut origin: Origin,
@@ -282,7 +290,9 @@ impl Recogniser {
                 let frames = payload.way.fragments;
                 let wrapper = Wrapper::Named("a tunnel's packet that lacks a fragment");
                 let start = Opaque { wrapper, bytes: payload.bytes.clone(), frames };
-                match self.unwrap(payload.arrival()) {
+                let mut arrival = payload.arrival();
+                self.unwrap(&mut arrival);
+                match arrival {
                     Arrival::Datagram(packet) => {
                         self.datagram(origin, Packet { offset: None, ..packet }, &mut in_place)
                     }

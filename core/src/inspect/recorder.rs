@@ -49,6 +49,32 @@ impl Recorder {
         }
     }
 
+    /// The same without moving a packet: one that need not wait is given back, and not observed.
+    /// Any other step is taken out of its place.
+    #[doc(hidden)]
+    #[inline]
+    pub fn record_in_place<'s>(
+        &mut self,
+        step: &'s mut Step<Inspected>,
+        observe: &mut dyn FnMut(Observation),
+    ) -> Option<&'s mut Inspected> {
+        if self.is_waiting() || step.packet().is_none() {
+            self.record(
+                std::mem::replace(step, Step::new(step.origin, StepContent::Nothing)),
+                observe,
+            );
+        }
+        let packet = step.packet()?;
+        self.compare(packet, observe);
+        Some(packet)
+    }
+
+    fn compare(&mut self, packet: &mut Inspected, observe: &mut dyn FnMut(Observation)) {
+        if let Some(memory) = &mut self.memories[index_of(packet.protocol)] {
+            memory.record(packet, &mut |told| observe(Observation::Conclusion(told)));
+        }
+    }
+
     /// Whether the next step would have to wait.
     pub fn is_waiting(&self) -> bool {
         !self.waiting.is_empty()
@@ -62,9 +88,7 @@ impl Recorder {
     ) {
         match content {
             StepContent::Packet(mut packet) => {
-                if let Some(memory) = &mut self.memories[index_of(packet.protocol)] {
-                    memory.record(&mut packet, &mut |told| observe(Observation::Conclusion(told)));
-                }
+                self.compare(&mut packet, observe);
                 observe(Observation::Packet(packet));
             }
             StepContent::Notice(notice) => self.notice(origin, &notice, observe),

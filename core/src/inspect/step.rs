@@ -43,6 +43,7 @@ impl<P> Step<P> {
         Self { origin, redeems: None, content }
     }
 
+    #[inline(always)]
     pub(super) fn map<Q>(self, change: impl FnOnce(P) -> Q) -> Step<Q> {
         let content = match self.content {
             StepContent::Packet(packet) => StepContent::Packet(change(packet)),
@@ -71,11 +72,15 @@ impl<P> Step<P> {
 }
 
 impl Step<Recognised> {
+    pub(super) fn recognised(&self) -> Option<&Recognised> {
+        match &self.content {
+            StepContent::Packet(recognised) => Some(recognised),
+            _ => None,
+        }
+    }
+
     /// How many bytes there are to check.
     pub fn size(&self) -> usize {
-        match &self.content {
-            StepContent::Packet(recognised) => recognised.packet.payload.len(),
-            _ => 0,
-        }
+        self.recognised().map_or(0, |recognised| recognised.packet.payload.len())
     }
 }

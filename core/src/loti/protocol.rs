@@ -1,11 +1,12 @@
 //! LOTI as the inspector knows it.
 
 use std::any::Any;
+use std::sync::Mutex;
 
 use super::analysis::Analysis;
 use super::dissect::{self, Checked, Links, Loti, Parsed};
-use super::verify::{Cache, Keys, Report, Verifier};
-use super::wire::Kind;
+use super::verify::{Batch, Cache, Keys, Report, Verifier};
+use super::wire::{self, Datagram, Kind};
 use super::{bundle, fields, json, proof, recognise};
 use crate::base::finding::{Code, Finding, Verdict};
 use crate::base::ids::Names;
@@ -66,27 +67,73 @@ struct LotiRules {
     cache: Cache,
 }
 
-impl Rules for LotiRules {
-    fn learn(&self, packet: &Packet, step: u64) {
-        let has_chains = packet.is_file || Kind::of(&packet.payload) == Some(Kind::Response);
-        if has_chains && self.settings.checks && packet.shortfall.is_none() {
-            let records = Parsed::new(&packet.payload, packet.is_file).records();
-            self.keys.learn_from(records.iter().flatten().map(|(_, record)| *record), step);
-        }
-    }
-
-    fn check(&self, packet: &Packet, step: u64) -> Box<dyn Dissection> {
-        let verifier =
-            Verifier::new(&self.keys, &self.cache).as_of(step).with_checks(self.settings.checks);
-        let report = match packet.explain_shortfall() {
+impl LotiRules {
+    #[inline(always)]
+    fn report(&self, batch: Option<&Mutex<Batch>>, packet: &Packet, step: u64) -> Report {
+        let verifier = Verifier::new(&self.keys, &self.cache)
+            .as_of(step)
+            .with_checks(self.settings.checks)
+            .in_batch(batch);
+        match packet.shortfall.and_then(|_| packet.explain_shortfall()) {
             Some(reason) => Report::incomplete(packet.payload.len(), reason),
             None if packet.is_file && bundle::is_bundle(&packet.payload) => {
                 verifier.bundle(&packet.payload)
             }
             None if packet.is_file => verifier.proof(&packet.payload),
             None => verifier.datagram(&packet.payload),
+        }
+    }
+}
+
+impl Rules for LotiRules {
+    fn learn(&self, packet: &Packet, step: u64) {
+        if !self.settings.checks || packet.shortfall.is_some() {
+            return;
+        }
+        if packet.is_file {
+            let records = Parsed::new(&packet.payload, true).records();
+            self.keys.learn_from(records.iter().flatten().map(|(_, record)| *record), step);
+        } else if Kind::of(&packet.payload) == Some(Kind::Response)
+            && let Ok(Some(chain)) = wire::parse(&packet.payload).as_ref().map(Datagram::chain)
+        {
+            self.keys.learn(chain, step);
+        }
+    }
+
+    fn check(&self, packet: &Packet, step: u64) -> Box<dyn Dissection> {
+        Box::new(Checked {
+            report: self.report(None, packet, step),
+            links: Links::default(),
+            is_file: packet.is_file,
+        })
+    }
+
+    fn check_all(
+        &self,
+        packets: &[(&Packet, u64)],
+        mut spent: Vec<Box<dyn Dissection>>,
+    ) -> Vec<Box<dyn Dissection>> {
+        let blank = || Checked {
+            report: Report::new(Vec::new(), Vec::new()),
+            links: Links::default(),
+            is_file: false,
         };
-        Box::new(Checked { report, links: Links::default(), is_file: packet.is_file })
+        spent.resize_with(packets.len(), || Box::new(blank()));
+        let mut check = |batch| {
+            for (dissection, (packet, step)) in spent.iter_mut().zip(packets) {
+                let checked: &mut Checked =
+                    <dyn Any>::downcast_mut(&mut **dissection).expect("it is LOTI's own");
+                checked.report = self.report(batch, packet, *step);
+                (checked.links, checked.is_file) = (Links::default(), packet.is_file);
+            }
+        };
+        let batch = Mutex::default();
+        check(Some(&batch));
+        if !batch.lock().is_ok_and(|mut it| it.settle(&self.cache)) {
+            // The cache has every outcome by now, so a second round costs little.
+            check(None);
+        }
+        spent
     }
 
     fn memory(&self) -> Option<Box<dyn Memory>> {

@@ -25,7 +25,7 @@ pub fn merged_size(payload: &[u8]) -> Option<usize> {
     if payload.len() < LEAST_MERGED {
         return None;
     }
-    match parse::datagram(&mut Reader::new(payload, ())).map(|first| first.trailing.len()) {
+    match parse(payload).as_ref().map(|first| first.trailing.len()) {
         Ok(0) => return None,
         Ok(rest) if is_merged(payload, payload.len() - rest) => return Some(payload.len() - rest),
         _ => {}

@@ -13,8 +13,8 @@ use crate::output::Out;
 #[group(required = true, multiple = false)]
 #[command(after_help = "\
 Examples:
-  loti-tool generate --completions bash > ~/.local/share/bash-completion/completions/loti-tool
-  loti-tool generate --man ~/.local/share/man/man1")]
+  loti-tool generate --man ~/.local/share/man/man1
+  loti-tool generate --completions bash >> ~/.bash_completion")]
 pub struct Args {
     /// Write completions for this shell to standard output
     #[arg(long, value_name = "SHELL")]

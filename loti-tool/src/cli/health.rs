@@ -22,7 +22,7 @@ Exit status:
   3  none is, but there is no gossip to judge, or something went unread
 
 Examples:
-  loti-tool health captures/gallery/lossy.pcapng
+  loti-tool health captures/incidents/restart.pcap.gz
   tcpdump -U -w - udp or icmp | loti-tool health - --metrics 9464")]
 pub struct Args {
     /// Write JSON Lines

@@ -11,6 +11,7 @@ mod generate;
 mod health;
 pub mod inputs;
 mod node;
+mod overview;
 mod probe;
 mod prove;
 mod report;
@@ -25,7 +26,7 @@ mod wireshark;
 use std::process::ExitCode;
 
 use anstream::ColorChoice;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::exit::Status;
 use crate::output;
@@ -37,9 +38,12 @@ use crate::output;
     version,
     max_term_width = 100,
     after_help = "\
+`loti-tool help COMMAND` has that command's options, and more examples.
+
 Examples:
-  loti-tool decode capture.pcap
-  loti-tool verify capture.pcap
+  loti-tool simulate -o demo.pcap --nodes 5 --down 3@30
+  loti-tool verify demo.pcap
+  loti-tool health demo.pcap
   tcpdump -U -w - udp | loti-tool decode -"
 )]
 pub struct Cli {
@@ -91,7 +95,8 @@ pub fn main() -> ExitCode {
     if extcap::is_called() {
         return end(extcap::run(), false);
     }
-    let cli = Cli::parse();
+    let matches = overview::describe(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.color {
         Colour::Auto => ColorChoice::Auto,
         Colour::Always => ColorChoice::Always,

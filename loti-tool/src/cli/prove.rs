@@ -34,7 +34,7 @@ pub struct Args {
 enum Question {
     /// An event's tightest bounds on one clock, as a proof file
     #[command(
-        after_help = "Example:\n  loti-tool prove bounds 7c9c20bc a.pcap --reference 178d77065c0fe7fb7e71c94c97bfb91f -o a.loti"
+        after_help = "Example:\n  loti-tool prove bounds 3eb89a79 captures/backups --reference 00902344ff1652db70179af504371d47"
     )]
     Bounds {
         event: Prefix,
@@ -60,7 +60,9 @@ enum Question {
         common: Common,
     },
     /// That a node told two stories, as an evidence file with its two clock events
-    #[command(after_help = "Example:\n  loti-tool prove fork ea30f6ad capture.pcap -o fork.json")]
+    #[command(
+        after_help = "Example:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
+    )]
     Fork {
         /// Its id, the start of its id, or its --name
         node: String,

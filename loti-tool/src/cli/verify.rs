@@ -23,7 +23,7 @@ Exit status:
 
 Examples:
   loti-tool verify capture.pcap
-  loti-tool verify deed.loti --content deed.txt --reference d120421216bfee813d946ef9ea8e6d41")]
+  loti-tool verify deed.loti --content deed.txt --reference 9e8dd83b91181441c6eb69b2500938b9")]
 pub struct Args {
     /// Write JSON Lines
     #[arg(long)]

@@ -50,7 +50,7 @@ fn check(input: &Input, options: &ReadOptions) -> Result<()> {
     if source.kind == FileKind::Capture {
         return Ok(());
     }
-    let is_ours = match source.next(&mut || ()) {
+    let is_ours = match source.next() {
         // Any digest or number would pass for hex.
         Some((_, Arrival::Packet(protocol, packet))) => {
             packet.is_file

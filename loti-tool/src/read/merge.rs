@@ -52,7 +52,7 @@ pub struct Merged {
 fn first_time(input: &Input, options: &ReadOptions) -> Option<Timestamp> {
     let is_stored = matches!(input, Input::File(_)) && !input.is_live();
     let source = is_stored.then(|| Source::open(input, options, &ProgressBar::hidden()).ok())?;
-    source.filter(|source| source.kind == FileKind::Capture)?.next(&mut || ())?.0.time
+    source.filter(|source| source.kind == FileKind::Capture)?.next()?.0.time
 }
 
 /// How many words and numbers two names have in common at their start.
@@ -97,12 +97,28 @@ impl Merged {
         merged
     }
 
-    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<(Origin, Arrival)> {
-        if let [Part { source, waiting, .. }] = &mut self.parts[..] {
-            return waiting.take().or_else(|| source.as_mut()?.next(before_read));
+    /// Whether the next unit takes another chunk. A pipe may then block, and the units that a caller
+    /// holds keep their chunks in memory.
+    pub fn must_read(&self) -> bool {
+        let is_drained = |part: &Part| part.source.as_ref().is_some_and(|it| it.is_drained());
+        match &self.parts[..] {
+            [part] => is_drained(part),
+            parts => self.to_read.iter().any(|index| is_drained(&parts[*index])),
         }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<(Origin, Arrival)> {
+        match &mut self.parts[..] {
+            [Part { source: Some(source), waiting: None, .. }] => source.next(),
+            [Part { waiting, .. }] => waiting.take(),
+            _ => self.next_of_several(),
+        }
+    }
+
+    fn next_of_several(&mut self) -> Option<(Origin, Arrival)> {
         while let Some(index) = self.to_read.pop() {
-            self.read(index, before_read);
+            self.read(index);
         }
         while let Some(&(start, index)) = self.unopened.front()
             && self.waiting.first().is_none_or(|(due, _)| *due > Some(start))
@@ -159,13 +175,12 @@ impl Merged {
                 Some((Origin { capture: part.capture, ..Origin::default() }, Arrival::End));
             self.waiting.insert((None, index));
         }
-        self.read(index, &mut || ());
+        self.read(index);
     }
 
-    fn read(&mut self, index: usize, before_read: &mut dyn FnMut()) {
+    fn read(&mut self, index: usize) {
         let part = &mut self.parts[index];
-        let Some((origin, arrival)) = part.source.as_mut().and_then(|it| it.next(before_read))
-        else {
+        let Some((origin, arrival)) = part.source.as_mut().and_then(|it| it.next()) else {
             return;
         };
         let mut due = origin.time;

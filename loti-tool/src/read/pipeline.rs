@@ -1,6 +1,6 @@
-//! The path of every reading command. One thread reads, every core checks, and the caller's thread
-//! records the results in their order.
+//! The path of every reading command.
 
+use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -17,17 +17,18 @@ use loti_core::verify::Finding;
 
 use super::gaps::Gaps;
 use super::input::{Input, ReadOptions};
-use super::merge::ReadEnd;
+use super::merge::{Merged, ReadEnd};
 use super::select::Selectors;
-use super::threads::Threads;
+use super::threads;
 use crate::exit::Status;
+use crate::interrupt;
 use crate::output::{self, Out};
 
 /// A run shorter than this shows no progress bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
 /// What a command does with the stream.
-pub trait Consumer {
+pub trait Consumer: Send {
     /// Whether it tells the user of each incomplete datagram, so that no note need do so.
     const SHOWS_FINDINGS: bool = false;
     /// Whether it takes a finding that later input may refute only once that is settled.
@@ -81,7 +82,8 @@ pub struct Reading {
     pub other: u64,
     /// Set if an input could not be read to its end.
     pub trouble: Option<Status>,
-    recorder: Recorder,
+    /// The program ends with it, and to free its tables one by one would only delay that.
+    recorder: ManuallyDrop<Recorder>,
 }
 
 impl Reading {
@@ -123,9 +125,15 @@ struct Delivery<'a, C> {
 }
 
 impl<C: Consumer> Delivery<'_, C> {
-    fn observe(&mut self, observation: Observation) {
+    fn take(&mut self, packet: &mut Inspected) {
+        if self.result.is_ok() {
+            self.result = self.packet(packet);
+        }
+    }
+
+    fn observe(&mut self, mut observation: Observation) {
         match observation {
-            Observation::Packet(packet) if self.result.is_ok() => self.result = self.packet(packet),
+            Observation::Packet(ref mut packet) => self.take(packet),
             Observation::Conclusion(Conclusion::Finding { origin, finding, was_told })
                 if self.holds_back || !was_told =>
             {
@@ -147,10 +155,10 @@ impl<C: Consumer> Delivery<'_, C> {
         }
     }
 
-    fn packet(&mut self, mut inspected: Inspected) -> Result<()> {
+    fn packet(&mut self, inspected: &mut Inspected) -> Result<()> {
         self.seen += 1;
         if !inspected.selected {
-            self.consumer.unselected(&inspected);
+            self.consumer.unselected(inspected);
             return Ok(());
         }
         self.selected += 1;
@@ -161,7 +169,7 @@ impl<C: Consumer> Delivery<'_, C> {
             inspected.redact();
         }
         self.gaps.packet(inspected.origin, &inspected.packet);
-        self.consumer.packet(&inspected, self.out)
+        self.consumer.packet(inspected, self.out)
     }
 }
 
@@ -195,14 +203,10 @@ impl Pipeline {
         }
         let progress = self.progress_bar();
         let Inspector { recogniser, checker, mut recorder } = Inspector::new(&settings);
-        let threads = Threads::start(
-            &self.inputs,
-            &self.options,
-            &self.selectors,
-            recogniser,
-            &checker,
-            &progress,
-        );
+        let inputs = Merged::open(&self.inputs, &self.options, &progress);
+        // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
+        interrupt::catch()?;
+        let selects = self.selectors.any();
         let mut started = Some(Instant::now());
         let mut delivery = Delivery {
             pipeline: self,
@@ -215,10 +219,16 @@ impl Pipeline {
             warnings: Vec::new(),
             result: Ok(()),
         };
-        while let Some(batch) = threads.next() {
-            batch
-                .into_iter()
-                .for_each(|step| recorder.record(step, &mut |it| delivery.observe(it)));
+        let end = threads::run(inputs, recogniser, &checker, &mut |batch| {
+            for step in batch {
+                if let Some(packet) = step.packet().filter(|_| selects) {
+                    packet.selected = self.selectors.matches(packet);
+                }
+                if let Some(packet) = recorder.record_in_place(step, &mut |it| delivery.observe(it))
+                {
+                    delivery.take(packet);
+                }
+            }
             std::mem::replace(&mut delivery.result, Ok(()))?;
             delivery.consumer.flush(&recorder, delivery.out)?;
             if !delivery.out.buffer.is_empty() {
@@ -230,12 +240,14 @@ impl Pipeline {
             {
                 progress.set_draw_target(ProgressDrawTarget::stderr());
             }
-        }
+            Ok(())
+        });
         progress.finish_and_clear();
+        let ReadEnd { frames, other, faults, interrupted } = end?;
         recorder.finish(&mut |it| delivery.observe(it));
         let Delivery { out, gaps, seen, selected, warnings, .. } = delivery;
         out.flush()?;
-        let ReadEnd { frames, other, faults, interrupted } = threads.finish()?;
+
         let unread = gaps.finish();
         if seen == 0 && faults.is_empty() {
             self.explain_emptiness(frames, other, C::LOTI_ONLY);
@@ -251,7 +263,7 @@ impl Pipeline {
             unread_files: self.passed_over,
             other: other.frames,
             trouble: trouble.or(interrupted.then_some(Status::Interrupted)),
-            recorder,
+            recorder: ManuallyDrop::new(recorder),
         })
     }
 

@@ -70,11 +70,14 @@ impl Source {
         self.decoder.frames()
     }
 
-    /// The next unit. It calls `before_read` first if it must read on: a pipe may block, and the
-    /// units that a caller holds keep their chunks in memory.
-    pub fn next(&mut self, before_read: &mut dyn FnMut()) -> Option<(Origin, Arrival)> {
+    pub fn is_drained(&self) -> bool {
+        self.units.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<(Origin, Arrival)> {
         while self.units.is_empty() && self.chunks.is_some() {
-            self.read_on(before_read);
+            self.read_on();
         }
         self.units.pop_front()
     }
@@ -86,12 +89,12 @@ impl Source {
             && self.units.len() < MOST_AHEAD
             && self.units.iter().all(is_early)
         {
-            self.read_on(&mut || ());
+            self.read_on();
         }
         self.chunks.is_none() && self.units.iter().all(is_early)
     }
 
-    fn read_on(&mut self, before_read: &mut dyn FnMut()) {
+    fn read_on(&mut self) {
         let Some(chunks) = &mut self.chunks else { return };
         if interrupt::asked() {
             self.interrupted = !chunks.is_live();
@@ -101,7 +104,7 @@ impl Source {
             self.hurried = Instant::now();
             return self.units.push_back((Origin::default(), Arrival::Hurry));
         }
-        before_read();
+
         let result = match chunks.next(&mut self.buffer) {
             // To try a long record again after each chunk would take quadratic time.
             Ok(Chunk::Bytes) if self.left > CHUNK && self.buffer.len() < 2 * self.left => Ok(()),

@@ -1,130 +1,119 @@
-//! The threads: one picks the packets out of the inputs, and one per core checks them in batches.
+//! The threads. Each reads a batch and checks it. Whichever finishes the batch that is due hands it
+//! on, with all that waited for it. Only the checks run side by side.
 
-use std::cell::RefCell;
-use std::thread::{self, JoinHandle};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{process, thread};
 
-use anyhow::{Result, anyhow};
-use crossbeam_channel::{Receiver, Sender, bounded};
-use indicatif::ProgressBar;
+use anyhow::Result;
+use crossbeam_channel::{Sender, bounded};
 use loti_core::inspect::{Checker, Recognised, Recogniser, Step};
 use loti_core::internal::protocol::Inspected;
 
-use super::input::{Input, ReadOptions};
 use super::merge::{Merged, ReadEnd};
-use super::select::Selectors;
-use crate::interrupt;
+use crate::exit::Status;
 
-/// Large enough to make the hand-over between threads cheap, small enough to stay in cache.
+/// Large enough to make the hand-over cheap, small enough to stay in a core's cache.
 const BATCH_BYTES: usize = 256 << 10;
-const BATCH_STEPS: usize = 384;
-/// More would wait for the reader, and each has batches in memory.
-const MOST_WORKERS: usize = 8;
+const BATCH_STEPS: usize = 512;
+const BATCHES_PER_THREAD: usize = 3;
+/// More would only wait for the steps that go in order.
+const MOST_THREADS: usize = 8;
 
-pub type Batch = Vec<Step<Inspected>>;
+type Batch = Vec<Step<Inspected>>;
+type Take<'a> = &'a mut (dyn FnMut(&mut [Step<Inspected>]) -> Result<()> + Send);
 
-struct Job {
-    steps: Vec<Step<Recognised>>,
-    done: Sender<Batch>,
+struct Reader {
+    inputs: Merged,
+    recogniser: Recogniser,
+    batches: u64,
 }
 
-fn work(checker: &Checker, selectors: &Selectors, Job { steps, done }: Job) {
-    let check = |step| {
-        let mut step = checker.check(step);
-        if let Some(packet) = step.packet() {
-            packet.selected = selectors.matches(packet);
+struct Order<'a> {
+    due: u64,
+    checked: BTreeMap<u64, Batch>,
+    /// Out while a thread uses it. Once it has failed, no batch comes back, and so all threads end.
+    taker: Option<(Take<'a>, Sender<Batch>)>,
+}
+
+/// The other threads would wait for ever for the batch of one that has panicked.
+struct EndOnPanic;
+
+impl Drop for EndOnPanic {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            process::exit(Status::Trouble.code().into());
         }
-        step
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Reader {
+    /// Gives the batch's number; `None` at the end. It waits for a pipe only while it has nothing.
+    fn fill(&mut self, steps: &mut Vec<Step<Recognised>>) -> Option<u64> {
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES
+            && steps.len() < BATCH_STEPS
+            && (steps.is_empty() || !self.inputs.must_read())
+            && let Some((origin, arrival)) = self.inputs.next()
+        {
+            self.recogniser.recognise(origin, arrival, &mut |step| {
+                bytes += step.size();
+                steps.push(step);
+            });
+        }
+        self.batches += 1;
+        (!steps.is_empty()).then_some(self.batches - 1)
+    }
+}
+
+fn hand_on(shared: &Mutex<Order>, number: u64, batch: Batch) -> Result<()> {
+    let mut order = lock(shared);
+    order.checked.insert(number, batch);
+    while let Order { due, checked, taker: Some(_) } = &mut *order
+        && let Some(mut batch) = checked.remove(due)
+        && let Some((take, spent)) = order.taker.take()
+    {
+        order.due += 1;
+        drop(order);
+        take(&mut batch)?;
+        spent.send(batch).ok();
+        order = lock(shared);
+        order.taker = Some((take, spent));
+    }
+    Ok(())
+}
+
+/// Calls `take` with every batch in order, until it fails.
+pub fn run(
+    inputs: Merged,
+    recogniser: Recogniser,
+    checker: &Checker,
+    take: Take,
+) -> Result<ReadEnd> {
+    let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let (spent, spare) = bounded(BATCHES_PER_THREAD * count);
+    while spent.try_send(Batch::new()).is_ok() {}
+    let reader = Mutex::new(Reader { inputs, recogniser, batches: 0 });
+    let order = Mutex::new(Order { due: 0, checked: BTreeMap::new(), taker: Some((take, spent)) });
+    let work = || {
+        let (_guard, mut steps) = (EndOnPanic, Vec::new());
+        for mut batch in &spare {
+            let Some(number) = lock(&reader).fill(&mut steps) else { break };
+            checker.check_all(&mut steps, &mut batch);
+            hand_on(&order, number, batch)?;
+        }
+        Ok(())
     };
-    // The consumer may have stopped early.
-    let _ = done.send(steps.into_iter().map(check).collect());
-}
-
-pub struct Threads {
-    /// Each batch's own channel, in order: that is what keeps the output in order.
-    batches: Receiver<Receiver<Batch>>,
-    workers: Vec<JoinHandle<()>>,
-    reader: JoinHandle<Result<ReadEnd>>,
-}
-
-impl Threads {
-    pub fn start(
-        inputs: &[Input],
-        options: &ReadOptions,
-        selectors: &Selectors,
-        recogniser: Recogniser,
-        checker: &Checker,
-        progress: &ProgressBar,
-    ) -> Self {
-        let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
-        let (to_workers, jobs) = bounded::<Job>(count);
-        let (to_consumer, batches) = bounded(2 * count);
-        let spawn_worker = |_| {
-            let jobs = jobs.clone();
-            let checker = checker.clone();
-            let selectors = selectors.clone();
-            thread::spawn(move || jobs.iter().for_each(|job| work(&checker, &selectors, job)))
-        };
-        let workers = (0..count).map(spawn_worker).collect();
-        let inputs = inputs.to_vec();
-        let options = options.clone();
-        let progress = progress.clone();
-        let batcher = Batcher { to_workers, to_consumer, steps: Vec::new(), bytes: 0 };
-        let reader = thread::spawn(move || {
-            read(Merged::open(&inputs, &options, &progress), recogniser, batcher)
-        });
-        Self { batches, workers, reader }
-    }
-
-    pub fn next(&self) -> Option<Batch> {
-        self.batches.recv().ok()?.recv().ok()
-    }
-
-    pub fn finish(self) -> Result<ReadEnd> {
-        drop(self.batches);
-        let failed = |_| anyhow!("a thread failed, so the results are not whole");
-        self.workers.into_iter().try_for_each(JoinHandle::join).map_err(failed)?;
-        self.reader.join().map_err(failed)?
-    }
-}
-
-fn read(mut inputs: Merged, mut recogniser: Recogniser, batcher: Batcher) -> Result<ReadEnd> {
-    // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
-    interrupt::catch()?;
-    let batcher = RefCell::new(batcher);
-    while let Some((origin, arrival)) = inputs.next(&mut || batcher.borrow_mut().send()) {
-        recogniser.recognise(origin, arrival, &mut |step| batcher.borrow_mut().push(step));
-    }
-    batcher.borrow_mut().send();
+    thread::scope(|scope| {
+        let others: Vec<_> = (1..count).map(|_| scope.spawn(work)).collect();
+        let own: Result<()> = work();
+        others.into_iter().filter_map(|other| other.join().ok()).fold(own, Result::and)
+    })?;
+    let Reader { inputs, recogniser, .. } =
+        reader.into_inner().unwrap_or_else(PoisonError::into_inner);
     Ok(ReadEnd { other: recogniser.other_traffic(), ..inputs.end() })
-}
-
-struct Batcher {
-    to_workers: Sender<Job>,
-    to_consumer: Sender<Receiver<Batch>>,
-    steps: Vec<Step<Recognised>>,
-    bytes: usize,
-}
-
-impl Batcher {
-    fn push(&mut self, step: Step<Recognised>) {
-        self.bytes += step.size();
-        self.steps.push(step);
-        if self.bytes >= BATCH_BYTES || self.steps.len() >= BATCH_STEPS {
-            self.send();
-        }
-    }
-
-    fn send(&mut self) {
-        if self.steps.is_empty() {
-            return;
-        }
-        let (done, result) = bounded(1);
-        let fresh = Vec::with_capacity(self.steps.len() + 64);
-        let job = Job { steps: std::mem::replace(&mut self.steps, fresh), done };
-        self.bytes = 0;
-        // Both fail only once the consumer has stopped, and the program is about to end.
-        if self.to_consumer.send(result).is_ok() {
-            let _ = self.to_workers.send(job);
-        }
-    }
 }

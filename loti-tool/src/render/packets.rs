@@ -60,8 +60,8 @@ impl<'a> Printer<'a> {
             });
         }
         self.summary.clear();
-        if let codes @ [_, ..] = &codes(inspected.findings())[..] {
-            self.summary.extend(["[", &codes.join(", "), "] "]);
+        if inspected.findings().next().is_some() {
+            self.summary.extend(["[", &codes(inspected.findings()).join(", "), "] "]);
         }
         inspected.summarise(self.names, &mut self.summary);
         line(inspected.origin.frame, &labels, inspected.verdict(), &self.summary, out);

@@ -53,9 +53,9 @@ impl Consumer for Verify<'_> {
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let origin = inspected.origin;
-        let needs_view = inspected.packet.is_file || self.audit.is_some();
-        let loti = needs_view.then(|| Loti::of(inspected)).flatten();
-        if let Some(loti) = loti.filter(|_| inspected.packet.is_file) {
+        if inspected.packet.is_file
+            && let Some(loti) = Loti::of(inspected)
+        {
             match loti.parsed.bundle() {
                 Some(Bundle { claim: None, records, .. }) => {
                     self.summary.snapshots += 1;
@@ -84,7 +84,9 @@ impl Consumer for Verify<'_> {
                 self.finding(Some(origin), finding, out);
             }
         }
-        if let Some((audit, loti)) = self.audit.as_mut().zip(loti) {
+        if let Some(audit) = &mut self.audit
+            && let Some(loti) = Loti::of(inspected)
+        {
             audit.consider(&loti);
         }
         if inspected.verdict() == Verdict::Unverified {

@@ -90,6 +90,13 @@ pub fn command(args: &[&str]) -> Command {
     command
 }
 
+/// The commands that a `--help` lists under any heading before its options.
+pub fn commands_in(help: &str) -> Vec<&str> {
+    let lists = help.split_once("\nUsage:").unwrap().1.split("\nOptions:").next().unwrap();
+    let rows = lists.lines().filter_map(|row| row.strip_prefix("  ")?.split(' ').next());
+    rows.filter(|name| name.starts_with(char::is_lowercase) && *name != "help").collect()
+}
+
 pub fn tool(args: &[&str]) -> Ran {
     tool_with(args, b"")
 }

@@ -27,7 +27,11 @@ impl Way {
             match layer {
                 Layer::Ip => {
                     let keep = |part: &[u8]| whole.slice_ref(part);
-                    break Ip::parse(bytes).map_or(self.unreadable(), |ip| ip.arrival(self, keep));
+                    match Ip::parse(bytes) {
+                        Some(ip) if labelled.is_none() => return ip.arrival(self, keep),
+                        Some(ip) => break ip.arrival(self, keep),
+                        None => break self.unreadable(),
+                    }
                 }
                 Layer::Unknown(wrapper) => break self.opaque(wrapper, whole.slice_ref(bytes)),
                 Layer::Vlan => self.vlan = self.vlan.or(link::vlan_id(bytes)),
@@ -86,6 +90,7 @@ impl Frame {
 
 impl Ip<'_> {
     /// `keep` gives an owned form of some of the packet's bytes.
+    #[inline(always)]
     pub fn arrival(&self, way: Way, keep: impl FnOnce(&[u8]) -> Bytes) -> Arrival {
         let payload = self.payload(way, keep);
         match self.fragment_of(&payload) {
@@ -97,6 +102,7 @@ impl Ip<'_> {
 }
 
 impl IpPayload {
+    #[inline(always)]
     pub fn arrival(mut self) -> Arrival {
         let way = self.way;
         let Some((number, rest)) = past_extensions(self.hosts, self.number, &self.bytes) else {
@@ -107,7 +113,7 @@ impl IpPayload {
             (self.number, self.bytes) = (number, self.bytes.slice_ref(rest));
         }
         match number {
-            IpNumber::UDP => self.udp().map_or(way.unreadable(), Arrival::Datagram),
+            IpNumber::UDP => self.udp().map_or_else(|| way.unreadable(), Arrival::Datagram),
             IpNumber::TCP => self.tcp().map_or_else(|| self.opaque(), Arrival::Segment),
             IpNumber::IPV4 | IpNumber::IPV6 => {
                 way.enter_tunnel((Layer::Ip, &self.bytes), &self.bytes)
@@ -128,6 +134,7 @@ impl IpPayload {
 }
 
 /// What a datagram holds, if it has the port and the header of a tunnel.
+#[inline]
 pub fn tunnelled(packet: &Packet) -> Option<Arrival> {
     let Packet { ref payload, tunnels, fragments, shortfall, .. } = *packet;
     let flow = packet.flow()?;

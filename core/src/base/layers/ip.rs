@@ -1,7 +1,7 @@
 //! IP, UDP, TCP and ICMP. Checksums are not checked, since a capture on the sending host is taken
 //! before the network card fills them in.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use etherparse::{
     IpAuthHeaderSlice, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice, Ipv6HeaderSlice,
     Ipv6RawExtHeaderSlice, TcpHeaderSlice, UdpHeader, UdpHeaderSlice,
@@ -89,6 +89,7 @@ pub(super) fn past_extensions(
 }
 
 impl<'f> Ip<'f> {
+    #[inline(always)]
     pub fn parse(bytes: &'f [u8]) -> Option<Self> {
         let sized = |hosts, number, header: usize, stated_size: usize| {
             let size = if stated_size < header { bytes.len() } else { stated_size };
@@ -179,7 +180,8 @@ impl<'f> Ip<'f> {
 }
 
 impl IpPayload {
-    pub(super) fn udp(&self) -> Option<Packet> {
+    #[inline(always)]
+    pub(super) fn udp(mut self) -> Option<Packet> {
         let header = UdpHeaderSlice::from_slice(&self.bytes).ok()?;
         let rest = self.bytes.len() - UdpHeader::LEN;
         let length = match header.length() {
@@ -187,13 +189,14 @@ impl IpPayload {
             length => usize::from(length).checked_sub(UdpHeader::LEN)?,
         };
         let flow = self.hosts.flow(header.source_port(), header.destination_port());
-        let payload = self.bytes.slice(UdpHeader::LEN..UdpHeader::LEN + length.min(rest));
+        self.bytes.truncate(UdpHeader::LEN + length);
+        self.bytes.advance(UdpHeader::LEN);
         let Way { loss, tunnels, fragments, .. } = self.way;
         Some(Packet {
             shortfall: (length > rest).then_some(Shortfall { length, loss }),
             fragments,
             tunnels,
-            ..Packet::new(Carrier::Udp(flow), payload)
+            ..Packet::new(Carrier::Udp(flow), self.bytes)
         })
     }
 

@@ -75,6 +75,7 @@ impl Layer {
     }
 
     /// What follows the header. `None` if that is cut short or damaged.
+    #[inline(always)]
     pub fn peel(self, bytes: &[u8]) -> Option<Start<'_>> {
         let unknown = |name| Some((Self::Unknown(Wrapper::Named(name)), bytes));
         match self {

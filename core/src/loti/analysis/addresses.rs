@@ -75,6 +75,12 @@ impl Addresses {
         self.addresses(node).iter().map(|address| address.source)
     }
 
+    /// The address, if just one uses the node's id.
+    #[inline]
+    pub fn only(&self, node: NodeId) -> Option<SentFrom> {
+        if let [only] = self.addresses(node) { Some(only.source) } else { None }
+    }
+
     pub fn is_echoed(&self, node: NodeId, source: SentFrom) -> bool {
         self.addresses(node).iter().any(|address| address.source == source && address.is_echoed())
     }

@@ -1,9 +1,10 @@
 //! When each clock event was first announced, and from where.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::net::SocketAddr;
 
 use super::addresses::{Addresses, SentFrom, Sign};
+use crate::base::flow::End;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Recent;
 use crate::base::origin::Origin;
@@ -37,8 +38,13 @@ impl Default for Announcements {
 }
 
 impl Announcements {
+    #[inline(always)]
     fn key(&self, tick: Reference, source: SentFrom) -> u64 {
-        self.hasher.hash_one((tick.creator, tick.hash, source))
+        let mut hasher = self.hasher.build_hasher();
+        tick.creator.hash(&mut hasher);
+        tick.hash.hash(&mut hasher);
+        source.into_iter().for_each(|address| End(address).hash(&mut hasher));
+        hasher.finish()
     }
 
     /// Tells whether this source had not announced it before.
@@ -66,23 +72,29 @@ impl Announcements {
 
     /// Its first announcement from each address that uses its creator's id.
     pub fn of(&self, tick: Reference) -> impl Iterator<Item = (SentFrom, Origin)> {
-        self.addresses.all(tick.creator).filter_map(move |source| {
-            let first = self.first.get(&self.key(tick, source))?;
-            let frame = (first.frame > 0).then_some(first.frame.into());
-            Some((
-                source,
-                Origin {
-                    input: first.input.into(),
-                    frame,
-                    time: Some(first.time),
-                    ..Origin::default()
-                },
-            ))
+        self.addresses
+            .all(tick.creator)
+            .filter_map(move |source| Some((source, self.from(tick, source)?)))
+    }
+
+    #[inline(always)]
+    fn from(&self, tick: Reference, source: SentFrom) -> Option<Origin> {
+        let first = self.first.get(&self.key(tick, source))?;
+        let frame = (first.frame > 0).then_some(first.frame.into());
+        Some(Origin {
+            input: first.input.into(),
+            frame,
+            time: Some(first.time),
+            ..Origin::default()
         })
     }
 
     /// Its first announcement from an address that is likely its creator's.
+    #[inline]
     pub fn likely(&self, tick: Reference) -> Option<(SentFrom, Origin)> {
+        if let Some(source) = self.addresses.only(tick.creator) {
+            return Some((source, self.from(tick, source)?));
+        }
         let is_likely =
             |(source, _): &(SentFrom, _)| self.addresses.is_likely(tick.creator, *source);
         self.of(tick).filter(is_likely).min_by_key(|(_, origin)| (origin.time, origin.frame))

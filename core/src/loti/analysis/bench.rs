@@ -43,8 +43,9 @@ impl Bench {
         let cache = Cache::default();
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
-        let parsed = Parsed::new(bytes, flow.is_none());
-        self.analysis.see(&Sighting {
+        let parsed = &Parsed::new(bytes, flow.is_none());
+        let mut links = Links::default();
+        let seen = Sighting {
             origin,
             flow,
             tunnels: 0,
@@ -53,7 +54,9 @@ impl Bench {
             parsed,
             report,
             selected: true,
-        })
+        };
+        self.analysis.see(&seen, &mut links);
+        links
     }
 
     /// Shows a proof to `look` as well.

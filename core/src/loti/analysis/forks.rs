@@ -48,12 +48,12 @@ impl Forks {
     pub fn see(
         &mut self,
         origin: Origin,
-        (position, record): (Label, &Record),
+        (position, key, record): (Label, RecordKey, &Record),
         lineage: &Lineage,
     ) -> Option<(Fork, Finding)> {
         let (predecessor, chain) = succession(record)?;
         let place = Succession { predecessor: lineage.key(predecessor), chain };
-        let key = lineage.key(record.name());
+
         let new = Successor { key, hash_start: *record.hash.0.first_chunk()?, origin };
         let Some(successors) = self.0.get_mut(&place) else {
             self.0.insert(place, [new].into());

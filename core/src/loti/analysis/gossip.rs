@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::Sighting;
 use super::beat::Beat;
-use crate::base::flow::Flow;
+use crate::base::flow::{End, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
@@ -48,7 +48,7 @@ struct View {
 #[derive(Clone)]
 pub(super) struct Gossip {
     addresses: Capped<NodeId, Vec<SocketAddr>>,
-    senders: Capped<SocketAddr, Sender>,
+    senders: Capped<End, Sender>,
     links: Capped<Flow, Direction>,
     /// The last flow from a host to an address, whatever its source port.
     from_host: Capped<(IpAddr, SocketAddr), Option<Flow>>,
@@ -69,10 +69,13 @@ impl Default for Gossip {
 
 impl Gossip {
     fn view(&mut self, capture: u32) -> &mut View {
-        self.views.resize(self.views.len().max(capture as usize + 1), View::default());
+        if self.views.len() <= capture as usize {
+            self.views.resize(capture as usize + 1, View::default());
+        }
         &mut self.views[capture as usize]
     }
 
+    #[inline(always)]
     pub fn reach(&mut self, origin: Origin) {
         let view = self.view(origin.capture);
         view.end = view.end.max(origin.time);
@@ -82,8 +85,9 @@ impl Gossip {
         self.views.get(capture as usize)?.end
     }
 
+    #[inline(always)]
     pub fn sender(&self, address: SocketAddr) -> Option<&Sender> {
-        self.senders.get(&address)
+        self.senders.get(&End(address))
     }
 
     /// Whether all that `address` sends would be in the captures.
@@ -100,11 +104,11 @@ impl Gossip {
 
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
         let (Some(flow), origin) = (seen.flow, seen.origin) else { return };
-        for end in self.view(origin.capture).vantage.get_or_insert([Some(flow.src), Some(flow.dst)])
-        {
+        let vantage = &mut self.view(origin.capture).vantage;
+        for end in vantage.get_or_insert_with(|| [Some(flow.src), Some(flow.dst)]) {
             end.take_if(|end| *end != flow.src && *end != flow.dst);
         }
-        let Some(sender) = self.senders.entry(flow.src) else { return };
+        let Some(sender) = self.senders.entry(End(flow.src)) else { return };
         sender.last_heard = sender.last_heard.max(origin.time);
         match sender.first_peer {
             Some((capture, peer)) if capture == origin.capture => {
@@ -160,7 +164,7 @@ impl Gossip {
             *last = Some(flow);
         }
         let beat = link.last.replace(origin).and_then(|last| origin.since(last));
-        if let Some((sender, gap)) = self.senders.entry(flow.src).zip(beat) {
+        if let Some((sender, gap)) = self.senders.entry(End(flow.src)).zip(beat) {
             sender.beat.add(gap);
         }
         let Some((opposite, count)) = opposite else {

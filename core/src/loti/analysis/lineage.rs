@@ -25,7 +25,19 @@ struct Known {
     /// There if it is a clock event, and signed.
     tick: Option<Tick>,
     in_valid_chain: bool,
+    compared: Option<Compared>,
     references: Box<[RecordKey]>,
+}
+
+/// What need not be done again when a clock event recurs, as most do several times.
+#[derive(Clone, Copy)]
+pub(super) enum Compared {
+    WithRecords,
+    /// That too. It came from the only address that its creator had then.
+    WithAnnouncement {
+        input: u32,
+        frame: u32,
+    },
 }
 
 /// Which of a clock event's ancestors may cast doubt on it.
@@ -54,21 +66,47 @@ impl Lineage {
     }
 
     /// Takes a record whose hash holds. Its links are then true, whoever signed it.
-    pub fn add(&mut self, record: &Record, checks: RecordReport, in_valid_chain: bool) {
-        let key = self.key(record.name());
+    /// Tells what has been done with it, if it is an authentic clock event and came so before.
+    pub fn add(
+        &mut self,
+        key: RecordKey,
+        record: &Record,
+        checks: RecordReport,
+        in_valid_chain: bool,
+    ) -> Option<Compared> {
         let is_signed = checks.is_signed() && checks.doubt != Some(Doubt::Shape);
         // A forger's reading may come first, and must not keep the creator's own out.
         if let Some(known) = self.records.get_mut(&key)
             && (known.is_signed || !is_signed)
         {
             known.in_valid_chain |= in_valid_chain;
-            return;
+            let is_same =
+                checks.is_authentic() && known.tick.is_some() && known.tick == record.tick();
+            let compared = known.compared.filter(|_| is_same);
+            known.compared = known.compared.or(is_same.then_some(Compared::WithRecords));
+            return compared;
         }
-        let references: Box<_> = record.references.iter().map(|name| self.key(name)).collect();
+        let mut references = Vec::with_capacity(record.references.len());
+        references.extend(record.references.iter().map(|name| self.key(name)));
+        let references = references.into_boxed_slice();
         let slots = 1 + references.len() / REFERENCES_PER_SLOT;
         let tick = record.tick().filter(|_| is_signed);
-        let known = Known { creator: record.creator, is_signed, tick, in_valid_chain, references };
+        let known = Known {
+            creator: record.creator,
+            is_signed,
+            tick,
+            in_valid_chain,
+            compared: (checks.is_authentic() && tick.is_some()).then_some(Compared::WithRecords),
+            references,
+        };
         self.records.insert_taking(key, known, slots);
+        None
+    }
+
+    pub fn note_announcement(&mut self, key: RecordKey, input: u32, frame: Option<u64>) {
+        if let Some((known, Ok(frame))) = self.records.get_mut(&key).zip(frame.map(u32::try_from)) {
+            known.compared = Some(Compared::WithAnnouncement { input, frame });
+        }
     }
 
     /// The chain and time of a signed clock event.

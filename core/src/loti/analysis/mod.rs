@@ -41,12 +41,14 @@ pub use skew::TOLERATED_SKEW;
 pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
 pub use trust::{Claim, Objection, Trust};
 
+use std::any::Any;
+
 use crate::base::flow::{Flow, Hosts};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
 use crate::loti::bundle::Statement;
-use crate::loti::dissect::{Checked, Links, Loti, Parsed};
+use crate::loti::dissect::{Checked, Links, Parsed};
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{Kind, Reference};
@@ -73,9 +75,8 @@ impl Analysis {
         }
     }
 
-    /// Takes the next datagram or proof, and gives what the earlier ones add to it.
-    fn see(&mut self, seen: &Sighting) -> Links {
-        let mut links = Links::default();
+    /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
+    fn see(&mut self, seen: &Sighting, links: &mut Links) {
         self.records.newly_accused.clear();
         self.gossip.reach(seen.origin);
         if !matches!(seen.parsed, Parsed::Datagram(_)) {
@@ -84,32 +85,34 @@ impl Analysis {
             let is_expected =
                 !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
             self.records
-                .proof(&Sighting { selected: seen.selected && !is_expected, ..*seen }, &mut links);
+                .proof(&Sighting { selected: seen.selected && !is_expected, ..*seen }, links);
             links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
             links.provisional = links.provisional.min(links.findings.len());
-            return links;
+            return;
         }
-        self.discoveries.close_due(seen.origin.time, &self.gossip);
+        let is_query = matches!(Kind::of(seen.bytes), Some(Kind::Request | Kind::Response));
+        if is_query {
+            self.discoveries.close_due(seen.origin.time, &self.gossip);
+        }
         let (key, repeated) = self.repeats.check(seen);
         links.repeat = repeated.is_some();
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
-        self.gossip.see(seen, datagram, &mut links);
+        self.gossip.see(seen, datagram, links);
         if let Some(datagram) = datagram {
             let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
             links.findings.extend(mistakes::wrong_unit(seen, datagram));
-            self.records.datagram(seen, datagram, receiver, &mut links);
+            self.records.datagram(seen, datagram, receiver, links);
         }
-        if let Some(Kind::Request | Kind::Response) = Kind::of(seen.bytes) {
-            self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, &mut links);
+        if is_query {
+            self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, links);
         }
         if !links.repeat {
             self.repeats.remember(key, seen, links.discovery);
             if let Some(health) = &mut self.health {
-                health.see(seen, datagram, &links, &self.records.newly_accused);
+                health.see(seen, datagram, links, &self.records.newly_accused);
             }
         }
-        links
     }
 
     fn tell_ended(&mut self, tell: &mut dyn FnMut(Conclusion)) {
@@ -147,24 +150,22 @@ impl Analysis {
 
 impl Memory for Analysis {
     fn record(&mut self, inspected: &mut Inspected, tell: &mut dyn FnMut(Conclusion)) {
-        let Some(Loti { bytes, parsed, report, .. }) = Loti::of(inspected) else { return };
-        let Inspected { origin, selected, .. } = *inspected;
-        let flow = inspected.packet.flow();
-        let tunnels = inspected.packet.tunnels;
-        let is_large = inspected.packet.fragments > 0 || inspected.packet.length() > UNFRAGMENTED;
-        let links = self.see(&Sighting {
+        let Inspected { origin, selected, ref packet, ref mut dissection, .. } = *inspected;
+        let Some(Checked { report, links, is_file }) = <dyn Any>::downcast_mut(&mut **dissection)
+        else {
+            return;
+        };
+        let seen = Sighting {
             origin,
-            flow,
-            tunnels,
-            is_large,
-            bytes,
-            parsed,
+            flow: packet.flow(),
+            tunnels: packet.tunnels,
+            is_large: packet.fragments > 0 || packet.length() > UNFRAGMENTED,
+            bytes: &packet.payload,
+            parsed: &Parsed::new(&packet.payload, *is_file),
             report,
             selected,
-        });
-        if let Some(checked) = Checked::of_mut(inspected) {
-            checked.links = links;
-        }
+        };
+        self.see(&seen, links);
         self.tell_ended(tell);
     }
 

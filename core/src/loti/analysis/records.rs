@@ -6,7 +6,7 @@ use super::addresses::Sign;
 use super::announcements::Announcements;
 use super::conflicts::Conflicts;
 use super::forks::Forks;
-use super::lineage::Lineage;
+use super::lineage::{Compared, Lineage, RecordKey};
 use super::skew::{Moment, Skew};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
@@ -65,20 +65,28 @@ fn key(record: Reference) -> Option<(NodeId, Digest)> {
 struct Hashed<'a> {
     position: Label,
     record: Record<'a>,
+    key: RecordKey,
     checks: RecordReport,
     in_valid_chain: bool,
+    compared: Option<Compared>,
 }
 
-fn hashed_records<'a>(seen: &Sighting<'a>) -> Vec<Hashed<'a>> {
-    let mut hashed = Vec::new();
-    for (records, report) in seen.parsed.records().into_iter().zip(&seen.report.chains) {
-        let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
-        for ((position, record), &checks) in records.into_iter().zip(&report.records) {
-            if checks.hash == Check::Holds {
-                hashed.push(Hashed { position, record, checks, in_valid_chain });
-            }
+fn hashed_records<'a>(seen: &Sighting<'a>, lineage: &Lineage) -> Vec<Hashed<'a>> {
+    let mut hashed = Vec::with_capacity(seen.report.chains.iter().map(|it| it.records.len()).sum());
+    seen.parsed.each_record(|chain, index, position, record| {
+        let Some(report) = seen.report.chains.get(chain) else { return };
+        if let Some(&checks @ RecordReport { hash: Check::Holds, .. }) = report.records.get(index) {
+            let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
+            hashed.push(Hashed {
+                position,
+                key: lineage.key(record.name()),
+                record,
+                checks,
+                in_valid_chain,
+                compared: None,
+            });
         }
-    }
+    });
     hashed
 }
 
@@ -94,7 +102,7 @@ impl Records {
         let source = seen.flow.map(|flow| flow.src);
         let Message::Notification(tick) = &datagram.message else {
             self.announcements.addresses.note(datagram.sender, source, Sign::TakesPart);
-            return self.compare(seen, &hashed_records(seen), links);
+            return self.compare(seen, &mut hashed_records(seen, &self.lineage), links);
         };
         self.announcements.addresses.note(datagram.sender, source, Sign::Notifies);
         if let Some((node, flow)) = receiver.zip(seen.flow.filter(|flow| flow.src != flow.dst)) {
@@ -132,7 +140,7 @@ impl Records {
     }
 
     pub fn proof(&mut self, seen: &Sighting, links: &mut Links) {
-        let records = hashed_records(seen);
+        let mut records = hashed_records(seen, &self.lineage);
         // A snapshot would crowd out the records of proofs.
         for Hashed { record, checks, .. } in
             records.iter().filter(|_| matches!(seen.parsed, Parsed::Proof(_)))
@@ -142,19 +150,23 @@ impl Records {
                 entry.signed_time = entry.signed_time.or(tick.map(|tick| tick.timestamp));
             }
         }
-        self.compare(seen, &records, links);
+        self.compare(seen, &mut records, links);
     }
 
-    fn compare(&mut self, seen: &Sighting, records: &[Hashed], links: &mut Links) {
+    fn compare(&mut self, seen: &Sighting, records: &mut [Hashed], links: &mut Links) {
         // All of them first, since a later one may speak for an earlier.
-        for Hashed { position, record, checks, in_valid_chain } in records {
-            self.lineage.add(record, *checks, *in_valid_chain);
-            let conflict = self.conflicts.see(seen.origin, *position, record);
-            links.findings.extend(conflict);
+        for Hashed { position, record, key, checks, in_valid_chain, compared } in &mut *records {
+            *compared = self.lineage.add(*key, record, *checks, *in_valid_chain);
+            if compared.is_none() {
+                links.findings.extend(self.conflicts.see(seen.origin, *position, record));
+            }
         }
+        let records = &*records;
+        links.announced.reserve_exact(records.len());
         self.note_posers(records);
         for hashed @ Hashed { position, record, checks, .. } in records {
-            if seen.parsed.datagram().is_some()
+            if !self.proof_records.is_empty()
+                && seen.parsed.datagram().is_some()
                 && let Some(key) = key(record.name())
                 && let Some(proven) = self.proof_records.get_mut(&key)
             {
@@ -162,8 +174,9 @@ impl Records {
             }
             self.compare_with_announcement(seen, hashed, links);
             if checks.is_authentic()
+                && hashed.compared.is_none()
                 && let Some((fork, finding)) =
-                    self.forks.see(seen.origin, (*position, record), &self.lineage)
+                    self.forks.see(seen.origin, (*position, hashed.key, record), &self.lineage)
             {
                 self.accuse(seen, record.creator, Grounds::Fork(fork), finding, links);
             }
@@ -189,6 +202,14 @@ impl Records {
     fn compare_with_announcement(&mut self, seen: &Sighting, hashed: &Hashed, links: &mut Links) {
         let Hashed { record, checks, .. } = hashed;
         let (Some(tick), name) = (record.tick(), record.name()) else { return };
+        let has_one_address = self.announcements.addresses.only(record.creator).is_some();
+        if let (Some(Compared::WithAnnouncement { input, frame }), true) =
+            (hashed.compared, has_one_address)
+        {
+            return links
+                .announced
+                .extend((input == seen.origin.input).then_some((record.offset, frame.into())));
+        }
         let Some((source, then)) = self.announcements.likely(name) else {
             // One of these addresses may yet prove to be the node's own.
             for (source, then) in self.announcements.of(name).collect::<Vec<_>>() {
@@ -198,6 +219,9 @@ impl Records {
         };
         let frame = then.frame.filter(|_| then.input == seen.origin.input);
         links.announced.extend(frame.map(|frame| (record.offset, frame)));
+        if has_one_address && checks.is_authentic() {
+            self.lineage.note_announcement(hashed.key, then.input, then.frame);
+        }
         let is_unsigned = checks.signature == Check::Absent && !checks.is_doubtful();
         if !(checks.is_authentic() || is_unsigned) || !self.announcements.measure(name, source) {
             return;
@@ -214,14 +238,14 @@ impl Records {
     fn compare_time(
         &mut self,
         seen: &Sighting,
-        Hashed { position, record, checks, .. }: &Hashed,
+        &Hashed { position, ref record, key, checks, .. }: &Hashed,
         moment: Moment,
         then: Origin,
         links: &mut Links,
     ) {
         let (Some(tick), Some(time)) = (record.tick(), then.time) else { return };
         let node = record.creator;
-        let key = self.lineage.key(record.name());
+
         let skew = Skew { node, record: key, moment, signed: tick.timestamp, seen: time };
         if skew.is_too_large() && checks.is_authentic() {
             let what = skew.explain(then.seen_from(seen.origin));

@@ -6,12 +6,15 @@ use super::Sighting;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Recent;
 use crate::base::origin::Origin;
+use crate::loti::verify::Verdict;
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.
 const SAME_CAPTURE: i64 = Timestamp::SECOND / 100;
 /// How far the clocks of two capturing hosts may be apart.
 pub(super) const CLOCKS_APART: i64 = 60 * Timestamp::SECOND;
+
+const END: usize = 256;
 
 #[derive(Clone)]
 struct First {
@@ -51,7 +54,14 @@ impl Repeats {
             self.aged_at = now;
             self.seen.age();
         }
-        let key = self.hasher.hash_one((seen.flow, seen.bytes));
+        let flow = seen.flow.map_or(0, |flow| self.hasher.hash_one(flow));
+        let key = match seen.bytes.first_chunk::<END>().zip(seen.bytes.last_chunk::<END>()) {
+            // The signatures at the end of a valid chain stand for its middle.
+            Some(ends) if seen.report.verdict == Verdict::Valid => {
+                self.hasher.hash_one((flow, seen.bytes.len(), ends))
+            }
+            _ => self.hasher.hash_one((flow, seen.bytes)),
+        };
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
         let first = self.seen.get(&key).filter(|first| {

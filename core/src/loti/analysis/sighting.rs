@@ -15,7 +15,7 @@ pub struct Sighting<'a> {
     /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.
     pub is_large: bool,
     pub bytes: &'a [u8],
-    pub parsed: Parsed<'a>,
+    pub parsed: &'a Parsed<'a>,
     pub report: &'a Report,
     /// Whether the user wants to hear of it, and so of the discovery that it is part of.
     pub selected: bool,

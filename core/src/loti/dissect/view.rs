@@ -63,6 +63,7 @@ impl Links {
 }
 
 impl<'a> Parsed<'a> {
+    #[inline(always)]
     pub fn new(bytes: &'a [u8], is_file: bool) -> Self {
         match is_file {
             true if bundle::is_bundle(bytes) => Self::Bundle(bytes),
@@ -79,6 +80,24 @@ impl<'a> Parsed<'a> {
     pub fn records(&self) -> Vec<Vec<(Label, Record<'a>)>> {
         let chains = self.chains().map(|chain| chain.labelled());
         chains.chain(self.bundle().map(|bundle| bundle.records)).collect()
+    }
+
+    /// The same without the lists: each record comes with its chain's index, and its own.
+    #[inline(always)]
+    pub(crate) fn each_record(&self, mut take: impl FnMut(usize, usize, Label, Record<'a>)) {
+        if let Some(chain) = self.datagram().and_then(Datagram::chain) {
+            chain
+                .records()
+                .enumerate()
+                .for_each(|(at, (position, it))| take(0, at, position.label(), it));
+        } else if self.datagram().is_none() {
+            for (chain, records) in self.records().into_iter().enumerate() {
+                records
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(at, (label, it))| take(chain, at, label, it));
+            }
+        }
     }
 
     pub fn datagram(&self) -> Option<&Datagram<'a>> {
@@ -108,6 +127,7 @@ pub struct Checked {
 }
 
 impl Checked {
+    #[inline(always)]
     pub fn view<'a>(&'a self, bytes: &'a [u8]) -> Loti<'a> {
         Loti {
             bytes,

@@ -141,7 +141,7 @@ impl Pool {
 
     pub fn record(&self, index: Index) -> Record<'_> {
         let Entry { start, tick, .. } = *self.entry(index);
-        let reader = &mut Reader::at(&self.bytes[start as usize..], 0);
+        let reader = &mut Reader::quick(&self.bytes[start as usize..], 0);
         let record = if tick.is_some() { parse::clock_event(reader) } else { parse::event(reader) };
         record.expect("the pool holds only what has parsed before")
     }

@@ -10,10 +10,12 @@ use crate::base::maps::{Capped, Recent};
 use crate::loti::wire::{Digest, PublicKey, WireHash};
 
 /// After this many checks, preparing a key pays for itself.
-const BUSY_AFTER: u8 = 4;
+const BUSY_AFTER: u8 = 1;
 
 /// All that a signature check depends on.
 type Signed = (PublicKey, Message, [u8; 64]);
+
+pub(super) type SignedHash = (PublicKey, Digest, [u8; 64]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Message {
@@ -44,6 +46,27 @@ impl Default for Cache {
 impl Cache {
     pub(super) fn holds(&self, key: &PublicKey, hash: WireHash, signature: &[u8; 64]) -> bool {
         self.check(key, hash.0, hash.digest().map(Message::Hash), signature)
+    }
+
+    pub(super) fn recall(&self, (key, hash, signature): SignedHash) -> Option<bool> {
+        self.memory().outcomes.get(&(key, Message::Hash(hash), signature)).copied()
+    }
+
+    /// Checks each by its own equation, and remembers every outcome.
+    pub(super) fn all_hold(&self, signed: &[SignedHash]) -> bool {
+        let keys: Vec<_> = signed.iter().map(|(key, ..)| self.memory().count_use(key)).collect();
+        let checks = signed.iter().zip(&keys).filter_map(|((_, hash, signature), key)| {
+            Some((key.as_deref()?, &hash.0[..], signature))
+        });
+        let mut together = PreparedKey::check_each(checks).into_iter();
+        let mut all_hold = true;
+        for (&(key, hash, signature), prepared) in signed.iter().zip(&keys) {
+            let outcome = prepared.as_ref().and_then(|_| together.next());
+            let outcome = outcome.unwrap_or_else(|| check_plainly(&key, &hash.0, &signature));
+            self.memory().outcomes.insert((key, Message::Hash(hash), signature), outcome);
+            all_hold &= outcome;
+        }
+        all_hold
     }
 
     pub(super) fn holds_for_bytes(

@@ -165,10 +165,13 @@ pub(crate) fn succession<'a>(tick: &Record<'a>) -> Option<(Reference<'a>, u64)> 
 }
 
 /// Each node's latest timestamp, along an unbroken run of a chain.
-#[derive(Default)]
 pub(super) struct Clocks(HashMap<NodeId, (Timestamp, Label)>);
 
 impl Clocks {
+    pub fn with_room(records: usize) -> Self {
+        Self(HashMap::with_capacity_and_hasher((records / 2).min(64), Default::default()))
+    }
+
     /// What follows does not descend from what came so far.
     pub fn break_run(&mut self) {
         self.0.clear();

@@ -28,15 +28,15 @@ impl Keys {
     }
 
     pub(crate) fn learn_from<'a>(&self, records: impl Iterator<Item = Record<'a>>, step: u64) {
-        let mut last = None;
-        for record in records {
-            if let Some(key) = record.key()
-                && last.replace(key) != Some(key)
-                && self.get(record.creator, step) != Some(key)
-            {
-                self.add_at(key, step);
-            }
-        }
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let mut new = Vec::new();
+        records.for_each(|record| {
+            let is_new =
+                |key: &_| known.get(&record.creator, step) != Some(key) && new.last() != Some(key);
+            record.key().filter(is_new).into_iter().for_each(|key| new.push(key));
+        });
+        drop(known);
+        new.into_iter().for_each(|key| self.add_at(key, step));
     }
 
     /// The node's key, if it was known at `step`.

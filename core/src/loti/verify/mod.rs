@@ -18,6 +18,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod batch;
 mod bundle;
 mod cache;
 mod chain;
@@ -33,6 +34,7 @@ mod whole;
 
 pub use crate::base::finding::{Code, Finding, Severity, Verdict};
 pub use crate::loti::wire::bounds::Bounds;
+pub(crate) use batch::Batch;
 pub use cache::Cache;
 pub(crate) use doubt::{
     Doubt, HASHED_REFERENCE, HASHED_TICK, can_pose_as_tick, ends_like_reference, may_be_event,

@@ -66,14 +66,17 @@ impl<'r> RecordChecks<'r> {
     pub fn finish(mut self, are_linked: bool, bounds: Option<Bounds>) -> ChainReport {
         let mut previous = None;
         let mut records = Vec::with_capacity(self.records.len());
+        let mut batch = self.verifier.batch.and_then(|batch| batch.lock().ok());
         for entry @ (label, record) in self.records {
+            let holds =
+                batch.as_mut().is_some_and(|it| it.vouches_for(record, self.verifier.cache));
             records.push(RecordReport {
-                hash: self.hash(*label, record),
+                hash: if holds { Check::Holds } else { self.hash(*label, record) },
                 link: previous.map_or(Check::Absent, |before| self.link(*label, record, before)),
-                signature: self.signature(*label, record),
+                signature: if holds { Check::Holds } else { self.signature(*label, record) },
                 doubt: None,
             });
-            previous = are_linked.then_some(*entry);
+            previous = are_linked.then_some(entry);
         }
         self.doubts(self.records, &mut records, bounds.is_some_and(|it| it.lower > it.upper));
         let found = worst_verdict(&self.findings[self.first_finding..]);
@@ -116,7 +119,7 @@ impl<'r> RecordChecks<'r> {
         Check::Fails
     }
 
-    fn link(&mut self, position: Label, record: &Record, before: (Label, Record)) -> Check {
+    fn link(&mut self, position: Label, record: &Record, before: &(Label, Record)) -> Check {
         let before_position = before.0;
         let wanted = before.1.name();
         if record.references.iter().any(|reference| reference == wanted) {
@@ -207,7 +210,7 @@ impl<'r> RecordChecks<'r> {
     ) {
         // `inverted-interval` says as much already.
         let mut is_told = is_inverted;
-        let mut clocks = Clocks::default();
+        let mut clocks = Clocks::with_room(records.len());
         for (index, (position, record)) in records.iter().enumerate() {
             let is_linked = |at: usize| {
                 let report = reports.get(at);

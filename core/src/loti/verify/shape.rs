@@ -20,6 +20,8 @@ pub(super) struct Oddities {
 }
 
 impl Observer for Oddities {
+    const HEARS_USUAL: bool = false;
+
     #[inline(always)]
     fn field(&mut self, field: &'static Field, place: &Place, span: Range<usize>, value: Value) {
         let Value::Unsigned(found) = value else { return };
@@ -80,8 +82,12 @@ fn check_path(request: &Request, sender: NodeId, findings: &mut Vec<Finding>) {
     if first != request.originator {
         fault(0, format!("expected the originator {}, found {first}", request.originator));
     }
-    let mut passed = HashSet::with_capacity_and_hasher(path.len(), Default::default());
-    if let Some((index, node)) = path.iter().enumerate().find(|(_, node)| !passed.insert(*node)) {
+    let mut passed = HashSet::default();
+    let is_repeat = |&(index, node): &(usize, NodeId)| match path.len() {
+        ..=16 => path.iter().take(index).any(|earlier| earlier == node),
+        _ => !passed.insert(node),
+    };
+    if let Some((index, node)) = path.iter().enumerate().find(is_repeat) {
         fault(index, format!("expected a node not yet passed, found {node} again"));
     }
     if last != sender {

@@ -27,12 +27,31 @@ impl PreparedKey {
         Self { key, halves: minus_a.map(|point| [point, point * shift]) }
     }
 
-    /// The very equation of [`check_plainly`]: R must be the encoding of sB - kA. No batching and no
+    /// The very equation of [`check_plainly`]: R must be the encoding of sB - kA. No sum of equations and no
     /// cofactor, so the two agree on small-order and non-canonical input too.
     pub fn check(&self, message: &[u8], signature: &[u8; 64]) -> bool {
+        Self::check_each([(self, message, signature)].into_iter())[0]
+    }
+
+    /// The same for each. They share only the inversion that encodes their points.
+    pub fn check_each<'a>(
+        checks: impl Iterator<Item = (&'a Self, &'a [u8], &'a [u8; 64])>,
+    ) -> Vec<bool> {
+        let (points, due): (Vec<_>, Vec<_>) = checks
+            .map(|(key, message, signature)| match key.r_due(message, signature) {
+                Some(point) => (point, signature.first_chunk()),
+                None => (EdwardsPoint::default(), None),
+            })
+            .unzip();
+        let encoded = EdwardsPoint::compress_batch_alloc(&points);
+        encoded.iter().zip(due).map(|(point, r)| Some(point.as_bytes()) == r).collect()
+    }
+
+    /// sB - kA; `None` if the key or s is not one.
+    fn r_due(&self, message: &[u8], signature: &[u8; 64]) -> Option<EdwardsPoint> {
         let signature = Signature::from_bytes(signature);
         let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option();
-        let (Some([low, high]), Some(s)) = (&self.halves, s) else { return false };
+        let (Some([low, high]), Some(s)) = (&self.halves, s) else { return None };
         let hash = Sha512::new()
             .chain_update(signature.r_bytes())
             .chain_update(self.key.0)
@@ -40,8 +59,7 @@ impl PreparedKey {
         let k = Scalar::from_bytes_mod_order_wide(&hash.finalize().into());
         let [k_low, k_high] =
             [0, 1].map(|half| HalfWidthScalar::from_bytes(k.as_bytes().as_chunks().0[half]));
-        let r = EdwardsPoint::vartime_triple_scalar_mul_basepoint(&k_low, low, &k_high, high, &s);
-        r.compress().as_bytes() == signature.r_bytes()
+        Some(EdwardsPoint::vartime_triple_scalar_mul_basepoint(&k_low, low, &k_high, high, &s))
     }
 }
 
@@ -80,6 +98,7 @@ mod tests {
     fn a_prepared_key_gives_the_plain_checks_verdict() {
         let mut random = Random::from_seed(1);
         let mut outcomes = [0; 2];
+        let mut all = Vec::new();
         let mut compare = |prepared: &PreparedKey, message: &[u8], r: &[u8], s: &[u8]| {
             let signature = [r, s].concat().try_into().unwrap();
             let expected = check_plainly(&prepared.key, message, &signature);
@@ -91,6 +110,7 @@ mod tests {
                 hex::encode(signature)
             );
             outcomes[usize::from(expected)] += 1;
+            all.push((PreparedKey::new(prepared.key), message.to_vec(), signature, expected));
         };
         // Honest keys, and keys and nonces with a part of small order, where verifiers disagree.
         for key_torsion in EIGHT_TORSION {
@@ -116,6 +136,11 @@ mod tests {
             odd_encodings()
                 .iter()
                 .for_each(|r| compare(&prepared, &random.digest().0, r, &[0; 32]));
+        }
+        for group in all.chunks(37) {
+            let checks =
+                group.iter().map(|(key, message, signature, _)| (key, &message[..], signature));
+            assert!(PreparedKey::check_each(checks).iter().eq(group.iter().map(|it| &it.3)));
         }
         assert!(outcomes[0] > 1000 && outcomes[1] > 50, "{outcomes:?}");
     }

@@ -1,5 +1,8 @@
 //! What a check may draw on.
 
+use std::sync::Mutex;
+
+use super::batch::Batch;
 use super::cache::Cache;
 use super::keys::Keys;
 
@@ -10,17 +13,22 @@ pub struct Verifier<'v> {
     pub(super) cache: &'v Cache,
     pub(super) step: u64,
     pub(super) checks: bool,
+    pub(super) batch: Option<&'v Mutex<Batch>>,
 }
 
 impl<'v> Verifier<'v> {
     /// One that makes every check, with every key.
     pub fn new(keys: &'v Keys, cache: &'v Cache) -> Self {
-        Self { keys, cache, step: u64::MAX, checks: true }
+        Self { keys, cache, step: u64::MAX, checks: true, batch: None }
     }
 
     /// Uses only the keys that were learned up to `step`. See [`Keys::learn`].
     pub fn as_of(self, step: u64) -> Self {
         Self { step, ..self }
+    }
+
+    pub(crate) fn in_batch(self, batch: Option<&'v Mutex<Batch>>) -> Self {
+        Self { batch, ..self }
     }
 
     /// With `false`, checks structure only, and every chain is unverified.

@@ -26,11 +26,11 @@ impl Verifier<'_> {
         let mut reader = Reader::new(payload, Oddities::default());
         let parsed = wire::parse::datagram(&mut reader);
         let mut findings = reader.observer.findings;
-        let datagram = match parsed {
+        let datagram = match &parsed {
             Ok(datagram) => datagram,
-            Err(error) => return Report::malformed(findings, error, payload.len()),
+            Err(error) => return Report::malformed(findings, *error, payload.len()),
         };
-        shape::check_request(&datagram, &mut findings);
+        shape::check_request(datagram, &mut findings);
         let chain = datagram.chain().map(|chain| {
             chain::check(self, chain, (datagram.sender, Anchor::default()), &mut findings)
         });

@@ -1,10 +1,8 @@
 //! The wire format, field by field. All integers are big-endian.
 
-use nom::bytes::streaming::take;
-use nom::number::streaming::be_u8;
 use nom::{IResult, Needed};
 
-use super::layout::{ID, MIN_CLOCK_EVENT, MIN_REFERENCE};
+use super::layout::{ID, MIN_CLOCK_EVENT, MIN_REFERENCE, PREFIX, WHOLE_REFERENCE};
 use super::view::Elements;
 use super::*;
 use crate::base::fields::Field;
@@ -13,9 +11,19 @@ use crate::loti::fields as f;
 
 /// Parses one UDP payload, without allocating.
 pub fn parse(payload: &[u8]) -> Result<Datagram<'_>, ParseError> {
-    datagram(&mut Reader::new(payload, ()))
+    let mut parsed = datagram(&mut Reader::quick(payload, 0));
+    if let Err(error) = &mut parsed {
+        name_fault(payload, error);
+    }
+    parsed
 }
 
+#[cold]
+fn name_fault(payload: &[u8], error: &mut ParseError) {
+    *error = datagram(&mut Reader::new(payload, ())).err().unwrap_or(*error);
+}
+
+#[inline(always)]
 pub(crate) fn datagram<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Datagram<'a>> {
     let first = r.field(&f::TYPE, "type", be_u8)?;
     let unknown = Problem::Unknown { expected: "0, 1 or 2", found: first.into() };
@@ -29,6 +37,7 @@ pub(crate) fn datagram<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Dat
     Ok(Datagram { sender, message, trailing: r.rest() })
 }
 
+#[inline(always)]
 fn notification<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Notification<'a>> {
     Ok(Notification {
         chain: r.field(&f::CHAIN, "chain", be_u64)?,
@@ -37,6 +46,7 @@ fn notification<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Notificati
     })
 }
 
+#[inline(always)]
 fn request<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Request<'a>> {
     Ok(Request {
         originator: r.field(&f::ORIGINATOR, "originator", node_id)?,
@@ -53,6 +63,7 @@ fn request<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Request<'a>> {
     })
 }
 
+#[inline(never)]
 fn response<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Response<'a>> {
     Ok(Response {
         originator: r.field(&f::ORIGINATOR, "originator", node_id)?,
@@ -61,10 +72,11 @@ fn response<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Response<'a>> 
     })
 }
 
+#[inline(always)]
 pub(crate) fn chain<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Chain<'a>> {
-    r.place.record = Some(Position::Event.place());
+    r.go(|place| place.record = Some(Position::Event.place()));
     let event = event(r)?;
-    r.place.record = None;
+    r.go(|place| place.record = None);
     Ok(Chain {
         event,
         lower: bound(r, &f::LOWER, "lower", Position::Lower)?,
@@ -72,6 +84,7 @@ pub(crate) fn chain<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Chain<
     })
 }
 
+#[inline(always)]
 fn bound<'a>(
     r: &mut Reader<'a, impl Observer>,
     field: &'static Field,
@@ -79,12 +92,13 @@ fn bound<'a>(
     position: fn(usize) -> Position,
 ) -> ParseResult<ClockEvents<'a>> {
     let elements = array(r, field, name, MIN_CLOCK_EVENT, |r, index| {
-        r.place.record = Some(position(index).place());
+        r.go(|place| place.record = Some(position(index).place()));
         clock_event(r).map(drop)
     });
     elements.map(ClockEvents)
 }
 
+#[inline(always)]
 pub(crate) fn event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Record<'a>> {
     r.open(&f::EVENT);
     let record = Record {
@@ -100,7 +114,7 @@ pub(crate) fn event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Record
     Ok(record)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn clock_event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Record<'a>> {
     r.open(&f::CLOCK);
     let record = Record {
@@ -119,16 +133,34 @@ pub(crate) fn clock_event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<
     Ok(record)
 }
 
-#[inline]
-pub(crate) fn references<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<References<'a>> {
+#[inline(always)]
+pub(crate) fn references<'a, O: Observer>(r: &mut Reader<'a, O>) -> ParseResult<References<'a>> {
+    // References are most of a response, and nearly all have the usual size.
+    if !O::HEARS_USUAL
+        && let Ok((rest, count)) = be_u32(r.rest())
+    {
+        let count = count as usize;
+        let bytes = rest.get(..count.saturating_mul(WHOLE_REFERENCE));
+        let whole =
+            bytes.map(|bytes| References(Elements { offset: r.offset() + PREFIX, count, bytes }));
+        if let Some(whole) = whole.filter(References::have_whole_hashes) {
+            r.skip(PREFIX + whole.0.bytes.len());
+            return Ok(whole);
+        }
+    }
+    each_reference(r)
+}
+
+#[inline(always)]
+fn each_reference<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<References<'a>> {
     let elements = array(r, &f::REFERENCES, "references", MIN_REFERENCE, |r, index| {
-        r.place.element = Some(("references", index));
+        r.go(|place| place.element = Some(("references", index)));
         reference(r).map(drop)
     });
     elements.map(References)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn reference<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Reference<'a>> {
     r.open(&f::REF);
     let reference = Reference {
@@ -139,9 +171,10 @@ pub(crate) fn reference<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Re
     Ok(reference)
 }
 
+#[inline(always)]
 fn path<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Path<'a>> {
     let elements = array(r, &f::PATH, "path", ID, |r, index| {
-        r.place.element = Some(("path", index));
+        r.go(|place| place.element = Some(("path", index)));
         r.field(&f::PATH_NODE, "", node_id).map(drop)
     });
     elements.map(Path)
@@ -174,8 +207,10 @@ fn array<'a, O: Observer>(
         let needed = count * least_size as u64;
         return Err(r.error(name, start, Problem::CountTooLarge { count, needed, left }));
     }
-    (0..count).try_for_each(|index| element(r, index))?;
-    r.place = place;
+    for index in 0..count {
+        element(r, index)?;
+    }
+    r.go(|inner| *inner = place);
     r.close(Group::List(count));
     Ok(Elements { offset, count, bytes: &bytes[..r.offset() - offset] })
 }
@@ -189,7 +224,11 @@ pub(crate) fn blob<'a, O: Observer>(
     name: &'static str,
 ) -> ParseResult<&'a [u8]> {
     let length = r.field(length, name, prefix::<O>)?;
-    r.field(field, name, take(length))
+    let take = |input: &'a [u8]| match input.split_at_checked(length as usize) {
+        Some((bytes, rest)) => Ok((rest, bytes)),
+        None => Err(nom::Err::Incomplete(Needed::new(length as usize - input.len()))),
+    };
+    r.field(field, name, take)
 }
 
 #[inline(always)]
@@ -204,7 +243,7 @@ fn hash<'a>(
 impl<'a> References<'a> {
     /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Reference<'a>> + Clone + use<'a> {
-        let mut reader = Reader::at(self.0.bytes, self.0.offset);
+        let mut reader = Reader::quick(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| reference(&mut reader).ok())
     }
 }
@@ -212,7 +251,7 @@ impl<'a> References<'a> {
 impl<'a> ClockEvents<'a> {
     /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Record<'a>> + Clone + use<'a> {
-        let mut reader = Reader::at(self.0.bytes, self.0.offset);
+        let mut reader = Reader::quick(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| clock_event(&mut reader).ok())
     }
 }
@@ -231,6 +270,7 @@ macro_rules! fixed {
 }
 
 fixed! {
+    be_u8: u8 = u8::from_be_bytes;
     be_u32: u32 = u32::from_be_bytes;
     be_u64: u64 = u64::from_be_bytes;
     timestamp: Timestamp = |bytes| Timestamp(i64::from_be_bytes(bytes));

@@ -1,14 +1,25 @@
 //! The small values that datagrams are made of.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::base::ids::Digest;
 use crate::base::text::{Date, Hex};
 use crate::base::time::Timestamp;
 
 /// A hash as it stands on the wire, where it can have any length.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WireHash<'a>(pub &'a [u8]);
+
+impl Hash for WireHash<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.digest() {
+            Some(digest) => digest.hash(state),
+            None => self.0.hash(state),
+        }
+    }
+}
 
 impl WireHash<'_> {
     /// The hash, if it has the 32 bytes that it should.

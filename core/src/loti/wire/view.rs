@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
-use smallvec::SmallVec;
 
 use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
 use super::{Digest, Kind, Label, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
@@ -171,16 +170,22 @@ list!(
 
 impl References<'_> {
     /// Whether every hash is 32 bytes long.
+    #[inline(always)]
     pub(crate) fn have_whole_hashes(&self) -> bool {
         let (references, rest) = self.0.bytes.as_chunks::<WHOLE_REFERENCE>();
         let length = (HASH as u32).to_be_bytes();
-        rest.is_empty() && references.iter().all(|bytes| bytes[ID..].starts_with(&length))
+        rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
     }
 
     /// Whether one of them comes twice. Their hashes must be whole.
     pub(crate) fn have_repeat(&self) -> bool {
         let references = self.0.bytes.as_chunks::<WHOLE_REFERENCE>().0;
-        let mut sorted: SmallVec<[_; 8]> = references.iter().collect();
+        if references.len() <= 8 {
+            let is_same = |a: &[u8], b: &[u8]| a.last() == b.last() && a == b;
+            return (1..references.len())
+                .any(|at| references[..at].iter().any(|it| is_same(it, &references[at])));
+        }
+        let mut sorted: Vec<_> = references.iter().collect();
         sorted.sort_unstable();
         sorted.array_windows().any(|[a, b]| a == b)
     }
@@ -222,7 +227,7 @@ impl<'a> Chain<'a> {
 
     pub(crate) fn labelled(&self) -> Vec<(Label, Record<'a>)> {
         let mut records = Vec::with_capacity(self.record_count());
-        records.extend(self.records().map(|(position, record)| (position.label(), record)));
+        self.records().for_each(|(position, record)| records.push((position.label(), record)));
         records
     }
 

@@ -56,7 +56,7 @@ struct Parties {
 
 /// A request for the proof of an event
 #[derive(clap::Args, Default)]
-#[command(after_help = "Example:\n  loti-tool craft request --sender 7 --creator 1 --event HASH")]
+#[command(after_help = "Example:\n  loti-tool craft request --sender 7 --creator 1 --hop-limit 4")]
 pub struct RequestArgs {
     #[command(flatten)]
     parties: Parties,

@@ -201,9 +201,11 @@ fn from_json(
 ) -> Result<Status> {
     let options = ReadOptions { sealer: Some(keys.sealer(rehash)), ..Default::default() };
     let mut inputs = Merged::open(&[input], &options, &indicatif::ProgressBar::hidden());
-    let mut flushed = Ok(());
-    while let Some((origin, unit)) = inputs.next(&mut || flushed = writer.flush()) {
-        std::mem::replace(&mut flushed, Ok(()))?;
+    loop {
+        if inputs.must_read() {
+            writer.flush()?;
+        }
+        let Some((origin, unit)) = inputs.next() else { break };
         let (protocol, mut packet) = match unit {
             Arrival::Packet(protocol, packet) => (protocol, packet),
             Arrival::Hurry | Arrival::End => continue,

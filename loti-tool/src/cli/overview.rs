@@ -1,0 +1,58 @@
+//! What `--help` and `--version` say of the program as a whole.
+
+use std::fmt::Write;
+
+use clap::Command;
+
+const JOBS: [(&str, &[&str]); 5] = [
+    ("Read traffic", &["decode", "verify", "stats", "wireshark"]),
+    ("Find what broke", &["health", "trace", "report"]),
+    ("Prove when something happened", &["events", "prove", "extract"]),
+    ("Test an implementation", &["craft", "send", "probe", "simulate"]),
+    ("Run a node", &["node", "ctl", "keygen"]),
+];
+
+/// clap has one heading for all commands, so this writes the list.
+pub fn describe(command: Command) -> Command {
+    let (heading, name) = (command.get_styles().get_header(), command.get_styles().get_literal());
+    let is_other = |it: &&str| JOBS.iter().all(|(_, names)| !names.contains(it));
+    let others: Vec<_> =
+        command.get_subcommands().map(Command::get_name).filter(is_other).collect();
+    let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
+    for (job, names) in JOBS.into_iter().chain([("Other", &others[..])]) {
+        // Writing to a String cannot fail.
+        let _ = writeln!(template, "\n{heading}{job}:{heading:#}");
+        for it in names.iter().filter_map(|it| command.find_subcommand(it)) {
+            let about = it.get_about().map(ToString::to_string).unwrap_or_default();
+            let _ = writeln!(template, "  {name}{:10}{name:#} {about}", it.get_name());
+        }
+    }
+    let _ = write!(template, "\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
+    let version = format!("{} (curve arithmetic: {})", env!("CARGO_PKG_VERSION"), arithmetic());
+    command.help_template(template).long_version(version)
+}
+
+/// What curve25519-dalek picks on this processor, of what was compiled in.
+fn arithmetic() -> &'static str {
+    #[cfg(all(
+        target_arch = "x86_64",
+        not(any(curve25519_dalek_backend = "serial", curve25519_dalek_backend = "fiat"))
+    ))]
+    {
+        let has_ifma =
+            is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vl");
+        let is_implied = cfg!(all(
+            target_feature = "avx512ifma",
+            target_feature = "avx512vl",
+            not(curve25519_dalek_backend = "simd")
+        ));
+        if has_ifma && (is_implied || cfg!(curve25519_dalek_backend = "avx512")) {
+            return "AVX-512 IFMA";
+        } else if has_ifma {
+            return "AVX2; built without the AVX-512 IFMA that this processor has";
+        } else if is_x86_feature_detected!("avx2") {
+            return "AVX2";
+        }
+    }
+    "portable"
+}
