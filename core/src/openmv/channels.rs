@@ -42,21 +42,33 @@ struct File {
     /// The read whose fragments are coming, and where in `data` they start.
     open: Option<(u64, usize)>,
     has_gap: bool,
-    /// The conversation has lost packets since its last read.
+    is_cut_by_cap: bool,
+    /// The conversation has had damaged or lost packets since its last read.
     follows_loss: bool,
+    /// Its numbers show that some never came again.
+    follows_jump: bool,
+}
+
+/// How much of a reply some bytes are.
+#[derive(Clone, Copy, PartialEq)]
+enum Share {
+    Fragment,
+    All,
+    /// All that there was, though more was asked for.
+    Dry,
 }
 
 impl File {
     fn goes_on_with(&self, read: Read) -> bool {
         let is_next = self.span.zip(read.asked).is_some_and(|([_, end, asked_to], asked)| {
             let offset = u64::from(asked.offset);
-            offset >= end && (offset == end || offset < asked_to || self.follows_loss)
+            let follows_loss = self.follows_loss || read.starts_in_turn == Some(false);
+            offset >= end && (offset == end || offset < asked_to || follows_loss)
         });
         is_next || self.open.is_some_and(|(number, _)| number == read.number)
     }
 
-    /// `bytes` are a whole reply, or else a fragment.
-    fn add(&mut self, read: Read, bytes: &[u8], is_whole: bool) {
+    fn add(&mut self, read: Read, bytes: &[u8], share: Share) {
         let start = match self.open.take() {
             Some((number, start)) if number == read.number => start,
             unfinished => {
@@ -64,21 +76,22 @@ impl File {
                     .span
                     .zip(read.asked)
                     .is_some_and(|([_, end, _], it)| u64::from(it.offset) > end);
-                self.has_gap |=
-                    unfinished.is_some() || skips || (read.asked.is_none() && !read.starts_in_turn);
+                // Out of turn, it may answer another request than the one in view.
+                let starts_well = read.starts_in_turn.unwrap_or(read.asked.is_some());
+                let may_be_next_frame = self.is_stream && self.follows_jump;
+                self.has_gap |= unfinished.is_some() || skips || !starts_well || may_be_next_frame;
                 self.data.len()
             }
         };
-        if is_whole {
-            self.data.truncate(start);
-        } else {
-            self.open = Some((read.number, start));
+        match share {
+            Share::Fragment => self.open = Some((read.number, start)),
+            _ => self.data.truncate(start),
         }
         self.data.extend(bytes);
-        self.follows_loss = false;
+        (self.follows_loss, self.follows_jump) = (false, false);
         self.span = read.asked.map(|asked| {
             let offset = u64::from(asked.offset);
-            let end = if is_whole { offset + bytes.len() as u64 } else { asked.end() };
+            let end = if share == Share::Dry { offset + bytes.len() as u64 } else { asked.end() };
             [self.span.map_or(offset, |span| span[0]), end, end]
         });
     }
@@ -92,9 +105,16 @@ impl File {
             Some(asked) if is_short => Some(format!(
                 "it has {size} of the {asked} that were asked for, with the gaps closed up"
             )),
+            Some(asked) if asked < self.data.len() as u64 => Some(format!(
+                "it has {size} where {asked} were asked for, so it may be of another read"
+            )),
             _ if self.has_gap || self.open.is_some() => {
                 Some(format!("it has {size}, and the input may lack more of them"))
             }
+            _ if self.is_cut_by_cap => Some(format!(
+                "a file ends once it has {} MiB, and the next one goes on from there",
+                MESSAGE_BYTES.most >> 20
+            )),
             _ if self.is_stream && picture.is_none_or(|it| it.lacks_pixels()) => {
                 Some(format!("it has {size}, which are not a whole frame"))
             }
@@ -114,8 +134,9 @@ impl Channels {
         self.partial += u64::from(lack.is_some());
         let mark = if lack.is_some() { "-partial" } else { "" };
         let stem = format!("channel-{}-{:06}{mark}", file.source.2, file.number);
-        let note = lack.map(|why| format!("is partial: {why}"));
-        let note = note.or((start > 0).then(|| format!("starts at offset {start} of its channel")));
+        let offset = (start > 0).then(|| format!("starts at offset {start} of its channel"));
+        let notes = offset.into_iter().chain(lack.map(|why| format!("is partial: {why}")));
+        let note = notes.reduce(|offset, lack| format!("{offset}, and {lack}"));
         files.push(Extracted { stem: stem.clone(), extension: "bin", bytes: file.data, note });
         files.extend(image.map(|(extension, bytes)| Extracted {
             stem,
@@ -150,7 +171,9 @@ impl Channels {
             data: Vec::new(),
             open: None,
             has_gap: false,
+            is_cut_by_cap: false,
             follows_loss: false,
+            follows_jump: false,
         })
     }
 }
@@ -167,6 +190,7 @@ impl Extractor for Channels {
         for file in self.waiting.iter_mut().filter(|it| (it.source.0, it.source.1) == conversation)
         {
             file.follows_loss |= shows_loss;
+            file.follows_jump |= inspected.findings().any(|it| it.code == Code::Sequence);
         }
         let (Some(read), Ok(packet)) = (exchange.read, parse(&packet.payload)) else { return };
         let source = (conversation.0, conversation.1, packet.header.channel);
@@ -175,9 +199,12 @@ impl Extractor for Channels {
             .filter(|file| file.open.is_none_or(|it| it.0 != read.number))
             .and_then(|file| file.span.as_mut());
         let is_data = exchange.sender == Party::Camera && !packet.header.flags.is_receipt();
-        let (bytes, is_whole) = match &exchange.part {
-            Part::Last { message, .. } => (&message[..], true),
-            Part::Whole | Part::Piece if is_data => (packet.payload, exchange.part == Part::Whole),
+        let (bytes, share) = match &exchange.part {
+            Part::Last { message, .. } => {
+                (&message[..], if is_data { Share::All } else { Share::Dry })
+            }
+            Part::Whole if is_data => (packet.payload, Share::All),
+            Part::Piece if is_data => (packet.payload, Share::Fragment),
             Part::Whole if let Some(([_, end, asked_to], asked)) = span.zip(read.asked) => {
                 // What is asked for is due, until the camera refuses it.
                 let offset = u64::from(asked.offset);
@@ -189,12 +216,11 @@ impl Extractor for Channels {
             _ => return,
         };
         if !bytes.is_empty() {
-            self.file_for(source, read, exchange, files).add(read, bytes, is_whole);
+            self.file_for(source, read, exchange, files).add(read, bytes, share);
         }
         let held = |waiting: &[File]| waiting.iter().map(|file| file.data.len()).sum::<usize>();
         while self.waiting.len() > MOST_WAITING || held(&self.waiting) > MESSAGE_BYTES.most {
-            // The cap may have cut it.
-            self.waiting[0].has_gap |= held(&self.waiting[..1]) > MESSAGE_BYTES.most;
+            self.waiting[0].is_cut_by_cap = held(&self.waiting[..1]) > MESSAGE_BYTES.most;
             self.save(0, files);
         }
     }

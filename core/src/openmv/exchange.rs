@@ -45,8 +45,9 @@ pub struct Read {
     pub number: u64,
     /// `None` if the request is out of view.
     pub asked: Option<Extent>,
-    /// The reply's first packet has the number that was due, so no fragment went before it.
-    pub starts_in_turn: bool,
+    /// Whether the reply's first packet has the number that was due, so that nothing went before
+    /// it. `None` if that number is not known.
+    pub starts_in_turn: Option<bool>,
 }
 
 impl Extent {

@@ -1,6 +1,11 @@
 //! Joins the fragments of a reply. They have no index, so only their sequence numbers and the size
 //! that was asked for show a gap.
 
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
 use super::exchange::{Extent, Part, Read};
 use super::limits::MESSAGE_BYTES;
 use super::packet::OpenMvPacket;
@@ -34,8 +39,14 @@ struct OpenMessage {
     is_requested: bool,
     bytes: Vec<u8>,
     fragments: u32,
+    /// Of the latest fragment with each number. The numbers come round again in a long message.
+    digests: HashMap<u8, u64>,
     /// A part is missing, and that has been told.
     is_lost: bool,
+}
+
+fn digest(packet: &OpenMvPacket) -> u64 {
+    FixedState::default().hash_one(packet.payload)
 }
 
 impl OpenMessage {
@@ -57,7 +68,7 @@ impl OpenMessage {
 
     fn check_turn(&mut self, seq: u8) -> Option<Finding> {
         if self.fragments == 0 {
-            self.read.starts_in_turn = self.due == Some(seq);
+            self.read.starts_in_turn = self.due.map(|due| due == seq);
         }
         // A read's size will tell, and without a request nothing shows what the missed packet was.
         let must_match = self.fragments > 0 || (self.is_requested && self.read.asked.is_none());
@@ -67,8 +78,10 @@ impl OpenMessage {
 
     /// Once its last packet has come, and `size` bytes in all.
     fn check_start(&mut self, size: usize) -> Option<Finding> {
-        let asked =
-            self.read.asked.filter(|it| size < it.count as usize && !self.read.starts_in_turn)?;
+        let asked = self
+            .read
+            .asked
+            .filter(|it| size < it.count as usize && self.read.starts_in_turn != Some(true))?;
         self.lose(format!(
             "expected {} bytes, found {size}, and not its first fragment's number",
             asked.count
@@ -81,21 +94,30 @@ impl Joiner {
         self.open.as_ref().map_or(0, |message| message.bytes.len())
     }
 
-    /// Whether a last packet with this header and size would end the reply that is awaited.
-    pub fn would_end(&self, header: Header, size: usize) -> bool {
-        self.open.as_ref().filter(|open| open.is_about(header)).is_some_and(|open| {
-            let fits =
-                open.fragments > 0 || open.read.asked.is_some_and(|it| it.count as usize == size);
-            fits && open.due.is_none_or(|due| due == header.seq)
+    /// Whether a last packet like this would end the reply that is awaited.
+    pub fn would_end(&self, packet: &OpenMvPacket) -> bool {
+        self.open.as_ref().filter(|open| open.is_about(packet.header)).is_some_and(|open| {
+            let answers = |asked: Extent| {
+                let asks_on = |it: Extent| {
+                    it.count == asked.count
+                        && [asked.offset.into(), asked.end()].contains(&it.offset.into())
+                };
+                asked.count as usize == packet.payload.len()
+                    && !Extent::of(packet.payload).is_some_and(asks_on)
+            };
+            (open.fragments > 0 || open.read.asked.is_some_and(answers))
+                && open.due.is_none_or(|due| due == packet.header.seq)
         })
     }
 
-    /// Whether a fragment with this number is in the message already.
-    pub fn has(&self, header: Header) -> bool {
+    /// Whether this fragment is in the message already.
+    pub fn has(&self, packet: &OpenMvPacket, is_sound: bool) -> bool {
+        let header = packet.header;
         self.open.as_ref().filter(|open| open.is_about(header) && !open.is_lost).is_some_and(
             |open| {
-                let behind = open.due.map_or(0, |due| u32::from(due.wrapping_sub(header.seq)));
-                (1..=open.fragments.min(128)).contains(&behind)
+                let behind = open.due.map_or(0, |due| due.wrapping_sub(header.seq));
+                let is_same = |earlier: &u64| !is_sound || *earlier == digest(packet);
+                (1..=128).contains(&behind) && open.digests.get(&header.seq).is_some_and(is_same)
             },
         )
     }
@@ -111,10 +133,11 @@ impl Joiner {
         OpenMessage {
             about: (header.opcode, header.channel),
             due,
-            read: Read { number: self.opened, asked, starts_in_turn: false },
+            read: Read { number: self.opened, asked, starts_in_turn: None },
             is_requested: request.is_some(),
             bytes: Vec::new(),
             fragments: 0,
+            digests: HashMap::default(),
             is_lost: false,
         }
     }
@@ -165,7 +188,9 @@ impl Joiner {
         room: usize,
     ) -> Joined {
         let header @ Header { seq, flags, .. } = packet.header;
-        if ((is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq)) || self.has(header) {
+        if ((is_resent || flags.has(Flags::RTX)) && self.taken == Some(seq))
+            || self.has(packet, is_sound)
+        {
             return Joined { part: Part::Repeat, ..Joined::default() };
         }
         let is_other = self.open.as_ref().is_some_and(|open| !open.is_about(header));
@@ -183,6 +208,7 @@ impl Joiner {
         }
         (open.due, self.taken) = (Some(seq.wrapping_add(1)), Some(seq));
         open.fragments = open.fragments.saturating_add(1);
+        open.digests.insert(seq, digest(packet));
         let is_last = !flags.has(Flags::FRAGMENT);
         lost.extend(is_last.then(|| open.check_start(size)).flatten());
         if !open.is_lost && (open.fragments > 1 || !is_last) {

@@ -115,9 +115,10 @@ impl<'a> Picture<'a> {
                 let blue = (format >> 8 & 3) as usize;
                 [blue ^ 3, blue ^ 1, blue].map(|at| byte(x & !1 | at & 1, y & !1 | at >> 1, 0))
             }),
-            // Two pixels share their colour. These are JPEG's factors.
+            // Two pixels share their colour, and the firmware's YUV has the red part first. These
+            // are JPEG's factors.
             YUV422 | YVU422 => ppm(&|x, y| {
-                let first = usize::from(format == YVU422);
+                let first = usize::from(format == YUV422);
                 let [u, v] =
                     [first, first ^ 1].map(|at| f32::from(byte(x & !1 | at, y, 1)) - 128.0);
                 [1.402 * v, -0.344 * u - 0.714 * v, 1.772 * u]
@@ -158,8 +159,8 @@ mod tests {
         ends_in(image(1, 1, ARGB8, b"bgra"), *b"rgb");
         ends_in(image(1, 1, RGB565, &[0, 0xf8]), [255, 0, 0]);
         // Pure red is 76, 85, 255.
-        ends_in(image(2, 1, YUV422, &[76, 85, 76, 255]), [254, 0, 0]);
-        ends_in(image(2, 1, YVU422, &[76, 255, 76, 85]), [254, 0, 0]);
+        ends_in(image(2, 1, YUV422, &[76, 255, 76, 85]), [254, 0, 0]);
+        ends_in(image(2, 1, YVU422, &[76, 85, 76, 255]), [254, 0, 0]);
     }
 
     #[test]

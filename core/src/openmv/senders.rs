@@ -45,7 +45,7 @@ impl Senders {
                 let is_past_any_buffer =
                     !self.host_in_view && packet.payload[3] | packet.payload[7] != 0;
                 let is_reply =
-                    is_past_any_buffer || joiner.would_end(header, 8) || flags.has(Flags::ACK_REQ);
+                    is_past_any_buffer || joiner.would_end(packet) || flags.has(Flags::ACK_REQ);
                 let sender = by_direction.unwrap_or(party(is_reply));
                 self.host_in_view |= sender == Party::Host;
                 return sender;

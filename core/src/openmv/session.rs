@@ -106,7 +106,7 @@ impl Conversation {
         let (is_checked, cameras_next) =
             (self.capabilities.check_sequence(), self.counter.cameras_next);
         let is_resent = sender == Party::Camera
-            && (self.counter.is_last_reply(header) || self.joiner.has(header));
+            && (self.counter.is_last_reply(header) || self.joiner.has(packet, is_sound));
         if !is_resent {
             exchange.findings.extend(self.counter.see(sender, header, is_checked));
         }

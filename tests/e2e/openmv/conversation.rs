@@ -69,6 +69,7 @@ fn sequence_numbers_follow_the_shared_counter() {
 #[test]
 fn each_reply_is_taken_once_and_raises_no_false_alarm() {
     const READ: &str = "0 0x26 0 0000000001000000";
+    const EIGHT: &str = "0 0x26 0 0000000008000000";
     for (packets, files) in [
         // A resend after a fresh start is no repeat of what had that number before.
         (
@@ -96,6 +97,8 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
         (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["aabb"]),
         // A request that is sent again is no reply of 8 bytes.
         (&[READ, READ, "0 0x26 0 aa"], &["aa"]),
+        (&[EIGHT, EIGHT, "0 0x26 0 0102030400000000"], &["0102030400000000"]),
+        (&["0 2 0 0d000000f20100000000000000000000", EIGHT, "1 0x26 0 0800000008000000"], &[]),
         // The read that would go on is refused, so nothing is missing.
         (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 NAK 0100"], &["aa"]),
         // The camera itself tells that it checks no numbers.
@@ -137,6 +140,11 @@ fn a_file_with_a_gap_says_so() {
         (&[first, "0 0x26 0 aa", second, third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", second], "aa"),
+        (&[unchecked[0], unchecked[1], first, "1 0x26 0 aa", third, "3 0x26 0 cc"], "aacc"),
+        // It has another size or number than the request in view demands.
+        (&[three, "0 0x26 0 aa"], "aa"),
+        (&[first, "0 0x26 0 aabb"], "aabb"),
+        (&[first, "1 0x26 0 bb"], "bb"),
         // The recording starts in the middle of a reply.
         (&["5 0x26 0 cc"], "cc"),
     ] {
@@ -149,6 +157,41 @@ fn a_file_with_a_gap_says_so() {
             told.ends_with("1 read from 1 OpenMV channel, with 0 frames; 1 partial\n"),
             "{told}"
         );
+    }
+}
+
+#[test]
+fn fragments_after_a_long_loss_are_kept_and_marked() {
+    let came = || (0..150).chain(350..600);
+    let fragment = |at: usize| {
+        format!("{} 0x26 {} {at:04x}", at % 256, if at < 599 { "FRAGMENT" } else { "0" })
+    };
+    // 1,200 bytes at 100.
+    let packets: Vec<_> =
+        ["0 0x26 0 64000000b0040000".into()].into_iter().chain(came().map(fragment)).collect();
+    let input = typed(&packets.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_eq!(all_codes(&decode(&input)), ["sequence", "lost-fragment"]);
+    let (files, told) = extracted(input);
+    assert_eq!(files, [came().map(|at| format!("{at:04x}")).collect::<String>()]);
+    assert!(
+        told.contains(
+            "starts at offset 100 of its channel, and is partial: it has 800 bytes of the 1200"
+        ),
+        "{told}"
+    );
+}
+
+#[test]
+fn a_frame_is_not_put_together_across_lost_exchanges() {
+    let header = hex::encode([1, 1, 0x0802_0001, 0, 24, 0].map(u32::to_le_bytes).concat());
+    for (seq, ending) in [(1, "with 1 frame\n"), (9, "with 0 frames; 1 partial\n")] {
+        let packets =
+            [(0, "0000000018000000"), (0, &header), (seq, "1800000001000000"), (seq, "aa")];
+        let object = |(seq, payload)| {
+            json!({"seq": seq, "channel": 3, "opcode": 0x26, "payload": payload}).to_string()
+        };
+        let (_, told) = extracted(packets.map(object).concat());
+        assert!(told.ends_with(ending), "{told}");
     }
 }
 
