@@ -6,15 +6,13 @@ use super::Sighting;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Recent;
 use crate::base::origin::Origin;
-use crate::loti::verify::Verdict;
+
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.
 const SAME_CAPTURE: i64 = Timestamp::SECOND / 100;
 /// How far the clocks of two capturing hosts may be apart.
 pub(super) const CLOCKS_APART: i64 = 60 * Timestamp::SECOND;
-
-const END: usize = 256;
 
 #[derive(Clone)]
 struct First {
@@ -55,13 +53,7 @@ impl Repeats {
             self.seen.age();
         }
         let flow = seen.flow.map_or(0, |flow| self.hasher.hash_one(flow));
-        let key = match seen.bytes.first_chunk::<END>().zip(seen.bytes.last_chunk::<END>()) {
-            // The signatures at the end of a valid chain stand for its middle.
-            Some(ends) if seen.report.verdict == Verdict::Valid => {
-                self.hasher.hash_one((flow, seen.bytes.len(), ends))
-            }
-            _ => self.hasher.hash_one((flow, seen.bytes)),
-        };
+        let key = self.hasher.hash_one((flow, seen.bytes));
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
         let first = self.seen.get(&key).filter(|first| {
@@ -94,7 +86,27 @@ impl Repeats {
 
 #[cfg(test)]
 mod tests {
-    use crate::loti::analysis::bench::{Bench, event_of};
+    use crate::loti::analysis::bench::{Bench, event_of, node};
+    use crate::loti::testing::*;
+    use crate::loti::wire::{DatagramBuf, MessageBuf, ResponseBuf};
+
+    #[test]
+    fn responses_that_differ_only_in_the_middle_are_two() {
+        let (mut bench, author) = (Bench::default(), Author::new(0));
+        let lower = author.tick(0, 1, &[]);
+        let event = author.event(b"deed", &[&lower]);
+        let [a, b] = [2, 3].map(|time| author.tick(0, time, &[&lower, &event]));
+        let both = author.tick(1, 4, &[&a, &b]);
+        let last = author.tick(1, 5, &[&both]);
+        let repeats = [&a, &b, &b].map(|middle| {
+            let chain = chain(&[&lower, &event, middle, &both, &last]);
+            let message = ResponseBuf { originator: node(2), chain, path: Vec::new() };
+            bench
+                .send(5, (1, 2), DatagramBuf::new(author.id(), MessageBuf::Response(message)))
+                .repeat
+        });
+        assert_eq!(repeats, [false, false, true]);
+    }
 
     #[test]
     fn a_copy_is_a_repeat_and_a_later_one_is_a_resend() {
