@@ -68,6 +68,7 @@ impl Recogniser {
     }
 
     /// Hands on what the arrival holds, which may be nothing or several packets.
+    #[inline(always)]
     pub fn recognise(&mut self, origin: Origin, mut arrival: Arrival, emit: Emit) {
         while let Some(joined) = self.recognise_unjoined(origin, arrival, emit) {
             arrival = joined.arrival();
@@ -257,10 +258,12 @@ impl Recogniser {
         if !self.claims.is_wanted(protocol) {
             return;
         }
-        let progress = self.captures.entry(origin.capture).or_default();
-        let Origin { input, frame, .. } = progress.reached;
-        let is_current = origin.input == input && (origin.frame.is_none() || origin.frame == frame);
-        if !packet.is_file && is_current {
+        if let Some(progress) = self.captures.get_mut(&origin.capture)
+            && let Origin { input, frame, .. } = progress.reached
+            && origin.input == input
+            && (origin.frame.is_none() || origin.frame == frame)
+            && !packet.is_file
+        {
             progress.packets = progress.packets.wrapping_add(1);
             origin.number = progress.packets;
         }

@@ -127,7 +127,8 @@ impl Rules for LotiRules {
                 (checked.links, checked.is_file) = (Links::default(), packet.is_file);
             }
         };
-        let batch = Mutex::default();
+        let bytes = packets.iter().map(|(packet, _)| packet.payload.len()).sum();
+        let batch = Mutex::new(Batch::with_room(bytes));
         check(Some(&batch));
         if !batch.lock().is_ok_and(|mut it| it.settle(&self.cache)) {
             // The cache has every outcome by now, so a second round costs little.

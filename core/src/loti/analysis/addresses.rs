@@ -43,11 +43,12 @@ impl Address {
 pub(super) struct Addresses {
     addresses: Capped<NodeId, SmallVec<[Address; 1]>>,
     any_is_echoed: bool,
+    any_is_shared: bool,
 }
 
 impl Default for Addresses {
     fn default() -> Self {
-        Self { addresses: Capped::new(limits::NODES), any_is_echoed: false }
+        Self { addresses: Capped::new(limits::NODES), any_is_echoed: false, any_is_shared: false }
     }
 }
 
@@ -59,6 +60,7 @@ impl Addresses {
             address.signs |= sign as u8;
             return;
         }
+        self.any_is_shared |= !addresses.is_empty();
         if addresses.len() == MOST_ADDRESSES {
             addresses.sort_by_key(|address| address.signs);
             addresses.remove(0);
@@ -73,6 +75,12 @@ impl Addresses {
     /// Every address that uses the node's id.
     pub fn all(&self, node: NodeId) -> impl Iterator<Item = SentFrom> + Clone {
         self.addresses(node).iter().map(|address| address.source)
+    }
+
+    /// Whether several addresses use the node's id.
+    #[inline(always)]
+    pub fn is_shared(&self, node: NodeId) -> bool {
+        self.any_is_shared && self.addresses(node).len() > 1
     }
 
     /// The address, if just one uses the node's id.

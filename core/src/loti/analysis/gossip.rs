@@ -49,10 +49,15 @@ struct View {
 pub(super) struct Gossip {
     addresses: Capped<NodeId, Vec<SocketAddr>>,
     senders: Capped<End, Sender>,
+    directions: Directions,
+    views: Vec<View>,
+}
+
+#[derive(Clone)]
+struct Directions {
     links: Capped<Flow, Direction>,
     /// The last flow from a host to an address, whatever its source port.
     from_host: Capped<(IpAddr, SocketAddr), Option<Flow>>,
-    views: Vec<View>,
 }
 
 impl Default for Gossip {
@@ -60,8 +65,10 @@ impl Default for Gossip {
         Self {
             addresses: Capped::new(limits::NODES),
             senders: Capped::new(limits::NODES),
-            links: Capped::new(limits::LINKS),
-            from_host: Capped::new(limits::LINKS),
+            directions: Directions {
+                links: Capped::new(limits::LINKS),
+                from_host: Capped::new(limits::LINKS),
+            },
             views: Vec::new(),
         }
     }
@@ -99,7 +106,10 @@ impl Gossip {
 
     /// Whether the receiver of `flow` has shown that it does not hear the sender.
     pub fn is_unheard(&self, flow: Flow) -> bool {
-        self.links.get(&flow.reversed()).is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
+        self.directions
+            .links
+            .get(&flow.reversed())
+            .is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
@@ -117,12 +127,28 @@ impl Gossip {
             _ => sender.first_peer = Some((origin.capture, flow.dst)),
         }
         let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
-        if sender.node.replace(datagram.sender) != Some(datagram.sender) {
+        let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
+        let unheard = match &datagram.message {
+            Message::Notification(tick @ Notification { chain: 0, .. }) => {
+                self.directions.note_tick(origin, flow, tick, &mut sender.beat)
+            }
+            _ => None,
+        };
+        if is_new {
             links.findings.extend(self.note_address(datagram.sender, flow.src));
         }
-        if let Message::Notification(tick @ Notification { chain: 0, .. }) = &datagram.message {
-            links.findings.extend(self.note_tick(origin, flow, datagram.sender, tick));
+        if let Some(unheard) = unheard {
+            links.findings.push(self.one_way_link(datagram.sender, unheard));
         }
+    }
+
+    fn one_way_link(&self, node: NodeId, unheard: SocketAddr) -> Finding {
+        let other = self.sender(unheard).and_then(|sender| sender.node).unwrap_or_default();
+        let what = format!(
+            "expected a hash of {other}, found none in {DEAF_AFTER} ticks: {node} does not hear it. \
+             Its --peer must say {other}:{unheard}, unless NAT is between them",
+        );
+        Finding::at(Code::OneWayLink, "neighbor_hash", 61..65, what)
     }
 
     fn note_address(&mut self, node: NodeId, address: SocketAddr) -> Option<Finding> {
@@ -135,6 +161,12 @@ impl Gossip {
         (known.len() > 1).then(|| Finding::at(Code::AddressChange, "sender", 1..17, what))
     }
 
+    pub fn reached(&self) -> [Option<Limit>; 2] {
+        [self.senders.reached().or(self.addresses.reached()), self.directions.links.reached()]
+    }
+}
+
+impl Directions {
     /// The other direction. Behind NAT it comes from another port than the one that is sent to.
     fn opposite(&self, flow: Flow) -> Option<(Flow, &Direction)> {
         let rewritten = || {
@@ -146,13 +178,15 @@ impl Gossip {
         with_link(flow.reversed()).or_else(|| with_link(rewritten()?))
     }
 
+    /// Gives the address that the sender has just proved not to hear.
+    #[inline(always)]
     fn note_tick(
         &mut self,
         origin: Origin,
         flow: Flow,
-        node: NodeId,
         tick: &Notification,
-    ) -> Option<Finding> {
+        beat: &mut Beat,
+    ) -> Option<SocketAddr> {
         let is_deaf = tick.neighbor_hash.0.is_empty();
         let opposite =
             is_deaf.then(|| self.opposite(flow)).flatten().map(|(flow, link)| (flow, link.count));
@@ -163,9 +197,8 @@ impl Gossip {
         {
             *last = Some(flow);
         }
-        let beat = link.last.replace(origin).and_then(|last| origin.since(last));
-        if let Some((sender, gap)) = self.senders.entry(End(flow.src)).zip(beat) {
-            sender.beat.add(gap);
+        if let Some(gap) = link.last.replace(origin).and_then(|last| origin.since(last)) {
+            beat.add(gap);
         }
         let Some((opposite, count)) = opposite else {
             link.deaf_streak = 0;
@@ -177,19 +210,7 @@ impl Gossip {
             false if streak >= DEAF_AFTER => streak,
             false => 0,
         };
-        (streak < DEAF_AFTER && link.deaf_streak == DEAF_AFTER).then(|| {
-            let other = self.sender(opposite.src).and_then(|sender| sender.node).unwrap_or_default();
-            let what = format!(
-                "expected a hash of {other}, found none in {DEAF_AFTER} ticks: {node} does not hear it. \
-                 Its --peer must say {other}:{}, unless NAT is between them",
-                opposite.src,
-            );
-            Finding::at(Code::OneWayLink, "neighbor_hash", 61..65, what)
-        })
-    }
-
-    pub fn reached(&self) -> [Option<Limit>; 2] {
-        [self.senders.reached().or(self.addresses.reached()), self.links.reached()]
+        (streak < DEAF_AFTER && link.deaf_streak == DEAF_AFTER).then_some(opposite.src)
     }
 }
 

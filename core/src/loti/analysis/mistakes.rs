@@ -9,20 +9,18 @@ use crate::base::protocol::Inspected;
 use crate::base::text::Date;
 use crate::loti::dissect::Heading;
 use crate::loti::verify::Mistake;
-use crate::loti::wire::{Datagram, NodeId};
+use crate::loti::wire::{Label, NodeId, Record};
 
-/// About the first clock event of a response that counts in another unit.
-pub(super) fn wrong_unit(seen: &Sighting, datagram: &Datagram) -> Option<Finding> {
-    let (captured, chain) = seen.origin.time.zip(datagram.chain())?;
-    chain.records().find_map(|(position, record)| {
-        let written = record.tick()?.timestamp;
-        let unit = Mistake::unit(written, captured)?;
-        let what = format!("expected about {}, found {} {unit}", Date::millis(captured), written.0);
-        let place = format!("{}.timestamp", position.label());
-        let mut finding = Finding::at(Code::ClockSkew, place, record.timestamp_span(), what);
-        Mistake::WrongUnit.explain(&mut finding);
-        Some(finding)
-    })
+/// About a clock event of a response, if it counts in another unit.
+#[inline(always)]
+pub(super) fn wrong_unit(seen: &Sighting, position: Label, record: &Record) -> Option<Finding> {
+    let (captured, written) = (seen.origin.time?, record.tick()?.timestamp);
+    let unit = Mistake::unit(written, captured)?;
+    let what = format!("expected about {}, found {} {unit}", Date::millis(captured), written.0);
+    let place = format!("{position}.timestamp");
+    let mut finding = Finding::at(Code::ClockSkew, place, record.timestamp_span(), what);
+    Mistake::WrongUnit.explain(&mut finding);
+    Some(finding)
 }
 
 /// How many findings each mistake of each sender has caused.

@@ -101,7 +101,7 @@ impl Analysis {
         self.gossip.see(seen, datagram, links);
         if let Some(datagram) = datagram {
             let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
-            links.findings.extend(mistakes::wrong_unit(seen, datagram));
+
             self.records.datagram(seen, datagram, receiver, links);
         }
         if is_query {

@@ -7,6 +7,7 @@ use super::announcements::Announcements;
 use super::conflicts::Conflicts;
 use super::forks::Forks;
 use super::lineage::{Compared, Lineage, RecordKey};
+use super::mistakes::wrong_unit;
 use super::skew::{Moment, Skew};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
@@ -71,9 +72,15 @@ struct Hashed<'a> {
     compared: Option<Compared>,
 }
 
-fn hashed_records<'a>(seen: &Sighting<'a>, lineage: &Lineage) -> Vec<Hashed<'a>> {
+/// `look` is shown the others too.
+fn hashed_records<'a>(
+    seen: &Sighting<'a>,
+    lineage: &Lineage,
+    mut look: impl FnMut(Label, &Record),
+) -> Vec<Hashed<'a>> {
     let mut hashed = Vec::with_capacity(seen.report.chains.iter().map(|it| it.records.len()).sum());
     seen.parsed.each_record(|chain, index, position, record| {
+        look(position, &record);
         let Some(report) = seen.report.chains.get(chain) else { return };
         if let Some(&checks @ RecordReport { hash: Check::Holds, .. }) = report.records.get(index) {
             let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
@@ -102,13 +109,27 @@ impl Records {
         let source = seen.flow.map(|flow| flow.src);
         let Message::Notification(tick) = &datagram.message else {
             self.announcements.addresses.note(datagram.sender, source, Sign::TakesPart);
-            return self.compare(seen, &mut hashed_records(seen, &self.lineage), links);
+            if datagram.chain().is_some() {
+                self.response(seen, links);
+            }
+            return;
         };
         self.announcements.addresses.note(datagram.sender, source, Sign::Notifies);
         if let Some((node, flow)) = receiver.zip(seen.flow.filter(|flow| flow.src != flow.dst)) {
             self.announcements.echo(node, flow.dst, tick.neighbor_hash);
         }
         self.announcement(seen, datagram.sender, tick, links);
+    }
+
+    fn response(&mut self, seen: &Sighting, links: &mut Links) {
+        let mut is_told = false;
+        let mut records = hashed_records(seen, &self.lineage, |position, record| {
+            if !is_told && let Some(finding) = wrong_unit(seen, position, record) {
+                links.findings.push(finding);
+                is_told = true;
+            }
+        });
+        self.compare(seen, &mut records, links);
     }
 
     fn announcement(
@@ -124,7 +145,10 @@ impl Records {
         if !self.announcements.add(seen.origin, name, source) {
             return;
         }
-        let first = self.announcements.likely(name).map(|(first, _)| first);
+        let first = match self.announcements.addresses.only(creator) {
+            Some(only) => Some(only),
+            None => self.announcements.likely(name).map(|(first, _)| first),
+        };
         links.first_announcement = first == Some(source);
         let signed = self.proof_records.get(&key).and_then(|proven| proven.signed_time);
         if let Some(signed) = signed.filter(|_| first.is_none_or(|first| first == source)) {
@@ -140,7 +164,7 @@ impl Records {
     }
 
     pub fn proof(&mut self, seen: &Sighting, links: &mut Links) {
-        let mut records = hashed_records(seen, &self.lineage);
+        let mut records = hashed_records(seen, &self.lineage, |_, _| {});
         // A snapshot would crowd out the records of proofs.
         for Hashed { record, checks, .. } in
             records.iter().filter(|_| matches!(seen.parsed, Parsed::Proof(_)))
@@ -202,7 +226,7 @@ impl Records {
     fn compare_with_announcement(&mut self, seen: &Sighting, hashed: &Hashed, links: &mut Links) {
         let Hashed { record, checks, .. } = hashed;
         let (Some(tick), name) = (record.tick(), record.name()) else { return };
-        let has_one_address = self.announcements.addresses.only(record.creator).is_some();
+        let has_one_address = !self.announcements.addresses.is_shared(record.creator);
         if let (Some(Compared::WithAnnouncement { input, frame }), true) =
             (hashed.compared, has_one_address)
         {

@@ -86,10 +86,11 @@ impl<'a> Parsed<'a> {
     #[inline(always)]
     pub(crate) fn each_record(&self, mut take: impl FnMut(usize, usize, Label, Record<'a>)) {
         if let Some(chain) = self.datagram().and_then(Datagram::chain) {
-            chain
-                .records()
-                .enumerate()
-                .for_each(|(at, (position, it))| take(0, at, position.label(), it));
+            let mut at = 0;
+            chain.each_record(|position, it| {
+                take(0, at, position.label(), it);
+                at += 1;
+            });
         } else if self.datagram().is_none() {
             for (chain, records) in self.records().into_iter().enumerate() {
                 records

@@ -24,6 +24,13 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// For packets of so many bytes in all.
+    pub fn with_room(bytes: usize) -> Self {
+        let fields = Vec::with_capacity(bytes.min(MOST_BYTES) / 2);
+        let taken = HashMap::with_capacity_and_hasher(fields.capacity() / 1024, Default::default());
+        Self { taken, fields, ..Self::default() }
+    }
+
     /// Whether the record's hash holds, and it carries its creator's key.
     pub(super) fn vouches_for(&mut self, record: &Record, cache: &Cache) -> bool {
         let (Some(hash), Some(key), Some(signature)) =

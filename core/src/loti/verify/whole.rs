@@ -14,7 +14,16 @@ use crate::loti::wire::{self, Chain};
 
 impl Verifier<'_> {
     /// Checks one UDP payload. A response's reference node is its sender.
+    #[inline(always)]
     pub fn datagram(&self, payload: &[u8]) -> Report {
+        match wire::usual::notification(payload) {
+            Some(_) => Report::new(Vec::new(), Vec::new()),
+            None => self.any_datagram(payload),
+        }
+    }
+
+    #[inline(never)]
+    fn any_datagram(&self, payload: &[u8]) -> Report {
         let mut report = self.judge_datagram(payload);
         if !report.findings.is_empty() {
             Mistake::explain_encoding(payload, &mut report.findings);

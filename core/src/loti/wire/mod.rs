@@ -21,6 +21,7 @@ pub(crate) mod layout;
 mod owned;
 pub(crate) mod parse;
 mod types;
+pub(crate) mod usual;
 mod view;
 
 pub use crate::base::hex::{TextError, parse_hex};

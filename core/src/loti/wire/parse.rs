@@ -2,7 +2,7 @@
 
 use nom::{IResult, Needed};
 
-use super::layout::{ID, MIN_CLOCK_EVENT, MIN_REFERENCE, PREFIX, WHOLE_REFERENCE};
+use super::layout::{ID, MIN_CLOCK_EVENT, MIN_REFERENCE, PREFIX};
 use super::view::Elements;
 use super::*;
 use crate::base::fields::Field;
@@ -10,7 +10,15 @@ use crate::base::reader::{Group, Observer, ParseResult, Reader};
 use crate::loti::fields as f;
 
 /// Parses one UDP payload, without allocating.
+#[inline(always)]
 pub fn parse(payload: &[u8]) -> Result<Datagram<'_>, ParseError> {
+    match usual::notification(payload) {
+        Some(notification) => Ok(notification),
+        None => parse_any(payload),
+    }
+}
+
+fn parse_any(payload: &[u8]) -> ParseResult<Datagram<'_>> {
     let mut parsed = datagram(&mut Reader::quick(payload, 0));
     if let Err(error) = &mut parsed {
         name_fault(payload, error);
@@ -85,12 +93,18 @@ pub(crate) fn chain<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Chain<
 }
 
 #[inline(always)]
-fn bound<'a>(
-    r: &mut Reader<'a, impl Observer>,
+fn bound<'a, O: Observer>(
+    r: &mut Reader<'a, O>,
     field: &'static Field,
     name: &'static str,
     position: fn(usize) -> Position,
 ) -> ParseResult<ClockEvents<'a>> {
+    if !O::HEARS_USUAL
+        && let Some(list) = usual::clock_events(r.rest(), r.offset())
+    {
+        r.skip(PREFIX + list.0.bytes.len());
+        return Ok(list);
+    }
     let elements = array(r, field, name, MIN_CLOCK_EVENT, |r, index| {
         r.go(|place| place.record = Some(position(index).place()));
         clock_event(r).map(drop)
@@ -135,24 +149,12 @@ pub(crate) fn clock_event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<
 
 #[inline(always)]
 pub(crate) fn references<'a, O: Observer>(r: &mut Reader<'a, O>) -> ParseResult<References<'a>> {
-    // References are most of a response, and nearly all have the usual size.
     if !O::HEARS_USUAL
-        && let Ok((rest, count)) = be_u32(r.rest())
+        && let Some(list) = usual::references(r.rest(), r.offset())
     {
-        let count = count as usize;
-        let bytes = rest.get(..count.saturating_mul(WHOLE_REFERENCE));
-        let whole =
-            bytes.map(|bytes| References(Elements { offset: r.offset() + PREFIX, count, bytes }));
-        if let Some(whole) = whole.filter(References::have_whole_hashes) {
-            r.skip(PREFIX + whole.0.bytes.len());
-            return Ok(whole);
-        }
+        r.skip(PREFIX + list.0.bytes.len());
+        return Ok(list);
     }
-    each_reference(r)
-}
-
-#[inline(always)]
-fn each_reference<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<References<'a>> {
     let elements = array(r, &f::REFERENCES, "references", MIN_REFERENCE, |r, index| {
         r.go(|place| place.element = Some(("references", index)));
         reference(r).map(drop)
@@ -212,7 +214,7 @@ fn array<'a, O: Observer>(
     }
     r.go(|inner| *inner = place);
     r.close(Group::List(count));
-    Ok(Elements { offset, count, bytes: &bytes[..r.offset() - offset] })
+    Ok(Elements { offset, count, bytes: &bytes[..r.offset() - offset], is_usual: false })
 }
 
 /// A u32 length, then the bytes.
@@ -251,8 +253,36 @@ impl<'a> References<'a> {
 impl<'a> ClockEvents<'a> {
     /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Record<'a>> + Clone + use<'a> {
-        let mut reader = Reader::quick(self.0.bytes, self.0.offset);
-        (0..self.len()).map_while(move |_| clock_event(&mut reader).ok())
+        EachClockEvent { rest: self.0.bytes, end: self.span().end, is_usual: self.0.is_usual }
+    }
+}
+
+#[derive(Clone)]
+struct EachClockEvent<'a> {
+    rest: &'a [u8],
+    end: usize,
+    is_usual: bool,
+}
+
+impl<'a> EachClockEvent<'a> {
+    #[inline(never)]
+    fn next_unusual(&mut self) -> Option<Record<'a>> {
+        let mut reader = Reader::quick(self.rest, self.end - self.rest.len());
+        let record = clock_event(&mut reader).ok()?;
+        self.rest = reader.rest();
+        Some(record)
+    }
+}
+
+impl<'a> Iterator for EachClockEvent<'a> {
+    type Item = Record<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Record<'a>> {
+        match self.is_usual {
+            true => usual::clock_event(&mut self.rest, self.end),
+            false => self.next_unusual(),
+        }
     }
 }
 

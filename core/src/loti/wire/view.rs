@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
 
-use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
+use super::layout::{ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
 use super::{Digest, Kind, Label, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
 
 /// One UDP payload.
@@ -128,6 +128,8 @@ pub(crate) struct Elements<'a> {
     pub offset: usize,
     pub count: usize,
     pub bytes: &'a [u8],
+    /// A short cut has read it. Otherwise it may or may not be.
+    pub is_usual: bool,
 }
 
 macro_rules! list {
@@ -172,18 +174,19 @@ impl References<'_> {
     /// Whether every hash is 32 bytes long.
     #[inline(always)]
     pub(crate) fn have_whole_hashes(&self) -> bool {
-        let (references, rest) = self.0.bytes.as_chunks::<WHOLE_REFERENCE>();
-        let length = (HASH as u32).to_be_bytes();
-        rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
+        self.0.is_usual || super::usual::are_whole(self.0.bytes)
     }
 
     /// Whether one of them comes twice. Their hashes must be whole.
     pub(crate) fn have_repeat(&self) -> bool {
         let references = self.0.bytes.as_chunks::<WHOLE_REFERENCE>().0;
-        if references.len() <= 8 {
-            let is_same = |a: &[u8], b: &[u8]| a.last() == b.last() && a == b;
-            return (1..references.len())
-                .any(|at| references[..at].iter().any(|it| is_same(it, &references[at])));
+        if references.len() <= 32 {
+            // Two that are the same end alike, and few others do.
+            let mut endings = [false; 256];
+            return references.iter().enumerate().any(|(at, it @ [.., last])| {
+                std::mem::replace(&mut endings[usize::from(*last)], true)
+                    && references[..at].contains(it)
+            });
         }
         let mut sorted: Vec<_> = references.iter().collect();
         sorted.sort_unstable();
@@ -227,8 +230,21 @@ impl<'a> Chain<'a> {
 
     pub(crate) fn labelled(&self) -> Vec<(Label, Record<'a>)> {
         let mut records = Vec::with_capacity(self.record_count());
-        self.records().for_each(|(position, record)| records.push((position.label(), record)));
+        self.each_record(|position, record| records.push((position.label(), record)));
         records
+    }
+
+    /// The same as [`Self::records`], in half the time.
+    #[inline(always)]
+    pub(crate) fn each_record(&self, mut take: impl FnMut(Position, Record<'a>)) {
+        let (mut lower, mut upper) = (self.lower.iter(), self.upper.iter());
+        for at in 0..self.lower.len() {
+            lower.next().into_iter().for_each(|record| take(Position::Lower(at), record));
+        }
+        take(Position::Event, self.event);
+        for at in 0..self.upper.len() {
+            upper.next().into_iter().for_each(|record| take(Position::Upper(at), record));
+        }
     }
 
     /// The number of records, the event included.
