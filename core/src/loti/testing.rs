@@ -79,3 +79,18 @@ pub fn judged(chain: &ChainBuf) -> (Verdict, Vec<Code>) {
     let report = report(chain);
     (report.verdict, report.findings.iter().map(|finding| finding.code).collect())
 }
+
+/// Points of small order, some of them encoded in a second way, and bytes that are no point.
+pub fn odd_encodings() -> Vec<[u8; 32]> {
+    let beyond_the_field =
+        (0xed..=0xff).map(|low| std::array::from_fn(|at| [low, 0xff, 0x7f][at.min(1) + at / 31]));
+    let plain: Vec<_> = curve25519_dalek::constants::EIGHT_TORSION
+        .iter()
+        .map(|point| point.compress().0)
+        .chain(beyond_the_field)
+        .collect();
+    let negated = plain
+        .iter()
+        .map(|bytes| std::array::from_fn(|at| bytes[at] ^ if at == 31 { 0x80 } else { 0 }));
+    negated.chain(plain.clone()).collect()
+}

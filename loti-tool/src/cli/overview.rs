@@ -1,4 +1,4 @@
-//! What `--help` and `--version` say of the program as a whole.
+//! What `--help` says of the program as a whole.
 
 use std::fmt::Write;
 
@@ -28,31 +28,5 @@ pub fn describe(command: Command) -> Command {
         }
     }
     let _ = write!(template, "\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
-    let version = format!("{} (curve arithmetic: {})", env!("CARGO_PKG_VERSION"), arithmetic());
-    command.help_template(template).long_version(version)
-}
-
-/// What curve25519-dalek picks on this processor, of what was compiled in.
-fn arithmetic() -> &'static str {
-    #[cfg(all(
-        target_arch = "x86_64",
-        not(any(curve25519_dalek_backend = "serial", curve25519_dalek_backend = "fiat"))
-    ))]
-    {
-        let has_ifma =
-            is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vl");
-        let is_implied = cfg!(all(
-            target_feature = "avx512ifma",
-            target_feature = "avx512vl",
-            not(curve25519_dalek_backend = "simd")
-        ));
-        if has_ifma && (is_implied || cfg!(curve25519_dalek_backend = "avx512")) {
-            return "AVX-512 IFMA";
-        } else if has_ifma {
-            return "AVX2; built without the AVX-512 IFMA that this processor has";
-        } else if is_x86_feature_detected!("avx2") {
-            return "AVX2";
-        }
-    }
-    "portable"
+    command.help_template(template)
 }

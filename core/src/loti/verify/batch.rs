@@ -8,7 +8,7 @@ use super::cache::{Cache, SignedHash};
 use crate::loti::wire::layout::NUMBER;
 use crate::loti::wire::{Digest, Record};
 
-/// So many signatures share one inversion in the field, which is a quarter of a lone check.
+/// So many signatures share one inversion in the field, which is a third of a lone check.
 const GROUP: usize = 32;
 const MOST_BYTES: usize = 1 << 20;
 

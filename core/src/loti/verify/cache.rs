@@ -10,7 +10,7 @@ use crate::base::maps::{Capped, Recent};
 use crate::loti::wire::{Digest, PublicKey, WireHash};
 
 /// After this many checks, preparing a key pays for itself.
-const BUSY_AFTER: u8 = 1;
+const BUSY_AFTER: u8 = 2;
 
 /// All that a signature check depends on.
 type Signed = (PublicKey, Message, [u8; 64]);
@@ -31,15 +31,16 @@ pub struct Cache(Mutex<Remembered>);
 #[derive(Debug)]
 struct Remembered {
     outcomes: Recent<Signed, bool>,
-    keys: Capped<PublicKey, (u8, Option<Arc<PreparedKey>>)>,
+    uses: Capped<PublicKey, u8>,
+    prepared: Capped<PublicKey, Arc<PreparedKey>>,
     checks: u64,
 }
 
 impl Default for Cache {
     fn default() -> Self {
         let outcomes = Recent::new(limits::SIGNATURES);
-        let keys = Capped::new(limits::KEYS);
-        Self(Mutex::new(Remembered { outcomes, keys, checks: 0 }))
+        let (uses, prepared) = (Capped::new(limits::KEYS), Capped::new(limits::PREPARED_KEYS));
+        Self(Mutex::new(Remembered { outcomes, uses, prepared, checks: 0 }))
     }
 }
 
@@ -118,17 +119,19 @@ impl Cache {
     #[doc(hidden)]
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         let memory = self.memory();
-        memory.outcomes.reached().into_iter().chain(memory.keys.reached())
+        [memory.outcomes.reached(), memory.uses.reached(), memory.prepared.reached()]
+            .into_iter()
+            .flatten()
     }
 }
 
 impl Remembered {
     fn count_use(&mut self, key: &PublicKey) -> Option<Arc<PreparedKey>> {
         self.checks += 1;
-        let (uses, prepared) = self.keys.entry(*key)?;
+        let uses = self.uses.entry(*key)?;
         *uses = uses.saturating_add(1);
-        (*uses > BUSY_AFTER)
-            .then(|| prepared.get_or_insert_with(|| Arc::new(PreparedKey::new(*key))).clone())
+        let prepare = || Arc::new(PreparedKey::new(*key));
+        (*uses > BUSY_AFTER).then(|| self.prepared.entry_or(*key, prepare).cloned())?
     }
 }
 
@@ -155,5 +158,23 @@ mod tests {
             }
             assert_eq!(cache.checks(), 80);
         }
+    }
+
+    #[test]
+    fn keys_past_the_cap_on_tables_are_checked_too() {
+        let cache = Cache::default();
+        for signer in (0..=limits::PREPARED_KEYS.most).map(Identity::sample) {
+            let key = signer.public_key().unwrap();
+            let signed = |byte| {
+                (
+                    key,
+                    Digest([byte; 32]),
+                    *signer.sign(WireHash(&[byte; 32])).first_chunk().unwrap(),
+                )
+            };
+            assert!(cache.all_hold(&[0, 1, 2].map(signed)));
+            assert!(!cache.all_hold(&[signed(3), (key, Digest([4; 32]), signed(3).2)]));
+        }
+        assert!(cache.reached().eq([limits::PREPARED_KEYS]));
     }
 }

@@ -22,6 +22,7 @@ mod batch;
 mod bundle;
 mod cache;
 mod chain;
+mod curve;
 mod doubt;
 mod keys;
 mod mistake;

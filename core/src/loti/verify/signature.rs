@@ -1,10 +1,13 @@
-//! Ed25519 checks. A key that signs often is prepared once, which spares half of the doublings.
+//! Ed25519 checks. A key that signs often gets a table, which makes them three times as fast.
 
-use curve25519_dalek::scalar::HalfWidthScalar;
-use curve25519_dalek::{EdwardsPoint, Scalar};
+use std::fmt;
+use std::sync::OnceLock;
+
+use curve25519_dalek::Scalar;
 use ed25519_dalek::{Signature, Verifier as _, VerifyingKey};
 use sha2::{Digest, Sha512};
 
+use super::curve::{Multiples, Point};
 use crate::loti::wire::PublicKey;
 
 /// The cofactorless check, as OpenSSL makes it. Every verdict is defined by this.
@@ -13,18 +16,21 @@ pub(super) fn check_plainly(key: &PublicKey, message: &[u8], signature: &[u8; 64
         .is_ok_and(|key| key.verify(message, &Signature::from_bytes(signature)).is_ok())
 }
 
-#[derive(Debug)]
 pub(super) struct PreparedKey {
     key: PublicKey,
-    /// The negated key, and that times 2^128; `None` if the key is not a point.
-    halves: Option<[EdwardsPoint; 2]>,
+    /// Made at the first check, and so under no lock. `None` if the key is not a point.
+    multiples: OnceLock<Option<Multiples>>,
+}
+
+impl fmt::Debug for PreparedKey {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.key.fmt(f)
+    }
 }
 
 impl PreparedKey {
     pub fn new(key: PublicKey) -> Self {
-        let minus_a = VerifyingKey::from_bytes(&key.0).ok().map(|key| -key.to_edwards());
-        let shift = Scalar::from(u128::MAX) + Scalar::ONE;
-        Self { key, halves: minus_a.map(|point| [point, point * shift]) }
+        Self { key, multiples: OnceLock::new() }
     }
 
     /// The very equation of [`check_plainly`]: R must be the encoding of sB - kA. No sum of equations and no
@@ -40,35 +46,37 @@ impl PreparedKey {
         let (points, due): (Vec<_>, Vec<_>) = checks
             .map(|(key, message, signature)| match key.r_due(message, signature) {
                 Some(point) => (point, signature.first_chunk()),
-                None => (EdwardsPoint::default(), None),
+                None => (Point::NEUTRAL, None),
             })
             .unzip();
-        let encoded = EdwardsPoint::compress_batch_alloc(&points);
-        encoded.iter().zip(due).map(|(point, r)| Some(point.as_bytes()) == r).collect()
+        Point::encode_each(&points).zip(due).map(|(point, r)| Some(&point) == r).collect()
     }
 
     /// sB - kA; `None` if the key or s is not one.
-    fn r_due(&self, message: &[u8], signature: &[u8; 64]) -> Option<EdwardsPoint> {
+    fn r_due(&self, message: &[u8], signature: &[u8; 64]) -> Option<Point> {
         let signature = Signature::from_bytes(signature);
-        let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option();
-        let (Some([low, high]), Some(s)) = (&self.halves, s) else { return None };
+        let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option()?;
+        let multiples =
+            self.multiples.get_or_init(|| Point::decode(self.key.0).map(Multiples::of_key));
         let hash = Sha512::new()
             .chain_update(signature.r_bytes())
             .chain_update(self.key.0)
             .chain_update(message);
         let k = Scalar::from_bytes_mod_order_wide(&hash.finalize().into());
-        let [k_low, k_high] =
-            [0, 1].map(|half| HalfWidthScalar::from_bytes(k.as_bytes().as_chunks().0[half]));
-        Some(EdwardsPoint::vartime_triple_scalar_mul_basepoint(&k_low, low, &k_high, high, &s))
+        Some(multiples.as_ref()?.base_minus(&s, &k))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
+    use curve25519_dalek::EdwardsPoint;
     use curve25519_dalek::constants::EIGHT_TORSION;
 
     use super::*;
     use crate::base::random::Random;
+    use crate::loti::testing::odd_encodings;
 
     /// The order of the group, little-endian.
     const ORDER: &str = "edd3f55c1a631258d69cf7a2def9de1400000000000000000000000000000010";
@@ -82,24 +90,12 @@ mod tests {
         s.iter().zip(hex::decode(ORDER).unwrap()).map(add).collect()
     }
 
-    /// Points of small order, some of them encoded in a second way, and bytes that are no point.
-    fn odd_encodings() -> Vec<[u8; 32]> {
-        let beyond_the_field = (0xed..=0xff)
-            .map(|low| std::array::from_fn(|at| [low, 0xff, 0x7f][at.min(1) + at / 31]));
-        let plain: Vec<_> =
-            EIGHT_TORSION.iter().map(|point| point.compress().0).chain(beyond_the_field).collect();
-        let negated = plain
-            .iter()
-            .map(|bytes| std::array::from_fn(|at| bytes[at] ^ if at == 31 { 0x80 } else { 0 }));
-        negated.chain(plain.clone()).collect()
-    }
-
     #[test]
     fn a_prepared_key_gives_the_plain_checks_verdict() {
         let mut random = Random::from_seed(1);
         let mut outcomes = [0; 2];
         let mut all = Vec::new();
-        let mut compare = |prepared: &PreparedKey, message: &[u8], r: &[u8], s: &[u8]| {
+        let mut compare = |prepared: &Rc<PreparedKey>, message: &[u8], r: &[u8], s: &[u8]| {
             let signature = [r, s].concat().try_into().unwrap();
             let expected = check_plainly(&prepared.key, message, &signature);
             assert_eq!(
@@ -110,14 +106,13 @@ mod tests {
                 hex::encode(signature)
             );
             outcomes[usize::from(expected)] += 1;
-            all.push((PreparedKey::new(prepared.key), message.to_vec(), signature, expected));
+            all.push((prepared.clone(), message.to_vec(), signature, expected));
         };
         // Honest keys, and keys and nonces with a part of small order, where verifiers disagree.
         for key_torsion in EIGHT_TORSION {
             let secret = Scalar::from_bytes_mod_order(random.digest().0);
-            let prepared = PreparedKey::new(PublicKey(
-                (EdwardsPoint::mul_base(&secret) + key_torsion).compress().0,
-            ));
+            let key = (EdwardsPoint::mul_base(&secret) + key_torsion).compress().0;
+            let prepared = Rc::new(PreparedKey::new(PublicKey(key)));
             for nonce_torsion in EIGHT_TORSION.iter().cycle().take(64) {
                 let message = random.digest().0;
                 let nonce = Scalar::from_bytes_mod_order(random.digest().0);
@@ -132,14 +127,14 @@ mod tests {
             }
         }
         for key in odd_encodings() {
-            let prepared = PreparedKey::new(PublicKey(key));
+            let prepared = Rc::new(PreparedKey::new(PublicKey(key)));
             odd_encodings()
                 .iter()
                 .for_each(|r| compare(&prepared, &random.digest().0, r, &[0; 32]));
         }
         for group in all.chunks(37) {
             let checks =
-                group.iter().map(|(key, message, signature, _)| (key, &message[..], signature));
+                group.iter().map(|(key, message, signature, _)| (&**key, &message[..], signature));
             assert!(PreparedKey::check_each(checks).iter().eq(group.iter().map(|it| &it.3)));
         }
         assert!(outcomes[0] > 1000 && outcomes[1] > 50, "{outcomes:?}");

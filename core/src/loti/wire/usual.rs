@@ -1,8 +1,8 @@
 //! Short cuts through what nearly all traffic is: 32-byte hashes, and chains below 2^32. Each gives
 //! `None` for anything else, which the parser then reads field by field.
 
-use super::layout::{HASH, ID, PREFIX, WHOLE_REFERENCE};
-use super::view::Elements;
+use super::layout::{HASH, PREFIX, WHOLE_REFERENCE};
+use super::view::{Elements, are_whole};
 use super::*;
 
 #[inline(always)]
@@ -35,14 +35,6 @@ pub(crate) fn notification(mut payload: &[u8]) -> Option<Datagram<'_>> {
     let message = Notification { chain, last_hash, neighbor_hash: WireHash(bytes) };
     let datagram = Datagram { sender, message: Message::Notification(message), trailing: &[] };
     (length == bytes.len() && matches!(length, 0 | HASH)).then_some(datagram)
-}
-
-/// Whether these references all have hashes of 32 bytes.
-#[inline(always)]
-pub(super) fn are_whole(references: &[u8]) -> bool {
-    let (references, rest) = references.as_chunks::<WHOLE_REFERENCE>();
-    let length = (HASH as u32).to_be_bytes();
-    rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
 }
 
 /// Takes them for whole. `end` is the offset at which `bytes` end.

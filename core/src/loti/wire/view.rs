@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
 
-use super::layout::{ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
+use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
 use super::{Digest, Kind, Label, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
 
 /// One UDP payload.
@@ -128,7 +128,7 @@ pub(crate) struct Elements<'a> {
     pub offset: usize,
     pub count: usize,
     pub bytes: &'a [u8],
-    /// A short cut has read it. Otherwise it may or may not be.
+    /// A short cut has read it, so all its hashes are whole.
     pub is_usual: bool,
 }
 
@@ -170,11 +170,19 @@ list!(
     Path
 );
 
+/// Whether these references all have hashes of 32 bytes.
+#[inline(always)]
+pub(super) fn are_whole(references: &[u8]) -> bool {
+    let (references, rest) = references.as_chunks::<WHOLE_REFERENCE>();
+    let length = (HASH as u32).to_be_bytes();
+    rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
+}
+
 impl References<'_> {
     /// Whether every hash is 32 bytes long.
     #[inline(always)]
     pub(crate) fn have_whole_hashes(&self) -> bool {
-        self.0.is_usual || super::usual::are_whole(self.0.bytes)
+        self.0.is_usual || are_whole(self.0.bytes)
     }
 
     /// Whether one of them comes twice. Their hashes must be whole.
@@ -234,7 +242,7 @@ impl<'a> Chain<'a> {
         records
     }
 
-    /// The same as [`Self::records`], in half the time.
+    /// The same as [`Self::records`], but quicker.
     #[inline(always)]
     pub(crate) fn each_record(&self, mut take: impl FnMut(Position, Record<'a>)) {
         let (mut lower, mut upper) = (self.lower.iter(), self.upper.iter());

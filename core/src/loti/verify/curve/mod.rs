@@ -1,0 +1,11 @@
+//! sB - kA from tables of both points, which spares nearly all doublings. curve25519-dalek has such
+//! tables only in constant time, and does not show the coordinates that it takes to make others.
+//!
+//! Its time depends on its input, so no secret may come here.
+
+mod field;
+mod multiples;
+mod point;
+
+pub(super) use multiples::Multiples;
+pub(super) use point::Point;
