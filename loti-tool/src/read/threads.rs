@@ -70,8 +70,9 @@ impl Reader {
     }
 }
 
-fn hand_on(shared: &Mutex<Order>, number: u64, batch: Batch) -> Result<()> {
-    let mut order = lock(shared);
+/// Gives back one of the batches that it could hand on. Its memory is still in this core's cache.
+fn hand_on(shared: &Mutex<Order>, number: u64, batch: Batch) -> Result<Option<Batch>> {
+    let (mut order, mut kept) = (lock(shared), None);
     order.checked.insert(number, batch);
     while let Order { due, checked, taker: Some(_) } = &mut *order
         && let Some(mut batch) = checked.remove(due)
@@ -79,12 +80,15 @@ fn hand_on(shared: &Mutex<Order>, number: u64, batch: Batch) -> Result<()> {
     {
         order.due += 1;
         drop(order);
+        if let Some(earlier) = kept.take() {
+            spent.send(earlier).ok();
+        }
         take(&mut batch)?;
-        spent.send(batch).ok();
+        kept = Some(batch);
         order = lock(shared);
         order.taker = Some((take, spent));
     }
-    Ok(())
+    Ok(kept)
 }
 
 /// Calls `take` with every batch in order, until it fails.
@@ -100,11 +104,11 @@ pub fn run(
     let reader = Mutex::new(Reader { inputs, recogniser, batches: 0 });
     let order = Mutex::new(Order { due: 0, checked: BTreeMap::new(), taker: Some((take, spent)) });
     let work = || {
-        let (_guard, mut steps) = (EndOnPanic, Vec::new());
-        for mut batch in &spare {
+        let (_guard, mut steps, mut kept) = (EndOnPanic, Vec::new(), None);
+        while let Some(mut batch) = kept.or_else(|| spare.recv().ok()) {
             let Some(number) = lock(&reader).fill(&mut steps) else { break };
             checker.check_all(&mut steps, &mut batch);
-            hand_on(&order, number, batch)?;
+            kept = hand_on(&order, number, batch)?;
         }
         Ok(())
     };

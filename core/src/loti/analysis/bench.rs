@@ -138,7 +138,7 @@ impl Bench {
         let Analysis { gossip, discoveries, .. } = &mut self.analysis;
         gossip.reach(Origin { time: Some(second(time)), ..Origin::default() });
         discoveries.close_all(gossip);
-        std::iter::from_fn(|| discoveries.next_ended()).collect()
+        std::iter::from_fn(|| discoveries.next_ended().map(|it| *it)).collect()
     }
 
     /// Those that stand so far.

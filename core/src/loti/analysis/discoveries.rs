@@ -30,9 +30,9 @@ type QueryKey = (NodeId, NodeId, Digest);
 
 #[derive(Clone)]
 pub(super) struct Discoveries {
-    open: BTreeMap<u32, Discovery>,
+    open: BTreeMap<u32, Box<Discovery>>,
     latest: HashMap<QueryKey, u32>,
-    ended: VecDeque<Discovery>,
+    ended: VecDeque<Box<Discovery>>,
     count: u32,
     bytes: usize,
     /// How long an answered one stays open, for late branches and other captures' copies.
@@ -47,7 +47,7 @@ impl Discoveries {
         Self { open, latest, ended, count: 0, bytes: 0, linger, reached: None }
     }
 
-    pub fn next_ended(&mut self) -> Option<Discovery> {
+    pub fn next_ended(&mut self) -> Option<Box<Discovery>> {
         self.ended.pop_front()
     }
 
@@ -150,7 +150,7 @@ impl Discoveries {
             clipped: false,
         };
         self.latest.insert(key, number);
-        self.open.insert(number, discovery);
+        self.open.insert(number, Box::new(discovery));
         number
     }
 

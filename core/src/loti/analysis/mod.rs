@@ -121,7 +121,7 @@ impl Analysis {
             if discovery.selected {
                 let origin = discovery.began();
                 let finding = discovery.finding();
-                tell(Conclusion::Story(Box::new(discovery)));
+                tell(Conclusion::Story(discovery));
                 finding.into_iter().for_each(|finding| {
                     tell(Conclusion::Finding { origin, finding, was_told: false })
                 });

@@ -68,6 +68,9 @@ impl<'a> Parsed<'a> {
         match is_file {
             true if bundle::is_bundle(bytes) => Self::Bundle(bytes),
             true => Self::Proof(proof::parse(bytes)),
+            false if let Some(usual) = wire::usual::notification(bytes) => {
+                Self::Datagram(Ok(usual))
+            }
             false => Self::Datagram(wire::parse(bytes)),
         }
     }

@@ -8,8 +8,8 @@ use super::cache::{Cache, SignedHash};
 use crate::loti::wire::layout::NUMBER;
 use crate::loti::wire::{Digest, Record};
 
-/// So many signatures share one inversion in the field, which is a third of a lone check.
-const GROUP: usize = 32;
+/// So many signatures share one inversion in the field, which is a quarter of a lone check.
+const GROUP: usize = 64;
 const MOST_BYTES: usize = 1 << 20;
 
 /// It vouches for a signature before it has checked it. So no report that drew on it counts unless
@@ -69,11 +69,7 @@ impl Batch {
         let start = self.fields.len();
         fields.iter().for_each(|field| self.fields.extend_from_slice(field));
         self.taken.insert(hash, start..self.fields.len());
-        let signed = (key, hash, *signature);
-        match cache.recall(signed) {
-            Some(holds) => self.has_failed |= !holds,
-            None => self.waiting.push(signed),
-        }
+        self.waiting.push((key, hash, *signature));
         if self.waiting.len() == GROUP {
             self.settle(cache);
         }

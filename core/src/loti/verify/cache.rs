@@ -49,23 +49,30 @@ impl Cache {
         self.check(key, hash.0, hash.digest().map(Message::Hash), signature)
     }
 
-    pub(super) fn recall(&self, (key, hash, signature): SignedHash) -> Option<bool> {
-        self.memory().outcomes.get(&(key, Message::Hash(hash), signature)).copied()
-    }
-
-    /// Checks each by its own equation, and remembers every outcome.
+    /// Checks each new one by its own equation, and remembers every outcome.
     pub(super) fn all_hold(&self, signed: &[SignedHash]) -> bool {
-        let keys: Vec<_> = signed.iter().map(|(key, ..)| self.memory().count_use(key)).collect();
-        let checks = signed.iter().zip(&keys).filter_map(|((_, hash, signature), key)| {
-            Some((key.as_deref()?, &hash.0[..], signature))
+        let claim = |&(key, hash, signature): &SignedHash| (key, Message::Hash(hash), signature);
+        let (mut all_hold, mut new) = (true, Vec::with_capacity(signed.len()));
+        let mut memory = self.memory();
+        for signed in signed {
+            match memory.outcomes.get(&claim(signed)) {
+                Some(holds) => all_hold &= holds,
+                None => new.push((signed, memory.count_use(&signed.0), false)),
+            }
+        }
+        drop(memory);
+        let checks = new.iter().filter_map(|((_, hash, signature), prepared, _)| {
+            Some((prepared.as_deref()?, &hash.0[..], signature))
         });
         let mut together = PreparedKey::check_each(checks).into_iter();
-        let mut all_hold = true;
-        for (&(key, hash, signature), prepared) in signed.iter().zip(&keys) {
+        for ((key, hash, signature), prepared, holds) in &mut new {
             let outcome = prepared.as_ref().and_then(|_| together.next());
-            let outcome = outcome.unwrap_or_else(|| check_plainly(&key, &hash.0, &signature));
-            self.memory().outcomes.insert((key, Message::Hash(hash), signature), outcome);
-            all_hold &= outcome;
+            *holds = outcome.unwrap_or_else(|| check_plainly(key, &hash.0, signature));
+        }
+        let mut memory = self.memory();
+        for (signed, _, holds) in new {
+            memory.outcomes.insert(claim(signed), holds);
+            all_hold &= holds;
         }
         all_hold
     }

@@ -49,6 +49,9 @@ impl PreparedKey {
                 None => (Point::NEUTRAL, None),
             })
             .unzip();
+        if points.is_empty() {
+            return Vec::new();
+        }
         Point::encode_each(&points).zip(due).map(|(point, r)| Some(&point) == r).collect()
     }
 

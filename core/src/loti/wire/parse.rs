@@ -10,15 +10,7 @@ use crate::base::reader::{Group, Observer, ParseResult, Reader};
 use crate::loti::fields as f;
 
 /// Parses one UDP payload, without allocating.
-#[inline(always)]
 pub fn parse(payload: &[u8]) -> Result<Datagram<'_>, ParseError> {
-    match usual::notification(payload) {
-        Some(notification) => Ok(notification),
-        None => parse_any(payload),
-    }
-}
-
-fn parse_any(payload: &[u8]) -> ParseResult<Datagram<'_>> {
     let mut parsed = datagram(&mut Reader::quick(payload, 0));
     if let Err(error) = &mut parsed {
         name_fault(payload, error);

@@ -131,7 +131,7 @@ mod tests {
             );
             for bytes in variants(sound) {
                 assert_eq!(
-                    told(parse(&bytes)),
+                    told(notification(&bytes).map_or_else(|| parse(&bytes), Ok)),
                     told(parse::datagram(&mut Reader::new(&bytes, ())))
                 );
             }
