@@ -9,7 +9,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
 use crate::loti::wire::{Digest, PublicKey, WireHash};
 
-/// After this many checks, preparing a key pays for itself.
+/// A key that has signed this often is likely to go on. Its table costs about four plain checks.
 const BUSY_AFTER: u8 = 2;
 
 /// All that a signature check depends on.
@@ -170,7 +170,8 @@ mod tests {
     #[test]
     fn keys_past_the_cap_on_tables_are_checked_too() {
         let cache = Cache::default();
-        for signer in (0..=limits::PREPARED_KEYS.most).map(Identity::sample) {
+        for number in 0..=limits::PREPARED_KEYS.most {
+            let signer = Identity::signed(&Sha256::digest(number.to_be_bytes()).into());
             let key = signer.public_key().unwrap();
             let signed = |byte| {
                 (
