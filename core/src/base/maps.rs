@@ -45,6 +45,13 @@ impl<K: Hash + Eq, V> Capped<K, V> {
         self.entry_or(key, V::default)
     }
 
+    /// If it is full, drops what can be spared.
+    pub fn make_room(&mut self, can_be_spared: impl Fn(&V) -> bool) {
+        if self.entries.len() >= self.limit.most {
+            self.entries.retain(|_, value| !can_be_spared(value));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dissect::OpenMv;
-use super::exchange::{Exchange, Part, Party, Read};
+use super::exchange::{Exchange, Extent, Part, Party, Read};
 use super::limits::MESSAGE_BYTES;
 use super::packet::parse;
 use super::picture::Picture;
@@ -88,6 +88,10 @@ impl File {
             _ => self.data.truncate(start),
         }
         self.data.extend(bytes);
+        self.has_gap |= read.asked.is_some_and(|asked| match share {
+            Share::All => bytes.len() != asked.count as usize,
+            Share::Dry | Share::Fragment => bytes.len() > asked.count as usize,
+        });
         (self.follows_loss, self.follows_jump) = (false, false);
         self.span = read.asked.map(|asked| {
             let offset = u64::from(asked.offset);
@@ -112,7 +116,7 @@ impl File {
                 Some(format!("it has {size}, and the input may lack more of them"))
             }
             _ if self.is_cut_by_cap => Some(format!(
-                "a file ends once it has {} MiB, and the next one goes on from there",
+                "a file ends once it is past {} MiB, and any more is in the next",
                 MESSAGE_BYTES.most >> 20
             )),
             _ if self.is_stream && picture.is_none_or(|it| it.lacks_pixels()) => {
@@ -190,10 +194,20 @@ impl Extractor for Channels {
         for file in self.waiting.iter_mut().filter(|it| (it.source.0, it.source.1) == conversation)
         {
             file.follows_loss |= shows_loss;
-            file.follows_jump |= inspected.findings().any(|it| it.code == Code::Sequence);
+            file.follows_jump |= exchange.is_out_of_turn;
         }
         let (Some(read), Ok(packet)) = (exchange.read, parse(&packet.payload)) else { return };
         let source = (conversation.0, conversation.1, packet.header.channel);
+        let starts_over = |file: &File| {
+            let goes_back =
+                |([_, end, _], asked): ([u64; 3], Extent)| u64::from(asked.offset) < end;
+            file.source == source
+                && exchange.sender == Party::Host
+                && file.span.zip(read.asked).is_some_and(goes_back)
+        };
+        if let Some(place) = self.waiting.iter().position(starts_over) {
+            self.save(place, files);
+        }
         let last = self.waiting.iter_mut().find(|file| file.source == source);
         let span = last
             .filter(|file| file.open.is_none_or(|it| it.0 != read.number))

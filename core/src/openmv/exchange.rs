@@ -27,6 +27,8 @@ pub struct Exchange {
     pub sender: Party,
     pub channel_name: Option<String>,
     pub part: Part,
+    /// Its number is not the one that was due, whether or not the camera checks that.
+    pub is_out_of_turn: bool,
     /// Set for a request to read, and for what the camera sends in reply.
     pub read: Option<Read>,
     pub findings: Vec<Finding>,

@@ -98,12 +98,11 @@ impl Joiner {
     pub fn would_end(&self, packet: &OpenMvPacket) -> bool {
         self.open.as_ref().filter(|open| open.is_about(packet.header)).is_some_and(|open| {
             let answers = |asked: Extent| {
-                let asks_on = |it: Extent| {
-                    it.count == asked.count
-                        && [asked.offset.into(), asked.end()].contains(&it.offset.into())
-                };
+                let asks_on =
+                    |it: Extent| it.count == asked.count && u64::from(it.offset) == asked.end();
+                let is_request = |it| it == asked || (open.due.is_none() && asks_on(it));
                 asked.count as usize == packet.payload.len()
-                    && !Extent::of(packet.payload).is_some_and(asks_on)
+                    && !Extent::of(packet.payload).is_some_and(is_request)
             };
             (open.fragments > 0 || open.read.asked.is_some_and(answers))
                 && open.due.is_none_or(|due| due == packet.header.seq)

@@ -108,7 +108,10 @@ impl Conversation {
         let is_resent = sender == Party::Camera
             && (self.counter.is_last_reply(header) || self.joiner.has(packet, is_sound));
         if !is_resent {
-            exchange.findings.extend(self.counter.see(sender, header, is_checked));
+            let missed = self.counter.see(sender, header, is_checked);
+            exchange.is_out_of_turn = missed.is_some()
+                || (sender == Party::Camera && cameras_next.is_some_and(|due| due != header.seq));
+            exchange.findings.extend(missed);
         }
         if is_sound {
             self.capabilities.see(packet);

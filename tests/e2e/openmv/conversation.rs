@@ -99,6 +99,19 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
         (&[READ, READ, "0 0x26 0 aa"], &["aa"]),
         (&[EIGHT, EIGHT, "0 0x26 0 0102030400000000"], &["0102030400000000"]),
         (&["0 2 0 0d000000f20100000000000000000000", EIGHT, "1 0x26 0 0800000008000000"], &[]),
+        (&[EIGHT, "0 0x26 0 0800000008000000"], &["0800000008000000"]),
+        // The host starts over, and the first read of that pass is refused.
+        (
+            &[
+                READ,
+                "0 0x26 0 aa",
+                "1 0x26 0 0000000001000000",
+                "1 0x26 NAK 0400",
+                "2 0x26 0 0100000001000000",
+                "2 0x26 0 bb",
+            ],
+            &["aa", "bb"],
+        ),
         // The read that would go on is refused, so nothing is missing.
         (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 NAK 0100"], &["aa"]),
         // The camera itself tells that it checks no numbers.
@@ -144,6 +157,16 @@ fn a_file_with_a_gap_says_so() {
         // It has another size or number than the request in view demands.
         (&[three, "0 0x26 0 aa"], "aa"),
         (&[first, "0 0x26 0 aabb"], "aabb"),
+        (
+            &[
+                "0 0x26 0 0000000002000000",
+                "0 0x26 0 aa",
+                "1 0x26 0 0200000001000000",
+                "1 0x26 0 ccdd",
+            ],
+            "aaccdd",
+        ),
+        (&[first, "0 0x26 FRAGMENT aabb", "1 0x26 NAK 0100"], "aabb"),
         (&[first, "1 0x26 0 bb"], "bb"),
         // The recording starts in the middle of a reply.
         (&["5 0x26 0 cc"], "cc"),
@@ -184,14 +207,24 @@ fn fragments_after_a_long_loss_are_kept_and_marked() {
 #[test]
 fn a_frame_is_not_put_together_across_lost_exchanges() {
     let header = hex::encode([1, 1, 0x0802_0001, 0, 24, 0].map(u32::to_le_bytes).concat());
-    for (seq, ending) in [(1, "with 1 frame\n"), (9, "with 0 frames; 1 partial\n")] {
-        let packets =
-            [(0, "0000000018000000"), (0, &header), (seq, "1800000001000000"), (seq, "aa")];
-        let object = |(seq, payload)| {
-            json!({"seq": seq, "channel": 3, "opcode": 0x26, "payload": payload}).to_string()
-        };
-        let (_, told) = extracted(packets.map(object).concat());
-        assert!(told.ends_with(ending), "{told}");
+    let object = |(seq, opcode, payload)| {
+        json!({"seq": seq, "channel": 3, "opcode": opcode, "payload": payload}).to_string()
+    };
+    for capabilities in ["0f", "0d"] {
+        let agreed =
+            typed(&[&format!("0 2 0 {capabilities}000000f20100000000000000000000"), "0 2 ACK"]);
+        for (seq, ending) in [(2, "with 1 frame\n"), (9, "with 0 frames; 1 partial\n")] {
+            let packets = [
+                (1, 0x26, "0000000018000000"),
+                (1, 0x26, &header),
+                (seq, 0x25, ""),
+                (seq, 0x25, "19000000"),
+                (seq + 1, 0x26, "1800000001000000"),
+                (seq + 1, 0x26, "aa"),
+            ];
+            let (_, told) = extracted(agreed.clone() + &packets.map(object).concat());
+            assert!(told.ends_with(ending), "{capabilities}: {told}");
+        }
     }
 }
 

@@ -12,6 +12,9 @@ use crate::loti::wire::{Digest, PublicKey, WireHash};
 /// A key that has signed this often is likely to go on. Its table costs about four plain checks.
 const BUSY_AFTER: u8 = 2;
 
+/// A key without a use in this many checks gives up its table, once they are all taken.
+const IDLE_AFTER: u64 = 4096;
+
 /// All that a signature check depends on.
 type Signed = (PublicKey, Message, [u8; 64]);
 
@@ -32,7 +35,8 @@ pub struct Cache(Mutex<Remembered>);
 struct Remembered {
     outcomes: Recent<Signed, bool>,
     uses: Capped<PublicKey, u8>,
-    prepared: Capped<PublicKey, Arc<PreparedKey>>,
+    /// Each with the number of its latest check.
+    prepared: Capped<PublicKey, (Arc<PreparedKey>, u64)>,
     checks: u64,
 }
 
@@ -135,10 +139,19 @@ impl Cache {
 impl Remembered {
     fn count_use(&mut self, key: &PublicKey) -> Option<Arc<PreparedKey>> {
         self.checks += 1;
+        let now = self.checks;
+        if now.is_multiple_of(IDLE_AFTER) {
+            self.prepared.make_room(|(_, used)| now - used > IDLE_AFTER);
+        }
         let uses = self.uses.entry(*key)?;
         *uses = uses.saturating_add(1);
-        let prepare = || Arc::new(PreparedKey::new(*key));
-        (*uses > BUSY_AFTER).then(|| self.prepared.entry_or(*key, prepare).cloned())?
+        if *uses <= BUSY_AFTER {
+            return None;
+        }
+        let (prepared, used) =
+            self.prepared.entry_or(*key, || (Arc::new(PreparedKey::new(*key)), now))?;
+        *used = now;
+        Some(prepared.clone())
     }
 }
 
@@ -168,7 +181,7 @@ mod tests {
     }
 
     #[test]
-    fn keys_past_the_cap_on_tables_are_checked_too() {
+    fn keys_past_the_cap_on_tables_are_checked_too_and_get_those_of_idle_ones() {
         let cache = Cache::default();
         for number in 0..=limits::PREPARED_KEYS.most {
             let signer = Identity::signed(&Sha256::digest(number.to_be_bytes()).into());
@@ -184,5 +197,9 @@ mod tests {
             assert!(!cache.all_hold(&[signed(3), (key, Digest([4; 32]), signed(3).2)]));
         }
         assert!(cache.reached().eq([limits::PREPARED_KEYS]));
+        let busy = Identity::sample(0).public_key().unwrap();
+        let has_table: Vec<_> =
+            (0..2 * IDLE_AFTER).map(|_| cache.memory().count_use(&busy).is_some()).collect();
+        assert_eq!((has_table[10], has_table.last()), (false, Some(&true)));
     }
 }
