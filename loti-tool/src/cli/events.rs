@@ -16,7 +16,7 @@ use crate::render::events;
 Here --node picks events by their creator. Selectors narrow the list, and every record still counts
 toward the bounds.
 
-Examples:
+Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool events captures/line-fragmented.pcapng
   loti-tool events captures/backups --json")]
 pub struct Args {

@@ -21,7 +21,7 @@ Exit status:
   2  bad usage, or an input could not be read to its end
   3  none is, but there is no gossip to judge, or something went unread
 
-Examples:
+Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool health captures/incidents/restart.pcap.gz
   tcpdump -U -w - udp or icmp | loti-tool health - --metrics 9464")]
 pub struct Args {

@@ -38,7 +38,8 @@ use crate::output;
     version,
     max_term_width = 100,
     after_help = "\
-`loti-tool help COMMAND` has that command's options, and more examples.
+`loti-tool help COMMAND` has that command's options, and more examples. The manual and the
+folder `captures` are in a clone, and with the Debian package in /usr/share/doc/loti-tool.
 
 Examples:
   loti-tool simulate -o demo.pcap --nodes 5 --down 3@30

@@ -23,7 +23,7 @@ use crate::write::{Force, Precious, Target, proof_file};
 #[command(after_help = "\
 An EVENT is a hash or its start, as `events` lists it. What cannot be proven gives status 1 and no file.
 
-Example:
+Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool prove order 3eb89a79 97184964 captures/backups -o order.json")]
 pub struct Args {
     #[command(subcommand)]
@@ -34,9 +34,10 @@ pub struct Args {
 enum Question {
     /// An event's tightest bounds on one clock, as a proof file
     #[command(
-        after_help = "Example:\n  loti-tool prove bounds 3eb89a79 captures/backups --reference 00902344ff1652db70179af504371d47"
+        after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove bounds 3eb89a79 captures/backups --reference 00902344ff1652db70179af504371d47"
     )]
     Bounds {
+        /// Its hash, or the start of that
         event: Prefix,
         /// The node on whose clock
         #[arg(long, value_name = "ID")]
@@ -46,11 +47,13 @@ enum Question {
     },
     /// Which of two events came first, as an evidence file with the records between them
     #[command(
-        after_help = "Example:\n  loti-tool prove order 3eb89a79 97184964 captures/backups -o order.json"
+        after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove order 3eb89a79 97184964 captures/backups -o order.json"
     )]
     Order {
+        /// A hash, or the start of one
         #[arg(value_name = "EVENT_A")]
         a: Prefix,
+        /// Likewise
         #[arg(value_name = "EVENT_B")]
         b: Prefix,
         /// If no records lead from one to the other, write a proof file on this node's clock
@@ -61,7 +64,7 @@ enum Question {
     },
     /// That a node told two stories, as an evidence file with its two clock events
     #[command(
-        after_help = "Example:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
+        after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
     )]
     Fork {
         /// Its id, the start of its id, or its --name

@@ -48,6 +48,8 @@ pub struct Text {
     /// Whether there has been anything but white space.
     has_begun: bool,
     any_read: bool,
+    /// A line has begun with more hex digits than prose does.
+    is_surely_hex: bool,
     /// The protocol whose packets its first bytes hold, if it is no text after all.
     dump_of: Option<&'static Protocol>,
 }
@@ -63,6 +65,7 @@ impl Text {
             first_frame: None,
             has_begun: false,
             any_read: false,
+            is_surely_hex: false,
             dump_of: None,
         }
     }
@@ -103,6 +106,7 @@ impl Text {
     fn hex_line(&mut self, line: &[u8], units: &mut Units) -> Result<()> {
         // A web page or a mail keeps columns with no-break spaces.
         let line = String::from_utf8_lossy(line).replace('\u{a0}', " ");
+        self.is_surely_hex |= line.bytes().take_while(u8::is_ascii_hexdigit).count() >= 16;
         let result =
             line.trim_end().split('\r').try_for_each(|part| self.paste.line(self.line, part));
         self.hand_on(result, units)
@@ -135,6 +139,7 @@ impl Text {
             }
             // A cause that is no slip of the hand says more by itself.
             None if result.as_ref().is_err_and(|error| error.chain().len() == 1) => result,
+            None if self.is_surely_hex => result,
             None => result.context(UNKNOWN_FORMAT),
         }
     }

@@ -108,8 +108,9 @@ impl<'a> Watch<'a> {
         } else {
             if let Some([first, last]) = self.coverage.span {
                 let unexplained = self.failed.saturating_sub(lost);
-                let unexplained =
-                    (unexplained > 0).then(|| format!(", {unexplained} of them in no incident"));
+                let unexplained = (unexplained > 0).then(|| {
+                    format!(", {unexplained} of them in no incident (`loti-tool trace` tells why)")
+                });
                 out.line(format_args!(
                     "{} over {} from {}; {} of {} failed{}",
                     Count(nodes, "node"),
@@ -124,6 +125,9 @@ impl<'a> Watch<'a> {
             let (style, heading, rest) = match condition {
                 Condition::Healthy => (GOOD, "Healthy", counts),
                 Condition::Broken => (BAD, "Broken", counts),
+                Condition::NothingToJudge if reading.trouble.is_some() => {
+                    (DOUBTFUL, "Cannot tell", "an input could not be read".into())
+                }
                 Condition::NothingToJudge => {
                     (DOUBTFUL, "Cannot tell", "no node is seen to gossip".into())
                 }

@@ -133,7 +133,7 @@ impl Summary {
         }
         if self.unanswered > 0 {
             let queries = Count(self.unanswered, "query");
-            out.line(format_args!("{queries} went unanswered; `loti-tool health` tells why"));
+            out.line(format_args!("{queries} went unanswered; `loti-tool health` tells what is broken, and `trace` where each stopped"));
         }
         let (style, result) = match status {
             Status::Done => (GOOD, "Passed"),

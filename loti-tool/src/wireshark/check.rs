@@ -16,7 +16,13 @@ use crate::exit::Status;
 use crate::output::{BAD, DOUBTFUL, GOOD, Out};
 use crate::write::CaptureWriter;
 
-const INSTALL: &str = "run `loti-tool wireshark install`";
+/// Only `scripts/install` helps if the plugin is not built yet.
+fn how_to_install(flags: &str) -> String {
+    match Plugin::find_built() {
+        Some(_) => format!("run `loti-tool wireshark install{flags}`"),
+        None => format!("run `scripts/install{flags}` in a clone of the source"),
+    }
+}
 
 /// How Wireshark's lists say that LOTI or its heuristic is switched off.
 const LOTI_OFF: &[&str] = &["loti", "loti_udp,0"];
@@ -38,7 +44,7 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
             Ok(copy) => copies.push(copy),
             Err(error) => problems.push(obstacle(
                 format!("{error:#}"),
-                format!("make it readable, or remove it and {INSTALL}"),
+                format!("make it readable, or remove it and {}", how_to_install("")),
             )),
         }
     }
@@ -121,7 +127,7 @@ fn as_root(effect: &str) -> SetupFault {
     let cause = format!("Running as root: Wireshark loads no personal plugins, {effect}");
     obstacle(
         cause,
-        "run Wireshark as an ordinary user, or run `loti-tool wireshark install --global`",
+        format!("run Wireshark as an ordinary user, or {}", how_to_install(" --global")),
     )
 }
 
@@ -135,7 +141,7 @@ fn absent(tshark: &Tshark) -> SetupFault {
                 personal.display(),
                 global.display()
             ),
-            INSTALL,
+            how_to_install(""),
         ),
     }
 }

@@ -42,6 +42,7 @@ enum Miss {
     OtherEvent,
     OtherContent,
     OtherWhiteSpace,
+    OtherForm,
     Unlinked,
     Unsound,
     OtherClock,
@@ -220,6 +221,11 @@ fn other_content(wanted: &Wanted, event: &Record, redacts: bool) -> (Miss, Strin
         );
         return (Miss::OtherWhiteSpace, why);
     }
+    if let Some([expected, held, flag]) = wanted.other_form_in(found) {
+        let why =
+            format!("expected {expected}, found {held} in event {hash}. Give the file with {flag}");
+        return (Miss::OtherForm, why);
+    }
     if redacts {
         return (
             Miss::OtherContent,
@@ -245,6 +251,17 @@ mod tests {
         proofs.iter().for_each(|proof| bench.show(proof, |loti| audit.consider(loti)));
         let answer = audit.finish(&bench.analysis.trust()).map_err(|why| why.message)?;
         Ok((answer.claim.bounds.upper.0 / second(1).0, answer.others))
+    }
+
+    #[test]
+    fn a_published_digest_is_not_the_content_and_is_named_as_such() {
+        // By `printf will | sha256sum`.
+        let digest = b"bc16f5825a9dafc8c245dc7cd93f4e671a9885035a73e6ef29c04f2d3863bfab";
+        let why = ask(&[&Author::new(0).proof(digest, 1, 2)]).unwrap_err();
+        assert!(why.ends_with("Give the file with --digest-of"), "{why}");
+        let wanted = Wanted::DigestOf(str::from_utf8(digest).unwrap().parse().unwrap());
+        assert_eq!(wanted.other_form_in(b"will").unwrap()[2], "--content");
+        assert_eq!(wanted.other_form_in(b"other"), None);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use sha2::{Digest as _, Sha256};
+
 use crate::base::ids::Digest;
 use crate::base::text::Content;
 
@@ -30,6 +32,21 @@ impl Wanted {
         };
         content == digest.0
             || content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).any(has_digest)
+    }
+
+    /// If the content is the same document, published the other way: what was expected, what is
+    /// there, and the flag for that.
+    pub(super) fn other_form_in(&self, content: &[u8]) -> Option<[&'static str; 3]> {
+        let digest = |bytes| Digest(Sha256::digest(bytes).into());
+        match self {
+            Self::Bytes(bytes) => (Self::DigestOf(digest(&bytes[..])).matches(content))
+                .then_some(["the file itself", "its SHA-256", "--digest-of"]),
+            Self::DigestOf(wanted) => (digest(content) == *wanted).then_some([
+                "the file's SHA-256",
+                "the file itself",
+                "--content",
+            ]),
+        }
     }
 }
 

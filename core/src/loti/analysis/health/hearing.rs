@@ -143,7 +143,7 @@ fn new_identity(hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
             "It has a new id in place of {former}, and its neighbors hear only the id that they were given."
         ),
         format!(
-            "Start it with its old --key and --store, or start each neighbor with --peer {}:{}",
+            "Start it with its old --key and --store, or give each neighbor --peer {}:{} beside its other peers.",
             host.id(),
             host.address
         ),
@@ -212,7 +212,7 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
         Some(_) if is_shunned || ledger.open_at(Code::IdentityChange, peer).is_some() => {
             let words = [
                 "No neighbor hears it, though it sends from the address that they know. Most likely it has a new id.".into(),
-                format!("Start it with its old --key, or start each neighbor with --peer {}:{}", hosts[peer].id(), link.dst),
+                format!("Start it with its old --key, or give each neighbor --peer {}:{} beside its other peers.", hosts[peer].id(), link.dst),
             ];
             Report::at(hosts, peer, Code::IdentityChange, began, words)
         }
@@ -241,7 +241,7 @@ fn unheard(
     let words = [
         format!("{how} {address}, which sends to it."),
         format!(
-            "Start it with --peer {}:{address}, or let that through its firewall.",
+            "Start it with --peer {}:{address} beside its other peers, or let that through its firewall.",
             hosts[sender].id()
         ),
     ];
@@ -254,7 +254,7 @@ fn moved(hosts: &Hosts, host: HostId, own: &Link, theirs: &Link) -> Report {
     let words = [
         format!("It sends from {from}, and {} hears it only from {}.", own.dst, theirs.dst),
         format!(
-            "Undo the move or the NAT, or start {} with --peer {}:{from}",
+            "Undo the move or the NAT, or start {} with --peer {}:{from} beside its other peers.",
             own.dst,
             hosts[host].id()
         ),

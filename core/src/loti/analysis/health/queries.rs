@@ -253,7 +253,10 @@ impl Queries {
             format!(
                 "It gossips, but the requests for the events of {creator} end with it, or go the wrong way."
             ),
-            format!("Start it with --route {creator}:{}", hosts[next_hop].id()),
+            format!(
+                "Start it with --route {creator}:{} beside its other routes.",
+                hosts[next_hop].id()
+            ),
         ];
         let needs = failures.iter().map(|it| Need::Route { relay, creator: it.creator });
         let incident = ledger
