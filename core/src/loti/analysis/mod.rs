@@ -101,7 +101,6 @@ impl Analysis {
         self.gossip.see(seen, datagram, links);
         if let Some(datagram) = datagram {
             let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
-
             self.records.datagram(seen, datagram, receiver, links);
         }
         if is_query {

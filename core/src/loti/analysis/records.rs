@@ -145,10 +145,7 @@ impl Records {
         if !self.announcements.add(seen.origin, name, source) {
             return;
         }
-        let first = match self.announcements.addresses.only(creator) {
-            Some(only) => Some(only),
-            None => self.announcements.likely(name).map(|(first, _)| first),
-        };
+        let first = self.announcements.likely(name).map(|(first, _)| first);
         links.first_announcement = first == Some(source);
         let signed = self.proof_records.get(&key).and_then(|proven| proven.signed_time);
         if let Some(signed) = signed.filter(|_| first.is_none_or(|first| first == source)) {

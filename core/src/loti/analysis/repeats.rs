@@ -6,7 +6,6 @@ use super::Sighting;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Recent;
 use crate::base::origin::Origin;
-
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.

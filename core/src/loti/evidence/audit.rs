@@ -54,6 +54,8 @@ type Rank = (bool, i64, Reverse<i64>, Digest, [Digest; 2]);
 
 pub struct Audit {
     demand: Demand,
+    /// Of the demanded document, which is too large to hash again for each event.
+    digest: Option<Digest>,
     pub pool: Pool,
     /// Which of them hold is known only at the end of the inputs.
     claims: BTreeMap<Rank, Claim>,
@@ -64,6 +66,7 @@ impl Audit {
     pub fn new(demand: Demand, keys: &[PublicKey]) -> Self {
         Self {
             pool: Pool::new(demand.allow_unsigned, keys),
+            digest: demand.content.as_ref().map(Wanted::digest),
             demand,
             claims: BTreeMap::new(),
             nearest_miss: None,
@@ -153,8 +156,12 @@ impl Audit {
             let why = format!("expected the event {wanted}, found only others, such as {hash}");
             return Err((Miss::OtherEvent, why));
         }
-        let wanted = self.demand.content.as_ref().filter(|wanted| !wanted.matches(event.content()));
-        wanted.map_or(Ok(()), |wanted| Err(other_content(wanted, event, self.demand.redacts)))
+        match self.demand.content.as_ref().zip(self.digest) {
+            Some((wanted, digest)) if !wanted.matches(event.content()) => {
+                Err(other_content(wanted, digest, event, self.demand.redacts))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn judge(&self, chain: &Chain, report: &ChainReport) -> Result<Claim, (Miss, String)> {
@@ -206,7 +213,7 @@ impl Audit {
     }
 }
 
-fn other_content(wanted: &Wanted, event: &Record, redacts: bool) -> (Miss, String) {
+fn other_content(wanted: &Wanted, digest: Digest, event: &Record, redacts: bool) -> (Miss, String) {
     let hash = event.hash;
     let found = event.content();
     // `echo` and most editors end a file with a line break that was never published.
@@ -221,7 +228,7 @@ fn other_content(wanted: &Wanted, event: &Record, redacts: bool) -> (Miss, Strin
         );
         return (Miss::OtherWhiteSpace, why);
     }
-    if let Some([expected, held, flag]) = wanted.other_form_in(found) {
+    if let Some([expected, held, flag]) = wanted.other_form_in(digest, found) {
         let why =
             format!("expected {expected}, found {held} in event {hash}. Give the file with {flag}");
         return (Miss::OtherForm, why);
@@ -260,8 +267,8 @@ mod tests {
         let why = ask(&[&Author::new(0).proof(digest, 1, 2)]).unwrap_err();
         assert!(why.ends_with("Give the file with --digest-of"), "{why}");
         let wanted = Wanted::DigestOf(str::from_utf8(digest).unwrap().parse().unwrap());
-        assert_eq!(wanted.other_form_in(b"will").unwrap()[2], "--content");
-        assert_eq!(wanted.other_form_in(b"other"), None);
+        assert_eq!(wanted.other_form_in(wanted.digest(), b"will").unwrap()[2], "--content");
+        assert_eq!(wanted.other_form_in(wanted.digest(), b"other"), None);
     }
 
     #[test]

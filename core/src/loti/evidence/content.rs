@@ -34,20 +34,38 @@ impl Wanted {
             || content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).any(has_digest)
     }
 
-    /// If the content is the same document, published the other way: what was expected, what is
-    /// there, and the flag for that.
-    pub(super) fn other_form_in(&self, content: &[u8]) -> Option<[&'static str; 3]> {
-        let digest = |bytes| Digest(Sha256::digest(bytes).into());
+    /// The document's SHA-256.
+    pub(super) fn digest(&self) -> Digest {
         match self {
-            Self::Bytes(bytes) => (Self::DigestOf(digest(&bytes[..])).matches(content))
-                .then_some(["the file itself", "its SHA-256", "--digest-of"]),
-            Self::DigestOf(wanted) => (digest(content) == *wanted).then_some([
+            Self::Bytes(bytes) => sha256(bytes),
+            Self::DigestOf(digest) => *digest,
+        }
+    }
+
+    /// If the content is the document with this `digest`, published the other way: what was
+    /// expected, what is there, and the flag for that.
+    pub(super) fn other_form_in(
+        &self,
+        digest: Digest,
+        content: &[u8],
+    ) -> Option<[&'static str; 3]> {
+        match self {
+            Self::Bytes(_) => (Self::DigestOf(digest).matches(content)).then_some([
+                "the file itself",
+                "its SHA-256",
+                "--digest-of",
+            ]),
+            Self::DigestOf(_) => (sha256(content) == digest).then_some([
                 "the file's SHA-256",
                 "the file itself",
                 "--content",
             ]),
         }
     }
+}
+
+fn sha256(bytes: &[u8]) -> Digest {
+    Digest(Sha256::digest(bytes).into())
 }
 
 impl fmt::Display for Wanted {
