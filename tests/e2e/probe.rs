@@ -59,6 +59,19 @@ fn a_sound_node_passes_every_check() {
     }
 }
 
+#[test]
+fn a_node_that_ticks_faster_than_the_probe_relays_too() {
+    let scratch = Scratch::new();
+    let node = Daemon::start(&scratch.path("control"), &["--id", "1", "--clock-interval", "0.01"]);
+    let [near, far] = [(); 2].map(|()| unused_address("127.0.0.1"));
+    let probe = ["probe", "--to", &node.address, "--from", &near, "--from", &far];
+    for peer in tool(&[&probe[..], &["--peers"]].concat()).exits(0).out.split("--peer ").skip(1) {
+        node.ask(&["peer-add", peer.trim()]);
+    }
+    let ran = tool(&[&probe[..], &["--json", "--timeout", "30"]].concat()).exits(0);
+    assert!(results(&ran, "pass").contains(&"relay-response".into()), "{}", ran.out);
+}
+
 /// Changes a datagram on its way, so that the node seems to have the flaw that `check` is for.
 /// Gives how often it goes on. Offsets are those of PROTOCOL's fixed layouts.
 fn distort(
@@ -115,7 +128,7 @@ fn probe_broken(check: &'static str, scratch: &Scratch, options: &[&str]) -> Ran
         [&node.id[..], peers[0], peers[1]].map(|id| hex::decode(id).unwrap()),
         Arc::new(AtomicBool::new(false)),
     );
-    let relay = |socket: &UdpSocket, inward, forward: Forward| {
+    let relay = |socket: &UdpSocket, check: &'static str, inward, forward: Forward| {
         let (socket, ids, dead) = (socket.try_clone().unwrap(), ids.clone(), dead.clone());
         let (late, queue) = mpsc::channel::<(Instant, Vec<u8>)>();
         let forward_late = forward.clone();
@@ -158,11 +171,14 @@ fn probe_broken(check: &'static str, scratch: &Scratch, options: &[&str]) -> Ran
     for (((back, address), peer), from) in backs.iter().zip(&peers).zip(from.clone()) {
         node.ask(&["peer-add", &format!("{peer}:{address}")]);
         let front = front.try_clone().unwrap();
-        relay(back, false, Arc::new(move |bytes, _| drop(front.send_to(bytes, &from))));
+        // The far neighbor might link a made-up tick, and its next event would have no proof.
+        let check = if (check, peer) == ("own-links", &peers[1]) { "" } else { check };
+        relay(back, check, false, Arc::new(move |bytes, _| drop(front.send_to(bytes, &from))));
     }
     let (sources, target) = (from.clone(), node.address.clone());
     relay(
         &front,
+        check,
         true,
         Arc::new(move |bytes, source| {
             let known = sources

@@ -19,7 +19,7 @@ use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 
 use crate::daemon::control;
-use stage::Heard;
+use stage::{Heard, TICK};
 
 /// The actor that asks, and the one beyond the node.
 const NEAR: usize = 0;
@@ -166,6 +166,8 @@ impl<'a> Probe<'a> {
         });
         // A lower bound may reach back one tick further for each hop.
         self.stage.watch(self.patience, |heard| (heard.echoes && heard.by == NEAR).then_some(()));
+        // Our own clocks must link that tick too, however soon it came.
+        self.stage.watch(2 * TICK, |_| None::<()>);
         match self.linked[NEAR] {
             true => Pass("a notification had our clock event as its neighbor_hash".into()),
             false => Fail(format!(

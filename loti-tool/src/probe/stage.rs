@@ -14,7 +14,7 @@ use loti_core::wire::{self, Datagram, Digest, Kind, NodeId, Timestamp};
 use crate::write::{CaptureWriter, Writer};
 use crate::{environment, udp};
 
-const TICK: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 const SLICE: Duration = Duration::from_millis(10);
 
 const MOST_ANNOUNCEMENTS: usize = 1 << 16;
