@@ -34,7 +34,7 @@ limits! {
     FRAGMENT_BYTES 8 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
     KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
-    PREPARED_KEYS 384, "keys with a table" "the signatures of further ones take three times as long, until one falls idle";
+    PREPARED_KEYS 384, "keys with a table" "the signatures of further ones take several times as long, until one falls idle";
     SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
     RECENT_DATAGRAMS 229_376, "datagrams of the last two minutes" "one that was captured twice may count twice";
     NODES 14_336, "nodes or sending addresses" "further ones are left out of comparisons and statistics";

@@ -45,15 +45,14 @@ impl Checker {
             self.rules(protocol).check_all(&packets, spent).into_iter()
         };
         let mut dissections: Vec<_> = PROTOCOLS.iter().zip(spent).map(of_protocol).collect();
-        checked.reserve(steps.len());
-        for step in steps.drain(..) {
+        checked.extend(steps.drain(..).map(|step| {
             let origin = step.origin;
-            checked.push(step.map(|Recognised { protocol, packet, .. }| {
+            step.map(|Recognised { protocol, packet, .. }| {
                 let dissection = dissections[index_of(protocol)].next();
                 let dissection = dissection.expect("check_all gives one for each packet");
                 Inspected { origin, protocol, packet, dissection, selected: true }
-            }));
-        }
+            })
+        }));
     }
 
     fn judge(

@@ -1,4 +1,4 @@
-//! Ed25519 checks. A key that signs often gets a table, which makes them three times as fast.
+//! Ed25519 checks. A key that signs often gets a table, which makes them several times as fast.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -43,20 +43,26 @@ impl PreparedKey {
     pub fn check_each<'a>(
         checks: impl Iterator<Item = (&'a Self, &'a [u8], &'a [u8; 64])>,
     ) -> Vec<bool> {
-        let (points, due): (Vec<_>, Vec<_>) = checks
-            .map(|(key, message, signature)| match key.r_due(message, signature) {
-                Some(point) => (point, signature.first_chunk()),
-                None => (Point::NEUTRAL, None),
-            })
-            .unzip();
-        if points.is_empty() {
-            return Vec::new();
+        let (mut equations, mut due) = (Vec::new(), Vec::new());
+        for (key, message, signature) in checks {
+            let equation = key.equation(message, signature);
+            due.push(equation.as_ref().and(signature.first_chunk()));
+            equations.extend(equation);
         }
-        Point::encode_each(&points).zip(due).map(|(point, r)| Some(&point) == r).collect()
+        if equations.is_empty() {
+            return vec![false; due.len()];
+        }
+        let points = Multiples::base_minus_each(&equations);
+        let mut found = Point::encode_each(&points);
+        due.into_iter().map(|r| r.is_some_and(|r| found.next() == Some(*r))).collect()
     }
 
-    /// sB - kA; `None` if the key or s is not one.
-    fn r_due(&self, message: &[u8], signature: &[u8; 64]) -> Option<Point> {
+    /// s, k and A; `None` if the key or s is not one.
+    fn equation(
+        &self,
+        message: &[u8],
+        signature: &[u8; 64],
+    ) -> Option<(Scalar, Scalar, &Multiples)> {
         let signature = Signature::from_bytes(signature);
         let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option()?;
         let multiples =
@@ -66,7 +72,7 @@ impl PreparedKey {
             .chain_update(self.key.0)
             .chain_update(message);
         let k = Scalar::from_bytes_mod_order_wide(&hash.finalize().into());
-        Some(multiples.as_ref()?.base_minus(&s, &k))
+        Some((s, k, multiples.as_ref()?))
     }
 }
 

@@ -11,16 +11,12 @@ use crate::loti::fields as f;
 
 /// Parses one UDP payload, without allocating.
 pub fn parse(payload: &[u8]) -> Result<Datagram<'_>, ParseError> {
-    let mut parsed = datagram(&mut Reader::quick(payload, 0));
-    if let Err(error) = &mut parsed {
-        name_fault(payload, error);
-    }
-    parsed
+    datagram(&mut Reader::quick(payload, 0)).map_err(|error| named_fault(payload, error))
 }
 
 #[cold]
-fn name_fault(payload: &[u8], error: &mut ParseError) {
-    *error = datagram(&mut Reader::new(payload, ())).err().unwrap_or(*error);
+fn named_fault(payload: &[u8], unnamed: ParseError) -> ParseError {
+    datagram(&mut Reader::new(payload, ())).err().unwrap_or(unnamed)
 }
 
 #[inline(always)]

@@ -5,6 +5,26 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use fiat_crypto::curve25519_64::*;
 
+/// What the curve's law needs of one number, or of several side by side.
+pub trait Field: Copy + Add<Output = Self::Factor> + Sub<Output = Self::Factor> {
+    type Factor: Copy + From<Self> + Into<Self> + Mul<Output = Self>;
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        let factor = Self::Factor::from(self);
+        factor * factor
+    }
+}
+
+impl Field for Number {
+    type Factor = Sum;
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        self.squared(1)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Number(fiat_25519_tight_field_element);
 
@@ -20,6 +40,12 @@ impl Number {
         Self(fiat_25519_tight_field_element([value as u64, 0, 0, 0, 0]))
     }
 
+    /// The reverse of [`Self::limbs`].
+    #[inline(always)]
+    pub fn from_limbs(limbs: [u64; 5]) -> Self {
+        Self(fiat_25519_tight_field_element(limbs))
+    }
+
     /// Little-endian. The highest bit does not count.
     pub fn from_bytes(mut bytes: [u8; 32]) -> Self {
         bytes[31] &= 0x7f;
@@ -33,6 +59,12 @@ impl Number {
         let mut bytes = [0; 32];
         fiat_25519_to_bytes(&mut bytes, &self.0);
         bytes
+    }
+
+    /// Its five digits in base 2^51, the lowest first. None is above that base.
+    #[inline(always)]
+    pub fn limbs(&self) -> [u64; 5] {
+        self.0.0
     }
 
     pub fn is_odd(self) -> bool {
@@ -97,17 +129,19 @@ impl PartialEq for Number {
 }
 
 impl Sum {
-    const ZERO: Self = Self(fiat_25519_loose_field_element([0; 5]));
+    const ZERO: Self = Self::from_limbs([0; 5]);
 
-    #[inline(always)]
-    pub fn first(&self) -> u64 {
-        self.0[0]
+    /// None may be above 2^52.
+    pub const fn from_limbs(limbs: [u64; 5]) -> Self {
+        Self(fiat_25519_loose_field_element(limbs))
     }
+}
 
+impl From<Sum> for Number {
     #[inline(always)]
-    pub fn carried(self) -> Number {
-        let mut number = Number::ZERO;
-        fiat_25519_carry(&mut number.0, &self.0);
+    fn from(sum: Sum) -> Self {
+        let mut number = Self::ZERO;
+        fiat_25519_carry(&mut number.0, &sum.0);
         number
     }
 }
@@ -147,7 +181,7 @@ impl Neg for Number {
     type Output = Self;
 
     fn neg(self) -> Self {
-        (Self::ZERO - self).carried()
+        (Self::ZERO - self).into()
     }
 }
 

@@ -4,8 +4,11 @@
 //! Its time depends on its input, so no secret may come here.
 
 mod field;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
 mod multiples;
 mod point;
+mod terms;
 
 pub(super) use multiples::Multiples;
 pub(super) use point::Point;

@@ -6,9 +6,8 @@ use curve25519_dalek::Scalar;
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
 use super::point::{Addend, Point};
+use super::terms::{COLUMNS, LANES, Term, Terms};
 
-/// A scalar's bits stand in rows, and each column costs one doubling.
-const COLUMNS: usize = 8;
 const ROWS: usize = 256 / COLUMNS;
 
 /// The bits of a digit. Each one more doubles a table: a key's takes 32 KiB, and the base's 512.
@@ -48,9 +47,9 @@ impl Multiples {
         Self { width, addends: Point::addends(&points).collect() }
     }
 
-    /// Writes the scalar as a few odd digits, and hands on each one's column, multiple and sign.
+    /// Writes the scalar as a few odd digits, and adds a term for each.
     #[inline(always)]
-    fn each_term<'a>(&'a self, scalar: &Scalar, mut take: impl FnMut(usize, &'a Addend, bool)) {
+    fn put<'a>(&'a self, scalar: &Scalar, is_minus: bool, terms: &mut Terms<'a>) {
         let mut bytes = [0; 40];
         bytes[..32].copy_from_slice(scalar.as_bytes());
         let (mut at, mut carry) = (0, 0);
@@ -64,33 +63,34 @@ impl Multiples {
                 let is_negative = digit >> (self.width - 1) == 1;
                 let size = if is_negative { (1 << self.width) - digit } else { digit };
                 let row = (at / COLUMNS) << (self.width - 2);
-                take(at % COLUMNS, &self.addends[row + size / 2], is_negative);
+                let addend = &self.addends[row + size / 2];
+                terms.push(at % COLUMNS, Term { addend, is_negative: is_negative != is_minus });
                 (at, carry) = (at + self.width, is_negative.into());
             }
         }
     }
 
-    /// sB - kA, where A is this table's point.
-    pub fn base_minus(&self, s: &Scalar, k: &Scalar) -> Point {
-        let (mut columns, mut counts) = ([[None; 2 * ROWS]; COLUMNS], [0; COLUMNS]);
-        for (multiples, scalar, is_minus) in [(self, k, true), (&*BASE, s, false)] {
-            multiples.each_term(scalar, |column, addend, is_negative| {
-                columns[column][counts[column]] = Some((addend, is_negative != is_minus));
-                counts[column] += 1;
-            });
-        }
-        let terms = |column: usize| columns[column][..counts[column]].iter().flatten();
-        (0..COLUMNS).flat_map(terms).for_each(|(addend, _)| addend.fetch());
-        let mut sum = Point::NEUTRAL;
-        for column in (0..COLUMNS).rev() {
-            for (addend, is_negative) in terms(column) {
-                sum.add(addend, *is_negative);
+    /// sB - kA for each, where A is its table's point.
+    pub fn base_minus_each(all: &[(Scalar, Scalar, &Self)]) -> Vec<Point> {
+        let mut points = Vec::with_capacity(all.len());
+        let mut terms: [Terms; LANES] = Default::default();
+        for group in all.chunks(LANES) {
+            let terms = &mut terms[..group.len()];
+            for ((s, k, key), terms) in group.iter().zip(&mut *terms) {
+                terms.clear();
+                key.put(k, true, terms);
+                BASE.put(s, false, terms);
             }
-            if column > 0 {
-                sum = sum.doubled();
+            #[cfg(target_arch = "x86_64")]
+            if group.len() > 1
+                && let Some(sums) = super::lanes::sums(terms)
+            {
+                points.extend(&sums[..group.len()]);
+                continue;
             }
+            points.extend(terms.iter().map(Terms::sum));
         }
-        sum
+        points
     }
 }
 
@@ -116,10 +116,15 @@ mod tests {
             let key = EdwardsPoint::mul_base(&[any(), Scalar::ZERO][turn / 7]) + torsion;
             let multiples = Multiples::of_key(Point::decode(key.compress().0).unwrap());
             let pairs = scalars.iter().zip(scalars.iter().rev()).skip(turn).step_by(3);
-            for (s, k) in pairs {
-                let expected = EdwardsPoint::vartime_double_scalar_mul_basepoint(k, &-key, s);
-                let found = Point::encode_each(&[multiples.base_minus(s, k)]).next();
-                assert_eq!(found, Some(expected.compress().0), "{s:?} {k:?}");
+            let expected = pairs.clone().map(|(s, k)| {
+                EdwardsPoint::vartime_double_scalar_mul_basepoint(k, &-key, s).compress().0
+            });
+            let all: Vec<_> = pairs.map(|(s, k)| (*s, *k, &multiples)).collect();
+            // Alone, and side by side where the processor can.
+            for together in [1, 3 + turn] {
+                let sums: Vec<_> =
+                    all.chunks(together).flat_map(Multiples::base_minus_each).collect();
+                assert!(Point::encode_each(&sums).eq(expected.clone()), "{turn} {together}");
             }
         }
     }

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use super::field::{Number, Sum};
+use super::field::{Field, Number};
 
 static D: LazyLock<Number> =
     LazyLock::new(|| -Number::small(121_665) * Number::small(121_666).inverse());
@@ -14,21 +14,16 @@ static ROOT_OF_MINUS_ONE: LazyLock<Number> =
 
 /// It stands for (x/z, y/z), and t is xy/z.
 #[derive(Clone, Copy)]
-pub struct Point {
-    x: Number,
-    y: Number,
-    z: Number,
-    t: Number,
+pub struct Point<N = Number> {
+    pub(super) x: N,
+    pub(super) y: N,
+    pub(super) z: N,
+    pub(super) t: N,
 }
 
-/// A point in the form that is quickest to add: (y + x)/2, (y - x)/2 and dxy.
-#[derive(Clone, Copy)]
+/// A point in the form that is quickest to add: the limbs of (y + x)/2, (y - x)/2 and dxy.
 #[repr(align(64))]
-pub struct Addend {
-    sum: Sum,
-    difference: Sum,
-    product: Sum,
-}
+pub struct Addend(pub(super) [u64; 16]);
 
 impl Point {
     pub const NEUTRAL: Self =
@@ -38,7 +33,7 @@ impl Point {
     pub fn decode(bytes: [u8; 32]) -> Option<Self> {
         let y = Number::from_bytes(bytes);
         let (above, below) = (y * y - Number::ONE, *D * y * y + Number::ONE);
-        let square = above * below.carried().inverse();
+        let square = above * Number::from(below).inverse();
         let guess = square.to_root_power() * square;
         let x = [guess, guess * *ROOT_OF_MINUS_ONE].into_iter().find(|x| *x * *x == square)?;
         let x = if x.is_odd() == (bytes[31] >= 0x80) { x } else { -x };
@@ -61,17 +56,12 @@ impl Point {
 
     pub fn addends(points: &[Self]) -> impl Iterator<Item = Addend> {
         let four_d = *D * Number::small(4);
-        Self::affine(points, Number::small(2)).map(move |[x, y]| Addend {
-            sum: y + x,
-            difference: y - x,
-            product: (four_d * x * y).into(),
+        Self::affine(points, Number::small(2)).map(move |[x, y]| {
+            let mut words = [0; 16];
+            let parts = [(y + x).into(), (y - x).into(), four_d * x * y];
+            words[..15].copy_from_slice(parts.map(|it: Number| it.limbs()).as_flattened());
+            Addend(words)
         })
-    }
-
-    /// The second half of the law.
-    #[inline(always)]
-    fn of_parts([e, f, g, h]: [Sum; 4]) -> Self {
-        Self { x: e * f, y: g * h, z: f * g, t: e * h }
     }
 
     pub fn plus(&self, other: &Self) -> Self {
@@ -80,31 +70,54 @@ impl Point {
         let [c, d] = [(self.t + self.t) * other.t * *D, (self.z + self.z) * other.z];
         Self::of_parts([b - a, d - c, d + c, b + a])
     }
+}
 
-    /// As `plus`, made shorter by the curve's equation.
-    pub fn doubled(&self) -> Self {
-        let (xx, yy) = (self.x.squared(1), self.y.squared(1));
-        let (xy, zz) = (self.x * self.y, self.z.squared(1));
-        Self::of_parts([xy + xy, (zz + zz).carried() - (yy - xx).carried(), yy - xx, yy + xx])
+impl<N: Field> Point<N> {
+    /// The second half of the law.
+    #[inline(always)]
+    fn of_parts([e, f, g, h]: [N::Factor; 4]) -> Self {
+        Self { x: e * f, y: g * h, z: f * g, t: e * h }
     }
 
-    /// As `plus`, with all four parts halved. It subtracts, if `is_negative`.
+    /// As `plus`, made shorter by the curve's equation.
     #[inline(always)]
-    pub fn add(&mut self, other: &Addend, is_negative: bool) {
-        let [first, second] = [usize::from(is_negative), usize::from(!is_negative)];
-        let factors = [&other.difference, &other.sum];
-        let [a, b] = [(self.y - self.x) * *factors[first], (self.y + self.x) * *factors[second]];
-        let c = self.t * other.product;
-        let ends = [self.z - c, self.z + c];
-        *self = Self::of_parts([b - a, ends[first], ends[second], b + a]);
+    pub fn doubled(&self) -> Self {
+        let (xx, yy, zz) = (self.x.square(), self.y.square(), self.z.square());
+        let xy = N::Factor::from(self.x) * self.y.into();
+        let [twice, difference]: [N; 2] = [(zz + zz).into(), (yy - xx).into()];
+        Self::of_parts([xy + xy, twice - difference, yy - xx, yy + xx])
+    }
+
+    /// As `plus` of an [`Addend`], with all four parts halved.
+    #[inline(always)]
+    pub fn add(&mut self, [sum, difference, product]: [N::Factor; 3]) {
+        let [a, b] = [(self.y - self.x) * difference, (self.y + self.x) * sum];
+        let c = N::Factor::from(self.t) * product;
+        *self = Self::of_parts([b - a, self.z - c, self.z + c, b + a]);
     }
 }
 
 impl Addend {
     /// Has the processor fetch it, together with others, before it is needed.
     #[inline(always)]
-    pub fn fetch(&self) {
-        std::hint::black_box(self.sum.first() ^ self.product.first());
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+
+            use fearless_simd::{Level, kernel};
+
+            kernel!(
+                #[inline(always)]
+                fn line(sse: Sse2, word: &u64) {
+                    _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(word).cast());
+                }
+            );
+            if let Some(sse) = Level::baseline().as_sse2() {
+                line(sse, &self.0[0]);
+                line(sse, &self.0[8]);
+            }
+        }
     }
 }
 
