@@ -114,6 +114,10 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
         ),
         // The read that would go on is refused, so nothing is missing.
         (&[READ, "0 0x26 0 aa", "1 0x26 0 0100000001000000", "1 0x26 NAK 0100"], &["aa"]),
+        // So is the first, or it is asked for again.
+        (&[READ, "0 0x26 NAK 0400", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["bb"]),
+        (&[READ, READ, "0 0x26 0 aa"], &["aa"]),
+        (&[READ], &[]),
         // The camera itself tells that it checks no numbers.
         (
             &[
@@ -153,6 +157,7 @@ fn a_file_with_a_gap_says_so() {
         (&[first, "0 0x26 0 aa", second, third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", second], "aa"),
+        (&[first, second, "1 0x26 0 bb"], "bb"),
         (&[unchecked[0], unchecked[1], first, "1 0x26 0 aa", third, "3 0x26 0 cc"], "aacc"),
         // It has another size or number than the request in view demands.
         (&[three, "0 0x26 0 aa"], "aa"),
@@ -181,6 +186,15 @@ fn a_file_with_a_gap_says_so() {
             "{told}"
         );
     }
+}
+
+#[test]
+fn a_reply_that_goes_on_after_a_nak_had_not_run_dry() {
+    // The NAK was the host's, for a fragment that the dump lacks.
+    let packets =
+        ["0 0x26 0 0000000002000000", "0 0x26 FRAGMENT aa", "1 0x26 NAK 0100", "1 0x26 RTX bb"];
+    let (files, told) = extracted(typed(&packets));
+    assert!(files == ["aa", "bb"] && told.ends_with("; 2 partial\n"), "{files:?} {told}");
 }
 
 #[test]
