@@ -7,7 +7,7 @@ use sha2::{Digest as _, Sha256};
 use super::signature::{PreparedKey, check_plainly};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::{Capped, Recent};
-use crate::loti::wire::{Digest, PublicKey, WireHash};
+use crate::loti::wire::{Digest, PublicKey};
 
 /// A key that has signed this often is likely to go on. Its table costs about four plain checks.
 const BUSY_AFTER: u8 = 2;
@@ -15,16 +15,17 @@ const BUSY_AFTER: u8 = 2;
 /// A key without a use in this many checks gives up its table, once they are all taken.
 const IDLE_AFTER: u64 = 4096;
 
-/// All that a signature check depends on.
-type Signed = (PublicKey, Message, [u8; 64]);
-
 pub(super) type SignedHash = (PublicKey, Digest, [u8; 64]);
 
+/// The SHA-256 of all that a signature check depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Message {
-    Hash(Digest),
-    /// Other bytes, by their SHA-256. A signature of them must never pass for one of that hash.
-    Bytes(Digest),
+struct Claim(Digest);
+
+impl Claim {
+    fn new(key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> Self {
+        let hasher = Sha256::new_with_prefix(signature).chain_update(key.0).chain_update(message);
+        Self(Digest(hasher.finalize().into()))
+    }
 }
 
 /// Remembers the outcome of signature checks. It never changes a verdict, and threads can share it.
@@ -33,7 +34,7 @@ pub struct Cache(Mutex<Remembered>);
 
 #[derive(Debug)]
 struct Remembered {
-    outcomes: Recent<Signed, bool>,
+    outcomes: Recent<Claim, bool>,
     uses: Capped<PublicKey, u8>,
     /// Each with the number of its latest check.
     prepared: Capped<PublicKey, (Arc<PreparedKey>, u64)>,
@@ -49,19 +50,35 @@ impl Default for Cache {
 }
 
 impl Cache {
-    pub(super) fn holds(&self, key: &PublicKey, hash: WireHash, signature: &[u8; 64]) -> bool {
-        self.check(key, hash.0, hash.digest().map(Message::Hash), signature)
+    pub(super) fn holds(&self, key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> bool {
+        let claim = Claim::new(key, message, signature);
+        let prepared = {
+            let mut memory = self.memory();
+            if let Some(&outcome) = memory.outcomes.get(&claim) {
+                return outcome;
+            }
+            memory.count_use(key)
+        };
+        let outcome = prepared.map_or_else(
+            || check_plainly(key, message, signature),
+            |key| key.check(message, signature),
+        );
+        self.memory().outcomes.insert(claim, outcome);
+        outcome
     }
 
     /// Checks each new one by its own equation, and remembers every outcome.
     pub(super) fn all_hold(&self, signed: &[SignedHash]) -> bool {
-        let claim = |&(key, hash, signature): &SignedHash| (key, Message::Hash(hash), signature);
+        let claims: Vec<_> = signed
+            .iter()
+            .map(|(key, hash, signature)| Claim::new(key, &hash.0, signature))
+            .collect();
         let (mut all_hold, mut new) = (true, Vec::with_capacity(signed.len()));
         let mut memory = self.memory();
-        for signed in signed {
-            match memory.outcomes.get(&claim(signed)) {
+        for (signed, claim) in signed.iter().zip(claims) {
+            match memory.outcomes.get(&claim) {
                 Some(holds) => all_hold &= holds,
-                None => new.push((signed, memory.count_use(&signed.0), false)),
+                None => new.push((signed, memory.count_use(&signed.0), claim)),
             }
         }
         drop(memory);
@@ -69,53 +86,17 @@ impl Cache {
             Some((prepared.as_deref()?, &hash.0[..], signature))
         });
         let mut together = PreparedKey::check_each(checks).into_iter();
-        for ((key, hash, signature), prepared, holds) in &mut new {
+        let outcomes = new.iter().map(|((key, hash, signature), prepared, claim)| {
             let outcome = prepared.as_ref().and_then(|_| together.next());
-            *holds = outcome.unwrap_or_else(|| check_plainly(key, &hash.0, signature));
-        }
+            (*claim, outcome.unwrap_or_else(|| check_plainly(key, &hash.0, signature)))
+        });
+        let outcomes: Vec<_> = outcomes.collect();
         let mut memory = self.memory();
-        for (signed, _, holds) in new {
-            memory.outcomes.insert(claim(signed), holds);
+        for (claim, holds) in outcomes {
+            memory.outcomes.insert(claim, holds);
             all_hold &= holds;
         }
         all_hold
-    }
-
-    pub(super) fn holds_for_bytes(
-        &self,
-        key: &PublicKey,
-        bytes: &[u8],
-        signature: &[u8; 64],
-    ) -> bool {
-        self.check(
-            key,
-            bytes,
-            Some(Message::Bytes(Digest(Sha256::digest(bytes).into()))),
-            signature,
-        )
-    }
-
-    fn check(
-        &self,
-        key: &PublicKey,
-        bytes: &[u8],
-        name: Option<Message>,
-        signature: &[u8; 64],
-    ) -> bool {
-        let claim = name.map(|name| (*key, name, *signature));
-        let prepared = {
-            let mut memory = self.memory();
-            if let Some(&outcome) = claim.as_ref().and_then(|claim| memory.outcomes.get(claim)) {
-                return outcome;
-            }
-            memory.count_use(key)
-        };
-        let outcome = prepared.map_or_else(
-            || check_plainly(key, bytes, signature),
-            |key| key.check(bytes, signature),
-        );
-        claim.into_iter().for_each(|claim| self.memory().outcomes.insert(claim, outcome));
-        outcome
     }
 
     fn memory(&self) -> MutexGuard<'_, Remembered> {
@@ -159,6 +140,7 @@ impl Remembered {
 mod tests {
     use super::*;
     use crate::loti::identity::Identity;
+    use crate::loti::wire::WireHash;
 
     #[test]
     fn a_forged_copy_after_a_good_one_fails_and_nothing_is_checked_twice() {
@@ -171,10 +153,10 @@ mod tests {
                 let good: [u8; 64] = signer.sign(WireHash(&[byte; 32]))[..64].try_into().unwrap();
                 let mut forged = good;
                 forged[usize::from(byte) * 3] ^= 1;
-                assert!(cache.holds(&key, WireHash(&[byte; 32]), &good));
-                assert!(!cache.holds(&key, WireHash(&[byte; 32]), &forged));
-                assert!(!cache.holds(&key, WireHash(&[!byte; 32]), &good));
-                assert!(!cache.holds(&other, WireHash(&[byte; 32]), &good));
+                assert!(cache.holds(&key, &[byte; 32], &good));
+                assert!(!cache.holds(&key, &[byte; 32], &forged));
+                assert!(!cache.holds(&key, &[!byte; 32], &good));
+                assert!(!cache.holds(&other, &[byte; 32], &good));
             }
             assert_eq!(cache.checks(), 80);
         }

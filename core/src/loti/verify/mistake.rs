@@ -125,7 +125,7 @@ impl Mistake {
         let is_swapped = || {
             let (key, signature) = record.signature.split_first_chunk()?;
             let key = Some(PublicKey(*key)).filter(|key| key.fingerprint() == record.creator)?;
-            cache.holds(&key, record.hash, signature.try_into().ok()?).then_some(Self::KeyFirst)
+            cache.holds(&key, record.hash.0, signature.try_into().ok()?).then_some(Self::KeyFirst)
         };
         Self::find(|it| it.id(key) == Some(record.creator)).or_else(is_swapped)
     }
@@ -133,7 +133,7 @@ impl Mistake {
     #[cold]
     pub(super) fn in_signature(record: &Record, key: PublicKey, cache: &Cache) -> Option<Self> {
         let signature = record.signature.first_chunk()?;
-        let is_signed = |bytes: Vec<u8>| cache.holds_for_bytes(&key, &bytes, signature);
+        let is_signed = |bytes: Vec<u8>| cache.holds(&key, &bytes, signature);
         Self::find(|it| it.signed_bytes(record).is_some_and(is_signed))
     }
 

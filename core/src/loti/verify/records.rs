@@ -178,7 +178,7 @@ impl<'r> RecordChecks<'r> {
             of_id = Mistake::in_id(record, key, cache);
             check = self.explain_last(of_id);
         }
-        if !cache.holds(&key, record.hash, signature) {
+        if !cache.holds(&key, record.hash.0, signature) {
             let what = format!(
                 "expected a signature of {} by {signer}, found {}…, which is not one",
                 record.hash,
