@@ -235,6 +235,7 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
     tool(&["generate", "--man", &scratch.path("")]).exits(0);
     tool(&["generate", "--completions", "bash"]).exits(0).prints("--allow-unsigned");
     let (helps, mut examples) = (helps(), BTreeSet::new());
+    let (mut node, mut with_node) = (String::new(), Vec::new());
     assert!(helps.len() > 25);
     for (path, help) in &helps {
         let name = [&["loti-tool".into()], &path[..]].concat();
@@ -243,26 +244,32 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
             help.split_once("\nExample").expect(help).1.lines().skip(1).map(str::trim).collect();
         assert!(lines.iter().all(|line| line.contains("loti-tool ")), "{help}");
         assert!(lines[0].contains(&name.join(" ")), "{help}");
-        // These need a node, a network or Wireshark's folders, and have tests of their own.
-        if !["node", "ctl", "probe", "wireshark"]
-            .iter()
-            .any(|it| name.get(1).is_some_and(|own| own == it))
-        {
-            examples.insert(lines[0].to_string());
+        match name.get(1).map(String::as_str) {
+            // Its examples are the commands that its own tests run.
+            Some("wireshark") => {}
+            Some("node") => node = lines[0].into(),
+            Some("ctl" | "probe") => with_node.push(lines[0].to_string()),
+            _ => drop(examples.insert(lines[0].to_string())),
         }
     }
-    // `send` goes to a port of the test's own.
-    let (_socket, address) = listener("127.0.0.1");
-    let own = |line: &str| {
+    // All that is sent goes to a port of the test's own.
+    let ((_socket, address), of_node) = (listener("127.0.0.1"), unused_address("127.0.0.1"));
+    let own = |line: &String| {
         line.replace("127.0.0.1:7000", &address)
             .replace("127.0.0.1:7007", &unused_address("127.0.0.1"))
     };
-    let examples: Vec<_> = examples.iter().map(|line| own(line)).collect();
-    let setup = ["cp captures/line-fragmented.pcapng capture.pcap"].into_iter();
-    follow(
-        &setup
-            .chain(examples.iter().map(String::as_str))
-            .map(|line| (line, "…"))
-            .collect::<Vec<_>>(),
-    );
+    let port = of_node.split_once(':').unwrap().1;
+    let node = node.replace("--port 7000", &format!("--bind 127.0.0.1 --port {port}"));
+    let steps: Vec<_> = ["cp captures/line-fragmented.pcapng capture.pcap".into()]
+        .into_iter()
+        .chain(examples.iter().map(own))
+        .chain([
+            format!("{node} --clock-interval 0.1 2>/dev/null &"),
+            "until [[ -S a.sock ]]; do kill -0 $! && sleep 0.1 || exit; done".into(),
+        ])
+        .chain(with_node.iter().map(|line| {
+            line.replace("127.0.0.1:7000", &of_node).replace("--control", "--timeout 30 --control")
+        }))
+        .collect();
+    follow(&steps.iter().map(|line| (&line[..], "…")).collect::<Vec<_>>());
 }

@@ -22,8 +22,9 @@ use crate::{environment, keys, values};
 #[command(after_help = "\
 An id is 32 hex digits, or an unsigned node's number. SIGINT and SIGTERM stop the node cleanly.
 
-Example:
-  loti-tool node --key a.key --port 7000 --peer ID:192.0.2.2:7000 --store a.redb --control a.sock")]
+Examples:
+  loti-tool node --key a.key --port 7000 --store a.redb --control a.sock
+  loti-tool node --key b.key --port 7001 --peer ID:192.0.2.2:7000")]
 pub struct Args {
     /// The private key; made if there is none
     #[arg(long, value_name = "FILE", required_unless_present = "id")]

@@ -30,7 +30,7 @@ The node must know the probe's neighbors. With --control the probe adds them its
 the node with the flags that --peers prints.
 
 Examples:
-  loti-tool probe --to 127.0.0.1:7000 --control node.sock
+  loti-tool probe --to 127.0.0.1:7000 --control a.sock
   lotid --id 1 --port 7000 $(loti-tool probe --to 127.0.0.1:7000 --peers)")]
 pub struct Args {
     /// The node to check
