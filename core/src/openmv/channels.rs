@@ -31,9 +31,7 @@ pub struct Channels {
 type Source = (u32, Carrier, u8);
 
 /// Reads that go on from one another.
-#[derive(Default)]
 struct File {
-    /// 0 while it has only been asked for.
     number: u64,
     source: Source,
     is_stream: bool,
@@ -81,9 +79,9 @@ impl File {
                     .zip(read.asked)
                     .is_some_and(|([_, end, _], it)| u64::from(it.offset) > end);
                 // Out of turn, it may answer another request than the one in view.
-                let starts_well = read.starts_in_turn.unwrap_or(read.asked.is_some());
-                let may_be_next_frame =
-                    self.is_stream && self.follows_jump && !self.data.is_empty();
+                let starts_well = read.starts_in_turn.unwrap_or(read.asked.is_some())
+                    && read.unanswered_from.is_none();
+                let may_be_next_frame = self.is_stream && self.follows_jump;
                 self.has_gap |= unfinished.is_some() || skips || !starts_well || may_be_next_frame;
                 self.data.len()
             }
@@ -135,9 +133,6 @@ impl File {
 impl Channels {
     fn save(&mut self, place: usize, files: &mut Vec<Extracted>) {
         let file = self.waiting.remove(place);
-        if file.data.is_empty() {
-            return;
-        }
         let start = file.span.map_or(0, |span| span[0]);
         let picture = Picture::parse(&file.data).filter(|_| file.is_stream && start == 0);
         let lack = file.lack(picture);
@@ -166,22 +161,33 @@ impl Channels {
         exchange: &Exchange,
         files: &mut Vec<Extracted>,
     ) -> &mut File {
-        let mut place = self.waiting.iter().position(|file| file.source == source);
-        if let Some(earlier) = place.take_if(|it| !self.waiting[*it].goes_on_with(read)) {
-            // In a dump the host's NAK may pass for the camera's, until the camera sends on unasked.
-            self.waiting[earlier].has_gap |= self.waiting[earlier].ran_dry && read.asked.is_none();
-            self.save(earlier, files);
+        match self.waiting.iter().position(|file| file.source == source) {
+            Some(place) if self.waiting[place].goes_on_with(read) => {
+                return &mut self.waiting[place];
+            }
+            Some(place) => {
+                // In a dump the host's NAK passes for the camera's, until the camera sends again.
+                let is_resent = read.asked.is_none() && read.starts_in_turn == Some(false);
+                self.waiting[place].has_gap |= self.waiting[place].ran_dry && is_resent;
+                self.save(place, files);
+            }
+            None => {}
         }
-        let file = match place {
-            Some(place) => &mut self.waiting[place],
-            None => self.waiting.push_mut(File { source, ..File::default() }),
-        };
-        if file.number == 0 {
-            self.files += 1;
-            self.channels.insert(source.2);
-            (file.number, file.is_stream) = (self.files, exchange.is_stream());
-        }
-        file
+        self.files += 1;
+        self.channels.insert(source.2);
+        self.waiting.push_mut(File {
+            number: self.files,
+            source,
+            is_stream: exchange.is_stream(),
+            span: None,
+            data: Vec::new(),
+            open: None,
+            has_gap: false,
+            is_cut_by_cap: false,
+            ran_dry: false,
+            follows_loss: false,
+            follows_jump: false,
+        })
     }
 }
 
@@ -210,14 +216,6 @@ impl Extractor for Channels {
         };
         if let Some(place) = self.waiting.iter().position(starts_over) {
             self.save(place, files);
-        }
-        // Its first reply may never come, and the next must not pass for the start.
-        if let Some(asked) = read.asked.filter(|_| exchange.sender == Party::Host)
-            && self.waiting.len() < MOST_WAITING
-            && self.waiting.iter().all(|file| file.source != source)
-        {
-            let span = Some([asked.offset.into(); 3]);
-            self.waiting.push(File { source, span, ..File::default() });
         }
         let last = self.waiting.iter_mut().find(|file| file.source == source);
         let span = last

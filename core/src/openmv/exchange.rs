@@ -50,6 +50,8 @@ pub struct Read {
     /// Whether the reply's first packet has the number that was due, so that nothing went before
     /// it. `None` if that number is not known.
     pub starts_in_turn: Option<bool>,
+    /// The offset of the reads that it goes on from, if no reply to them is in view.
+    pub unanswered_from: Option<u32>,
 }
 
 impl Extent {

@@ -21,6 +21,8 @@ pub struct Joiner {
     /// The number of the last sound payload.
     taken: Option<u8>,
     opened: u64,
+    /// The channel, start and end of the latest reads that got no reply.
+    unanswered: Option<(u8, u32, u64)>,
 }
 
 /// What one packet did to its message.
@@ -129,10 +131,14 @@ impl Joiner {
     fn begin(&mut self, header: Header, due: Option<u8>, request: Option<&[u8]>) -> OpenMessage {
         self.opened += 1;
         let asked = request.filter(|_| header.opcode == Opcode::CHANNEL_READ).and_then(Extent::of);
+        let unanswered_from = asked.and_then(|Extent { offset, .. }| {
+            let (_, start, end) = self.unanswered.take_if(|it| it.0 == header.channel)?;
+            (start < offset && u64::from(offset) <= end).then_some(start)
+        });
         OpenMessage {
             about: (header.opcode, header.channel),
             due,
-            read: Read { number: self.opened, asked, starts_in_turn: None },
+            read: Read { number: self.opened, asked, starts_in_turn: None, unanswered_from },
             is_requested: request.is_some(),
             bytes: Vec::new(),
             fragments: 0,
@@ -149,6 +155,12 @@ impl Joiner {
     /// `due` is the number that the reply will start with.
     pub fn request(&mut self, packet: &OpenMvPacket, is_sound: bool, due: Option<u8>) -> Joined {
         let header = packet.header;
+        if let Some(OpenMessage { about: (_, channel), read, fragments: 0, .. }) = self.open
+            && let Some(asked) = read.asked
+        {
+            let start = read.unanswered_from.unwrap_or(asked.offset);
+            self.unanswered = Some((channel, start, asked.end()));
+        }
         let lost = self.give_up().into_iter().collect();
         self.taken.take_if(|taken| Some(*taken) == due || header.opcode == Opcode::PROTO_SYNC);
         let request = Some(if is_sound { packet.payload } else { &[] });

@@ -117,7 +117,9 @@ fn each_reply_is_taken_once_and_raises_no_false_alarm() {
         // So is the first, or it is asked for again.
         (&[READ, "0 0x26 NAK 0400", "1 0x26 0 0100000001000000", "1 0x26 0 bb"], &["bb"]),
         (&[READ, READ, "0 0x26 0 aa"], &["aa"]),
-        (&[READ], &[]),
+        (&[READ, "0 0x26 0 3200000001000000", "0 0x26 0 aa"], &["aa"]),
+        // Only the camera is in view, and it sends on after it has run dry.
+        (&["0 0x22 ACK", "1 0x26 FRAGMENT aa", "2 0x26 NAK 0100", "3 0x26 0 bb"], &["aa", "bb"]),
         // The camera itself tells that it checks no numbers.
         (
             &[
@@ -158,6 +160,8 @@ fn a_file_with_a_gap_says_so() {
         (&[first, "0 0x26 0 aa", third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", second], "aa"),
         (&[first, second, "1 0x26 0 bb"], "bb"),
+        (&[first, second, second, "1 0x26 0 bb"], "bb"),
+        (&[first, "1 0x22 0", "1 0x22 ACK", "2 0x26 0 0100000001000000", "2 0x26 0 bb"], "bb"),
         (&[unchecked[0], unchecked[1], first, "1 0x26 0 aa", third, "3 0x26 0 cc"], "aacc"),
         // It has another size or number than the request in view demands.
         (&[three, "0 0x26 0 aa"], "aa"),
@@ -178,7 +182,7 @@ fn a_file_with_a_gap_says_so() {
     ] {
         let (files, told) = extracted(typed(packets));
         assert!(
-            files == [held] && told.contains("-partial.bin is partial"),
+            files == [held] && told.contains("-partial.bin ") && told.contains("is partial: "),
             "{packets:?}: {files:?} {told}"
         );
         assert!(
