@@ -53,10 +53,11 @@ kernel!(
     }
 );
 
-/// A value for each index. Loops and closures of this depth would not always be unrolled.
-macro_rules! limbs {
+/// An array with a value for each limb, or for each given index. The vectors stay in
+/// registers only if no loop or closure is left.
+macro_rules! unrolled {
     ($at:ident => $value:expr) => {
-        limbs!($at in 0 1 2 3 4 => $value)
+        unrolled!($at in 0 1 2 3 4 => $value)
     };
     ($at:ident in $($index:literal)* => $value:expr) => {
         [$({
@@ -70,7 +71,7 @@ macro_rules! limbs {
 #[inline(always)]
 fn carried(limbs: [Limb; 5]) -> Narrow {
     let ifma = limbs[0].simd;
-    Narrow(limbs!(at => match at {
+    Narrow(unrolled!(at => match at {
         0 => add_low(ifma, limbs[0] & MASK, limbs[4] >> BITS, Limb::splat(ifma, 19)),
         _ => (limbs[at] & MASK) + (limbs[at - 1] >> BITS),
     }))
@@ -95,7 +96,7 @@ impl Add for Wide {
 
     #[inline(always)]
     fn add(self, other: Self) -> Narrow {
-        carried(limbs!(at => self.0[at] + other.0[at]))
+        carried(unrolled!(at => self.0[at] + other.0[at]))
     }
 }
 
@@ -105,7 +106,7 @@ impl Sub for Wide {
     /// Each limb of 2^11 p is above 2^61, so none falls below zero.
     #[inline(always)]
     fn sub(self, other: Self) -> Narrow {
-        carried(limbs!(at => self.0[at] + (P[at] << 11) - other.0[at]))
+        carried(unrolled!(at => self.0[at] + (P[at] << 11) - other.0[at]))
     }
 }
 
@@ -113,16 +114,16 @@ impl Mul for Narrow {
     type Output = Wide;
 
     /// A column takes at most five low halves and twice five high ones, which stay below 2^56.
-    /// Twenty columns then stay below 2^61.
+    /// One plus 19 times another then stays below 2^61.
     #[inline(always)]
     fn mul(self, other: Self) -> Wide {
         let (ifma, a, b) = (self.0[0].simd, self.0, other.0);
         let mut columns = [Limb::splat(ifma, 0); 10];
-        limbs!(i => limbs!(j => columns[i + j + 1] = add_high(ifma, columns[i + j + 1], a[i], b[j])));
+        unrolled!(i => unrolled!(j => columns[i + j + 1] = add_high(ifma, columns[i + j + 1], a[i], b[j])));
         // The high halves begin at bit 52, one above the next limb.
-        columns = limbs!(at in 0 1 2 3 4 5 6 7 8 9 => columns[at] + columns[at]);
-        limbs!(i => limbs!(j => columns[i + j] = add_low(ifma, columns[i + j], a[i], b[j])));
-        Wide(limbs!(at => columns[at] + columns[at + 5] * 19))
+        columns = unrolled!(at in 0 1 2 3 4 5 6 7 8 9 => columns[at] + columns[at]);
+        unrolled!(i => unrolled!(j => columns[i + j] = add_low(ifma, columns[i + j], a[i], b[j])));
+        Wide(unrolled!(at => columns[at] + columns[at + 5] * 19))
     }
 }
 
@@ -130,7 +131,7 @@ impl Mul for Narrow {
 #[inline(always)]
 fn transposed(mut rows: [Limb; LANES]) -> [Limb; LANES] {
     for _ in 0..LANES.ilog2() {
-        rows = limbs!(at in 0 1 2 3 4 5 6 7 => match at % 2 {
+        rows = unrolled!(at in 0 1 2 3 4 5 6 7 => match at % 2 {
             0 => rows[at / 2].zip_low(rows[at / 2 + 4]),
             _ => rows[at / 2].zip_high(rows[at / 2 + 4]),
         });
@@ -140,30 +141,30 @@ fn transposed(mut rows: [Limb; LANES]) -> [Limb; LANES] {
 
 #[inline(always)]
 fn factors(ifma: Avx512, terms: [Term; LANES]) -> [Narrow; 3] {
-    let halves = limbs!(half in 0 1 => transposed(limbs!(lane in 0 1 2 3 4 5 6 7 => {
+    let halves = unrolled!(half in 0 1 => transposed(unrolled!(lane in 0 1 2 3 4 5 6 7 => {
         Limb::load_array_ref(ifma, &terms[lane].addend.0.as_chunks().0[half])
     })));
     let words = halves.as_flattened();
-    let signs = limbs!(lane in 0 1 2 3 4 5 6 7 => u64::from(terms[lane].is_negative));
+    let signs = unrolled!(lane in 0 1 2 3 4 5 6 7 => u64::from(terms[lane].is_negative));
     let is_negative = Limb::load_array(ifma, signs).simd_eq(1);
-    let minus_product = limbs!(at => Limb::splat(ifma, 2 * P[at]) - words[10 + at]);
+    let minus_product = unrolled!(at => Limb::splat(ifma, 2 * P[at]) - words[10 + at]);
     [
-        Narrow(limbs!(at => is_negative.select(words[5 + at], words[at]))),
-        Narrow(limbs!(at => is_negative.select(words[at], words[5 + at]))),
-        Narrow(limbs!(at => is_negative.select(minus_product[at], words[10 + at]))),
+        Narrow(unrolled!(at => is_negative.select(words[5 + at], words[at]))),
+        Narrow(unrolled!(at => is_negative.select(words[at], words[5 + at]))),
+        Narrow(unrolled!(at => is_negative.select(minus_product[at], words[10 + at]))),
     ]
 }
 
 impl Wide {
     #[inline(always)]
     fn splat(ifma: Avx512, number: Number) -> Self {
-        Self(limbs!(at => Limb::splat(ifma, number.limbs()[at])))
+        Self(unrolled!(at => Limb::splat(ifma, number.limbs()[at])))
     }
 
     #[inline(always)]
     fn split(self) -> [Number; LANES] {
         let Narrow(limbs) = self.into();
-        std::array::from_fn(|lane| Sum::from_limbs(limbs!(at => limbs[at][lane])).into())
+        std::array::from_fn(|lane| Sum::from_limbs(unrolled!(at => limbs[at][lane])).into())
     }
 }
 
@@ -184,7 +185,7 @@ kernel!(
             for turn in 0..lists.iter().map(|it| it.len()).max().unwrap_or(0) {
                 let idle = &Term { addend: &NEUTRAL, is_negative: false };
                 let terms =
-                    limbs!(lane in 0 1 2 3 4 5 6 7 => *lists[lane].get(turn).unwrap_or(idle));
+                    unrolled!(lane in 0 1 2 3 4 5 6 7 => *lists[lane].get(turn).unwrap_or(idle));
                 sum.add(factors(ifma, terms));
             }
             if column > 0 {

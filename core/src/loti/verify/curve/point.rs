@@ -84,8 +84,9 @@ impl<N: Field> Point<N> {
     pub fn doubled(&self) -> Self {
         let (xx, yy, zz) = (self.x.square(), self.y.square(), self.z.square());
         let xy = N::Factor::from(self.x) * self.y.into();
-        let [twice, difference]: [N; 2] = [(zz + zz).into(), (yy - xx).into()];
-        Self::of_parts([xy + xy, twice - difference, yy - xx, yy + xx])
+        let g = yy - xx;
+        let (twice, less): (N, N) = ((zz + zz).into(), g.into());
+        Self::of_parts([xy + xy, twice - less, g, yy + xx])
     }
 
     /// As `plus` of an [`Addend`], with all four parts halved.
