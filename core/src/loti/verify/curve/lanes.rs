@@ -4,6 +4,7 @@
 //! keep bounds that hold for any value.
 
 use std::arch::x86_64::{_mm512_madd52hi_epu64, _mm512_madd52lo_epu64};
+use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
 use fearless_simd::prelude::*;
@@ -164,24 +165,35 @@ impl Wide {
     #[inline(always)]
     fn split(self) -> [Number; LANES] {
         let Narrow(limbs) = self.into();
-        std::array::from_fn(|lane| Sum::from_limbs(unrolled!(at => limbs[at][lane])).into())
+        from_fn(|lane| Sum::from_limbs(unrolled!(at => limbs[at][lane])).into())
     }
 }
+
+/// With fewer sums than this, most lanes would idle. Each sum's columns then go side by side.
+const FEWEST_TOGETHER: usize = 4;
 
 /// The sum of each, and neutral points after them. `None` on another processor.
 pub fn sums(all: &[Terms]) -> Option<[Point; LANES]> {
     // Unlike `Level::new()` alone, this heeds `--cfg disable_dispatch_avx512`.
-    let level = dispatch!(Level::new(), simd => simd.level());
-    level.as_avx512().map(|ifma| sums_with(ifma, all))
+    let ifma = dispatch!(Level::new(), simd => simd.level()).as_avx512()?;
+    if all.len() >= FEWEST_TOGETHER {
+        let list = |column: usize, lane: usize| all.get(lane).map_or(&[][..], |it| &it.0[column]);
+        let columns: [_; COLUMNS] = from_fn(|column| from_fn(|lane| list(column, lane)));
+        return Some(sum_columns(ifma, &columns));
+    }
+    let sum = |terms: &Terms| {
+        let columns = sum_columns(ifma, &[terms.0.each_ref().map(|list| &list[..])]);
+        columns.into_iter().rev().reduce(|sum, column| sum.doubled().plus(&column))
+    };
+    Some(from_fn(|lane| all.get(lane).and_then(sum).unwrap_or(Point::NEUTRAL)))
 }
 
 kernel!(
-    fn sums_with(ifma: Avx512, all: &[Terms]) -> [Point; LANES] {
+    /// Each column has a list for each lane, and counts twice as much as the one before.
+    fn sum_columns(ifma: Avx512, columns: &[[&[Term]; LANES]]) -> [Point; LANES] {
         let [zero, one] = [Number::ZERO, Number::ONE].map(|it| Wide::splat(ifma, it));
         let mut sum = Point { x: zero, y: one, z: one, t: zero };
-        for column in (0..COLUMNS).rev() {
-            let lists: [&[Term]; LANES] =
-                std::array::from_fn(|lane| all.get(lane).map_or(&[][..], |it| &it.0[column]));
+        for (column, lists) in columns.iter().enumerate().rev() {
             for turn in 0..lists.iter().map(|it| it.len()).max().unwrap_or(0) {
                 let idle = &Term { addend: &NEUTRAL, is_negative: false };
                 let terms =
@@ -193,7 +205,7 @@ kernel!(
             }
         }
         let [x, y, z, t] = [sum.x, sum.y, sum.z, sum.t].map(Wide::split);
-        std::array::from_fn(|lane| Point { x: x[lane], y: y[lane], z: z[lane], t: t[lane] })
+        from_fn(|lane| Point { x: x[lane], y: y[lane], z: z[lane], t: t[lane] })
     }
 );
 

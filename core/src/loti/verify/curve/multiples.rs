@@ -70,6 +70,13 @@ impl Multiples {
         }
     }
 
+    #[inline(always)]
+    fn put_base_minus<'a>(&'a self, s: &Scalar, k: &Scalar, terms: &mut Terms<'a>) {
+        terms.clear();
+        self.put(k, true, terms);
+        BASE.put(s, false, terms);
+    }
+
     /// sB - kA for each, where A is its table's point.
     pub fn base_minus_each(all: &[(Scalar, Scalar, &Self)]) -> Vec<Point> {
         let mut points = Vec::with_capacity(all.len());
@@ -77,14 +84,10 @@ impl Multiples {
         for group in all.chunks(LANES) {
             let terms = &mut terms[..group.len()];
             for ((s, k, key), terms) in group.iter().zip(&mut *terms) {
-                terms.clear();
-                key.put(k, true, terms);
-                BASE.put(s, false, terms);
+                key.put_base_minus(s, k, terms);
             }
             #[cfg(target_arch = "x86_64")]
-            if group.len() > 1
-                && let Some(sums) = super::lanes::sums(terms)
-            {
+            if let Some(sums) = super::lanes::sums(terms) {
                 points.extend(&sums[..group.len()]);
                 continue;
             }
@@ -120,7 +123,13 @@ mod tests {
                 EdwardsPoint::vartime_double_scalar_mul_basepoint(k, &-key, s).compress().0
             });
             let all: Vec<_> = pairs.map(|(s, k)| (*s, *k, &multiples)).collect();
-            // Alone, and side by side where the processor can.
+            let mut terms = Terms::default();
+            let without_lanes = all.iter().map(|(s, k, _)| {
+                multiples.put_base_minus(s, k, &mut terms);
+                terms.sum()
+            });
+            assert!(Point::encode_each(&without_lanes.collect::<Vec<_>>()).eq(expected.clone()));
+            // Alone and side by side, in lanes where the processor has them.
             for together in [1, 3 + turn] {
                 let sums: Vec<_> =
                     all.chunks(together).flat_map(Multiples::base_minus_each).collect();
