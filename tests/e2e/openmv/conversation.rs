@@ -159,9 +159,6 @@ fn a_file_with_a_gap_says_so() {
         (&[first, "0 0x26 0 aa", second, third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", third, "2 0x26 0 cc"], "aacc"),
         (&[first, "0 0x26 0 aa", second], "aa"),
-        (&[first, second, "1 0x26 0 bb"], "bb"),
-        (&[first, second, second, "1 0x26 0 bb"], "bb"),
-        (&[first, "1 0x22 0", "1 0x22 ACK", "2 0x26 0 0100000001000000", "2 0x26 0 bb"], "bb"),
         (&[unchecked[0], unchecked[1], first, "1 0x26 0 aa", third, "3 0x26 0 cc"], "aacc"),
         // It has another size or number than the request in view demands.
         (&[three, "0 0x26 0 aa"], "aa"),
@@ -182,9 +179,27 @@ fn a_file_with_a_gap_says_so() {
     ] {
         let (files, told) = extracted(typed(packets));
         assert!(
-            files == [held] && told.contains("-partial.bin ") && told.contains("is partial: "),
+            files == [held] && told.contains("-partial.bin is partial"),
             "{packets:?}: {files:?} {told}"
         );
+        assert!(
+            told.ends_with("1 read from 1 OpenMV channel, with 0 frames; 1 partial\n"),
+            "{told}"
+        );
+    }
+}
+
+#[test]
+fn a_read_whose_first_reply_is_lost_is_partial() {
+    let [first, second] = ["0 0x26 0 0000000001000000", "1 0x26 0 0100000001000000"];
+    for packets in [
+        &[first, second, "1 0x26 0 bb"][..],
+        &[first, second, second, "1 0x26 0 bb"],
+        &[first, "1 0x22 0", "1 0x22 ACK", "2 0x26 0 0100000001000000", "2 0x26 0 bb"],
+    ] {
+        let (files, told) = extracted(typed(packets));
+        let note = "-partial.bin starts at offset 1 of its channel, and is partial: ";
+        assert!(files == ["bb"] && told.contains(note), "{packets:?}: {files:?} {told}");
         assert!(
             told.ends_with("1 read from 1 OpenMV channel, with 0 frames; 1 partial\n"),
             "{told}"
