@@ -18,11 +18,13 @@ pub mod limits;
 pub(crate) mod maps;
 pub mod origin;
 pub mod packet;
+pub(crate) mod prefetch;
 #[allow(missing_docs)]
 pub mod protocol;
 #[allow(missing_docs)]
 pub mod random;
 pub(crate) mod reader;
+pub(crate) mod recent;
 #[allow(missing_docs)]
 pub mod stream;
 #[allow(missing_docs)]

@@ -151,6 +151,9 @@ pub trait Memory: Any + DynClone + Send {
     /// Adds to the packet what earlier ones tell about it.
     fn record(&mut self, packet: &mut Inspected, tell: &mut dyn FnMut(Conclusion));
 
+    /// The packet will be recorded soon, so what that looks up can be fetched meanwhile.
+    fn expect(&self, _packet: &Packet) {}
+
     fn notice(&mut self, _origin: Origin, _notice: &Notice, _tell: &mut dyn FnMut(Conclusion)) {}
 
     /// Every input has ended.

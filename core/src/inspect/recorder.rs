@@ -69,6 +69,17 @@ impl Recorder {
         Some(packet)
     }
 
+    /// Tells it of a step that is a few places ahead. That changes nothing but the speed.
+    #[doc(hidden)]
+    #[inline]
+    pub fn expect(&self, step: &Step<Inspected>) {
+        if let StepContent::Packet(inspected) = &step.content
+            && let Some(memory) = &self.memories[index_of(inspected.protocol)]
+        {
+            memory.expect(&inspected.packet);
+        }
+    }
+
     fn compare(&mut self, packet: &mut Inspected, observe: &mut dyn FnMut(Observation)) {
         if let Some(memory) = &mut self.memories[index_of(packet.protocol)] {
             memory.record(packet, &mut |told| observe(Observation::Conclusion(told)));

@@ -27,6 +27,9 @@ use crate::output::{self, Out};
 /// A run shorter than this shows no progress bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
+/// So many steps take longer than a fetch from memory.
+const LOOK_AHEAD: usize = 4;
+
 /// What a command does with the stream.
 pub trait Consumer: Send {
     /// Whether it tells the user of each incomplete datagram, so that no note need do so.
@@ -220,7 +223,9 @@ impl Pipeline {
             result: Ok(()),
         };
         let end = threads::run(inputs, recogniser, &checker, &mut |batch| {
-            for step in batch {
+            for at in 0..batch.len() {
+                batch.get(at + LOOK_AHEAD).inspect(|soon| recorder.expect(soon));
+                let step = &mut batch[at];
                 if let Some(packet) = step.packet().filter(|_| selects) {
                     packet.selected = self.selectors.matches(packet);
                 }

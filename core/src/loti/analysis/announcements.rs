@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use super::addresses::{Addresses, SentFrom, Sign};
 use crate::base::flow::End;
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::loti::wire::{NodeId, Reference, Timestamp, WireHash};
 
 /// Small, since there is one for every tick of every node.
@@ -45,6 +45,11 @@ impl Announcements {
         tick.hash.hash(&mut hasher);
         source.into_iter().for_each(|address| End(address).hash(&mut hasher));
         hasher.finish()
+    }
+
+    #[inline(always)]
+    pub fn expect(&self, tick: Reference, source: SentFrom) {
+        self.first.expect(&self.key(tick, source));
     }
 
     /// Tells whether this source had not announced it before.

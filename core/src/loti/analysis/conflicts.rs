@@ -1,8 +1,8 @@
 //! Finds one hash that is read in two ways: with two contents, or as both kinds of record.
 
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::base::text::Count;
 use crate::loti::verify::{Code, Finding};
 use crate::loti::wire::{Digest, Label, Record};

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::lineage::{Ancestors, Lineage, RecordKey};
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::base::text::Brief;
 use crate::loti::verify::{Code, Finding, succession};
 use crate::loti::wire::{Label, Record};

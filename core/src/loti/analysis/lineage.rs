@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use foldhash::HashSet;
 
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
+use crate::base::recent::Recent;
 use crate::loti::verify::{Doubt, RecordReport};
 use crate::loti::wire::{NodeId, Record, Reference, Tick};
 

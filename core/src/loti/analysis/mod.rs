@@ -46,12 +46,13 @@ use std::any::Any;
 use crate::base::flow::{Flow, Hosts};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
+use crate::base::packet::Packet;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
 use crate::loti::bundle::Statement;
 use crate::loti::dissect::{Checked, Links, Parsed};
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
-use crate::loti::wire::{Kind, Reference};
+use crate::loti::wire::{Datagram, Kind, Message, Reference, usual};
 
 #[derive(Clone)]
 pub struct Analysis {
@@ -166,6 +167,16 @@ impl Memory for Analysis {
         };
         self.see(&seen, links);
         self.tell_ended(tell);
+    }
+
+    fn expect(&self, packet: &Packet) {
+        if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
+            usual::notification(&packet.payload)
+        {
+            self.repeats.expect(packet.flow(), &packet.payload);
+            let name = Reference { creator: sender, hash: tick.last_hash };
+            self.records.announcements.expect(name, packet.flow().map(|flow| flow.src));
+        }
     }
 
     fn notice(&mut self, origin: Origin, notice: &Notice, tell: &mut dyn FnMut(Conclusion)) {

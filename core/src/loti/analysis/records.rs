@@ -10,8 +10,9 @@ use super::lineage::{Compared, Lineage, RecordKey};
 use super::mistakes::wrong_unit;
 use super::skew::{Moment, Skew};
 use crate::base::limits::{self, Limit};
-use crate::base::maps::{Capped, Recent};
+use crate::base::maps::Capped;
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::loti::dissect::{Links, Parsed};
 use crate::loti::verify::{Check, Code, Finding, RecordReport, Verdict, references_only_own};
 use crate::loti::wire::{
@@ -32,7 +33,7 @@ pub struct Corroboration {
 #[derive(Clone)]
 pub(super) struct Records {
     pub lineage: Lineage,
-    announcements: Announcements,
+    pub announcements: Announcements,
     forks: Forks,
     conflicts: Conflicts,
     pub accusations: Accusations,

@@ -3,9 +3,10 @@
 use std::hash::BuildHasher;
 
 use super::Sighting;
+use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.
@@ -44,6 +45,16 @@ impl Default for Repeats {
 }
 
 impl Repeats {
+    #[inline(always)]
+    fn key(&self, flow: Option<Flow>, bytes: &[u8]) -> u64 {
+        self.hasher.hash_one((flow.map_or(0, |flow| self.hasher.hash_one(flow)), bytes))
+    }
+
+    #[inline(always)]
+    pub fn expect(&self, flow: Option<Flow>, bytes: &[u8]) {
+        self.seen.expect(&self.key(flow, bytes));
+    }
+
     /// The sighting's key and, if it is a repeat, the discovery of the first.
     pub fn check(&mut self, seen: &Sighting) -> (u64, Option<Option<u32>>) {
         let Some(now) = seen.origin.time else { return (0, None) };
@@ -51,8 +62,7 @@ impl Repeats {
             self.aged_at = now;
             self.seen.age();
         }
-        let flow = seen.flow.map_or(0, |flow| self.hasher.hash_one(flow));
-        let key = self.hasher.hash_one((flow, seen.bytes));
+        let key = self.key(seen.flow, seen.bytes);
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
         let first = self.seen.get(&key).filter(|first| {

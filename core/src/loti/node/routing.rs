@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::limits;
-use crate::base::maps::Recent;
+use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, NodeId, ReferenceBuf, TimeRange, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use sha2::{Digest as _, Sha256};
 
 use super::signature::{PreparedKey, check_plainly};
 use crate::base::limits::{self, Limit};
-use crate::base::maps::{Capped, Recent};
+use crate::base::maps::Capped;
+use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, PublicKey};
 
 /// A key that has signed this often is likely to go on. Its table costs about four plain checks.

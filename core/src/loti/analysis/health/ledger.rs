@@ -8,7 +8,7 @@ use super::hosts::HostId;
 use super::incident::{Incident, Need, Report};
 use crate::base::finding::Code;
 use crate::base::limits::{self, Limit};
-use crate::base::maps::Recent;
+use crate::base::recent::Recent;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// How many needs one incident keeps.

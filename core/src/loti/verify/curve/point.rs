@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use super::field::{Field, Number};
+use crate::base::prefetch::prefetch;
 
 static D: LazyLock<Number> =
     LazyLock::new(|| -Number::small(121_665) * Number::small(121_666).inverse());
@@ -102,23 +103,8 @@ impl Addend {
     /// Has the processor fetch it, together with others, before it is needed.
     #[inline(always)]
     pub fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-
-            use fearless_simd::{Level, kernel};
-
-            kernel!(
-                #[inline(always)]
-                fn line(sse: Sse2, word: &u64) {
-                    _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(word).cast());
-                }
-            );
-            if let Some(sse) = Level::baseline().as_sse2() {
-                line(sse, &self.0[0]);
-                line(sse, &self.0[8]);
-            }
-        }
+        prefetch(&self.0[0]);
+        prefetch(&self.0[8]);
     }
 }
 

@@ -1,0 +1,24 @@
+//! A hint to the processor. To wait for memory takes as long as to parse a datagram.
+
+/// Has the processor start to fetch the value's first bytes, and does not wait for them.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+        use fearless_simd::{Level, kernel};
+
+        kernel!(
+            #[inline(always)]
+            fn line(sse: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(address);
+            }
+        );
+        if let Some(sse) = Level::baseline().as_sse2() {
+            line(sse, std::ptr::from_ref(value).cast());
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}

@@ -1,0 +1,189 @@
+//! A map that forgets its oldest entries.
+//!
+//! These tables outgrow the processor's cache, and every datagram looks into them. Unlike a
+//! library's map, this one can tell where a key will be, so that it can be fetched ahead.
+
+use std::hash::{BuildHasher, Hash};
+
+use foldhash::quality::RandomState;
+
+use super::limits::Limit;
+use super::prefetch::prefetch;
+
+const EMPTY: u32 = 0;
+
+/// A map from which nothing is removed.
+#[derive(Clone, Debug)]
+struct Half<K, V> {
+    /// In the order of their insertion, so the latest ones lie together.
+    entries: Vec<(K, V)>,
+    /// A power of two, at most half of them taken. A key has the first free one from its hash on.
+    /// That holds the hash's high bits, and below them the entry's number from 1.
+    slots: Vec<u32>,
+}
+
+impl<K: Eq, V> Half<K, V> {
+    fn new() -> Self {
+        Self { entries: Vec::new(), slots: vec![EMPTY; 2] }
+    }
+
+    fn mask(&self) -> u32 {
+        self.slots.len() as u32 - 1
+    }
+
+    /// The index of the key's entry, or else of the slot that it would get.
+    #[inline(always)]
+    fn find(&self, hash: u32, key: &K) -> Result<usize, usize> {
+        let mask = self.mask();
+        let mut at = hash & mask;
+        loop {
+            let slot = self.slots[at as usize];
+            let number = (slot ^ (hash & !mask)) as usize;
+            if slot == EMPTY {
+                return Err(at as usize);
+            } else if number <= mask as usize && self.entries[number - 1].0 == *key {
+                return Ok(number - 1);
+            }
+            at = (at + 1) & mask;
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, free: usize, hash: u32, entry: (K, V)) {
+        self.entries.push(entry);
+        self.slots[free] = hash & !self.mask() | self.entries.len() as u32;
+    }
+
+    #[cold]
+    fn double(&mut self, hash_of: impl Fn(&K) -> u32) {
+        self.slots = vec![EMPTY; 2 * self.slots.len()];
+        for (number, (key, _)) in (1..).zip(&self.entries) {
+            let hash = hash_of(key);
+            if let Err(free) = self.find(hash, key) {
+                self.slots[free] = hash & !self.mask() | number;
+            }
+        }
+    }
+}
+
+/// Keeps what was inserted lately. When full, it forgets the older half.
+#[derive(Clone, Debug)]
+pub(crate) struct Recent<K, V> {
+    newer: Half<K, V>,
+    older: Half<K, V>,
+    hasher: RandomState,
+    /// How much of the limit the newer half takes.
+    taken: usize,
+    limit: Limit,
+    forgot: bool,
+}
+
+impl<K: Hash + Eq, V> Recent<K, V> {
+    pub fn new(limit: Limit) -> Self {
+        let hasher = RandomState::default();
+        Self { newer: Half::new(), older: Half::new(), hasher, taken: 0, limit, forgot: false }
+    }
+
+    #[inline(always)]
+    fn hash(&self, key: &K) -> u32 {
+        self.hasher.hash_one(key) as u32
+    }
+
+    /// The key will soon be looked for.
+    #[inline(always)]
+    pub fn expect(&self, key: &K) {
+        let hash = self.hash(key);
+        for half in [&self.newer, &self.older] {
+            prefetch(&half.slots[(hash & half.mask()) as usize]);
+        }
+    }
+
+    pub fn get(&self, key: &K) -> Option<&V> {
+        let hash = self.hash(key);
+        let mut halves = [&self.newer, &self.older].into_iter();
+        halves.find_map(|half| half.find(hash, key).ok().map(|at| &half.entries[at].1))
+    }
+
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        let hash = self.hash(key);
+        let mut halves = [&mut self.newer, &mut self.older].into_iter();
+        halves.find_map(|half| half.find(hash, key).ok().map(|at| &mut half.entries[at].1))
+    }
+
+    /// Forgets the older half, which its owner has no more use for.
+    pub fn age(&mut self) {
+        std::mem::swap(&mut self.newer, &mut self.older);
+        self.newer.entries.clear();
+        self.newer.slots.fill(EMPTY);
+        self.taken = 0;
+    }
+
+    pub fn insert(&mut self, key: K, value: V) {
+        self.insert_taking(key, value, 1);
+    }
+
+    /// Inserts a value that counts as several toward the limit.
+    pub fn insert_taking(&mut self, key: K, value: V, count: usize) {
+        if self.taken >= self.limit.most / 2 {
+            self.forgot |= !self.older.entries.is_empty();
+            self.age();
+        }
+        if 2 * self.newer.entries.len() >= self.newer.slots.len() {
+            self.newer.double(|key| self.hasher.hash_one(key) as u32);
+        }
+        let hash = self.hash(&key);
+        self.taken += count;
+        match self.newer.find(hash, &key) {
+            Ok(at) => (self.newer.entries[at].1, self.taken) = (value, self.taken - 1),
+            Err(free) => self.newer.push(free, hash, (key, value)),
+        }
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.forgot.then_some(self.limit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::hash::Hasher;
+
+    use super::*;
+    use crate::base::limits;
+    use crate::base::random::Random;
+
+    /// Eight in a row have one hash.
+    #[derive(PartialEq, Eq)]
+    struct Colliding(u64);
+
+    impl Hash for Colliding {
+        fn hash<H: Hasher>(&self, state: &mut H) {
+            state.write_u64(self.0 / 8);
+        }
+    }
+
+    #[test]
+    fn it_holds_what_two_ordinary_maps_hold() {
+        let mut random = Random::from_seed(1);
+        for most in [2, 10, 64, 1000] {
+            let mut recent = Recent::new(Limit { most, ..limits::EVENTS });
+            let (mut newer, mut older) = (BTreeMap::new(), BTreeMap::new());
+            let mut any = || random.salt().0 % (2 * most as u64);
+            for value in 0..20 * most {
+                if newer.len() == most / 2 {
+                    older = std::mem::take(&mut newer);
+                }
+                let key = any();
+                newer.insert(key, value);
+                recent.insert(Colliding(key), value);
+                for key in [key, any(), any()] {
+                    let expected = newer.get(&key).or(older.get(&key));
+                    assert_eq!(recent.get(&Colliding(key)), expected);
+                    assert_eq!(recent.get_mut(&Colliding(key)).as_deref(), expected);
+                }
+            }
+            assert_eq!(recent.reached().map(|limit| limit.most), Some(most));
+        }
+    }
+}
