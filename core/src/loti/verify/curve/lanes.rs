@@ -11,8 +11,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, Level, dispatch, kernel, u64x8};
 
 use super::field::{Field, Number, Sum};
-use super::point::{Addend, Point};
-use super::terms::{COLUMNS, LANES, Term, Terms};
+use super::point::Point;
+use super::terms::{LANES, PER_COLUMN, Term, Terms, plain_sum, sum};
 
 type Limb = u64x8<Avx512>;
 
@@ -20,11 +20,6 @@ const BITS: u32 = 51;
 const MASK: u64 = (1 << BITS) - 1;
 /// The limbs of 2^255 - 19.
 const P: [u64; 5] = [MASK - 18, MASK, MASK, MASK, MASK];
-/// What a lane adds while the others have terms left: (1/2, 1/2, 0).
-static NEUTRAL: Addend = {
-    let (low, high) = (MASK - 8, MASK >> 1);
-    Addend([low, MASK, MASK, MASK, high, low, MASK, MASK, MASK, high, 0, 0, 0, 0, 0, 0])
-};
 
 /// Each limb is below 2^61.
 #[derive(Clone, Copy)]
@@ -170,40 +165,34 @@ impl Wide {
 }
 
 /// With fewer sums than this, most lanes would idle. Each sum's columns then go side by side.
-const FEWEST_TOGETHER: usize = 4;
+const FEWEST_TOGETHER: usize = 3;
 
-/// The sum of each, and neutral points after them. `None` on another processor.
+/// The sum of each, and other points after them. `None` on another processor.
 pub fn sums(all: &[Terms]) -> Option<[Point; LANES]> {
     // Unlike `Level::new()` alone, this heeds `--cfg disable_dispatch_avx512`.
     let ifma = dispatch!(Level::new(), simd => simd.level()).as_avx512()?;
     if all.len() >= FEWEST_TOGETHER {
-        let list = |column: usize, lane: usize| all.get(lane).map_or(&[][..], |it| &it.0[column]);
-        let columns: [_; COLUMNS] = from_fn(|column| from_fn(|lane| list(column, lane)));
-        return Some(sum_columns(ifma, &columns));
+        return Some(side_by_side(ifma, from_fn(|lane| &all[lane % all.len()][..])));
     }
-    let sum = |terms: &Terms| {
-        let columns = sum_columns(ifma, &[terms.0.each_ref().map(|list| &list[..])]);
-        columns.into_iter().rev().reduce(|sum, column| sum.doubled().plus(&column))
+    let alone = |terms: &Terms| {
+        let (columns, rest) = terms.as_chunks::<PER_COLUMN>();
+        let columns = side_by_side(ifma, from_fn(|lane| &columns[lane][..]));
+        let sum = columns.into_iter().reduce(|sum, column| sum.doubled().plus(&column))?;
+        Some(sum.plus(&plain_sum(rest)))
     };
-    Some(from_fn(|lane| all.get(lane).and_then(sum).unwrap_or(Point::NEUTRAL)))
+    Some(from_fn(|lane| all.get(lane).and_then(alone).unwrap_or(Point::NEUTRAL)))
 }
 
 kernel!(
-    /// Each column has a list for each lane, and counts twice as much as the one before.
-    fn sum_columns(ifma: Avx512, columns: &[[&[Term]; LANES]]) -> [Point; LANES] {
+    /// The lists are of one length.
+    fn side_by_side(ifma: Avx512, lists: [&[Term]; LANES]) -> [Point; LANES] {
         let [zero, one] = [Number::ZERO, Number::ONE].map(|it| Wide::splat(ifma, it));
-        let mut sum = Point { x: zero, y: one, z: one, t: zero };
-        for (column, lists) in columns.iter().enumerate().rev() {
-            for turn in 0..lists.iter().map(|it| it.len()).max().unwrap_or(0) {
-                let idle = &Term { addend: &NEUTRAL, is_negative: false };
-                let terms =
-                    unrolled!(lane in 0 1 2 3 4 5 6 7 => *lists[lane].get(turn).unwrap_or(idle));
-                sum.add(factors(ifma, terms));
-            }
-            if column > 0 {
-                sum = sum.doubled();
-            }
-        }
+        let sum = sum(
+            Point { x: zero, y: one, z: one, t: zero },
+            lists[0].len(),
+            #[inline(always)]
+            |at| factors(ifma, unrolled!(lane in 0 1 2 3 4 5 6 7 => lists[lane][at])),
+        );
         let [x, y, z, t] = [sum.x, sum.y, sum.z, sum.t].map(Wide::split);
         from_fn(|lane| Point { x: x[lane], y: y[lane], z: z[lane], t: t[lane] })
     }

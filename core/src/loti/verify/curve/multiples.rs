@@ -1,97 +1,117 @@
-//! The table of one point.
+//! The table of one point: a comb of signed digits, so that every sum has the same steps.
+//!
+//! An odd scalar is a sum of all 256 powers of two, each with a sign. Those of one column and of one
+//! band of rows make a term, and the table has that term for each choice of the signs.
 
+use std::array::from_fn;
 use std::sync::LazyLock;
 
 use curve25519_dalek::Scalar;
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
 use super::point::{Addend, Point};
-use super::terms::{COLUMNS, LANES, Term, Terms};
+use super::terms::{COLUMNS, LANES, PER_COLUMN, Term, Terms, plain_sum};
 
-const ROWS: usize = 256 / COLUMNS;
-
-/// The bits of a digit. Each one more doubles a table: a key's takes 32 KiB, and the base's 512.
-const KEY_WIDTH: usize = 5;
-const BASE_WIDTH: usize = 9;
-
-/// So many zeros and a digit fit into a word that is read at any bit.
-const MOST_SKIPPED: usize = 40;
+/// How many rows each band has, of 32 in all. One more doubles a band's part of the table.
+const KEY_BANDS: &[usize] = &[7, 7, 6, 6, 6];
+const BASE_BANDS: &[usize] = &[8, 8, 8, 8];
+const _: () = assert!(KEY_BANDS.len() + BASE_BANDS.len() == PER_COLUMN);
 
 static BASE: LazyLock<Multiples> = LazyLock::new(|| {
     let base = Point::decode(ED25519_BASEPOINT_COMPRESSED.0).expect("the base is a point");
-    Multiples::with_width(base, BASE_WIDTH)
+    Multiples::new(base, BASE_BANDS)
 });
 
-/// For each row, the small odd multiples of a point times that row's power of two.
-pub struct Multiples {
-    width: usize,
-    addends: Box<[Addend]>,
+/// The neutral point and the point itself. Then each band's terms whose top row has a plus.
+pub struct Multiples(Box<[Addend]>);
+
+/// Of each column, the rows that have a plus. The sum is the scalar, or one more if that is even.
+fn signs(scalar: &Scalar) -> [u32; COLUMNS] {
+    let bits = |column: usize| {
+        let words = scalar.as_bytes().as_chunks().0;
+        // The product gathers a bit of each byte in its top one.
+        let gather = |word: u64| (word & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080);
+        u32::from_le_bytes(from_fn(|at| {
+            (gather(u64::from_le_bytes(words[at]) >> column) >> 56) as u8
+        }))
+    };
+    // Each power takes its sign from the next bit, and the highest has a plus.
+    from_fn(|column| if column + 1 < COLUMNS { bits(column + 1) } else { bits(0) >> 1 | 1 << 31 })
 }
 
 impl Multiples {
     pub fn of_key(key: Point) -> Self {
-        Self::with_width(key, KEY_WIDTH)
+        Self::new(key, KEY_BANDS)
     }
 
-    fn with_width(mut point: Point, width: usize) -> Self {
-        let mut points = Vec::with_capacity(ROWS << (width - 2));
-        for _ in 0..ROWS {
-            let twice = point.doubled();
-            points.push(point);
-            for _ in 1..1 << (width - 2) {
-                point = point.plus(&twice);
-                points.push(point);
+    fn new(mut power: Point, bands: &[usize]) -> Self {
+        let mut points = vec![Point::NEUTRAL, power];
+        points.reserve_exact(bands.iter().map(|rows| 1 << (rows - 1)).sum());
+        for &rows in bands {
+            let (mut least, mut steps) = (Point::NEUTRAL, Vec::with_capacity(rows));
+            for row in 1..=rows {
+                least = least.plus(&if row < rows { power.negated() } else { power });
+                let twice = power.doubled();
+                steps.push(twice);
+                power = (1..COLUMNS).fold(twice, |it, _| it.doubled());
             }
-            point = (1..COLUMNS).fold(twice, |it, _| it.doubled());
-        }
-        Self { width, addends: Point::addends(&points).collect() }
-    }
-
-    /// Writes the scalar as a few odd digits, and adds a term for each.
-    #[inline(always)]
-    fn put<'a>(&'a self, scalar: &Scalar, is_minus: bool, terms: &mut Terms<'a>) {
-        let mut bytes = [0; 40];
-        bytes[..32].copy_from_slice(scalar.as_bytes());
-        let (mut at, mut carry) = (0, 0);
-        // A scalar has 253 bits, so no carry is left at the end.
-        while let Some(word) = bytes.get(at / 8..).and_then(<[u8]>::first_chunk) {
-            let bits = (u64::from_le_bytes(*word) >> (at % 8)).wrapping_add(carry);
-            let zeros = MOST_SKIPPED.min(bits.trailing_zeros() as usize);
-            at += zeros;
-            if zeros < MOST_SKIPPED {
-                let digit = (bits >> zeros) as usize % (1 << self.width);
-                let is_negative = digit >> (self.width - 1) == 1;
-                let size = if is_negative { (1 << self.width) - digit } else { digit };
-                let row = (at / COLUMNS) << (self.width - 2);
-                let addend = &self.addends[row + size / 2];
-                terms.push(at % COLUMNS, Term { addend, is_negative: is_negative != is_minus });
-                (at, carry) = (at + self.width, is_negative.into());
+            let start = points.len();
+            points.push(least);
+            for step in &steps[..rows - 1] {
+                (start..points.len()).for_each(|at| points.push(points[at].plus(step)));
             }
         }
+        Self(Point::addends(&points).collect())
     }
 
+    /// Hands on the term of each column and band, and gives the one that an even scalar needs.
     #[inline(always)]
-    fn put_base_minus<'a>(&'a self, s: &Scalar, k: &Scalar, terms: &mut Terms<'a>) {
-        terms.clear();
-        self.put(k, true, terms);
-        BASE.put(s, false, terms);
+    fn terms<'a>(
+        &'a self,
+        (bands, scalar, is_minus): (&[usize], &Scalar, bool),
+        mut put: impl FnMut(usize, usize, Term<'a>),
+    ) -> Term<'a> {
+        for (column, mut signs) in signs(scalar).into_iter().enumerate() {
+            let mut start = 2;
+            for (band, rows) in bands.iter().enumerate() {
+                let size = 1 << (rows - 1);
+                let is_negative = signs & size == 0;
+                let index = if is_negative { !signs } else { signs } % size;
+                let addend = &self.0[(start + index) as usize];
+                addend.prefetch();
+                put(column, band, Term { addend, is_negative: is_negative != is_minus });
+                (start, signs) = (start + size, signs >> rows);
+            }
+        }
+        Term { addend: &self.0[usize::from(!scalar[0] & 1)], is_negative: !is_minus }
+    }
+
+    /// The terms of sB - kA.
+    #[inline(always)]
+    fn base_minus(&self, s: &Scalar, k: &Scalar) -> Terms<'_> {
+        let mut terms: Terms = [Term { addend: &self.0[0], is_negative: false }; _];
+        let (columns, [of_key, of_base]) = terms.split_last_chunk_mut().expect("it is longer");
+        let mut put =
+            |column, band, term| columns[(COLUMNS - 1 - column) * PER_COLUMN + band] = term;
+        *of_key = self.terms((KEY_BANDS, k, true), &mut put);
+        *of_base = BASE.terms((BASE_BANDS, s, false), |column, band, term| {
+            put(column, KEY_BANDS.len() + band, term)
+        });
+        terms
     }
 
     /// sB - kA for each, where A is its table's point.
     pub fn base_minus_each(all: &[(Scalar, Scalar, &Self)]) -> Vec<Point> {
-        let mut points = Vec::with_capacity(all.len());
-        let mut terms: [Terms; LANES] = Default::default();
+        let (mut points, mut terms) = (Vec::with_capacity(all.len()), Vec::new());
         for group in all.chunks(LANES) {
-            let terms = &mut terms[..group.len()];
-            for ((s, k, key), terms) in group.iter().zip(&mut *terms) {
-                key.put_base_minus(s, k, terms);
-            }
+            terms.clear();
+            terms.extend(group.iter().map(|(s, k, key)| key.base_minus(s, k)));
             #[cfg(target_arch = "x86_64")]
-            if let Some(sums) = super::lanes::sums(terms) {
+            if let Some(sums) = super::lanes::sums(&terms) {
                 points.extend(&sums[..group.len()]);
                 continue;
             }
-            points.extend(terms.iter().map(Terms::sum));
+            points.extend(terms.iter().map(|terms| plain_sum(terms)));
         }
         points
     }
@@ -111,7 +131,7 @@ mod tests {
     fn it_gives_the_point_that_curve25519_dalek_gives() {
         let mut random = Random::from_seed(1);
         let mut any = || Scalar::from_bytes_mod_order(random.digest().0);
-        // Lone bits and runs of ones of every length, which carry furthest.
+        // Lone bits and runs of ones of every length, odd and even.
         let powers: Vec<_> = successors(Some(Scalar::ONE), |it| Some(it + it)).take(253).collect();
         let edges = powers.iter().flat_map(|it| [*it, it - Scalar::ONE, powers[252] - it, -it]);
         let scalars: Vec<_> = edges.chain((0..200).map(|_| any())).collect();
@@ -123,14 +143,10 @@ mod tests {
                 EdwardsPoint::vartime_double_scalar_mul_basepoint(k, &-key, s).compress().0
             });
             let all: Vec<_> = pairs.map(|(s, k)| (*s, *k, &multiples)).collect();
-            let mut terms = Terms::default();
-            let without_lanes = all.iter().map(|(s, k, _)| {
-                multiples.put_base_minus(s, k, &mut terms);
-                terms.sum()
-            });
+            let without_lanes = all.iter().map(|(s, k, _)| plain_sum(&multiples.base_minus(s, k)));
             assert!(Point::encode_each(&without_lanes.collect::<Vec<_>>()).eq(expected.clone()));
             // Alone and side by side, in lanes where the processor has them.
-            for together in [1, 3 + turn] {
+            for together in [1, 2 + turn] {
                 let sums: Vec<_> =
                     all.chunks(together).flat_map(Multiples::base_minus_each).collect();
                 assert!(Point::encode_each(&sums).eq(expected.clone()), "{turn} {together}");

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use super::field::{Field, Number};
+use super::field::{Field, Number, Sum};
 use crate::base::prefetch::prefetch;
 
 static D: LazyLock<Number> =
@@ -65,6 +65,10 @@ impl Point {
         })
     }
 
+    pub fn negated(&self) -> Self {
+        Self { x: -self.x, t: -self.t, ..*self }
+    }
+
     pub fn plus(&self, other: &Self) -> Self {
         let [a, b] =
             [(self.y - self.x) * (other.y - other.x), (self.y + self.x) * (other.y + other.x)];
@@ -100,6 +104,14 @@ impl<N: Field> Point<N> {
 }
 
 impl Addend {
+    /// What [`Point::add`] takes to add it, or to take it away.
+    #[inline(always)]
+    pub fn factors(&self, is_negative: bool) -> [Sum; 3] {
+        let part = |at: usize| Number::from_limbs(self.0.as_chunks().0[at]);
+        let sign = usize::from(is_negative);
+        [part(sign).into(), part(1 - sign).into(), [part(2).into(), Number::ZERO - part(2)][sign]]
+    }
+
     /// Has the processor fetch it, together with others, before it is needed.
     #[inline(always)]
     pub fn prefetch(&self) {
