@@ -1,13 +1,15 @@
 //! A hint to the processor. To wait for memory takes as long as to parse a datagram.
 
-/// Has the processor start to fetch the value's first bytes, and does not wait for them.
+/// Has the processor start to fetch the value, and does not wait for it.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
         use fearless_simd::{Level, kernel};
+
+        const CACHE_LINE: usize = 64;
 
         kernel!(
             #[inline(always)]
@@ -16,7 +18,9 @@ pub(crate) fn prefetch<T>(value: &T) {
             }
         );
         if let Some(sse) = Level::baseline().as_sse2() {
-            line(sse, std::ptr::from_ref(value).cast());
+            for offset in (0..size_of_val(value)).step_by(CACHE_LINE) {
+                line(sse, std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset));
+            }
         }
     }
     #[cfg(not(target_arch = "x86_64"))]

@@ -7,6 +7,7 @@ use super::step::{Recognised, Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
+use crate::base::prefetch::prefetch;
 use crate::base::protocol::{Inspected, Protocol, Rules, Settings};
 
 /// Judges each packet by its own bytes. Any thread may run it, in any order.
@@ -35,6 +36,7 @@ impl Checker {
             PROTOCOLS.iter().map(|_| Vec::with_capacity(checked.len())).collect();
         for step in checked.drain(..) {
             if let StepContent::Packet(packet) = step.content {
+                prefetch(&*packet.dissection);
                 spent[index_of(packet.protocol)].push(packet.dissection);
             }
         }

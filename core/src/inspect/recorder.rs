@@ -8,6 +8,7 @@ use super::protocols::{PROTOCOLS, index_of};
 use super::step::{Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
+use crate::base::prefetch::prefetch;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
 use crate::base::unread::Unread;
 
@@ -76,6 +77,7 @@ impl Recorder {
         if let StepContent::Packet(inspected) = &step.content
             && let Some(memory) = &self.memories[index_of(inspected.protocol)]
         {
+            prefetch(&*inspected.dissection);
             memory.expect(&inspected.packet);
         }
     }

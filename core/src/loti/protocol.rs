@@ -55,7 +55,12 @@ pub static PROTOCOL: Protocol = Protocol {
     rules: |settings| {
         let keys = Keys::default();
         settings.keys.iter().for_each(|key| keys.add(*key));
-        Box::new(LotiRules { settings: settings.clone(), keys, cache: Cache::default() })
+        Box::new(LotiRules {
+            settings: settings.clone(),
+            keys,
+            cache: Cache::default(),
+            spare: Mutex::default(),
+        })
     },
     // A proof is saved only once all inputs have been weighed, so `extract` asks the analysis.
     extractor: None,
@@ -65,6 +70,8 @@ struct LotiRules {
     settings: Settings,
     keys: Keys,
     cache: Cache,
+    /// What a small batch had left over, for the next large one.
+    spare: Mutex<Vec<Box<dyn Dissection>>>,
 }
 
 impl LotiRules {
@@ -118,6 +125,11 @@ impl Rules for LotiRules {
             links: Links::default(),
             is_file: false,
         };
+        if let Ok(mut spare) = self.spare.lock() {
+            spare.extend(spent.drain(packets.len().min(spent.len())..));
+            let left = spare.len().saturating_sub(packets.len() - spent.len());
+            spent.extend(spare.drain(left..));
+        }
         spent.resize_with(packets.len(), || Box::new(blank()));
         let mut check = |batch| {
             for (dissection, (packet, step)) in spent.iter_mut().zip(packets) {

@@ -4,13 +4,47 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use bytes::BytesMut;
-use loti_core::internal::arrival::Arrival;
+use loti_core::internal::arrival::{Arrival, Frame};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::packet::Packet;
 use loti_core::internal::protocol::Protocol;
+use loti_core::wire::Timestamp;
 
 /// What has been read, and not yet handed on.
-pub type Units = VecDeque<(Origin, Arrival)>;
+#[derive(Default)]
+pub struct Units(VecDeque<(Origin, Unit)>);
+
+/// Nearly all are frames, and those take less than a third of an arrival's room.
+enum Unit {
+    Frame(Frame),
+    Other(Box<Arrival>),
+}
+
+impl Units {
+    #[inline(always)]
+    pub fn push_back(&mut self, (origin, arrival): (Origin, Arrival)) {
+        self.0.push_back(match arrival {
+            Arrival::Frame(frame) => (origin, Unit::Frame(frame)),
+            other => (origin, Unit::Other(Box::new(other))),
+        });
+    }
+
+    #[inline(always)]
+    pub fn pop_front(&mut self) -> Option<(Origin, Arrival)> {
+        Some(match self.0.pop_front()? {
+            (origin, Unit::Frame(frame)) => (origin, Arrival::Frame(frame)),
+            (origin, Unit::Other(other)) => (origin, *other),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn times(&self) -> impl DoubleEndedIterator<Item = Option<Timestamp>> + ExactSizeIterator {
+        self.0.iter().map(|(origin, _)| origin.time)
+    }
+}
 
 /// Reads one kind of input, as its bytes arrive.
 pub trait Decoder: Send {

@@ -57,7 +57,7 @@ impl Source {
             chunks: Some(chunks),
             buffer: BytesMut::new(),
             decoder,
-            units: Units::new(),
+            units: Units::default(),
             hurried: Instant::now(),
             keeps_time: options.keeps_time,
             latest: None,
@@ -84,14 +84,14 @@ impl Source {
 
     /// Whether it has nothing later than `time`.
     pub fn ends_by(&mut self, time: Timestamp) -> bool {
-        let is_early = |(origin, _): &(Origin, Arrival)| origin.time <= Some(time);
+        let is_early = |then| then <= Some(time);
         while self.chunks.is_some()
-            && self.units.len() < MOST_AHEAD
-            && self.units.iter().all(is_early)
+            && self.units.times().len() < MOST_AHEAD
+            && self.units.times().all(is_early)
         {
             self.read_on();
         }
-        self.chunks.is_none() && self.units.iter().all(is_early)
+        self.chunks.is_none() && self.units.times().all(is_early)
     }
 
     fn read_on(&mut self) {
@@ -137,8 +137,7 @@ impl Source {
         if self.buffer.len() > self.left {
             self.decoder.feed(&mut self.buffer, &mut self.units)?;
             self.left = self.buffer.len();
-            let time =
-                self.units.back().and_then(|(origin, _)| origin.time).filter(|_| self.keeps_time);
+            let time = self.units.times().next_back().flatten().filter(|_| self.keeps_time);
             self.latest = time.map(|time| (time, None)).or(self.latest);
         }
         Ok(())

@@ -146,7 +146,9 @@ impl Text {
 
     fn release_first_frame(&mut self, is_alone: bool, units: &mut Units) {
         let frame = self.first_frame.take();
-        units.extend(frame.map(|it| (Origin::default(), arrival_of(it, &self.reading, is_alone))));
+        if let Some(frame) = frame {
+            units.push_back((Origin::default(), arrival_of(frame, &self.reading, is_alone)));
+        }
     }
 
     fn suggest_protocol(&self, bytes: &[u8]) {

@@ -1,5 +1,7 @@
 //! One query, with all its hops.
 
+use smallvec::SmallVec;
+
 use super::outcome::Ending;
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::origin::Origin;
@@ -46,7 +48,7 @@ pub struct Hop {
     /// For how long the receiver had sent nothing when the request came.
     pub(super) receiver_silence: Option<i64>,
     /// The latest request in each capture.
-    pub(super) requests: Vec<Origin>,
+    pub(super) requests: SmallVec<[Origin; 1]>,
 }
 
 #[derive(Clone, Copy, Debug)]

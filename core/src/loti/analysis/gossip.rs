@@ -113,7 +113,7 @@ impl Gossip {
     }
 
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
-        let (Some(flow), origin) = (seen.flow, seen.origin) else { return };
+        let (Some(flow), origin) = (&seen.flow, &seen.origin) else { return };
         let vantage = &mut self.view(origin.capture).vantage;
         for end in vantage.get_or_insert_with(|| [Some(flow.src), Some(flow.dst)]) {
             end.take_if(|end| *end != flow.src && *end != flow.dst);
@@ -130,7 +130,7 @@ impl Gossip {
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {
             Message::Notification(tick @ Notification { chain: 0, .. }) => {
-                self.directions.note_tick(origin, flow, tick, &mut sender.beat)
+                self.directions.note_tick(*origin, *flow, tick, &mut sender.beat)
             }
             _ => None,
         };

@@ -65,6 +65,10 @@ impl Lineage {
         RecordKey(self.hasher.hash_one((name.creator, name.hash)))
     }
 
+    pub fn expect(&self, key: RecordKey) {
+        self.records.expect(&key);
+    }
+
     /// Takes a record whose hash holds. Its links are then true, whoever signed it.
     /// Tells what has been done with it, if it is an authentic clock event and came so before.
     pub fn add(

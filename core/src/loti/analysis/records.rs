@@ -16,7 +16,7 @@ use crate::base::recent::Recent;
 use crate::loti::dissect::{Links, Parsed};
 use crate::loti::verify::{Check, Code, Finding, RecordReport, Verdict, references_only_own};
 use crate::loti::wire::{
-    Datagram, Digest, Label, Message, NodeId, Notification, Record, Reference, Timestamp,
+    Datagram, Digest, Label, Message, NodeId, Notification, PerRecord, Record, Reference, Timestamp,
 };
 
 /// What the captures showed of one record of a proof file.
@@ -74,28 +74,23 @@ struct Hashed<'a> {
 }
 
 /// `look` is shown the others too.
-fn hashed_records<'a>(
+fn gather_hashed<'a>(
     seen: &Sighting<'a>,
     lineage: &Lineage,
+    hashed: &mut PerRecord<Hashed<'a>>,
     mut look: impl FnMut(Label, &Record),
-) -> Vec<Hashed<'a>> {
-    let mut hashed = Vec::with_capacity(seen.report.chains.iter().map(|it| it.records.len()).sum());
+) {
+    hashed.reserve_exact(seen.report.chains.iter().map(|it| it.records.len()).sum());
     seen.parsed.each_record(|chain, index, position, record| {
         look(position, &record);
         let Some(report) = seen.report.chains.get(chain) else { return };
         if let Some(&checks @ RecordReport { hash: Check::Holds, .. }) = report.records.get(index) {
             let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
-            hashed.push(Hashed {
-                position,
-                key: lineage.key(record.name()),
-                record,
-                checks,
-                in_valid_chain,
-                compared: None,
-            });
+            let key = lineage.key(record.name());
+            lineage.expect(key);
+            hashed.push(Hashed { position, key, record, checks, in_valid_chain, compared: None });
         }
     });
-    hashed
 }
 
 impl Records {
@@ -123,8 +118,8 @@ impl Records {
     }
 
     fn response(&mut self, seen: &Sighting, links: &mut Links) {
-        let mut is_told = false;
-        let mut records = hashed_records(seen, &self.lineage, |position, record| {
+        let (mut is_told, mut records) = (false, PerRecord::new());
+        gather_hashed(seen, &self.lineage, &mut records, |position, record| {
             if !is_told && let Some(finding) = wrong_unit(seen, position, record) {
                 links.findings.push(finding);
                 is_told = true;
@@ -162,7 +157,8 @@ impl Records {
     }
 
     pub fn proof(&mut self, seen: &Sighting, links: &mut Links) {
-        let mut records = hashed_records(seen, &self.lineage, |_, _| {});
+        let mut records = PerRecord::new();
+        gather_hashed(seen, &self.lineage, &mut records, |_, _| {});
         // A snapshot would crowd out the records of proofs.
         for Hashed { record, checks, .. } in
             records.iter().filter(|_| matches!(seen.parsed, Parsed::Proof(_)))

@@ -7,9 +7,9 @@ use super::verifier::Verifier;
 use crate::base::finding::{Code, Finding};
 use crate::base::ids::NodeId;
 use crate::base::text::Date;
-use crate::loti::wire::Chain;
 use crate::loti::wire::bounds::Bounds;
 use crate::loti::wire::layout::ID;
+use crate::loti::wire::{Chain, PerRecord};
 
 /// `anchor` says all but the node, which is `clock`.
 pub(super) fn check(
@@ -18,7 +18,8 @@ pub(super) fn check(
     (clock, anchor): (NodeId, Anchor),
     findings: &mut Vec<Finding>,
 ) -> ChainReport {
-    let records = chain.labelled();
+    let mut records = PerRecord::new();
+    chain.each_record(|position, record| records.push((position.label(), record)));
     let ends =
         [records.first(), records.last()].map(|end| end.filter(|(_, it)| it.tick().is_some()));
     let [lower, upper] = ends.map(|end| Some(end?.1.tick()?.timestamp));

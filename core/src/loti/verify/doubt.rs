@@ -165,22 +165,24 @@ pub(crate) fn succession<'a>(tick: &Record<'a>) -> Option<(Reference<'a>, u64)> 
 }
 
 /// Each node's latest timestamp, along an unbroken run of a chain.
-pub(super) struct Clocks(HashMap<NodeId, (Timestamp, Label)>);
+/// There is nothing to keep if no timestamp at all is earlier than the one before.
+pub(super) struct Clocks(Option<HashMap<NodeId, (Timestamp, Label)>>);
 
 impl Clocks {
-    pub fn with_room(records: usize) -> Self {
-        Self(HashMap::with_capacity_and_hasher((records / 2).min(64), Default::default()))
+    pub fn of(records: &[(Label, Record)]) -> Self {
+        let times = records.iter().filter_map(|(_, record)| Some(record.tick()?.timestamp));
+        Self((!times.is_sorted()).then(HashMap::default))
     }
 
     /// What follows does not descend from what came so far.
     pub fn break_run(&mut self) {
-        self.0.clear();
+        self.0.iter_mut().for_each(HashMap::clear);
     }
 
     /// The trace, if this clock event is earlier than one of its creator's before it.
     pub fn step(&mut self, position: Label, record: &Record) -> Option<Trace> {
         let time = record.tick()?.timestamp;
-        let latest = self.0.entry(record.creator).or_insert((time, position));
+        let latest = self.0.as_mut()?.entry(record.creator).or_insert((time, position));
         if time >= latest.0 {
             *latest = (time, position);
             return None;

@@ -210,7 +210,7 @@ impl<'r> RecordChecks<'r> {
     ) {
         // `inverted-interval` says as much already.
         let mut is_told = is_inverted;
-        let mut clocks = Clocks::with_room(records.len());
+        let mut clocks = Clocks::of(records);
         for (index, (position, record)) in records.iter().enumerate() {
             let is_linked = |at: usize| {
                 let report = reports.get(at);

@@ -36,6 +36,7 @@ pub use owned::{
 pub(crate) use owned::{put_array, put_blob};
 pub use parse::parse;
 pub use types::{Kind, Label, Position, Tick, TimeRange, WireHash};
+pub(crate) use view::PerRecord;
 pub use view::{
     Body, Chain, ClockEvents, Datagram, Hashed, Message, Notification, Path, Record, Reference,
     References, Request, Response,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
+use smallvec::SmallVec;
 
 use super::layout::{HASH, ID, KEYED_SIGNATURE, NUMBER, PREFIX, SIGNATURE, WHOLE_REFERENCE};
 use super::{Digest, Kind, Label, NodeId, Position, PublicKey, Salt, Tick, TimeRange, WireHash};
@@ -76,6 +77,9 @@ pub struct Chain<'a> {
     /// The clock events after it, oldest first.
     pub upper: ClockEvents<'a>,
 }
+
+/// A value for each record of a chain. A usual chain needs no allocation.
+pub(crate) type PerRecord<T> = SmallVec<[T; 16]>;
 
 /// An event or a clock event.
 #[derive(Clone, Copy, Debug)]
@@ -237,9 +241,7 @@ impl<'a> Chain<'a> {
     }
 
     pub(crate) fn labelled(&self) -> Vec<(Label, Record<'a>)> {
-        let mut records = Vec::with_capacity(self.record_count());
-        self.each_record(|position, record| records.push((position.label(), record)));
-        records
+        self.records().map(|(position, record)| (position.label(), record)).collect()
     }
 
     /// The same as [`Self::records`], but quicker.

@@ -11,6 +11,7 @@ use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
 use super::point::{Addend, Point};
 use super::terms::{COLUMNS, LANES, PER_COLUMN, Term, Terms, plain_sum};
+use crate::base::prefetch::prefetch;
 
 /// How many rows each band has, of 32 in all. One more doubles a band's part of the table.
 const KEY_BANDS: &[usize] = &[7, 7, 6, 6, 6];
@@ -78,7 +79,7 @@ impl Multiples {
                 let is_negative = signs & size == 0;
                 let index = if is_negative { !signs } else { signs } % size;
                 let addend = &self.0[(start + index) as usize];
-                addend.prefetch();
+                prefetch(addend);
                 put(column, band, Term { addend, is_negative: is_negative != is_minus });
                 (start, signs) = (start + size, signs >> rows);
             }

@@ -4,7 +4,6 @@
 use std::sync::LazyLock;
 
 use super::field::{Field, Number, Sum};
-use crate::base::prefetch::prefetch;
 
 static D: LazyLock<Number> =
     LazyLock::new(|| -Number::small(121_665) * Number::small(121_666).inverse());
@@ -110,13 +109,6 @@ impl Addend {
         let part = |at: usize| Number::from_limbs(self.0.as_chunks().0[at]);
         let sign = usize::from(is_negative);
         [part(sign).into(), part(1 - sign).into(), [part(2).into(), Number::ZERO - part(2)][sign]]
-    }
-
-    /// Has the processor fetch it, together with others, before it is needed.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch(&self.0[0]);
-        prefetch(&self.0[8]);
     }
 }
 
