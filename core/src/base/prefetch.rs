@@ -18,8 +18,8 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
             }
         );
         if let Some(sse) = Level::baseline().as_sse2() {
-            for offset in (0..size_of_val(value)).step_by(CACHE_LINE) {
-                line(sse, std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset));
+            for at in 0..size_of_val(value).div_ceil(CACHE_LINE) {
+                line(sse, std::ptr::from_ref(value).cast::<i8>().wrapping_add(at * CACHE_LINE));
             }
         }
     }

@@ -130,6 +130,7 @@ impl Reassembly {
     }
 
     /// One whose time is up.
+    #[inline(always)]
     pub fn expired(&mut self, now: Option<Timestamp>) -> Option<Lost> {
         let now = now.filter(|_| !self.pending.is_empty())?;
         let (place, _) = self.oldest().find(|((family, _), pending)| {

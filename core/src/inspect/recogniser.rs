@@ -108,6 +108,12 @@ impl Recogniser {
         if is_new_second {
             pass(StepContent::Notice(Notice::Time));
         }
+        if let Arrival::Frame(frame) = &arrival
+            && let Some(packet) = frame.usual_datagram()
+        {
+            self.datagram(origin, packet, emit);
+            return None;
+        }
         self.unwrap(&mut arrival);
         match arrival {
             Arrival::Datagram(packet) => self.datagram(origin, packet, emit),

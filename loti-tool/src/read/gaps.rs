@@ -26,6 +26,7 @@ impl<'a> Gaps<'a> {
         Self { inputs, tell_incomplete, unread, incomplete, in_doubt: 0 }
     }
 
+    #[inline(always)]
     pub fn packet(&mut self, origin: Origin, packet: &Packet) {
         if let Some(shortfall) = packet.shortfall.filter(|_| self.tell_incomplete) {
             let first = || (0, origin.frame, packet.explain_shortfall().unwrap_or_default());

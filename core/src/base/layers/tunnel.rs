@@ -15,6 +15,7 @@ pub fn gre(bytes: &[u8]) -> Option<Start<'_>> {
 }
 
 /// `None` unless the port is a tunnel's, and the bytes start with its header.
+#[inline]
 pub fn on_port(port: u16, bytes: &[u8]) -> Option<Start<'_>> {
     match (port, bytes) {
         (4789 | 8472, [flags, ..]) if flags & 0x08 != 0 => Some((Layer::Ethernet, bytes.get(8..)?)),

@@ -43,7 +43,9 @@ impl Announcements {
         let mut hasher = self.hasher.build_hasher();
         tick.creator.hash(&mut hasher);
         tick.hash.hash(&mut hasher);
-        source.into_iter().for_each(|address| End(address).hash(&mut hasher));
+        if let Some(address) = source {
+            End(address).hash(&mut hasher);
+        }
         hasher.finish()
     }
 

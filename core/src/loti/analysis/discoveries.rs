@@ -1,6 +1,6 @@
 //! Gathers the requests and responses of each query, across hops, branches and resends.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
@@ -30,7 +30,8 @@ type QueryKey = (NodeId, NodeId, Digest);
 
 #[derive(Clone)]
 pub(super) struct Discoveries {
-    open: BTreeMap<u32, Box<Discovery>>,
+    /// Their numbers follow one another.
+    open: VecDeque<Box<Discovery>>,
     latest: HashMap<QueryKey, u32>,
     ended: VecDeque<Box<Discovery>>,
     count: u32,
@@ -75,8 +76,9 @@ impl Discoveries {
             return;
         };
         let hop = describe(seen, datagram, heading.sender, gossip);
-        let latest =
-            repeat_in.or(self.latest.get(&key).copied()).and_then(|number| self.open.get(&number));
+        let latest = repeat_in
+            .or(self.latest.get(&key).copied())
+            .and_then(|number| self.open.get(self.place(number)));
         let number = match latest {
             // No node acts on a malformed request, and a malformed response belongs to what it answers.
             _ if is_request && seen.report.verdict == Verdict::Malformed => return,
@@ -86,7 +88,7 @@ impl Discoveries {
             None if links.repeat || seen.report.verdict == Verdict::Malformed => return,
             _ => self.begin(key),
         };
-        let Some(discovery) = self.open.get_mut(&number) else { return };
+        let Some(discovery) = self.open.get_mut(self.place(number)) else { return };
         links.discovery = Some(number);
         discovery.selected |= seen.selected;
         discovery.last_time = discovery.last_time.max(origin.time);
@@ -126,9 +128,14 @@ impl Discoveries {
         }
         while self.bytes > limits::DISCOVERY_BYTES.most {
             self.reached = Some(limits::DISCOVERY_BYTES);
-            self.open.values_mut().take(1).for_each(|oldest| oldest.clipped = true);
+            self.open.iter_mut().take(1).for_each(|oldest| oldest.clipped = true);
             self.close_oldest(gossip);
         }
+    }
+
+    /// Where it is among the open ones; past their end if it is over.
+    fn place(&self, number: u32) -> usize {
+        number.wrapping_sub(self.open.front().map_or(0, |oldest| oldest.number)) as usize
     }
 
     fn begin(&mut self, key @ (originator, creator, event): QueryKey) -> u32 {
@@ -150,12 +157,12 @@ impl Discoveries {
             clipped: false,
         };
         self.latest.insert(key, number);
-        self.open.insert(number, Box::new(discovery));
+        self.open.push_back(Box::new(discovery));
         number
     }
 
     fn newest_hops(&mut self) -> impl Iterator<Item = &mut Hop> {
-        self.open.values_mut().rev().take(SEARCHED).flat_map(|discovery| &mut discovery.hops)
+        self.open.iter_mut().rev().take(SEARCHED).flat_map(|discovery| &mut discovery.hops)
     }
 
     /// Part of something went the opposite way of the flows that `answers` picks.
@@ -182,10 +189,12 @@ impl Discoveries {
             hop.flow == Some(error.about) || hop.flow == Some(error.about.reversed())
         };
         let hop = match (key, Kind::of(quoted)) {
-            (Some(key), _) => self
-                .latest
-                .get(&key)
-                .and_then(|number| self.open.get_mut(number)?.hops.iter_mut().rev().find(is_about)),
+            (Some(key), _) => {
+                let place = self.latest.get(&key).map(|number| self.place(*number));
+                place.and_then(|place| {
+                    self.open.get_mut(place)?.hops.iter_mut().rev().find(is_about)
+                })
+            }
             // Some routers quote no more than the UDP header.
             (None, Some(Kind::Notification)) => None,
             (None, _) => {
@@ -198,7 +207,7 @@ impl Discoveries {
     }
 
     pub fn close_due(&mut self, now: Option<Timestamp>, gossip: &Gossip) {
-        while let Some((_, oldest)) = self.open.first_key_value()
+        while let Some(oldest) = self.open.front()
             && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
             && idle > self.linger
             && let is_ipv6 =
@@ -216,9 +225,9 @@ impl Discoveries {
     }
 
     fn close_oldest(&mut self, gossip: &Gossip) {
-        let Some((number, mut discovery)) = self.open.pop_first() else { return };
+        let Some(mut discovery) = self.open.pop_front() else { return };
         let key = (discovery.originator, discovery.creator, discovery.event);
-        if self.latest.get(&key) == Some(&number) {
+        if self.latest.get(&key) == Some(&discovery.number) {
             self.latest.remove(&key);
         }
         for hop in &mut discovery.hops {

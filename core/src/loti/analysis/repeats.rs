@@ -1,6 +1,6 @@
 //! Tells a datagram that was captured twice from one that was sent twice.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use super::Sighting;
 use crate::base::flow::Flow;
@@ -47,7 +47,12 @@ impl Default for Repeats {
 impl Repeats {
     #[inline(always)]
     fn key(&self, flow: Option<Flow>, bytes: &[u8]) -> u64 {
-        self.hasher.hash_one((flow.map_or(0, |flow| self.hasher.hash_one(flow)), bytes))
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(bytes);
+        if let Some(flow) = flow {
+            flow.hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     #[inline(always)]
