@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::cache::{Cache, SignedHash};
+use super::cache::Cache;
 use crate::loti::wire::layout::NUMBER;
-use crate::loti::wire::{Digest, Record};
+use crate::loti::wire::{Digest, PublicKey, Record};
 
 /// So many signatures share one inversion in the field, which is a quarter of a lone check.
 const GROUP: usize = 64;
@@ -19,7 +19,7 @@ pub struct Batch {
     /// Where the fields of each record are.
     taken: HashMap<Digest, Range<usize>>,
     fields: Vec<u8>,
-    waiting: Vec<SignedHash>,
+    waiting: Vec<(PublicKey, Digest, [u8; 64])>,
     has_failed: bool,
 }
 
@@ -28,7 +28,7 @@ impl Batch {
     pub fn with_room(bytes: usize) -> Self {
         let fields = Vec::with_capacity(bytes.min(MOST_BYTES) / 2);
         let taken = HashMap::with_capacity_and_hasher(fields.capacity() / 1024, Default::default());
-        Self { taken, fields, ..Self::default() }
+        Self { taken, fields, waiting: Vec::with_capacity(GROUP), has_failed: false }
     }
 
     /// Whether the record's hash holds, and it carries its creator's key.
@@ -78,7 +78,9 @@ impl Batch {
 
     /// Whether every signature holds for which it has vouched.
     pub fn settle(&mut self, cache: &Cache) -> bool {
-        self.has_failed |= !cache.all_hold(&self.waiting);
+        let signed =
+            self.waiting.iter().map(|(key, hash, signature)| (key, &hash.0[..], signature));
+        self.has_failed |= !cache.all_hold(signed);
         self.waiting.clear();
         !self.has_failed
     }

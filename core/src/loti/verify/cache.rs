@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sha2::{Digest as _, Sha256};
+use smallvec::SmallVec;
 
 use super::signature::{PreparedKey, check_plainly};
 use crate::base::limits::{self, Limit};
@@ -16,14 +17,15 @@ const BUSY_AFTER: u8 = 1;
 /// A key without a use in this many checks gives up its table, once they are all taken.
 const IDLE_AFTER: u64 = 4096;
 
-pub(super) type SignedHash = (PublicKey, Digest, [u8; 64]);
+/// A key, a message and a signature.
+type Signed<'a> = (&'a PublicKey, &'a [u8], &'a [u8; 64]);
 
 /// The SHA-256 of all that a signature check depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Claim(Digest);
 
 impl Claim {
-    fn new(key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> Self {
+    fn new((key, message, signature): Signed) -> Self {
         let hasher = Sha256::new_with_prefix(signature).chain_update(key.0).chain_update(message);
         Self(Digest(hasher.finalize().into()))
     }
@@ -52,44 +54,29 @@ impl Default for Cache {
 
 impl Cache {
     pub(super) fn holds(&self, key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> bool {
-        let claim = Claim::new(key, message, signature);
-        let prepared = {
-            let mut memory = self.memory();
-            if let Some(&outcome) = memory.outcomes.get(&claim) {
-                return outcome;
-            }
-            memory.count_use(key)
-        };
-        let outcome = prepared.map_or_else(
-            || check_plainly(key, message, signature),
-            |key| key.check(message, signature),
-        );
-        self.memory().outcomes.insert(claim, outcome);
-        outcome
+        self.all_hold([(key, message, signature)].into_iter())
     }
 
     /// Checks each new one by its own equation, and remembers every outcome.
-    pub(super) fn all_hold(&self, signed: &[SignedHash]) -> bool {
-        let claims: Vec<_> = signed
-            .iter()
-            .map(|(key, hash, signature)| Claim::new(key, &hash.0, signature))
-            .collect();
-        let (mut all_hold, mut new) = (true, Vec::with_capacity(signed.len()));
+    pub(super) fn all_hold<'a>(&self, signed: impl Iterator<Item = Signed<'a>>) -> bool {
+        let claims: SmallVec<[_; 1]> = signed.map(|it| (it, Claim::new(it))).collect();
+        let (mut all_hold, mut new) = (true, Vec::new());
         let mut memory = self.memory();
-        for (signed, claim) in signed.iter().zip(claims) {
+        claims.iter().for_each(|(_, claim)| memory.outcomes.expect(claim));
+        for (signed @ (key, ..), claim) in claims {
             match memory.outcomes.get(&claim) {
                 Some(holds) => all_hold &= holds,
-                None => new.push((signed, memory.count_use(&signed.0), claim)),
+                None => new.push((signed, memory.count_use(key), claim)),
             }
         }
         drop(memory);
-        let checks = new.iter().filter_map(|((_, hash, signature), prepared, _)| {
-            Some((prepared.as_deref()?, &hash.0[..], signature))
+        let checks = new.iter().filter_map(|&((_, message, signature), ref prepared, _)| {
+            Some((prepared.as_deref()?, message, signature))
         });
         let mut together = PreparedKey::check_each(checks).into_iter();
-        let outcomes = new.iter().map(|((key, hash, signature), prepared, claim)| {
+        let outcomes = new.iter().map(|&((key, message, signature), ref prepared, claim)| {
             let outcome = prepared.as_ref().and_then(|_| together.next());
-            (*claim, outcome.unwrap_or_else(|| check_plainly(key, &hash.0, signature)))
+            (claim, outcome.unwrap_or_else(|| check_plainly(key, message, signature)))
         });
         let outcomes: Vec<_> = outcomes.collect();
         let mut memory = self.memory();
@@ -169,15 +156,14 @@ mod tests {
         for number in 0..=limits::PREPARED_KEYS.most {
             let signer = Identity::signed(&Sha256::digest(number.to_be_bytes()).into());
             let key = signer.public_key().unwrap();
-            let signed = |byte| {
-                (
-                    key,
-                    Digest([byte; 32]),
-                    *signer.sign(WireHash(&[byte; 32])).first_chunk().unwrap(),
-                )
+            let all_hold = |pairs: &[[u8; 2]]| {
+                let sign = |byte| *signer.sign(WireHash(&[byte; 32])).first_chunk().unwrap();
+                let all: Vec<_> =
+                    pairs.iter().map(|&[shown, it]| ([shown; 32], sign(it))).collect();
+                cache.all_hold(all.iter().map(|(hash, signature)| (&key, &hash[..], signature)))
             };
-            assert!(cache.all_hold(&[0, 1, 2].map(signed)));
-            assert!(!cache.all_hold(&[signed(3), (key, Digest([4; 32]), signed(3).2)]));
+            assert!(all_hold(&[[0, 0], [1, 1], [2, 2]]));
+            assert!(!all_hold(&[[3, 3], [4, 3]]));
         }
         assert!(cache.reached().eq([limits::PREPARED_KEYS]));
         let busy = Identity::sample(0).public_key().unwrap();

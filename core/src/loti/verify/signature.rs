@@ -33,13 +33,9 @@ impl PreparedKey {
         Self { key, multiples: OnceLock::new() }
     }
 
-    /// The very equation of [`check_plainly`]: R must be the encoding of sB - kA. No sum of equations and no
-    /// cofactor, so the two agree on small-order and non-canonical input too.
-    pub fn check(&self, message: &[u8], signature: &[u8; 64]) -> bool {
-        Self::check_each([(self, message, signature)].into_iter())[0]
-    }
-
-    /// The same for each. They share only the inversion that encodes their points.
+    /// The very equation of [`check_plainly`] for each: R must be the encoding of sB - kA. No sum of
+    /// equations and no cofactor, so the two agree on small-order and non-canonical input too. The
+    /// checks share only the inversion that encodes their points.
     pub fn check_each<'a>(
         checks: impl Iterator<Item = (&'a Self, &'a [u8], &'a [u8; 64])>,
     ) -> Vec<bool> {
@@ -108,8 +104,8 @@ mod tests {
             let signature = [r, s].concat().try_into().unwrap();
             let expected = check_plainly(&prepared.key, message, &signature);
             assert_eq!(
-                prepared.check(message, &signature),
-                expected,
+                PreparedKey::check_each([(&**prepared, message, &signature)].into_iter()),
+                [expected],
                 "{} {}",
                 prepared.key,
                 hex::encode(signature)
