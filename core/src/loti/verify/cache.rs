@@ -11,7 +11,7 @@ use crate::base::maps::Capped;
 use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, PublicKey};
 
-/// A key that has signed this often is likely to go on. Its table costs about three plain checks.
+/// A key that has signed this often is likely to go on. Its table costs about two plain checks.
 const BUSY_AFTER: u8 = 1;
 
 /// A key without a use in this many checks gives up its table, once they are all taken.

@@ -14,7 +14,7 @@ use super::terms::{COLUMNS, LANES, PER_COLUMN, Term, Terms, plain_sum};
 use crate::base::prefetch::prefetch;
 
 /// How many rows each band has, of 32 in all. One more doubles a band's part of the table.
-const KEY_BANDS: &[usize] = &[7, 7, 6, 6, 6];
+const KEY_BANDS: &[usize] = &[6, 6, 5, 5, 5, 5];
 const BASE_BANDS: &[usize] = &[8, 8, 8, 8];
 const _: () = assert!(KEY_BANDS.len() + BASE_BANDS.len() == PER_COLUMN);
 

@@ -7,7 +7,7 @@ use super::point::{Addend, Point};
 pub const COLUMNS: usize = 8;
 
 /// One for each band of the two tables.
-pub const PER_COLUMN: usize = 9;
+pub const PER_COLUMN: usize = 10;
 
 /// So many sums are worked out side by side, where the processor can.
 pub const LANES: usize = 8;
