@@ -234,6 +234,9 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
     let scratch = Scratch::new();
     tool(&["generate", "--man", &scratch.path("")]).exits(0);
     tool(&["generate", "--completions", "bash"]).exits(0).prints("--allow-unsigned");
+    let page = fs::read_to_string(scratch.path("loti-tool-prove-bounds.1")).unwrap();
+    let synopsis = page.split_once(".SH SYNOPSIS\n").unwrap().1.lines().next().unwrap();
+    assert!(synopsis.contains(r"[OPTIONS] \-\-reference <ID> <EVENT>"), "{synopsis}");
     let (helps, mut examples) = (helps(), BTreeSet::new());
     let (mut node, mut with_node) = (String::new(), Vec::new());
     assert!(helps.len() > 25);

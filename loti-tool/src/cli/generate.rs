@@ -25,14 +25,23 @@ pub struct Args {
     man: Option<PathBuf>,
 }
 
+/// A man page's own synopsis would list every option without its value.
+fn with_usage(mut command: clap::Command) -> clap::Command {
+    let usage = command.render_usage().to_string();
+    let usage = usage.trim_start_matches("Usage:").to_string();
+    command.override_usage(usage).mut_subcommands(with_usage)
+}
+
 pub fn run(args: Args, mut command: clap::Command) -> Result<Status> {
     let mut out = Out::new();
     if let Some(shell) = args.completions {
         clap_complete::generate(shell, &mut command, "loti-tool", &mut out.buffer);
     }
     if let Some(folder) = args.man {
+        let mut command = command.disable_help_subcommand(true);
+        command.build();
         std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(command, &folder))
+            .and_then(|()| clap_mangen::generate_to(with_usage(command), &folder))
             .with_context(|| format!("cannot write man pages into {}", folder.display()))?;
     }
     out.flush().map(|()| Status::Done)
