@@ -114,7 +114,9 @@ impl<K: Hash + Eq, V> Recent<K, V> {
     pub fn age(&mut self) {
         std::mem::swap(&mut self.newer, &mut self.older);
         self.newer.entries.clear();
-        self.newer.slots.fill(EMPTY);
+        // As many as were needed lately, so that aging costs no more than the insertions did.
+        self.newer.slots.clear();
+        self.newer.slots.resize(2 * self.older.entries.len().next_power_of_two(), EMPTY);
         self.taken = 0;
     }
 
