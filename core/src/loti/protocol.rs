@@ -70,11 +70,32 @@ struct LotiRules {
     settings: Settings,
     keys: Keys,
     cache: Cache,
-    /// What a small batch had left over, for the next large one.
+    /// What a small batch had left over, for the next large one. To free it on another thread than
+    /// the one that made it would have the two wait for the allocator's lock.
     spare: Mutex<Vec<Box<dyn Dissection>>>,
 }
 
+fn own(dissection: &mut dyn Dissection) -> &mut Checked {
+    <dyn Any>::downcast_mut(dissection).expect("it is LOTI's own")
+}
+
 impl LotiRules {
+    fn resize(&self, spent: &mut Vec<Box<dyn Dissection>>, count: usize) {
+        let blank = || Checked {
+            report: Report::new(Vec::new(), Vec::new()),
+            links: Links::default(),
+            is_file: false,
+        };
+        // A spare one may lie for long, so it keeps no findings.
+        spent.iter_mut().skip(count).for_each(|it| *own(&mut **it) = blank());
+        if let Ok(mut spare) = self.spare.lock() {
+            spare.extend(spent.drain(count.min(spent.len())..));
+            let left = spare.len().saturating_sub(count - spent.len());
+            spent.extend(spare.drain(left..));
+        }
+        spent.resize_with(count, || Box::new(blank()));
+    }
+
     #[inline(always)]
     fn report(&self, batch: Option<&Mutex<Batch>>, packet: &Packet, step: u64) -> Report {
         let verifier = Verifier::new(&self.keys, &self.cache)
@@ -120,21 +141,10 @@ impl Rules for LotiRules {
         packets: &[(&Packet, u64)],
         mut spent: Vec<Box<dyn Dissection>>,
     ) -> Vec<Box<dyn Dissection>> {
-        let blank = || Checked {
-            report: Report::new(Vec::new(), Vec::new()),
-            links: Links::default(),
-            is_file: false,
-        };
-        if let Ok(mut spare) = self.spare.lock() {
-            spare.extend(spent.drain(packets.len().min(spent.len())..));
-            let left = spare.len().saturating_sub(packets.len() - spent.len());
-            spent.extend(spare.drain(left..));
-        }
-        spent.resize_with(packets.len(), || Box::new(blank()));
+        self.resize(&mut spent, packets.len());
         let mut check = |batch| {
             for (dissection, (packet, step)) in spent.iter_mut().zip(packets) {
-                let checked: &mut Checked =
-                    <dyn Any>::downcast_mut(&mut **dissection).expect("it is LOTI's own");
+                let checked = own(&mut **dissection);
                 checked.report = self.report(batch, packet, *step);
                 (checked.links, checked.is_file) = (Links::default(), packet.is_file);
             }
