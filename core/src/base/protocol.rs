@@ -152,7 +152,7 @@ pub trait Memory: Any + DynClone + Send {
     fn record(&mut self, packet: &mut Inspected, tell: &mut dyn FnMut(Conclusion));
 
     /// The packet will be recorded soon, so what that looks up can be fetched meanwhile.
-    fn expect(&self, _packet: &Packet) {}
+    fn prefetch(&self, _packet: &Packet) {}
 
     fn notice(&mut self, _origin: Origin, _notice: &Notice, _tell: &mut dyn FnMut(Conclusion)) {}
 

@@ -12,17 +12,22 @@ use super::prefetch::prefetch;
 
 const EMPTY: u32 = 0;
 
+#[inline(always)]
+fn hash(hasher: &RandomState, key: &impl Hash) -> u32 {
+    hasher.hash_one(key) as u32
+}
+
 /// A map from which nothing is removed.
 #[derive(Clone, Debug)]
 struct Half<K, V> {
     /// In the order of their insertion, so the latest ones lie together.
     entries: Vec<(K, V)>,
-    /// A power of two, at most half of them taken. A key has the first free one from its hash on.
-    /// That holds the hash's high bits, and below them the entry's number from 1.
+    /// Their count is a power of two, and at most half are taken. A key has the first free slot from
+    /// its hash on. A slot holds the hash's high bits, and below them the entry's number from 1.
     slots: Vec<u32>,
 }
 
-impl<K: Eq, V> Half<K, V> {
+impl<K: Hash + Eq, V> Half<K, V> {
     fn new() -> Self {
         Self { entries: Vec::new(), slots: vec![EMPTY; 2] }
     }
@@ -49,18 +54,36 @@ impl<K: Eq, V> Half<K, V> {
     }
 
     #[inline(always)]
-    fn push(&mut self, free: usize, hash: u32, entry: (K, V)) {
-        self.entries.push(entry);
-        self.slots[free] = hash & !self.mask() | self.entries.len() as u32;
+    fn fill(&mut self, slot: usize, hash: u32, entry: usize) {
+        self.slots[slot] = hash & !self.mask() | (entry as u32 + 1);
+    }
+
+    /// Tells whether the key is new.
+    #[inline(always)]
+    fn insert(&mut self, hasher: &RandomState, key: K, value: V) -> bool {
+        if 2 * self.entries.len() >= self.slots.len() {
+            self.double(hasher);
+        }
+        let hash = hash(hasher, &key);
+        let found = self.find(hash, &key);
+        match found {
+            Ok(entry) => self.entries[entry].1 = value,
+            Err(slot) => {
+                self.fill(slot, hash, self.entries.len());
+                self.entries.push((key, value));
+            }
+        }
+        found.is_err()
     }
 
     #[cold]
-    fn double(&mut self, hash_of: impl Fn(&K) -> u32) {
+    fn double(&mut self, hasher: &RandomState) {
         self.slots = vec![EMPTY; 2 * self.slots.len()];
-        for (number, (key, _)) in (1..).zip(&self.entries) {
-            let hash = hash_of(key);
-            if let Err(free) = self.find(hash, key) {
-                self.slots[free] = hash & !self.mask() | number;
+        for entry in 0..self.entries.len() {
+            let key = &self.entries[entry].0;
+            let hash = hash(hasher, key);
+            if let Err(slot) = self.find(hash, key) {
+                self.fill(slot, hash, entry);
             }
         }
     }
@@ -84,28 +107,23 @@ impl<K: Hash + Eq, V> Recent<K, V> {
         Self { newer: Half::new(), older: Half::new(), hasher, taken: 0, limit, forgot: false }
     }
 
-    #[inline(always)]
-    fn hash(&self, key: &K) -> u32 {
-        self.hasher.hash_one(key) as u32
-    }
-
     /// The key will soon be looked for.
     #[inline(always)]
-    pub fn expect(&self, key: &K) {
-        let hash = self.hash(key);
+    pub fn prefetch(&self, key: &K) {
+        let hash = hash(&self.hasher, key);
         for half in [&self.newer, &self.older] {
             prefetch(&half.slots[(hash & half.mask()) as usize]);
         }
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        let hash = self.hash(key);
+        let hash = hash(&self.hasher, key);
         let mut halves = [&self.newer, &self.older].into_iter();
         halves.find_map(|half| half.find(hash, key).ok().map(|at| &half.entries[at].1))
     }
 
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        let hash = self.hash(key);
+        let hash = hash(&self.hasher, key);
         let mut halves = [&mut self.newer, &mut self.older].into_iter();
         halves.find_map(|half| half.find(hash, key).ok().map(|at| &mut half.entries[at].1))
     }
@@ -130,15 +148,7 @@ impl<K: Hash + Eq, V> Recent<K, V> {
             self.forgot |= !self.older.entries.is_empty();
             self.age();
         }
-        if 2 * self.newer.entries.len() >= self.newer.slots.len() {
-            self.newer.double(|key| self.hasher.hash_one(key) as u32);
-        }
-        let hash = self.hash(&key);
-        self.taken += count;
-        match self.newer.find(hash, &key) {
-            Ok(at) => (self.newer.entries[at].1, self.taken) = (value, self.taken - 1),
-            Err(free) => self.newer.push(free, hash, (key, value)),
-        }
+        self.taken += count - usize::from(!self.newer.insert(&self.hasher, key, value));
     }
 
     pub fn reached(&self) -> Option<Limit> {

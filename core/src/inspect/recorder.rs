@@ -73,12 +73,12 @@ impl Recorder {
     /// Tells it of a step that is a few places ahead. That changes nothing but the speed.
     #[doc(hidden)]
     #[inline]
-    pub fn expect(&self, step: &Step<Inspected>) {
+    pub fn prefetch(&self, step: &Step<Inspected>) {
         if let StepContent::Packet(inspected) = &step.content
             && let Some(memory) = &self.memories[index_of(inspected.protocol)]
         {
             prefetch(&*inspected.dissection);
-            memory.expect(&inspected.packet);
+            memory.prefetch(&inspected.packet);
         }
     }
 

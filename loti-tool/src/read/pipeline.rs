@@ -27,7 +27,7 @@ use crate::output::{self, Out};
 /// A run shorter than this shows no progress bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
-/// So many steps take longer than a fetch from memory.
+/// How many steps ahead the recorder has its tables fetched: far enough for the memory to answer.
 const LOOK_AHEAD: usize = 4;
 
 /// What a command does with the stream.
@@ -224,7 +224,7 @@ impl Pipeline {
         };
         let end = threads::run(inputs, recogniser, &checker, &mut |batch| {
             for at in 0..batch.len() {
-                batch.get(at + LOOK_AHEAD).inspect(|soon| recorder.expect(soon));
+                batch.get(at + LOOK_AHEAD).inspect(|soon| recorder.prefetch(soon));
                 let step = &mut batch[at];
                 if let Some(packet) = step.packet().filter(|_| selects) {
                     packet.selected = self.selectors.matches(packet);

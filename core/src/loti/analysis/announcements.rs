@@ -50,8 +50,8 @@ impl Announcements {
     }
 
     #[inline(always)]
-    pub fn expect(&self, tick: Reference, source: SentFrom) {
-        self.first.expect(&self.key(tick, source));
+    pub fn prefetch(&self, tick: Reference, source: SentFrom) {
+        self.first.prefetch(&self.key(tick, source));
     }
 
     /// Tells whether this source had not announced it before.

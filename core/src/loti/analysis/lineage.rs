@@ -65,8 +65,8 @@ impl Lineage {
         RecordKey(self.hasher.hash_one((name.creator, name.hash)))
     }
 
-    pub fn expect(&self, key: RecordKey) {
-        self.records.expect(&key);
+    pub fn prefetch(&self, key: RecordKey) {
+        self.records.prefetch(&key);
     }
 
     /// Takes a record whose hash holds. Its links are then true, whoever signed it.

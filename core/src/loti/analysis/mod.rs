@@ -169,13 +169,13 @@ impl Memory for Analysis {
         self.tell_ended(tell);
     }
 
-    fn expect(&self, packet: &Packet) {
+    fn prefetch(&self, packet: &Packet) {
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
             usual::notification(&packet.payload)
         {
-            self.repeats.expect(packet.flow(), &packet.payload);
+            self.repeats.prefetch(packet.flow(), &packet.payload);
             let name = Reference { creator: sender, hash: tick.last_hash };
-            self.records.announcements.expect(name, packet.flow().map(|flow| flow.src));
+            self.records.announcements.prefetch(name, packet.flow().map(|flow| flow.src));
         }
     }
 

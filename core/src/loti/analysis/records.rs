@@ -87,7 +87,7 @@ fn gather_hashed<'a>(
         if let Some(&checks @ RecordReport { hash: Check::Holds, .. }) = report.records.get(index) {
             let in_valid_chain = report.verdict == Verdict::Valid && report.bounds.is_some();
             let key = lineage.key(record.name());
-            lineage.expect(key);
+            lineage.prefetch(key);
             hashed.push(Hashed { position, key, record, checks, in_valid_chain, compared: None });
         }
     });

@@ -56,8 +56,8 @@ impl Repeats {
     }
 
     #[inline(always)]
-    pub fn expect(&self, flow: Option<Flow>, bytes: &[u8]) {
-        self.seen.expect(&self.key(flow, bytes));
+    pub fn prefetch(&self, flow: Option<Flow>, bytes: &[u8]) {
+        self.seen.prefetch(&self.key(flow, bytes));
     }
 
     /// The sighting's key and, if it is a repeat, the discovery of the first.

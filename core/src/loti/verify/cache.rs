@@ -12,7 +12,7 @@ use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, PublicKey};
 
 /// A key that has signed this often is likely to go on. Its table costs about two plain checks.
-const BUSY_AFTER: u8 = 1;
+const BUSY_AFTER: u8 = 2;
 
 /// A key without a use in this many checks gives up its table, once they are all taken.
 const IDLE_AFTER: u64 = 4096;
@@ -62,7 +62,7 @@ impl Cache {
         let claims: SmallVec<[_; 1]> = signed.map(|it| (it, Claim::new(it))).collect();
         let (mut all_hold, mut new) = (true, Vec::new());
         let mut memory = self.memory();
-        claims.iter().for_each(|(_, claim)| memory.outcomes.expect(claim));
+        claims.iter().for_each(|(_, claim)| memory.outcomes.prefetch(claim));
         for (signed @ (key, ..), claim) in claims {
             match memory.outcomes.get(&claim) {
                 Some(holds) => all_hold &= holds,

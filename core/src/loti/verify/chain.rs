@@ -18,6 +18,7 @@ pub(super) fn check(
     (clock, anchor): (NodeId, Anchor),
     findings: &mut Vec<Finding>,
 ) -> ChainReport {
+    // Filled in place, since `labelled` would allocate for every response.
     let mut records = PerRecord::new();
     chain.each_record(|position, record| records.push((position.label(), record)));
     let ends =

@@ -46,6 +46,7 @@ impl Multiples {
     }
 
     fn new(mut power: Point, bands: &[usize]) -> Self {
+        debug_assert_eq!(bands.iter().sum::<usize>() * COLUMNS, 256);
         let mut points = vec![Point::NEUTRAL, power];
         points.reserve_exact(bands.iter().map(|rows| 1 << (rows - 1)).sum());
         for &rows in bands {

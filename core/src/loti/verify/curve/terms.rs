@@ -18,10 +18,10 @@ pub struct Term<'a> {
     pub is_negative: bool,
 }
 
-/// Column by column, each counting twice as much as the next. Two more count as the last does.
+/// Column by column, from the highest. The last two correct for scalars that are even.
 pub type Terms<'a> = [Term<'a>; COLUMNS * PER_COLUMN + 2];
 
-/// The sum of the first `count` terms, on the scale of the last one.
+/// Adds up the first `count` terms, and doubles the sum between two columns.
 #[inline(always)]
 pub fn sum<N: Field>(
     neutral: Point<N>,
