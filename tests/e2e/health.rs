@@ -84,6 +84,22 @@ fn a_node_that_comes_back_is_one_closed_incident() {
 }
 
 #[test]
+fn an_open_incident_that_the_selectors_leave_out_is_not_denied() {
+    let scratch = Scratch::new();
+    let capture = scratch.path("capture");
+    tool(&["simulate", "--nodes", "5", "--down", "3@30", "-o", &capture]).exits(0);
+    for selector in ["--node", "--sender"] {
+        let ran = tool(&["health", &capture, selector, "026a0d6b"]).exits(0);
+        let ran =
+            ran.prints("0 incidents open, 0 closed in what is selected, and 1 open outside it");
+        assert!(ran.out.contains(" queries failed\n"), "{}", ran.out);
+    }
+    tool(&["health", &capture, "--node", "ea30f6ad"])
+        .exits(1)
+        .prints("1 incident open, 0 closed\n");
+}
+
+#[test]
 fn on_a_pipe_silence_opens_incidents_that_prometheus_sees_and_gossip_closes() {
     let scratch = Scratch::new();
     let frames = read_pcap(&fs::read(sample("pair-signed.pcap")).unwrap());

@@ -274,5 +274,7 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
             line.replace("127.0.0.1:7000", &of_node).replace("--control", "--timeout 30 --control")
         }))
         .collect();
-    follow(&steps.iter().map(|line| (&line[..], "…")).collect::<Vec<_>>());
+    let outcome =
+        |line: &str| if line.contains("node-down.pcap") { "…\nBroken: …" } else { "…" };
+    follow(&steps.iter().map(|line| (&line[..], outcome(line))).collect::<Vec<_>>());
 }

@@ -14,6 +14,7 @@ use crate::render::metrics::Metrics;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Times are in UTC. On a pipe, each incident is printed as it opens and as it closes.
+--node, --sender, --since and --until pick incidents. The other selectors narrow only the counts.
 
 Exit status:
   0  no incident is open at the end
@@ -22,7 +23,7 @@ Exit status:
   3  none is, but there is no gossip to judge, or something went unread
 
 Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
-  loti-tool health captures/incidents/restart.pcap.gz
+  loti-tool health captures/incidents/node-down.pcap.gz
   tcpdump -U -w - udp or icmp | loti-tool health - --metrics 9464")]
 pub struct Args {
     /// Write JSON Lines

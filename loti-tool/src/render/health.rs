@@ -107,8 +107,9 @@ impl<'a> Watch<'a> {
             json::line(&mut out.buffer, &json!({"summary": summary}));
         } else {
             if let Some([first, last]) = self.coverage.span {
+                // Selectors pick queries and incidents apart, so the two counts would not match.
                 let unexplained = self.failed.saturating_sub(lost);
-                let unexplained = (unexplained > 0).then(|| {
+                let unexplained = (unexplained > 0 && !self.pipeline.selectors.any()).then(|| {
                     format!(", {unexplained} of them in no incident (`loti-tool trace` tells why)")
                 });
                 out.line(format_args!(
@@ -121,7 +122,13 @@ impl<'a> Watch<'a> {
                     unexplained.unwrap_or_default(),
                 ));
             }
-            let counts = format!("{} open, {closed} closed", Count(open, "incident"));
+            let mut counts = format!("{} open, {closed} closed", Count(open, "incident"));
+            let is_hidden = |it: &&Incident| {
+                it.until.is_none() && self.pipeline.selectors.pick_incident(it).is_none()
+            };
+            if let hidden @ 1.. = health.incidents().into_iter().filter(is_hidden).count() {
+                counts += &format!(" in what is selected, and {hidden} open outside it");
+            }
             let (style, heading, rest) = match condition {
                 Condition::Healthy => (GOOD, "Healthy", counts),
                 Condition::Broken => (BAD, "Broken", counts),
