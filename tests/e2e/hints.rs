@@ -93,3 +93,11 @@ fn a_mistake_that_recurs_is_summed_up_for_its_sender() {
     let hints = &tool_with(&["verify", "--json", "-"], &lines).summary()["hints"];
     assert_eq!(*hints, json!([{"sender": &lines[2..34], "hint": "little-endian", "findings": 15}]));
 }
+
+#[test]
+fn a_warning_does_not_stand_in_for_the_error_of_the_same_mistake() {
+    let line = tool(&["craft", "--fault", "wide-lengths"]).out;
+    let ran = tool_with(&["verify", "-"], line.repeat(2)).exits(1).prints("2 errors, 2 warnings");
+    let ran = ran.prints("explains 4 findings, of which the first and the first error are shown");
+    assert_eq!(["warning[hash-length]", "error["].map(|it| ran.out.matches(it).count()), [1, 1]);
+}

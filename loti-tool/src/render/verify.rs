@@ -5,7 +5,7 @@ use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, AsJson};
 use loti_core::internal::limits;
 use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{Analysis, Claim, Recurrences};
+use loti_core::internal::loti::analysis::{Analysis, Claim, Recurrences, Tally};
 use loti_core::internal::loti::bundle::Bundle;
 use loti_core::internal::loti::dissect::{Checked, Loti, timeline};
 use loti_core::internal::loti::evidence::{Answer, Audit};
@@ -174,15 +174,16 @@ impl<'a> Verify<'a> {
     }
 
     fn sum_up_mistakes(&mut self, out: &mut Out) {
-        for (sender, hint, count) in self.recurrences.iter() {
+        for (sender, hint, Tally { findings: count, told, .. }) in self.recurrences.iter() {
             if self.json {
                 self.summary
                     .hints
                     .push(json!({"sender": sender.to_string(), "hint": hint, "findings": count}));
-            } else if count > 1 {
+            } else if count > told {
+                let shown = if told == 1 { "is" } else { "and the first error are" };
                 let sender = self.pipeline.names.full(sender);
                 out.line(format_args!(
-                    "From {sender}: {hint} explains {count} findings, of which the first is shown"
+                    "From {sender}: {hint} explains {count} findings, of which the first {shown} shown"
                 ));
             }
         }

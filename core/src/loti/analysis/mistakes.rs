@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::sighting::Sighting;
-use crate::base::finding::{Code, Finding};
+use crate::base::finding::{Code, Finding, Severity};
 use crate::base::limits;
 use crate::base::protocol::Inspected;
 use crate::base::text::Date;
@@ -25,21 +25,34 @@ pub(super) fn wrong_unit(seen: &Sighting, position: Label, record: &Record) -> O
 
 /// How many findings each mistake of each sender has caused.
 #[derive(Default)]
-pub struct Recurrences(BTreeMap<(NodeId, &'static str), u64>);
+pub struct Recurrences(BTreeMap<(NodeId, &'static str), Tally>);
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub findings: u64,
+    /// How many of them were no mere recurrence.
+    pub told: u64,
+    has_error: bool,
+}
 
 impl Recurrences {
-    /// Counts a finding of this packet, and tells whether its sender has made that mistake before.
+    /// Counts a finding of this packet, and tells whether it adds nothing to its sender's earlier
+    /// ones of that mistake. The first error does, since a warning would not say why a run fails.
     pub fn recurs(&mut self, packet: &Inspected, finding: &Finding) -> bool {
         let sender = Heading::sender_of(&packet.packet.payload).filter(|_| !packet.packet.is_file);
         let fits = |key: &_| self.0.len() < limits::NODES.most || self.0.contains_key(key);
         let Some(key) = sender.zip(finding.hint).filter(fits) else { return false };
-        let count = self.0.entry(key).or_default();
-        *count += 1;
-        *count > 1
+        let tally = self.0.entry(key).or_default();
+        let is_error = finding.code.severity() == Severity::Error;
+        let is_news = tally.findings == 0 || (is_error && !tally.has_error);
+        tally.findings += 1;
+        tally.told += u64::from(is_news);
+        tally.has_error |= is_error;
+        !is_news
     }
 
-    /// Each sender and hint, with its count.
-    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &'static str, u64)> {
-        self.0.iter().map(|(&(sender, hint), &count)| (sender, hint, count))
+    /// Each sender and hint, with its counts.
+    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &'static str, Tally)> {
+        self.0.iter().map(|(&(sender, hint), &tally)| (sender, hint, tally))
     }
 }

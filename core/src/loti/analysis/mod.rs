@@ -33,7 +33,7 @@ pub use discovery::{Discovery, Hop, Reply};
 pub use export::{Export, Files, files_of};
 pub use health::{CAUSES, Health, Incident, Vitals};
 pub use hindsight::Hindsight;
-pub use mistakes::Recurrences;
+pub use mistakes::{Recurrences, Tally};
 pub use outcome::{Cause, Ending, Outcome, Stop};
 pub use records::Corroboration;
 pub use sighting::Sighting;
