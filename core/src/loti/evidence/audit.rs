@@ -179,9 +179,10 @@ impl Audit {
         };
         let clock = claim.bounds.clock;
         if !clocks.is_empty() && !clocks.contains(&clock) {
-            let why = format!(
-                "expected a clock named with --reference, found event {hash} on that of {clock}"
-            );
+            let named: Vec<_> = clocks.iter().map(NodeId::to_string).collect();
+            let named = named.join(" or ");
+            let why =
+                format!("expected the clock of {named}, found event {hash} on that of {clock}");
             return Err((Miss::OtherClock, why));
         }
         Ok(claim)
