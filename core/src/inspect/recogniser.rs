@@ -108,8 +108,8 @@ impl Recogniser {
         if is_new_second {
             pass(StepContent::Notice(Notice::Time));
         }
-        if let Arrival::Frame(frame) = &arrival
-            && let Some(packet) = frame.usual_datagram()
+        if let Arrival::Frame(frame) = &mut arrival
+            && let Some(packet) = frame.take_usual_datagram()
         {
             self.datagram(origin, packet, emit);
             return None;

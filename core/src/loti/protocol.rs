@@ -201,7 +201,10 @@ impl Dissection for Checked {
 
     fn drop_provisional(&mut self) {
         let Links { findings, provisional, .. } = &mut self.links;
-        findings.truncate(findings.len() - std::mem::take(provisional));
+        // A needless write here would stall the read that comes right after it.
+        if *provisional > 0 {
+            findings.truncate(findings.len() - std::mem::take(provisional));
+        }
     }
 
     fn stands_alone(&self) -> bool {

@@ -14,8 +14,8 @@ use super::merge::{Merged, ReadEnd};
 use crate::exit::Status;
 
 /// Large enough to make the hand-over cheap, small enough to stay in a core's cache.
-const BATCH_BYTES: usize = 256 << 10;
-const BATCH_STEPS: usize = 512;
+const BATCH_BYTES: usize = 512 << 10;
+const BATCH_STEPS: usize = 1024;
 const BATCHES_PER_THREAD: usize = 3;
 /// More would only wait for the steps that go in order.
 const MOST_THREADS: usize = 8;

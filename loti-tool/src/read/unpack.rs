@@ -11,7 +11,7 @@ use lz4_flex::frame::FrameDecoder;
 use super::{container, text};
 use crate::stored;
 
-pub const CHUNK: usize = 128 << 10;
+pub const CHUNK: usize = 256 << 10;
 
 const EDITCAP: &str = "editcap -F pcapng FILE OUT.pcapng";
 /// What is not read: its first bytes, its name, and the command that converts it.

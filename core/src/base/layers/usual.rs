@@ -1,6 +1,7 @@
 //! A short cut through what nearly all frames are. It gives `None` for anything else, which is then
 //! followed header by header.
 
+use bytes::Buf;
 use etherparse::{IpNumber, Ipv4HeaderSlice, UdpHeader, UdpHeaderSlice};
 
 use super::link::{self, Layer};
@@ -10,9 +11,10 @@ use crate::base::flow::{Carrier, Flow};
 use crate::base::packet::Packet;
 
 impl Frame {
-    /// A whole datagram over IPv4, right after the link's header, that is no tunnel's.
+    /// A whole datagram over IPv4, right after the link's header, that is no tunnel's. It takes
+    /// the frame's bytes, since to share them costs two atomic steps.
     #[inline(always)]
-    pub(crate) fn usual_datagram(&self) -> Option<Packet> {
+    pub(crate) fn take_usual_datagram(&mut self) -> Option<Packet> {
         let peeled = match self.link_type {
             link::ETHERNET => Layer::Ethernet.peel(&self.data),
             link::LINUX_SLL | link::LINUX_SLL2 => Layer::Link(self.link_type).peel(&self.data),
@@ -32,7 +34,11 @@ impl Frame {
             return None;
         }
         let flow = Flow { src: (ip.source(), src).into(), dst: (ip.destination(), dst).into() };
-        Some(Packet::new(Carrier::Udp(flow), self.data.slice_ref(payload)))
+        let (start, length) = (payload.as_ptr().addr() - self.data.as_ptr().addr(), payload.len());
+        let mut payload = std::mem::take(&mut self.data);
+        payload.advance(start);
+        payload.truncate(length);
+        Some(Packet::new(Carrier::Udp(flow), payload))
     }
 }
 
@@ -65,7 +71,7 @@ mod tests {
                     data[at] ^= 1 << random.below(8);
                 }
                 let frame = Frame { link_type, data: data.into(), snapped: random.below(2) == 0 };
-                if let Some(packet) = frame.usual_datagram() {
+                if let Some(packet) = frame.clone().take_usual_datagram() {
                     assert!(tunnelled(&packet).is_none());
                     let found = Arrival::Datagram(packet);
                     assert_eq!(format!("{found:?}"), format!("{:?}", frame.arrival()));

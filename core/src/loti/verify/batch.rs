@@ -8,8 +8,8 @@ use super::cache::Cache;
 use crate::loti::wire::layout::NUMBER;
 use crate::loti::wire::{Digest, PublicKey, Record};
 
-/// So many signatures share one inversion in the field, which is a quarter of a lone check.
-const GROUP: usize = 64;
+/// So many signatures share one inversion in the field, which takes as long as two of their checks.
+const GROUP: usize = 256;
 const MOST_BYTES: usize = 1 << 20;
 
 /// It vouches for a signature before it has checked it. So no report that drew on it counts unless
