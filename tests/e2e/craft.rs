@@ -268,6 +268,12 @@ fn json_works_as_people_type_it() {
             "line 3: .hop_limit: expected a whole number",
         ),
         ("\"hop_limit\": \"4\"", "\"sender\": 8", "line 3: .sender: this key is given twice"),
+        ("\"sender\": 7", "\"sendr\": 7", "expected one of type, sender, originator, event, "),
+        (
+            "\"creator\": \"0x9\"",
+            "\"by\": 9",
+            ".event.by: unknown key; expected one of creator, hash",
+        ),
         ("0xAB", "0xZB", "line 4: .event.hash: 'Z' is not a hex digit"),
         ("1798200000000000001", "1.7982e18", "line 5: .range.lo: a time is whole nanoseconds"),
         ("\"0x9\",", "\"0x9\"", "line 4, column 32: not valid JSON"),

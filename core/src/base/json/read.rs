@@ -86,7 +86,7 @@ impl<'a> Json<'a> {
         } else if named("unknown field ").is_some() {
             let known = message.rsplit_once("`, expected ").map_or("", |(_, known)| known);
             self.unknown_key(
-                known.trim_start_matches("one of ").replace('`', "").replace(" or", ","),
+                known.trim_start_matches("one of ").replace('`', "").replace(" or ", ", "),
             )
         } else if message.ends_with("a boolean") {
             self.wrong("expected true or false")
