@@ -82,11 +82,13 @@ impl<'a> Watch<'a> {
 
     pub fn conclude(self, reading: &Reading, out: &mut Out) -> Result<Status> {
         let health = reading.health()?;
-        let picked = health
-            .incidents()
-            .into_iter()
-            .filter_map(|it| self.pipeline.selectors.pick_incident(it));
-        let incidents: Vec<_> = picked.collect();
+        let (mut incidents, mut open_outside) = (Vec::new(), 0);
+        for incident in health.incidents() {
+            match self.pipeline.selectors.pick_incident(incident) {
+                Some(picked) => incidents.push(picked),
+                None => open_outside += usize::from(incident.until.is_none()),
+            }
+        }
         incidents
             .iter()
             .filter(|it| !self.is_live || it.has_changed)
@@ -123,11 +125,8 @@ impl<'a> Watch<'a> {
                 ));
             }
             let mut counts = format!("{} open, {closed} closed", Count(open, "incident"));
-            let is_hidden = |it: &&Incident| {
-                it.until.is_none() && self.pipeline.selectors.pick_incident(it).is_none()
-            };
-            if let hidden @ 1.. = health.incidents().into_iter().filter(is_hidden).count() {
-                counts += &format!(" in what is selected, and {hidden} open outside it");
+            if open_outside > 0 {
+                counts += &format!(" in what is selected, and {open_outside} open outside it");
             }
             let (style, heading, rest) = match condition {
                 Condition::Healthy => (GOOD, "Healthy", counts),
