@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::cache::Cache;
 use crate::loti::wire::layout::NUMBER;
-use crate::loti::wire::{Digest, PublicKey, Record};
+use crate::loti::wire::{Digest, NodeId, PublicKey, Record};
 
 /// So many signatures share one inversion in the field, which takes as long as two of their checks.
 const GROUP: usize = 256;
@@ -19,6 +19,7 @@ pub struct Batch {
     /// Where the fields of each record are.
     taken: HashMap<Digest, Range<usize>>,
     fields: Vec<u8>,
+    ids: HashMap<PublicKey, NodeId>,
     waiting: Vec<(PublicKey, Digest, [u8; 64])>,
     has_failed: bool,
 }
@@ -28,7 +29,7 @@ impl Batch {
     pub fn with_room(bytes: usize) -> Self {
         let fields = Vec::with_capacity(bytes.min(MOST_BYTES) / 2);
         let taken = HashMap::with_capacity_and_hasher(fields.capacity() / 1024, Default::default());
-        Self { taken, fields, waiting: Vec::with_capacity(GROUP), has_failed: false }
+        Self { taken, fields, waiting: Vec::with_capacity(GROUP), ..Self::default() }
     }
 
     /// Whether the record's hash holds, and it carries its creator's key.
@@ -59,12 +60,15 @@ impl Batch {
                 .iter()
                 .try_fold(&self.fields[span.clone()], |rest, field| rest.strip_prefix(*field));
             return rest.is_some_and(<[u8]>::is_empty);
-        } else if record.compute_hash() != hash || key.fingerprint() != record.creator {
+        }
+        let signer = *self.ids.entry(key).or_insert_with(|| key.fingerprint());
+        if signer != record.creator || record.compute_hash() != hash {
             return false;
         }
         if self.fields.len() > MOST_BYTES {
             self.taken.clear();
             self.fields.clear();
+            self.ids.clear();
         }
         let start = self.fields.len();
         fields.iter().for_each(|field| self.fields.extend_from_slice(field));

@@ -11,8 +11,8 @@ use crate::base::maps::Capped;
 use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, PublicKey};
 
-/// A key that has signed this often is likely to go on. Its table costs about two plain checks.
-const BUSY_AFTER: u8 = 2;
+/// A key's table costs about two plain checks, so a run of few checks, such as a proof's, makes none.
+const PLAIN_CHECKS: u64 = 16;
 
 /// A key without a use in this many checks gives up its table, once they are all taken.
 const IDLE_AFTER: u64 = 4096;
@@ -38,7 +38,6 @@ pub struct Cache(Mutex<Remembered>);
 #[derive(Debug)]
 struct Remembered {
     outcomes: Recent<Claim, bool>,
-    uses: Capped<PublicKey, u8>,
     /// Each with the number of its latest check.
     prepared: Capped<PublicKey, (Arc<PreparedKey>, u64)>,
     checks: u64,
@@ -47,8 +46,8 @@ struct Remembered {
 impl Default for Cache {
     fn default() -> Self {
         let outcomes = Recent::new(limits::SIGNATURES);
-        let (uses, prepared) = (Capped::new(limits::KEYS), Capped::new(limits::PREPARED_KEYS));
-        Self(Mutex::new(Remembered { outcomes, uses, prepared, checks: 0 }))
+        let prepared = Capped::new(limits::PREPARED_KEYS);
+        Self(Mutex::new(Remembered { outcomes, prepared, checks: 0 }))
     }
 }
 
@@ -99,9 +98,7 @@ impl Cache {
     #[doc(hidden)]
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         let memory = self.memory();
-        [memory.outcomes.reached(), memory.uses.reached(), memory.prepared.reached()]
-            .into_iter()
-            .flatten()
+        [memory.outcomes.reached(), memory.prepared.reached()].into_iter().flatten()
     }
 }
 
@@ -112,9 +109,7 @@ impl Remembered {
         if now.is_multiple_of(IDLE_AFTER) {
             self.prepared.make_room(|(_, used)| now - used > IDLE_AFTER);
         }
-        let uses = self.uses.entry(*key)?;
-        *uses = uses.saturating_add(1);
-        if *uses <= BUSY_AFTER {
+        if now <= PLAIN_CHECKS {
             return None;
         }
         let (prepared, used) =
@@ -153,7 +148,7 @@ mod tests {
     #[test]
     fn keys_past_the_cap_on_tables_are_checked_too_and_get_those_of_idle_ones() {
         let cache = Cache::default();
-        for number in 0..=limits::PREPARED_KEYS.most {
+        for number in 0..=limits::PREPARED_KEYS.most + PLAIN_CHECKS as usize {
             let signer = Identity::signed(&Sha256::digest(number.to_be_bytes()).into());
             let key = signer.public_key().unwrap();
             let all_hold = |pairs: &[[u8; 2]]| {

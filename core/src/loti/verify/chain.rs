@@ -9,7 +9,7 @@ use crate::base::ids::NodeId;
 use crate::base::text::Date;
 use crate::loti::wire::bounds::Bounds;
 use crate::loti::wire::layout::ID;
-use crate::loti::wire::{Chain, PerRecord};
+use crate::loti::wire::{Chain, PerRecord, Record};
 
 /// `anchor` says all but the node, which is `clock`.
 pub(super) fn check(
@@ -18,16 +18,19 @@ pub(super) fn check(
     (clock, anchor): (NodeId, Anchor),
     findings: &mut Vec<Finding>,
 ) -> ChainReport {
+    let bounds_of = |[lower, upper]: [Option<Record>; 2]| {
+        Some(Bounds { clock, lower: lower?.tick()?.timestamp, upper: upper?.tick()?.timestamp })
+    };
+    if !verifier.checks {
+        let bounds = bounds_of([chain.lower.iter().next(), chain.upper.iter().last()]);
+        return ChainReport::unchecked(bounds.filter(|bounds| bounds.lower <= bounds.upper));
+    }
     // Filled in place, since `labelled` would allocate for every response.
     let mut records = PerRecord::new();
     chain.each_record(|position, record| records.push((position.label(), record)));
     let ends =
         [records.first(), records.last()].map(|end| end.filter(|(_, it)| it.tick().is_some()));
-    let [lower, upper] = ends.map(|end| Some(end?.1.tick()?.timestamp));
-    let bounds = lower.zip(upper).map(|(lower, upper)| Bounds { clock, lower, upper });
-    if !verifier.checks {
-        return ChainReport::unchecked(bounds.filter(|bounds| bounds.lower <= bounds.upper));
-    }
+    let bounds = bounds_of(ends.map(|end| Some(end?.1)));
     let known = findings.len();
     let mut checks =
         RecordChecks::new(verifier, &records, Anchor { node: Some(clock), ..anchor }, findings);

@@ -1,13 +1,15 @@
-//! Ed25519 checks. A key that signs often gets a table, which makes them several times as fast.
+//! Ed25519 checks. A key's table makes them several times as fast.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
 
 use curve25519_dalek::Scalar;
 use ed25519_dalek::{Signature, Verifier as _, VerifyingKey};
 use sha2::{Digest, Sha512};
 
-use super::curve::{Multiples, Point};
+use super::curve::{Multiples, Point, ScalarBytes};
 use crate::loti::wire::PublicKey;
 
 /// The cofactorless check, as OpenSSL makes it. Every verdict is defined by this.
@@ -16,8 +18,15 @@ pub(super) fn check_plainly(key: &PublicKey, message: &[u8], signature: &[u8; 64
         .is_ok_and(|key| key.verify(message, &Signature::from_bytes(signature)).is_ok())
 }
 
+fn is_below_order(scalar: &ScalarBytes) -> bool {
+    static LARGEST: LazyLock<ScalarBytes> = LazyLock::new(|| (-Scalar::ONE).to_bytes());
+    scalar.iter().rev().le(LARGEST.iter().rev())
+}
+
 pub(super) struct PreparedKey {
     key: PublicKey,
+    /// A thread has set out to make the table.
+    is_begun: AtomicBool,
     /// Made at the first check, and so under no lock. `None` if the key is not a point.
     multiples: OnceLock<Option<Multiples>>,
 }
@@ -30,15 +39,27 @@ impl fmt::Debug for PreparedKey {
 
 impl PreparedKey {
     pub fn new(key: PublicKey) -> Self {
-        Self { key, multiples: OnceLock::new() }
+        Self { key, is_begun: AtomicBool::new(false), multiples: OnceLock::new() }
+    }
+
+    /// Makes the tables that no other thread makes. It waits for none, so no two wait for each other.
+    fn make_tables<'a>(keys: impl Iterator<Item = &'a Self>) {
+        let is_ours = |it: &&Self| it.multiples.get().is_none() && !it.is_begun.swap(true, Relaxed);
+        let ours: Vec<_> = keys.filter(is_ours).map(|it| (it, Point::decode(it.key.0))).collect();
+        let points: Vec<_> = ours.iter().filter_map(|(_, point)| *point).collect();
+        let mut tables = Multiples::of_keys(&points).into_iter();
+        for (key, point) in ours {
+            key.multiples.get_or_init(|| point.and_then(|_| tables.next()));
+        }
     }
 
     /// The very equation of [`check_plainly`] for each: R must be the encoding of sB - kA. No sum of
     /// equations and no cofactor, so the two agree on small-order and non-canonical input too. The
     /// checks share only the inversion that encodes their points.
     pub fn check_each<'a>(
-        checks: impl Iterator<Item = (&'a Self, &'a [u8], &'a [u8; 64])>,
+        checks: impl Iterator<Item = (&'a Self, &'a [u8], &'a [u8; 64])> + Clone,
     ) -> Vec<bool> {
+        Self::make_tables(checks.clone().map(|(key, ..)| key));
         let (mut equations, mut due) = (Vec::new(), Vec::new());
         for (key, message, signature) in checks {
             let equation = key.equation(message, signature);
@@ -58,17 +79,15 @@ impl PreparedKey {
         &self,
         message: &[u8],
         signature: &[u8; 64],
-    ) -> Option<(Scalar, Scalar, &Multiples)> {
+    ) -> Option<(ScalarBytes, ScalarBytes, &Multiples)> {
         let signature = Signature::from_bytes(signature);
-        let s = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option()?;
-        let multiples =
-            self.multiples.get_or_init(|| Point::decode(self.key.0).map(Multiples::of_key));
+        let s = Some(*signature.s_bytes()).filter(is_below_order)?;
         let hash = Sha512::new()
             .chain_update(signature.r_bytes())
             .chain_update(self.key.0)
             .chain_update(message);
         let k = Scalar::from_bytes_mod_order_wide(&hash.finalize().into());
-        Some((s, k, multiples.as_ref()?))
+        Some((s, k.to_bytes(), self.multiples.wait().as_ref()?))
     }
 }
 
@@ -93,6 +112,17 @@ mod tests {
             carry as u8
         };
         s.iter().zip(hex::decode(ORDER).unwrap()).map(add).collect()
+    }
+
+    #[test]
+    fn a_scalar_is_below_the_order_where_curve25519_dalek_says_so() {
+        let order: ScalarBytes = hex::decode(ORDER).unwrap().try_into().unwrap();
+        for (at, change) in (0..32).flat_map(|at| [0, 1, 128, 255].map(|change| (at, change))) {
+            let mut scalar = order;
+            scalar[at] = scalar[at].wrapping_add(change);
+            let expected = Scalar::from_canonical_bytes(scalar).into_option().is_some();
+            assert_eq!(is_below_order(&scalar), expected, "{at} {change}");
+        }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Eight sums side by side, for a processor with AVX-512 IFMA. No lane touches another.
+//! Eight sums or tables side by side, for a processor with AVX-512 IFMA. No lane touches another.
 //!
 //! A number is five limbs in base 2^51. The multiplier reads only 52 bits of each, so the two types
 //! keep bounds that hold for any value.
@@ -10,8 +10,9 @@ use std::ops::{Add, Mul, Sub};
 use fearless_simd::prelude::*;
 use fearless_simd::{Avx512, Level, dispatch, kernel, u64x8};
 
+use super::comb::comb;
 use super::field::{Field, Number, Sum};
-use super::point::Point;
+use super::point::{D, Point};
 use super::terms::{LANES, PER_COLUMN, Term, Terms, plain_sum, sum};
 
 type Limb = u64x8<Avx512>;
@@ -164,13 +165,60 @@ impl Wide {
     }
 }
 
+impl Point<Wide> {
+    #[inline(always)]
+    fn of_each(ifma: Avx512, points: [&Point; LANES]) -> Self {
+        let joined = |part: fn(&Point) -> Number| {
+            Wide(unrolled!(at => Limb::from_fn(ifma, |lane| part(points[lane]).limbs()[at])))
+        };
+        Self {
+            x: joined(|it| it.x),
+            y: joined(|it| it.y),
+            z: joined(|it| it.z),
+            t: joined(|it| it.t),
+        }
+    }
+
+    #[inline(always)]
+    fn split(&self) -> [Point; LANES] {
+        let [x, y, z, t] = [self.x.split(), self.y.split(), self.z.split(), self.t.split()];
+        from_fn(|lane| Point { x: x[lane], y: y[lane], z: z[lane], t: t[lane] })
+    }
+}
+
+fn ifma() -> Option<Avx512> {
+    // Unlike `Level::new()` alone, this heeds `--cfg disable_dispatch_avx512`.
+    dispatch!(Level::new(), simd => simd.level()).as_avx512()
+}
+
+/// The comb of each of up to eight points. `None` on another processor.
+pub fn combs(points: &[Point], bands: &[usize]) -> Option<impl Iterator<Item = Vec<Point>>> {
+    let all = combs_side_by_side(ifma()?, from_fn(|lane| &points[lane % points.len()]), bands);
+    Some((0..points.len()).map(move |lane| all.iter().map(|each| each[lane]).collect()))
+}
+
+kernel!(
+    fn combs_side_by_side(
+        ifma: Avx512,
+        points: [&Point; LANES],
+        bands: &[usize],
+    ) -> Vec<[Point; LANES]> {
+        let neutral = Point::of_each(ifma, [&Point::NEUTRAL; _]);
+        let comb = comb(neutral, Wide::splat(ifma, *D), Point::of_each(ifma, points), bands);
+        let mut all = Vec::with_capacity(comb.len());
+        for points in &comb {
+            all.push(points.split());
+        }
+        all
+    }
+);
+
 /// With fewer sums than this, most lanes would idle. Each sum's columns then go side by side.
 const FEWEST_TOGETHER: usize = 3;
 
 /// The sum of each, and other points after them. `None` on another processor.
 pub fn sums(all: &[Terms]) -> Option<[Point; LANES]> {
-    // Unlike `Level::new()` alone, this heeds `--cfg disable_dispatch_avx512`.
-    let ifma = dispatch!(Level::new(), simd => simd.level()).as_avx512()?;
+    let ifma = ifma()?;
     if all.len() >= FEWEST_TOGETHER {
         return Some(side_by_side(ifma, from_fn(|lane| &all[lane % all.len()][..])));
     }
@@ -193,8 +241,7 @@ kernel!(
             #[inline(always)]
             |at| factors(ifma, unrolled!(lane in 0 1 2 3 4 5 6 7 => lists[lane][at])),
         );
-        let [x, y, z, t] = [sum.x, sum.y, sum.z, sum.t].map(Wide::split);
-        from_fn(|lane| Point { x: x[lane], y: y[lane], z: z[lane], t: t[lane] })
+        sum.split()
     }
 );
 

@@ -3,6 +3,7 @@
 //!
 //! Its time depends on its input, so no secret may come here.
 
+mod comb;
 mod field;
 #[cfg(target_arch = "x86_64")]
 mod lanes;
@@ -10,5 +11,5 @@ mod multiples;
 mod point;
 mod terms;
 
-pub(super) use multiples::Multiples;
+pub(super) use multiples::{Multiples, ScalarBytes};
 pub(super) use point::Point;

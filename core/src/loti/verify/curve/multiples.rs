@@ -1,15 +1,12 @@
-//! The table of one point: a comb of signed digits, so that every sum has the same steps.
-//!
-//! An odd scalar is a sum of all 256 powers of two, each with a sign. Those of one column and of one
-//! band of rows make a term, and the table has that term for each choice of the signs.
+//! The table of one point, and the terms that a scalar picks from it.
 
 use std::array::from_fn;
 use std::sync::LazyLock;
 
-use curve25519_dalek::Scalar;
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
-use super::point::{Addend, Point};
+use super::comb::comb;
+use super::point::{Addend, D, Point};
 use super::terms::{COLUMNS, LANES, PER_COLUMN, Term, Terms, plain_sum};
 use crate::base::prefetch::prefetch;
 
@@ -20,16 +17,19 @@ const _: () = assert!(KEY_BANDS.len() + BASE_BANDS.len() == PER_COLUMN);
 
 static BASE: LazyLock<Multiples> = LazyLock::new(|| {
     let base = Point::decode(ED25519_BASEPOINT_COMPRESSED.0).expect("the base is a point");
-    Multiples::new(base, BASE_BANDS)
+    Multiples::of_group(&[base], BASE_BANDS).remove(0)
 });
 
-/// The neutral point and the point itself. Then each band's terms whose top row has a plus.
+/// Little-endian.
+pub type ScalarBytes = [u8; 32];
+
+/// The points of a [`comb`].
 pub struct Multiples(Box<[Addend]>);
 
 /// Of each column, the rows that have a plus. The sum is the scalar, or one more if that is even.
-fn signs(scalar: &Scalar) -> [u32; COLUMNS] {
+fn signs(scalar: &ScalarBytes) -> [u32; COLUMNS] {
     let bits = |column: usize| {
-        let words = scalar.as_bytes().as_chunks().0;
+        let words = scalar.as_chunks().0;
         // The product gathers a bit of each byte in its top one.
         let gather = |word: u64| (word & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080);
         u32::from_le_bytes(from_fn(|at| {
@@ -41,36 +41,24 @@ fn signs(scalar: &Scalar) -> [u32; COLUMNS] {
 }
 
 impl Multiples {
-    pub fn of_key(key: Point) -> Self {
-        Self::new(key, KEY_BANDS)
+    pub fn of_keys(keys: &[Point]) -> Vec<Self> {
+        keys.chunks(LANES).flat_map(|group| Self::of_group(group, KEY_BANDS)).collect()
     }
 
-    fn new(mut power: Point, bands: &[usize]) -> Self {
-        debug_assert_eq!(bands.iter().sum::<usize>() * COLUMNS, 256);
-        let mut points = vec![Point::NEUTRAL, power];
-        points.reserve_exact(bands.iter().map(|rows| 1 << (rows - 1)).sum());
-        for &rows in bands {
-            let (mut least, mut steps) = (Point::NEUTRAL, Vec::with_capacity(rows));
-            for row in 1..=rows {
-                least = least.plus(&if row < rows { power.negated() } else { power });
-                let twice = power.doubled();
-                steps.push(twice);
-                power = (1..COLUMNS).fold(twice, |it, _| it.doubled());
-            }
-            let start = points.len();
-            points.push(least);
-            for step in &steps[..rows - 1] {
-                (start..points.len()).for_each(|at| points.push(points[at].plus(step)));
-            }
+    fn of_group(group: &[Point], bands: &[usize]) -> Vec<Self> {
+        let table = |comb: &[Point]| Self(Point::addends(comb).collect());
+        #[cfg(target_arch = "x86_64")]
+        if let Some(combs) = super::lanes::combs(group, bands) {
+            return combs.map(|comb| table(&comb)).collect();
         }
-        Self(Point::addends(&points).collect())
+        group.iter().map(|point| table(&comb(Point::NEUTRAL, *D, *point, bands))).collect()
     }
 
     /// Hands on the term of each column and band, and gives the one that an even scalar needs.
     #[inline(always)]
     fn terms<'a>(
         &'a self,
-        (bands, scalar, is_minus): (&[usize], &Scalar, bool),
+        (bands, scalar, is_minus): (&[usize], &ScalarBytes, bool),
         mut put: impl FnMut(usize, usize, Term<'a>),
     ) -> Term<'a> {
         for (column, mut signs) in signs(scalar).into_iter().enumerate() {
@@ -90,7 +78,7 @@ impl Multiples {
 
     /// The terms of sB - kA.
     #[inline(always)]
-    fn base_minus(&self, s: &Scalar, k: &Scalar) -> Terms<'_> {
+    fn base_minus(&self, s: &ScalarBytes, k: &ScalarBytes) -> Terms<'_> {
         let mut terms: Terms = [Term { addend: &self.0[0], is_negative: false }; _];
         let (columns, [of_key, of_base]) = terms.split_last_chunk_mut().expect("it is longer");
         let mut put =
@@ -103,7 +91,7 @@ impl Multiples {
     }
 
     /// sB - kA for each, where A is its table's point.
-    pub fn base_minus_each(all: &[(Scalar, Scalar, &Self)]) -> Vec<Point> {
+    pub fn base_minus_each(all: &[(ScalarBytes, ScalarBytes, &Self)]) -> Vec<Point> {
         let (mut points, mut terms) = (Vec::with_capacity(all.len()), Vec::new());
         for group in all.chunks(LANES) {
             terms.clear();
@@ -123,8 +111,8 @@ impl Multiples {
 mod tests {
     use std::iter::successors;
 
-    use curve25519_dalek::EdwardsPoint;
     use curve25519_dalek::constants::EIGHT_TORSION;
+    use curve25519_dalek::{EdwardsPoint, Scalar};
 
     use super::*;
     use crate::base::random::Random;
@@ -137,15 +125,22 @@ mod tests {
         let powers: Vec<_> = successors(Some(Scalar::ONE), |it| Some(it + it)).take(253).collect();
         let edges = powers.iter().flat_map(|it| [*it, it - Scalar::ONE, powers[252] - it, -it]);
         let scalars: Vec<_> = edges.chain((0..200).map(|_| any())).collect();
-        for (turn, torsion) in EIGHT_TORSION.iter().enumerate() {
-            let key = EdwardsPoint::mul_base(&[any(), Scalar::ZERO][turn / 7]) + torsion;
-            let multiples = Multiples::of_key(Point::decode(key.compress().0).unwrap());
+        let keys: [_; 11] = from_fn(|turn| {
+            EdwardsPoint::mul_base(&[any(), Scalar::ZERO][turn / 7]) + EIGHT_TORSION[turn % 8]
+        });
+        let points = keys.map(|key| Point::decode(key.compress().0).unwrap());
+        let tables = Multiples::of_keys(&points);
+        assert_eq!(tables.len(), keys.len());
+        for (turn, (key, multiples)) in keys.iter().zip(tables).enumerate() {
+            let plain = comb(Point::NEUTRAL, *D, points[turn], KEY_BANDS);
+            let plain = Multiples(Point::addends(&plain).collect());
             let pairs = scalars.iter().zip(scalars.iter().rev()).skip(turn).step_by(3);
             let expected = pairs.clone().map(|(s, k)| {
                 EdwardsPoint::vartime_double_scalar_mul_basepoint(k, &-key, s).compress().0
             });
-            let all: Vec<_> = pairs.map(|(s, k)| (*s, *k, &multiples)).collect();
-            let without_lanes = all.iter().map(|(s, k, _)| plain_sum(&multiples.base_minus(s, k)));
+            let all: Vec<_> =
+                pairs.map(|(s, k)| (s.to_bytes(), k.to_bytes(), &multiples)).collect();
+            let without_lanes = all.iter().map(|(s, k, _)| plain_sum(&plain.base_minus(s, k)));
             assert!(Point::encode_each(&without_lanes.collect::<Vec<_>>()).eq(expected.clone()));
             // Alone and side by side, in lanes where the processor has them.
             for together in [1, 2 + turn] {

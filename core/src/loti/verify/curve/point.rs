@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::field::{Field, Number, Sum};
 
-static D: LazyLock<Number> =
+pub static D: LazyLock<Number> =
     LazyLock::new(|| -Number::small(121_665) * Number::small(121_666).inverse());
 
 /// 2 to the power of (p - 1) / 4.
@@ -64,19 +64,27 @@ impl Point {
         })
     }
 
-    pub fn negated(&self) -> Self {
-        Self { x: -self.x, t: -self.t, ..*self }
-    }
-
     pub fn plus(&self, other: &Self) -> Self {
-        let [a, b] =
-            [(self.y - self.x) * (other.y - other.x), (self.y + self.x) * (other.y + other.x)];
-        let [c, d] = [(self.t + self.t) * other.t * *D, (self.z + self.z) * other.z];
-        Self::of_parts([b - a, d - c, d + c, b + a])
+        self.plus_on(*D, other)
     }
 }
 
 impl<N: Field> Point<N> {
+    #[inline(always)]
+    pub fn negated(&self, zero: N) -> Self {
+        Self { x: (zero - self.x).into(), t: (zero - self.t).into(), ..*self }
+    }
+
+    /// `d` is the curve's, in this type of number.
+    #[inline(always)]
+    pub fn plus_on(&self, d: N, other: &Self) -> Self {
+        let [a, b] =
+            [(self.y - self.x) * (other.y - other.x), (self.y + self.x) * (other.y + other.x)];
+        let c = N::Factor::from((self.t + self.t) * other.t.into()) * d.into();
+        let z = (self.z + self.z) * other.z.into();
+        Self::of_parts([b - a, z - c, z + c, b + a])
+    }
+
     /// The second half of the law.
     #[inline(always)]
     fn of_parts([e, f, g, h]: [N::Factor; 4]) -> Self {
