@@ -93,6 +93,8 @@ fn an_open_incident_that_the_selectors_leave_out_is_not_denied() {
         let ran =
             ran.prints("0 incidents open, 0 closed in what is selected, and 1 open outside it");
         assert!(ran.out.contains(" queries failed\n"), "{}", ran.out);
+        let as_json = tool(&["health", &capture, selector, "026a0d6b", "--json"]);
+        as_json.exits(0).prints(r#""open_unselected":1}"#);
     }
     tool(&["health", &capture, "--node", "ea30f6ad"])
         .exits(1)

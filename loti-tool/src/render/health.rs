@@ -104,7 +104,7 @@ impl<'a> Watch<'a> {
             let summary = json!({
                 "healthy": condition == Condition::Healthy, "open": open, "closed": closed, "nodes": nodes,
                 "start": start, "end": end, "queries": self.queries, "queries_failed": self.failed,
-                "queries_lost": lost, "unread_frames": unread,
+                "queries_lost": lost, "unread_frames": unread, "open_unselected": open_outside,
             });
             json::line(&mut out.buffer, &json!({"summary": summary}));
         } else {
