@@ -103,6 +103,11 @@ impl Out {
         let _ = write!(self.buffer, "{style}{}{style:#}", parts.concat());
     }
 
+    /// Whether it has as much as a pipe holds.
+    pub fn is_full(&self) -> bool {
+        self.buffer.len() > 64 << 10
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         let written = self.stream.write_all(&self.buffer).and_then(|()| self.stream.flush());
         self.buffer.clear();

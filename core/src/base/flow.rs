@@ -3,9 +3,10 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU64;
 
 /// The two ends of a datagram or a segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Flow {
     /// The sender.
     pub src: SocketAddr,
@@ -13,26 +14,59 @@ pub struct Flow {
     pub dst: SocketAddr,
 }
 
-/// An address as the key of a table. Its own hash takes several times as long.
+/// An address in whole words. As a table's key, a `SocketAddr` is slow to copy, compare and hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct End(pub SocketAddr);
+pub(crate) struct End {
+    high: u64,
+    low: u64,
+    /// From the top: the scope, the port, and the version of IP.
+    rest: NonZeroU64,
+}
 
 impl Hash for End {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let port = u64::from(self.0.port());
-        match self.0.ip() {
-            IpAddr::V4(host) => state.write_u64(u64::from(host.to_bits()) << 16 | port),
-            IpAddr::V6(host) => (host, port).hash(state),
-        }
+        [self.high, self.low, self.rest.get()].into_iter().for_each(|word| state.write_u64(word));
     }
 }
 
-impl Hash for Flow {
+impl From<&SocketAddr> for End {
+    #[inline(always)]
+    fn from(address: &SocketAddr) -> Self {
+        let (host, port, scope, version) = match address {
+            SocketAddr::V4(it) => (it.ip().to_bits().into(), it.port(), 0, 4),
+            SocketAddr::V6(it) => (it.ip().to_bits(), it.port(), it.scope_id(), 6),
+        };
+        let rest = NonZeroU64::MIN | (u64::from(scope) << 32 | u64::from(port) << 16 | version);
+        Self { high: (host >> 64) as u64, low: host as u64, rest }
+    }
+}
+
+/// A flow in that form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ends {
+    pub src: End,
+    pub dst: End,
+}
+
+impl From<&Flow> for Ends {
+    #[inline(always)]
+    fn from(flow: &Flow) -> Self {
+        Self { src: End::from(&flow.src), dst: End::from(&flow.dst) }
+    }
+}
+
+impl Hash for Ends {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        End(self.src).hash(state);
-        End(self.dst).hash(state);
+        self.src.hash(state);
+        self.dst.hash(state);
+    }
+}
+
+impl Ends {
+    pub fn reversed(self) -> Self {
+        Self { src: self.dst, dst: self.src }
     }
 }
 
@@ -121,6 +155,11 @@ impl Carrier {
 
     /// The addresses and ports, if it has any.
     pub fn flow(self) -> Option<Flow> {
+        self.as_flow().copied()
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_flow(&self) -> Option<&Flow> {
         match self {
             Self::Udp(flow) | Self::Tcp(flow) => Some(flow),
             _ => None,
@@ -155,5 +194,28 @@ impl IcmpError {
             _ => return None,
         };
         Some(Self { reporter, what, about })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_ends_are_the_same_only_if_their_addresses_are() {
+        let addresses = [
+            "10.0.0.1:7000",
+            "10.0.0.1:7001",
+            "10.0.0.2:7000",
+            "[::10.0.0.1]:7000",
+            "[::ffff:10.0.0.1]:7000",
+            "[fe80::10.0.0.1]:7000",
+            "[fe80::10.0.0.1%1]:7000",
+            "[fe80::10.0.0.1%7000]:1",
+        ];
+        let ends = addresses.map(|it| End::from(&it.parse().unwrap()));
+        for (at, end) in ends.iter().enumerate() {
+            assert_eq!(ends.iter().position(|it| it == end), Some(at), "{}", addresses[at]);
+        }
     }
 }

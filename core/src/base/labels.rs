@@ -1,8 +1,7 @@
 //! A packet's time and addresses as text. They repeat, so they are rarely formatted anew.
 
-use foldhash::HashMap;
-
-use super::flow::{Carrier, UsbEndpoint};
+use super::flow::{Carrier, Ends, UsbEndpoint};
+use super::maps::HashMap;
 use super::origin::Origin;
 use super::packet::Packet;
 use super::time::Timestamp;
@@ -26,7 +25,8 @@ pub struct Labeller {
     inputs: Vec<String>,
     second: Option<i64>,
     time: String,
-    flows: HashMap<Carrier, Option<[String; 2]>>,
+    flows: HashMap<Ends, [String; 2]>,
+    usb: Option<[String; 2]>,
 }
 
 impl Labeller {
@@ -40,7 +40,8 @@ impl Labeller {
             if self.second.replace(second) == Some(second) {
                 let with_leading_one = Timestamp::SECOND + time.0.rem_euclid(Timestamp::SECOND);
                 self.time.truncate(self.time.len() - FRACTION);
-                self.time.extend([&itoa::Buffer::new().format(with_leading_one)[1..], "Z"]);
+                self.time.push_str(&itoa::Buffer::new().format(with_leading_one)[1..FRACTION]);
+                self.time.push('Z');
             } else {
                 self.time = time.to_string();
             }
@@ -48,19 +49,29 @@ impl Labeller {
         if self.flows.len() >= MOST_FLOWS {
             self.flows.clear();
         }
+        let ends = match packet.carrier.as_flow() {
+            Some(flow) => {
+                let names = || [flow.src.to_string(), flow.dst.to_string()];
+                Some(&*self.flows.entry(flow.into()).or_insert_with(names))
+            }
+            None => {
+                self.usb = usb_ends(&packet.carrier);
+                self.usb.as_ref()
+            }
+        };
         Labels {
             input: self.inputs.get(origin.input as usize).map(String::as_str),
             time: origin.time.map(|_| &self.time[..]),
-            ends: self.flows.entry(packet.carrier).or_insert_with_key(ends).as_ref(),
+            ends,
         }
     }
 }
 
-fn ends(carrier: &Carrier) -> Option<[String; 2]> {
+fn usb_ends(carrier: &Carrier) -> Option<[String; 2]> {
     match carrier {
         Carrier::Usb(end) if !end.from_device => Some([USB_HOST.into(), end.to_string()]),
         Carrier::Usb(end) => Some([end.to_string(), USB_HOST.into()]),
-        _ => carrier.flow().map(|flow| [flow.src.to_string(), flow.dst.to_string()]),
+        _ => None,
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::hash::Hash;
 
-use foldhash::HashMap;
-
 use crate::base::limits::Limit;
+
+/// The standard library's map, but with an `entry` that is inlined.
+pub(crate) type HashMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// When full, it takes no new keys.
 #[derive(Clone, Debug)]
@@ -19,6 +20,7 @@ impl<K: Hash + Eq, V> Capped<K, V> {
         Self { entries: HashMap::default(), limit, overflowed: false }
     }
 
+    #[inline(always)]
     pub fn get(&self, key: &K) -> Option<&V> {
         self.entries.get(key)
     }
@@ -38,6 +40,7 @@ impl<K: Hash + Eq, V> Capped<K, V> {
         known
     }
 
+    #[inline(always)]
     pub fn entry(&mut self, key: K) -> Option<&mut V>
     where
         V: Default,
@@ -80,6 +83,7 @@ impl<K: Hash + Eq, V> FirstSeen<K, V> {
     }
 
     /// The value, if it was known at `step`.
+    #[inline(always)]
     pub fn get(&self, key: &K, step: u64) -> Option<&V> {
         self.0.get(key).filter(|(since, _)| *since <= step).map(|(_, value)| value)
     }

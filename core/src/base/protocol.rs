@@ -152,7 +152,7 @@ pub trait Memory: Any + DynClone + Send {
     fn record(&mut self, packet: &mut Inspected, tell: &mut dyn FnMut(Conclusion));
 
     /// The packet will be recorded soon, so what that looks up can be fetched meanwhile.
-    fn prefetch(&self, _packet: &Packet) {}
+    fn prefetch(&self, _packet: &Inspected) {}
 
     fn notice(&mut self, _origin: Origin, _notice: &Notice, _tell: &mut dyn FnMut(Conclusion)) {}
 
@@ -290,15 +290,13 @@ impl Protocol {
         Packet { is_file, ..Packet::new(Carrier::Bare, payload) }
     }
 
-    /// Hands on each packet of a datagram: itself, unless it holds several.
     #[inline(always)]
-    pub fn split(&self, datagram: Packet, take: &mut impl FnMut(Packet)) {
-        let may_hold_several =
-            self.streaming.is_some() || (self.marks.merged_size)(&datagram.payload).is_some();
-        if may_hold_several { self.split_several(datagram, take) } else { take(datagram) }
+    pub(crate) fn may_hold_several(&self, datagram: &Packet) -> bool {
+        self.streaming.is_some() || (self.marks.merged_size)(&datagram.payload).is_some()
     }
 
-    fn split_several(&self, datagram: Packet, take: &mut dyn FnMut(Packet)) {
+    /// Hands on each packet of a datagram: itself, unless it holds several.
+    pub fn split(&self, datagram: Packet, take: &mut dyn FnMut(Packet)) {
         let part = |span: Range<usize>| Packet {
             offset: datagram.offset.map(|offset| offset + span.start),
             payload: datagram.payload.slice(span),
@@ -311,7 +309,7 @@ impl Protocol {
             pieces(cut, &datagram.payload, true).map(part).for_each(take);
         } else if let Some(size) = (self.marks.merged_size)(&datagram.payload) {
             for start in (0..length).step_by(size) {
-                self.split_several(part(start..length.min(start + size)), take);
+                self.split(part(start..length.min(start + size)), take);
             }
         } else {
             take(datagram);

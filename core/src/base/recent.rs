@@ -11,6 +11,8 @@ use super::limits::Limit;
 use super::prefetch::prefetch;
 
 const EMPTY: u32 = 0;
+/// A half with more entries is taken to fill up.
+const SMALL: usize = 1024;
 
 #[inline(always)]
 fn hash(hasher: &RandomState, key: &impl Hash) -> u32 {
@@ -147,6 +149,10 @@ impl<K: Hash + Eq, V> Recent<K, V> {
         if self.taken >= self.limit.most / 2 {
             self.forgot |= !self.older.entries.is_empty();
             self.age();
+        }
+        if self.newer.entries.len() == SMALL {
+            // Pages cost nothing until they are used, and to grow would copy and leave holes.
+            self.newer.entries.reserve_exact((self.limit.most / 2).saturating_sub(SMALL));
         }
         self.taken += count - usize::from(!self.newer.insert(&self.hasher, key, value));
     }

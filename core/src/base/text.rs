@@ -26,7 +26,7 @@ impl Display for Brief<'_> {
         match self.0 {
             [] => f.write_str("(empty)"),
             _ if let Some(start) = self.0.first_chunk::<4>() => {
-                f.write_str(const_hex::Buffer::<4>::new().format(start))
+                f.write_str(const_hex::Buffer::<4>::new().const_format(start).as_str())
             }
             bytes => Hex(bytes).fmt(f),
         }
@@ -35,9 +35,12 @@ impl Display for Brief<'_> {
 
 impl Brief<'_> {
     /// The same without a formatter, for the line that makes up most of any output.
+    #[inline(always)]
     pub(crate) fn push_to(&self, line: &mut String) {
         match self.0.first_chunk::<4>() {
-            Some(start) => line.push_str(const_hex::Buffer::<4>::new().format(start)),
+            Some(start) => {
+                line.push_str(const_hex::Buffer::<4>::new().const_format(start).as_str())
+            }
             None => line.push_str(&self.to_string()),
         }
     }

@@ -7,7 +7,6 @@ use super::step::{Recognised, Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
-use crate::base::prefetch::prefetch;
 use crate::base::protocol::{Inspected, Protocol, Rules, Settings};
 
 /// Judges each packet by its own bytes. Any thread may run it, in any order.
@@ -29,24 +28,31 @@ impl Checker {
         step.map(|recognised| self.judge(origin, recognised))
     }
 
-    /// The same for each of `steps`, which it empties. Records and signatures that they share, as
-    /// the responses along a path do, cost less so. The results replace what `checked` held.
-    pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
-        let mut spent: Vec<_> =
-            PROTOCOLS.iter().map(|_| Vec::with_capacity(checked.len())).collect();
+    /// The same for each of the steps that `fill` gives. Records and signatures that they share, as
+    /// the responses along a path do, cost less so. The results replace what `checked` held, which
+    /// lets go of its bytes before `fill` reads more.
+    pub fn check_all<'s>(
+        &self,
+        fill: impl FnOnce() -> &'s mut Vec<Step<Recognised>>,
+        checked: &mut Vec<Step<Inspected>>,
+    ) {
+        let mut spent: Vec<_> = PROTOCOLS.iter().map(|_| Vec::new()).collect();
+        spent[0].reserve(checked.len());
         for step in checked.drain(..) {
             if let StepContent::Packet(packet) = step.content {
-                prefetch(&*packet.dissection);
                 spent[index_of(packet.protocol)].push(packet.dissection);
             }
         }
-        let of_protocol = |(protocol, spent): (&&Protocol, _)| {
-            let own =
-                steps.iter().filter_map(Step::recognised).filter(|it| it.protocol == *protocol);
-            let packets: Vec<_> = own.map(|it| (&it.packet, it.serial)).collect();
-            self.rules(protocol).check_all(&packets, spent).into_iter()
-        };
-        let mut dissections: Vec<_> = PROTOCOLS.iter().zip(spent).map(of_protocol).collect();
+        let steps = fill();
+        let mut packets: Vec<_> = PROTOCOLS.iter().map(|_| Vec::new()).collect();
+        packets[0].reserve(steps.len());
+        for it in steps.iter().filter_map(Step::recognised) {
+            packets[index_of(it.protocol)].push((&it.packet, it.serial));
+        }
+        let all = self.0.iter().zip(packets).zip(spent);
+        let mut dissections: Vec<_> = all
+            .map(|((rules, packets), spent)| rules.check_all(&packets, spent).into_iter())
+            .collect();
         checked.extend(steps.drain(..).map(|step| {
             let origin = step.origin;
             step.map(|Recognised { protocol, packet, .. }| {

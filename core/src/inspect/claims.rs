@@ -1,19 +1,19 @@
 //! Which protocol a UDP datagram belongs to.
 
 use super::protocols::{PROTOCOLS, index_of};
-use crate::base::flow::Flow;
+use crate::base::flow::{Ends, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::FirstSeen;
 use crate::base::packet::Packet;
 use crate::base::protocol::{Protocol, Scope, Settings};
 
-/// An end, twice, or both ends of a conversation.
-type Ends = (usize, Flow);
+/// A protocol's index, with one end twice or with both ends of a conversation.
+type Shown = (usize, Ends);
 
 /// The senders and conversations that have shown each protocol's shape.
 #[derive(Clone)]
 pub(super) struct Claims {
-    known: FirstSeen<Ends, ()>,
+    known: FirstSeen<Shown, ()>,
     pub only: Option<&'static Protocol>,
     ports: Vec<u16>,
     pub latest_frame: u64,
@@ -21,8 +21,9 @@ pub(super) struct Claims {
 
 /// What a datagram makes known, and what else would speak for it.
 #[inline(always)]
-fn ends(protocol: &Protocol, flow: Flow) -> [Ends; 2] {
-    let (index, alone) = (index_of(protocol), |end| Flow { src: end, dst: end });
+fn ends(protocol: &Protocol, flow: &Flow) -> [Shown; 2] {
+    let flow = Ends::from(flow);
+    let (index, alone) = (index_of(protocol), |end| Ends { src: end, dst: end });
     match protocol.marks.scope {
         Scope::Sender => [(index, alone(flow.src)), (index, alone(flow.dst))],
         Scope::Conversation => [(index, flow), (index, flow.reversed())],
@@ -44,7 +45,7 @@ impl Claims {
     }
 
     /// The protocol that the user has given one of these ports to.
-    pub fn forced(&self, flow: Flow) -> Option<&'static Protocol> {
+    pub fn forced(&self, flow: &Flow) -> Option<&'static Protocol> {
         let is_named =
             self.ports.iter().any(|port| [flow.src.port(), flow.dst.port()].contains(port));
         is_named.then(|| self.only.unwrap_or(PROTOCOLS[0]))
@@ -56,7 +57,7 @@ impl Claims {
             .filter(|only| only.streaming.as_ref().is_some_and(|it| bytes.starts_with(it.sync)))
     }
 
-    pub fn knows(&self, protocol: &Protocol, frame: u64, flow: Flow) -> bool {
+    pub fn knows(&self, protocol: &Protocol, frame: u64, flow: &Flow) -> bool {
         ends(protocol, flow).iter().any(|ends| self.known.get(ends, frame).is_some())
     }
 
@@ -65,7 +66,7 @@ impl Claims {
         &mut self,
         protocol: &Protocol,
         frame: u64,
-        flow: Flow,
+        flow: &Flow,
         bytes: &[u8],
         length: Option<usize>,
     ) -> bool {
@@ -81,7 +82,7 @@ impl Claims {
         has_shape || self.known.get(&other, frame).is_some()
     }
 
-    pub fn protocol_of(&mut self, flow: Flow, packet: &Packet) -> Option<&'static Protocol> {
+    pub fn protocol_of(&mut self, flow: &Flow, packet: &Packet) -> Option<&'static Protocol> {
         let only = self.only.filter(|_| self.ports.is_empty());
         let mut sought =
             PROTOCOLS.iter().copied().filter(|it| it.marks.is_sought || only == Some(it));
@@ -98,7 +99,8 @@ impl Claims {
             protocol.marks.is_sought
                 && (protocol.marks.has_shape)(&packet.payload, Some(packet.length()))
         };
-        PROTOCOLS.iter().any(has_shape) || packet.flow().is_some_and(|it| self.forced(it).is_some())
+        PROTOCOLS.iter().any(has_shape)
+            || packet.carrier.as_flow().is_some_and(|it| self.forced(it).is_some())
     }
 
     pub fn reached(&self) -> Option<Limit> {

@@ -38,7 +38,7 @@ fn holds_packet(bytes: &Bytes, claims: &Claims) -> bool {
         let is_its = |protocol: &&Protocol| {
             let marks = &protocol.marks;
             (marks.is_sought && (marks.has_shape)(&packet.payload, Some(packet.length())))
-                || packet.flow().is_some_and(|flow| claims.knows(protocol, u64::MAX, flow))
+                || packet.flow().is_some_and(|flow| claims.knows(protocol, u64::MAX, &flow))
         };
         PROTOCOLS.iter().filter(|protocol| claims.is_wanted(protocol)).any(is_its)
     })

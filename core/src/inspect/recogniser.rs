@@ -109,9 +109,9 @@ impl Recogniser {
             pass(StepContent::Notice(Notice::Time));
         }
         if let Arrival::Frame(frame) = &mut arrival
-            && let Some(packet) = frame.take_usual_datagram()
+            && let Some(usual) = frame.usual_datagram()
         {
-            self.datagram(origin, packet, emit);
+            self.datagram(origin, usual.packet(frame), emit);
             return None;
         }
         self.unwrap(&mut arrival);
@@ -126,8 +126,8 @@ impl Recogniser {
             Arrival::Icmp(error, quoted) => {
                 self.other.frames += 1;
                 let is_ours =
-                    |protocol: &&Protocol| self.claims.knows(protocol, u64::MAX, error.about);
-                if PROTOCOLS.iter().any(is_ours) || self.claims.forced(error.about).is_some() {
+                    |protocol: &&Protocol| self.claims.knows(protocol, u64::MAX, &error.about);
+                if PROTOCOLS.iter().any(is_ours) || self.claims.forced(&error.about).is_some() {
                     pass(StepContent::Notice(Notice::Icmp(error, quoted)));
                 }
             }
@@ -162,17 +162,17 @@ impl Recogniser {
         bytes: &[u8],
         length: Option<usize>,
     ) -> bool {
-        self.claims.claims(protocol, frame, flow, bytes, length)
+        self.claims.claims(protocol, frame, &flow, bytes, length)
     }
 
     /// Whether these ends had shown the protocol by that frame.
     pub fn knows(&self, protocol: &Protocol, frame: u64, flow: Flow) -> bool {
-        self.claims.knows(protocol, frame, flow)
+        self.claims.knows(protocol, frame, &flow)
     }
 
     /// What a datagram would be taken for, if it came next.
     pub fn protocol_of(&mut self, flow: Flow, packet: &Packet) -> Option<&'static Protocol> {
-        self.claims.protocol_of(flow, packet)
+        self.claims.protocol_of(&flow, packet)
     }
 
     pub(super) fn open_captures(&self) -> Vec<Origin> {
@@ -194,8 +194,8 @@ impl Recogniser {
 
     #[inline(always)]
     fn datagram(&mut self, origin: Origin, packet: Packet, emit: Emit) {
-        let Some(flow) = packet.flow() else { return };
-        match self.protocol_of(flow, &packet) {
+        let Some(flow) = packet.carrier.as_flow() else { return };
+        match self.claims.protocol_of(flow, &packet) {
             Some(protocol) if !self.claims.is_wanted(protocol) => {
                 self.other.frames += u64::from(packet.fragments.max(1));
             }
@@ -220,7 +220,7 @@ impl Recogniser {
 
     fn segment(&mut self, origin: Origin, segment: Segment, emit: Emit) {
         let flow = segment.carrier.flow();
-        let forced = flow.and_then(|flow| self.claims.forced(flow));
+        let forced = flow.and_then(|flow| self.claims.forced(&flow));
         let named = forced.or(self.claims.synced(&segment.bytes));
         if self.claims.only.is_none_or(|only| only.streaming.is_some()) {
             self.other.has_ports |= flow.is_some() && self.claims.only.is_some();
@@ -250,7 +250,12 @@ impl Recogniser {
 
     #[inline(always)]
     fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        protocol.split(packet, &mut |packet| self.packet(origin, protocol, packet, emit));
+        match protocol.may_hold_several(&packet) {
+            true => {
+                protocol.split(packet, &mut |packet| self.packet(origin, protocol, packet, emit))
+            }
+            false => self.packet(origin, protocol, packet, emit),
+        }
     }
 
     #[inline(always)]

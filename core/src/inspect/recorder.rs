@@ -12,6 +12,10 @@ use crate::base::prefetch::prefetch;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
 use crate::base::unread::Unread;
 
+/// So many steps take as long as the memory does to answer.
+const LOOK_AHEAD: usize = 3;
+const PAYLOAD_START: usize = 128;
+
 /// What comes out of the inspector.
 #[non_exhaustive]
 pub enum Observation {
@@ -70,15 +74,24 @@ impl Recorder {
         Some(packet)
     }
 
-    /// Tells it of a step that is a few places ahead. That changes nothing but the speed.
+    /// Tells it of the steps that come next. That changes nothing but the speed.
     #[doc(hidden)]
     #[inline]
-    pub fn prefetch(&self, step: &Step<Inspected>) {
-        if let StepContent::Packet(inspected) = &step.content
+    pub fn prefetch(&self, coming: &[Step<Inspected>]) {
+        // Each stage reads what the one before has fetched.
+        let packet = |stage: usize| match &coming.get(stage * LOOK_AHEAD)?.content {
+            StepContent::Packet(inspected) => Some(inspected),
+            _ => None,
+        };
+        coming.get(3 * LOOK_AHEAD).inspect(|step| prefetch(*step));
+        if let Some(Inspected { dissection, packet, .. }) = packet(2) {
+            prefetch(&**dissection);
+            prefetch(&packet.payload[..packet.payload.len().min(PAYLOAD_START)]);
+        }
+        if let Some(inspected) = packet(1)
             && let Some(memory) = &self.memories[index_of(inspected.protocol)]
         {
-            prefetch(&*inspected.dissection);
-            memory.prefetch(&inspected.packet);
+            memory.prefetch(inspected);
         }
     }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Mutex;
 
 use super::analysis::Analysis;
-use super::dissect::{self, Checked, Links, Loti, Parsed};
+use super::dissect::{self, Checked, Links, Loti, Parsed, Print};
 use super::verify::{Batch, Cache, Keys, Report, Verifier};
 use super::wire::{self, Datagram, Kind};
 use super::{bundle, fields, json, proof, recognise};
@@ -13,10 +13,14 @@ use crate::base::ids::Names;
 use crate::base::json::Members;
 use crate::base::limits::{self, Limit};
 use crate::base::packet::Packet;
+use crate::base::prefetch::prefetch;
 use crate::base::protocol::{
     Dissection, Inspected, Marks, Memory, Protocol, Rules, Scope, Settings,
 };
 use crate::base::tree::Tree;
+
+/// How many packets ahead the memory of a result is fetched.
+const LOOK_AHEAD: usize = 8;
 
 static FINDINGS: [Code; Code::LOTI.len() + Code::INCIDENTS.len()] = {
     let mut all = [Code::Fork; _];
@@ -85,6 +89,7 @@ impl LotiRules {
             report: Report::new(Vec::new(), Vec::new()),
             links: Links::default(),
             is_file: false,
+            print: Print::default(),
         };
         // A spare one may lie for long, so it keeps no findings.
         spent.iter_mut().skip(count).for_each(|it| *own(&mut **it) = blank());
@@ -94,6 +99,12 @@ impl LotiRules {
             spent.extend(spare.drain(left..));
         }
         spent.resize_with(count, || Box::new(blank()));
+    }
+
+    #[inline(always)]
+    fn print(&self, packet: &Packet) -> Print {
+        let print = || Print::of(packet.carrier.as_flow(), &packet.payload);
+        self.settings.analyses.then(print).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -133,6 +144,7 @@ impl Rules for LotiRules {
             report: self.report(None, packet, step),
             links: Links::default(),
             is_file: packet.is_file,
+            print: self.print(packet),
         })
     }
 
@@ -143,10 +155,12 @@ impl Rules for LotiRules {
     ) -> Vec<Box<dyn Dissection>> {
         self.resize(&mut spent, packets.len());
         let mut check = |batch| {
-            for (dissection, (packet, step)) in spent.iter_mut().zip(packets) {
-                let checked = own(&mut **dissection);
+            for (at, (packet, step)) in packets.iter().enumerate() {
+                spent.get(at + LOOK_AHEAD).inspect(|soon| prefetch(&***soon));
+                let checked = own(&mut *spent[at]);
                 checked.report = self.report(batch, packet, *step);
                 (checked.links, checked.is_file) = (Links::default(), packet.is_file);
+                checked.print = self.print(packet);
             }
         };
         let bytes = packets.iter().map(|(packet, _)| packet.payload.len()).sum();

@@ -78,7 +78,8 @@ impl Chunks {
         let before = buffer.len();
         match self {
             Self::Stored(reader) => {
-                buffer.resize(before + CHUNK, 0);
+                // With buffers of one size, the allocator hands back the last, which is in the cache.
+                buffer.resize((before + CHUNK / 2).next_multiple_of(CHUNK), 0);
                 let count = read(reader, &mut buffer[before..]).map(<[u8]>::len);
                 buffer.truncate(before + *count.as_ref().unwrap_or(&0));
                 count.map_err(explain)?;

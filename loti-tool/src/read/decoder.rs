@@ -29,7 +29,15 @@ impl Units {
         });
     }
 
+    /// The next, if it is a frame.
     #[inline(always)]
+    pub fn pop_frame(&mut self) -> Option<(Origin, Frame)> {
+        match self.0.pop_front_if(|(_, unit)| matches!(unit, Unit::Frame(_)))? {
+            (origin, Unit::Frame(frame)) => Some((origin, frame)),
+            _ => None,
+        }
+    }
+
     pub fn pop_front(&mut self) -> Option<(Origin, Arrival)> {
         Some(match self.0.pop_front()? {
             (origin, Unit::Frame(frame)) => (origin, Arrival::Frame(frame)),

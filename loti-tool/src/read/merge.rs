@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use indicatif::ProgressBar;
 use loti_core::inspect::OtherTraffic;
-use loti_core::internal::arrival::Arrival;
+use loti_core::internal::arrival::{Arrival, Frame};
 use loti_core::internal::origin::Origin;
 use loti_core::wire::Timestamp;
 
@@ -107,7 +107,15 @@ impl Merged {
         }
     }
 
+    /// A short cut to [`Self::next`], for a frame that a lone input has ready.
     #[inline(always)]
+    pub fn ready_frame(&mut self) -> Option<(Origin, Frame)> {
+        match &mut self.parts[..] {
+            [Part { source: Some(source), waiting: None, .. }] => source.ready_frame(),
+            _ => None,
+        }
+    }
+
     pub fn next(&mut self) -> Option<(Origin, Arrival)> {
         match &mut self.parts[..] {
             [Part { source: Some(source), waiting: None, .. }] => source.next(),

@@ -27,9 +27,6 @@ use crate::output::{self, Out};
 /// A run shorter than this shows no progress bar.
 const LONG_RUN: Duration = Duration::from_millis(500);
 
-/// How many steps ahead the recorder has its tables fetched: far enough for the memory to answer.
-const LOOK_AHEAD: usize = 4;
-
 /// What a command does with the stream.
 pub trait Consumer: Send {
     /// Whether it tells the user of each incomplete datagram, so that no note need do so.
@@ -224,7 +221,7 @@ impl Pipeline {
         };
         let end = threads::run(inputs, recogniser, &checker, &mut |batch| {
             for at in 0..batch.len() {
-                batch.get(at + LOOK_AHEAD).inspect(|soon| recorder.prefetch(soon));
+                recorder.prefetch(&batch[at..]);
                 let step = &mut batch[at];
                 if let Some(packet) = step.packet().filter(|_| selects) {
                     packet.selected = self.selectors.matches(packet);
@@ -232,6 +229,9 @@ impl Pipeline {
                 if let Some(packet) = recorder.record_in_place(step, &mut |it| delivery.observe(it))
                 {
                     delivery.take(packet);
+                }
+                if delivery.out.is_full() {
+                    progress.suspend(|| delivery.out.flush())?;
                 }
             }
             std::mem::replace(&mut delivery.result, Ok(()))?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use bytes::BytesMut;
 use indicatif::ProgressBar;
-use loti_core::internal::arrival::Arrival;
+use loti_core::internal::arrival::{Arrival, Frame};
 use loti_core::internal::origin::Origin;
 use loti_core::wire::Timestamp;
 
@@ -75,6 +75,10 @@ impl Source {
     }
 
     #[inline(always)]
+    pub fn ready_frame(&mut self) -> Option<(Origin, Frame)> {
+        self.units.pop_frame()
+    }
+
     pub fn next(&mut self) -> Option<(Origin, Arrival)> {
         while self.units.is_empty() && self.chunks.is_some() {
             self.read_on();

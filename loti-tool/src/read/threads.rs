@@ -7,7 +7,7 @@ use std::{process, thread};
 
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded};
-use loti_core::inspect::{Checker, Recognised, Recogniser, Step};
+use loti_core::inspect::{Arrival, Checker, Recognised, Recogniser, Step};
 use loti_core::internal::protocol::Inspected;
 
 use super::merge::{Merged, ReadEnd};
@@ -16,7 +16,7 @@ use crate::exit::Status;
 /// Large enough to make the hand-over cheap, small enough to stay in a core's cache.
 const BATCH_BYTES: usize = 512 << 10;
 const BATCH_STEPS: usize = 1024;
-const BATCHES_PER_THREAD: usize = 3;
+const BATCHES_PER_THREAD: usize = 2;
 /// More would only wait for the steps that go in order.
 const MOST_THREADS: usize = 8;
 
@@ -55,15 +55,18 @@ impl Reader {
     /// Gives the batch's number; `None` at the end. It waits for a pipe only while it has nothing.
     fn fill(&mut self, steps: &mut Vec<Step<Recognised>>) -> Option<u64> {
         let mut bytes = 0;
-        while bytes < BATCH_BYTES
-            && steps.len() < BATCH_STEPS
-            && (steps.is_empty() || !self.inputs.must_read())
-            && let Some((origin, arrival)) = self.inputs.next()
-        {
-            self.recogniser.recognise(origin, arrival, &mut |step| {
-                bytes += step.size();
-                steps.push(step);
-            });
+        while bytes < BATCH_BYTES && steps.len() < BATCH_STEPS {
+            let before = steps.len();
+            if let Some((origin, frame)) = self.inputs.ready_frame() {
+                self.recogniser.recognise(origin, Arrival::Frame(frame), &mut |it| steps.push(it));
+            } else if (steps.is_empty() || !self.inputs.must_read())
+                && let Some((origin, arrival)) = self.inputs.next()
+            {
+                self.recogniser.recognise(origin, arrival, &mut |it| steps.push(it));
+            } else {
+                break;
+            }
+            bytes += steps[before..].iter().map(Step::size).sum::<usize>();
         }
         self.batches += 1;
         (!steps.is_empty()).then_some(self.batches - 1)
@@ -106,8 +109,13 @@ pub fn run(
     let work = || {
         let (_guard, mut steps, mut kept) = (EndOnPanic, Vec::new(), None);
         while let Some(mut batch) = kept.or_else(|| spare.recv().ok()) {
-            let Some(number) = lock(&reader).fill(&mut steps) else { break };
-            checker.check_all(&mut steps, &mut batch);
+            let (mut number, steps) = (None, &mut steps);
+            let fill = || {
+                number = lock(&reader).fill(steps);
+                steps
+            };
+            checker.check_all(fill, &mut batch);
+            let Some(number) = number else { break };
             kept = hand_on(&order, number, batch)?;
         }
         Ok(())

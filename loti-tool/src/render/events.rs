@@ -44,7 +44,7 @@ pub fn write(listing: &Listing, as_json: bool, pipeline: &Pipeline, out: &mut Ou
                 .iter()
                 .for_each(|it| out.line(format_args!("  {}", packets::finding(out.painter, it))));
         }
-        if out.buffer.len() > 64 << 10 {
+        if out.is_full() {
             out.flush()?;
         }
     }

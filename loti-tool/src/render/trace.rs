@@ -130,7 +130,7 @@ impl Tracer<'_> {
             notes.extend(
                 (hop.resends > 0).then(|| format!(", sent {} more", Count(hop.resends, "time"))),
             );
-            notes.extend(hop.icmp.map(|(_, error)| {
+            notes.extend(hop.icmp.as_deref().map(|(_, error)| {
                 format!(", {}", paint.paint(BAD, format_args!("ICMP {}", error.what)))
             }));
             let indent = 2 * (hop.depth.unwrap_or(least) - least).min(32);
@@ -218,7 +218,7 @@ impl Tracer<'_> {
                 "depth": hop.depth,
                 "request": hop.request.map(|origin| seen(origin, json!({"resends": hop.resends}))),
                 "response": hop.reply.map(response),
-                "icmp": hop.icmp.map(|(origin, error)| seen(origin, json!({"error": error.what, "from": error.reporter}))),
+                "icmp": hop.icmp.as_deref().map(|&(origin, error)| seen(origin, json!({"error": error.what, "from": error.reporter}))),
             })
         };
         let stopped = discovery.ending.stop.map(|stop| {

@@ -1,6 +1,9 @@
 //! A short cut through what nearly all frames are. It gives `None` for anything else, which is then
 //! followed header by header.
 
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::ops::Range;
+
 use bytes::Buf;
 use etherparse::{IpNumber, Ipv4HeaderSlice, UdpHeader, UdpHeaderSlice};
 
@@ -10,11 +13,33 @@ use crate::base::arrival::Frame;
 use crate::base::flow::{Carrier, Flow};
 use crate::base::packet::Packet;
 
-impl Frame {
-    /// A whole datagram over IPv4, right after the link's header, that is no tunnel's. It takes
-    /// the frame's bytes, since to share them costs two atomic steps.
+/// A datagram's ends, and where its payload stands in the frame.
+pub(crate) struct Usual([SocketAddrV4; 2], Range<usize>);
+
+impl Usual {
+    /// It takes the frame's bytes, since to share them costs two atomic steps.
     #[inline(always)]
-    pub(crate) fn take_usual_datagram(&mut self) -> Option<Packet> {
+    pub fn packet(self, frame: &mut Frame) -> Packet {
+        const NOWHERE: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0));
+        let Self(ends, span) = self;
+        // Filled in place, since to copy an address that was just written stalls the processor.
+        let blank = const { Carrier::Udp(Flow { src: NOWHERE, dst: NOWHERE }) };
+        let mut packet = Packet::new(blank, std::mem::take(&mut frame.data));
+        packet.payload.truncate(span.end);
+        packet.payload.advance(span.start);
+        if let Carrier::Udp(Flow { src: SocketAddr::V4(src), dst: SocketAddr::V4(dst) }) =
+            &mut packet.carrier
+        {
+            [*src, *dst] = ends;
+        }
+        packet
+    }
+}
+
+impl Frame {
+    /// A whole datagram over IPv4, right after the link's header, that is no tunnel's.
+    #[inline(always)]
+    pub(crate) fn usual_datagram(&self) -> Option<Usual> {
         let peeled = match self.link_type {
             link::ETHERNET => Layer::Ethernet.peel(&self.data),
             link::LINUX_SLL | link::LINUX_SLL2 => Layer::Link(self.link_type).peel(&self.data),
@@ -33,12 +58,10 @@ impl Frame {
         {
             return None;
         }
-        let flow = Flow { src: (ip.source(), src).into(), dst: (ip.destination(), dst).into() };
-        let (start, length) = (payload.as_ptr().addr() - self.data.as_ptr().addr(), payload.len());
-        let mut payload = std::mem::take(&mut self.data);
-        payload.advance(start);
-        payload.truncate(length);
-        Some(Packet::new(Carrier::Udp(flow), payload))
+        let ends = [(ip.source_addr(), src), (ip.destination_addr(), dst)];
+        let start = payload.as_ptr().addr() - self.data.as_ptr().addr();
+        let ends = ends.map(|(host, port)| SocketAddrV4::new(host, port));
+        Some(Usual(ends, start..start + payload.len()))
     }
 }
 
@@ -71,7 +94,8 @@ mod tests {
                     data[at] ^= 1 << random.below(8);
                 }
                 let frame = Frame { link_type, data: data.into(), snapped: random.below(2) == 0 };
-                if let Some(packet) = frame.clone().take_usual_datagram() {
+                if let Some(usual) = frame.usual_datagram() {
+                    let packet = usual.packet(&mut frame.clone());
                     assert!(tunnelled(&packet).is_none());
                     let found = Arrival::Datagram(packet);
                     assert_eq!(format!("{found:?}"), format!("{:?}", frame.arrival()));

@@ -3,10 +3,9 @@
 //! Nothing authenticates a datagram, and an impostor can be first and loudest. But a neighbor sends
 //! a node's hashes back to the address that it was configured with, and to no other.
 
-use std::net::SocketAddr;
-
 use smallvec::SmallVec;
 
+use crate::base::flow::End;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::loti::wire::NodeId;
@@ -14,7 +13,7 @@ use crate::loti::wire::NodeId;
 const MOST_ADDRESSES: usize = 8;
 
 /// Where a datagram came from; `None` in an input without addresses.
-pub(super) type SentFrom = Option<SocketAddr>;
+pub(super) type SentFrom = Option<End>;
 
 /// What speaks for an address, weakest first.
 #[derive(Clone, Copy)]
@@ -123,7 +122,7 @@ mod tests {
 
     #[test]
     fn the_echoed_address_is_the_nodes_own_however_loud_another_is() {
-        let [own, other] = [1, IMPOSTOR].map(|host| Some(flow((host, 2)).src));
+        let [own, other] = [1, IMPOSTOR].map(|host| Some(End::from(&flow((host, 2)).src)));
         let mut addresses = Addresses::default();
         addresses.note(node(1), other, Sign::TakesPart);
         addresses.note(node(1), own, Sign::Notifies);

@@ -1,7 +1,6 @@
 //! When each clock event was first announced, and from where.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::net::SocketAddr;
 
 use super::addresses::{Addresses, SentFrom, Sign};
 use crate::base::flow::End;
@@ -25,6 +24,8 @@ pub(super) struct Announcements {
     /// By a hash of the clock event's name and the source.
     first: Recent<u64, Announcement>,
     hasher: foldhash::quality::RandomState,
+    /// The key that was added last. A node tells all its neighbors in a row.
+    latest: Option<u64>,
 }
 
 impl Default for Announcements {
@@ -33,6 +34,7 @@ impl Default for Announcements {
             addresses: Addresses::default(),
             first: Recent::new(limits::ANNOUNCEMENTS),
             hasher: Default::default(),
+            latest: None,
         }
     }
 }
@@ -43,9 +45,7 @@ impl Announcements {
         let mut hasher = self.hasher.build_hasher();
         tick.creator.hash(&mut hasher);
         tick.hash.hash(&mut hasher);
-        if let Some(address) = source {
-            End(address).hash(&mut hasher);
-        }
+        source.inspect(|address| address.hash(&mut hasher));
         hasher.finish()
     }
 
@@ -57,9 +57,9 @@ impl Announcements {
     /// Tells whether this source had not announced it before.
     pub fn add(&mut self, origin: Origin, tick: Reference, source: SentFrom) -> bool {
         let key = self.key(tick, source);
-        let Some(time) = origin.time.filter(|_| self.first.get(&key).is_none()) else {
-            return false;
-        };
+        let is_new = self.latest != Some(key) && self.first.get(&key).is_none();
+        let Some(time) = origin.time.filter(|_| is_new) else { return false };
+        self.latest = Some(key);
         let frame = origin.frame.and_then(|frame| frame.try_into().ok()).unwrap_or(0);
         let input = origin.input as u16;
         self.first.insert(key, Announcement { time, frame, input, is_measured: false });
@@ -67,7 +67,7 @@ impl Announcements {
     }
 
     /// A notification with `hash` as the receiver's went to `address`, which speaks as `node`.
-    pub fn echo(&mut self, node: NodeId, address: SocketAddr, hash: WireHash) {
+    pub fn echo(&mut self, node: NodeId, address: End, hash: WireHash) {
         let source = Some(address);
         if !self.addresses.is_echoed(node, source) {
             let tick = Reference { creator: node, hash };

@@ -2,7 +2,7 @@
 
 use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
-use crate::loti::dissect::{Links, Loti, Parsed};
+use crate::loti::dissect::{Links, Loti, Parsed, Print};
 use crate::loti::testing::{proof_file, report, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
@@ -47,7 +47,9 @@ impl Bench {
         let mut links = Links::default();
         let seen = Sighting {
             origin,
-            flow,
+            flow: flow.as_ref(),
+            ends: flow.as_ref().map(Into::into),
+            print: Print::of(flow.as_ref(), bytes),
             tunnels: 0,
             is_large: false,
             bytes,

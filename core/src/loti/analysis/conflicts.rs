@@ -1,7 +1,7 @@
 //! Finds one hash that is read in two ways: with two contents, or as both kinds of record.
 
 use crate::base::limits::{self, Limit};
-use crate::base::origin::Origin;
+use crate::base::origin::{Origin, Spot};
 use crate::base::recent::Recent;
 use crate::base::text::Count;
 use crate::loti::verify::{Code, Finding};
@@ -10,7 +10,7 @@ use crate::loti::wire::{Digest, Label, Record};
 /// The first sight of a hash as one kind of record.
 #[derive(Clone)]
 struct FirstSight {
-    origin: Origin,
+    spot: Spot,
     /// Contents with one hash are prefixes of the same bytes, so the length tells them apart.
     content_length: u32,
     is_disputed: bool,
@@ -38,8 +38,11 @@ impl Conflicts {
             None => (&mut self.events, &self.ticks, ["an event", "a clock event"]),
         };
         let Some(first) = same_kind.get_mut(&hash) else {
-            same_kind.insert(hash, FirstSight { origin, content_length, is_disputed: false });
-            let first = other_kind.get(&hash)?.origin.seen_from(origin);
+            same_kind.insert(
+                hash,
+                FirstSight { spot: origin.spot(), content_length, is_disputed: false },
+            );
+            let first = other_kind.get(&hash)?.spot.seen_from(origin);
             let what = format!(
                 "expected {hash} to be {expected}, as in {first}, found {found}. \
                  The hash holds for both"
@@ -55,7 +58,7 @@ impl Conflicts {
             "expected the {} of content that event {hash} had in {}, found {content_length}. \
              The hash holds for both",
             Count(first.content_length, "byte"),
-            first.origin.seen_from(origin),
+            first.spot.seen_from(origin),
         );
         Some(Finding::at(Code::ContentConflict, "event.data", record.content_span(), what))
     }

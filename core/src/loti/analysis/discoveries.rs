@@ -71,7 +71,7 @@ impl Discoveries {
             .map(|(originator, (creator, hash))| (originator, creator, hash))
         else {
             if !is_request && seen.report.verdict == Verdict::Incomplete {
-                self.unreadable_reply(origin, |flow| Some(flow.reversed()) == seen.flow);
+                self.unreadable_reply(origin, |flow| Some(&flow.reversed()) == seen.flow);
             }
             return;
         };
@@ -100,6 +100,7 @@ impl Discoveries {
             Some(index) => discovery.hops[index].merge(hop, is_request && !links.repeat),
             None if discovery.hops.len() < limits::HOPS.most => {
                 self.bytes += hop.size();
+                discovery.is_over_ipv6 |= seen.flow.is_some_and(|it| it.src.is_ipv6());
                 discovery.hops.push_mut(hop)
             }
             None => {
@@ -155,6 +156,7 @@ impl Discoveries {
             ending,
             last_time: None,
             clipped: false,
+            is_over_ipv6: false,
         };
         self.latest.insert(key, number);
         self.open.push_back(Box::new(discovery));
@@ -202,7 +204,7 @@ impl Discoveries {
             }
         };
         if let Some(hop) = hop {
-            hop.icmp.get_or_insert((origin, error));
+            hop.icmp.get_or_insert_with(|| Box::new((origin, error)));
         }
     }
 
@@ -210,9 +212,7 @@ impl Discoveries {
         while let Some(oldest) = self.open.front()
             && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
             && idle > self.linger
-            && let is_ipv6 =
-                oldest.hops.iter().any(|hop| hop.flow.is_some_and(|it| it.src.is_ipv6()))
-            && (idle > PATIENCE[usize::from(is_ipv6)] || oldest.answer().is_some())
+            && (idle > PATIENCE[usize::from(oldest.is_over_ipv6)] || oldest.answer().is_some())
         {
             self.close_oldest(gossip);
         }
@@ -232,7 +232,7 @@ impl Discoveries {
         }
         for hop in &mut discovery.hops {
             self.bytes -= hop.size();
-            hop.to = hop.to.or(hop.flow.and_then(|flow| gossip.sender(flow.dst)?.node));
+            hop.to = hop.to.or(hop.flow.and_then(|flow| gossip.sender(&flow.dst)?.node));
         }
         discovery.ending = judge(&discovery, gossip);
         self.ended.push_back(discovery);
@@ -246,14 +246,14 @@ fn describe(
     sender: Option<NodeId>,
     gossip: &Gossip,
 ) -> Hop {
-    let receiver = seen.flow.and_then(|flow| gossip.sender(flow.dst));
+    let receiver = seen.flow.and_then(|flow| gossip.sender(&flow.dst));
     let receiver_node = receiver.and_then(|receiver| receiver.node);
     let mut hop = match Kind::of(seen.bytes) {
         Some(Kind::Request) => {
             let silence = seen.origin.time.zip(receiver.and_then(|receiver| receiver.last_heard));
             let receiver_silence = silence.map(|(now, then)| now.since(then));
             Hop {
-                flow: seen.flow,
+                flow: seen.flow.copied(),
                 from: sender,
                 to: receiver_node,
                 receiver_silence,
@@ -261,7 +261,7 @@ fn describe(
             }
         }
         _ => Hop {
-            flow: seen.flow.map(Flow::reversed),
+            flow: seen.flow.map(|flow| flow.reversed()),
             from: receiver_node,
             to: sender,
             ..Hop::default()

@@ -27,6 +27,7 @@ pub struct Discovery {
     pub(super) last_time: Option<Timestamp>,
     /// Some of it was dropped to stay within a limit.
     pub(super) clipped: bool,
+    pub(super) is_over_ipv6: bool,
 }
 
 /// A request from one node to the next, and the response back.
@@ -37,14 +38,14 @@ pub struct Hop {
     pub from: Option<NodeId>,
     pub to: Option<NodeId>,
     /// The request's; empty if that was not seen whole.
-    pub path: Vec<NodeId>,
+    pub path: SmallVec<[NodeId; 6]>,
     /// The length of that path, which a response also tells.
     pub depth: Option<usize>,
     pub hop_limit: u64,
     pub request: Option<Origin>,
     pub resends: u32,
     pub reply: Option<Reply>,
-    pub icmp: Option<(Origin, IcmpError)>,
+    pub icmp: Option<Box<(Origin, IcmpError)>>,
     /// For how long the receiver had sent nothing when the request came.
     pub(super) receiver_silence: Option<i64>,
     /// The latest request in each capture.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::lineage::{Ancestors, Lineage, RecordKey};
 use crate::base::limits::{self, Limit};
-use crate::base::origin::Origin;
+use crate::base::origin::{Origin, Spot};
 use crate::base::recent::Recent;
 use crate::base::text::Brief;
 use crate::loti::verify::{Code, Finding, succession};
@@ -31,7 +31,7 @@ pub(super) struct Fork {
 struct Successor {
     key: RecordKey,
     hash_start: [u8; 4],
-    origin: Origin,
+    spot: Spot,
 }
 
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Forks {
         let (predecessor, chain) = succession(record)?;
         let place = Succession { predecessor: lineage.key(predecessor), chain };
 
-        let new = Successor { key, hash_start: *record.hash.0.first_chunk()?, origin };
+        let new = Successor { key, hash_start: *record.hash.0.first_chunk()?, spot: origin.spot() };
         let Some(successors) = self.0.get_mut(&place) else {
             self.0.insert(place, [new].into());
             return None;
@@ -76,7 +76,7 @@ impl Forks {
             record.creator,
             place.chain,
             Brief(&other.hash_start),
-            other.origin.seen_from(origin),
+            other.spot.seen_from(origin),
             Brief(record.hash.0),
         );
         let field = format_args!("{position}.hash");

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::Sighting;
 use super::beat::Beat;
-use crate::base::flow::{End, Flow};
+use crate::base::flow::{End, Ends, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
@@ -23,7 +23,7 @@ pub(super) struct Sender {
     /// Of chain 0.
     pub beat: Beat,
     /// One capture, and the first address to which it showed this one sending.
-    first_peer: Option<(u32, SocketAddr)>,
+    first_peer: Option<(u32, End)>,
     /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
     pub fans_out: bool,
 }
@@ -32,7 +32,8 @@ pub(super) struct Sender {
 #[derive(Clone, Default)]
 struct Direction {
     count: u64,
-    last: Option<Origin>,
+    /// The capture and the time of the last.
+    last: Option<(u32, Timestamp)>,
     /// The other direction's count at the last of these.
     answered: u64,
     deaf_streak: u8,
@@ -42,7 +43,7 @@ struct Direction {
 struct View {
     end: Option<Timestamp>,
     /// The addresses that are an end of every datagram so far: where it may have been taken.
-    vantage: Option<[Option<SocketAddr>; 2]>,
+    vantage: Option<[Option<End>; 2]>,
 }
 
 #[derive(Clone)]
@@ -55,7 +56,7 @@ pub(super) struct Gossip {
 
 #[derive(Clone)]
 struct Directions {
-    links: Capped<Flow, Direction>,
+    links: Capped<Ends, Direction>,
     /// The last flow from a host to an address, whatever its source port.
     from_host: Capped<(IpAddr, SocketAddr), Option<Flow>>,
 }
@@ -93,44 +94,44 @@ impl Gossip {
     }
 
     #[inline(always)]
-    pub fn sender(&self, address: SocketAddr) -> Option<&Sender> {
-        self.senders.get(&End(address))
+    pub fn sender(&self, address: &SocketAddr) -> Option<&Sender> {
+        self.senders.get(&address.into())
     }
 
     /// Whether all that `address` sends would be in the captures.
     pub fn shows_all_of(&self, capture: u32, address: SocketAddr) -> bool {
         let of_no_one_host =
             self.views.get(capture as usize).is_some_and(|view| view.vantage == Some([None; 2]));
-        of_no_one_host || self.sender(address).is_some_and(|sender| sender.fans_out)
+        of_no_one_host || self.sender(&address).is_some_and(|sender| sender.fans_out)
     }
 
     /// Whether the receiver of `flow` has shown that it does not hear the sender.
     pub fn is_unheard(&self, flow: Flow) -> bool {
         self.directions
             .links
-            .get(&flow.reversed())
+            .get(&Ends::from(&flow).reversed())
             .is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
     pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
-        let (Some(flow), origin) = (&seen.flow, &seen.origin) else { return };
+        let (Some(flow), Some(ends), origin) = (seen.flow, seen.ends, &seen.origin) else { return };
         let vantage = &mut self.view(origin.capture).vantage;
-        for end in vantage.get_or_insert_with(|| [Some(flow.src), Some(flow.dst)]) {
-            end.take_if(|end| *end != flow.src && *end != flow.dst);
+        for end in vantage.get_or_insert_with(|| [Some(ends.src), Some(ends.dst)]) {
+            end.take_if(|end| *end != ends.src && *end != ends.dst);
         }
-        let Some(sender) = self.senders.entry(End(flow.src)) else { return };
+        let Some(sender) = self.senders.entry(ends.src) else { return };
         sender.last_heard = sender.last_heard.max(origin.time);
         match sender.first_peer {
             Some((capture, peer)) if capture == origin.capture => {
-                sender.fans_out |= peer != flow.dst
+                sender.fans_out |= peer != ends.dst
             }
-            _ => sender.first_peer = Some((origin.capture, flow.dst)),
+            _ => sender.first_peer = Some((origin.capture, ends.dst)),
         }
         let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {
             Message::Notification(tick @ Notification { chain: 0, .. }) => {
-                self.directions.note_tick(*origin, *flow, tick, &mut sender.beat)
+                self.directions.note_tick(origin, flow, tick, &mut sender.beat)
             }
             _ => None,
         };
@@ -143,7 +144,7 @@ impl Gossip {
     }
 
     fn one_way_link(&self, node: NodeId, unheard: SocketAddr) -> Finding {
-        let other = self.sender(unheard).and_then(|sender| sender.node).unwrap_or_default();
+        let other = self.sender(&unheard).and_then(|sender| sender.node).unwrap_or_default();
         let what = format!(
             "expected a hash of {other}, found none in {DEAF_AFTER} ticks: {node} does not hear it. \
              Its --peer must say {other}:{unheard}, unless NAT is between them",
@@ -171,10 +172,11 @@ impl Directions {
     fn opposite(&self, flow: Flow) -> Option<(Flow, &Direction)> {
         let rewritten = || {
             let other = (*self.from_host.get(&(flow.dst.ip(), flow.src))?)?;
-            (flow.src.ip() != flow.dst.ip() && self.links.get(&other.reversed()).is_none())
-                .then_some(other)
+            (flow.src.ip() != flow.dst.ip()
+                && self.links.get(&Ends::from(&other).reversed()).is_none())
+            .then_some(other)
         };
-        let with_link = |flow: Flow| Some((flow, self.links.get(&flow)?));
+        let with_link = |flow: Flow| Some((flow, self.links.get(&Ends::from(&flow))?));
         with_link(flow.reversed()).or_else(|| with_link(rewritten()?))
     }
 
@@ -182,24 +184,27 @@ impl Directions {
     #[inline(always)]
     fn note_tick(
         &mut self,
-        origin: Origin,
-        flow: Flow,
+        origin: &Origin,
+        flow: &Flow,
         tick: &Notification,
         beat: &mut Beat,
     ) -> Option<SocketAddr> {
         let is_deaf = tick.neighbor_hash.0.is_empty();
         let opposite =
-            is_deaf.then(|| self.opposite(flow)).flatten().map(|(flow, link)| (flow, link.count));
-        let link = self.links.entry(flow)?;
+            is_deaf.then(|| self.opposite(*flow)).flatten().map(|(flow, link)| (flow, link.count));
+        let link = self.links.entry(flow.into())?;
         link.count += 1;
         if link.count == 1
             && let Some(last) = self.from_host.entry((flow.src.ip(), flow.dst))
         {
-            *last = Some(flow);
+            *last = Some(*flow);
         }
-        if let Some(gap) = link.last.replace(origin).and_then(|last| origin.since(last)) {
-            beat.add(gap);
+        if let Some(((capture, then), now)) = link.last.zip(origin.time)
+            && capture == origin.capture
+        {
+            beat.add(now.since(then));
         }
+        link.last = origin.time.map(|time| (origin.capture, time));
         let Some((opposite, count)) = opposite else {
             link.deaf_streak = 0;
             return None;

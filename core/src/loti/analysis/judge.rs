@@ -68,8 +68,8 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
     if let Some((index, hop)) =
         hops().filter(|(_, hop)| hop.reply.is_some()).min_by_key(|(_, hop)| hop.depth)
     {
-        let cause = match (hop.icmp, hop.reply?.verdict) {
-            (Some((_, error)), _) => Cause::Icmp(error),
+        let cause = match (hop.icmp.as_deref(), hop.reply?.verdict) {
+            (Some(&(_, error)), _) => Cause::Icmp(error),
             (_, Verdict::Incomplete) => Cause::LostFragment,
             (_, Verdict::Invalid | Verdict::Malformed) => Cause::BadResponse,
             _ => Cause::ResponseDropped,
@@ -81,14 +81,14 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
             cause,
         });
     }
-    let receiver = |hop: &Hop| hop.flow.and_then(|flow| gossip.sender(flow.dst));
+    let receiver = |hop: &Hop| hop.flow.and_then(|flow| gossip.sender(&flow.dst));
     let node = |hop: &Hop| hop.to.or(receiver(hop).and_then(|receiver| receiver.node));
     let promise = |(_, hop): &(usize, &Hop)| {
         (node(hop) == Some(discovery.creator), hop.icmp.is_some(), hop.depth)
     };
     let (index, hop) = hops().max_by_key(promise)?;
-    let cause = match (hop.icmp, receiver(hop)) {
-        (Some((_, error)), _) => Cause::Icmp(error),
+    let cause = match (hop.icmp.as_deref(), receiver(hop)) {
+        (Some(&(_, error)), _) => Cause::Icmp(error),
         (_, None) => Cause::NeverSeen,
         _ if let Some(silence) = stopped_gossiping(hop, gossip) => Cause::StoppedGossiping(silence),
         _ if hop.flow.is_some_and(|flow| gossip.is_unheard(flow)) => Cause::Unheard,
@@ -107,7 +107,7 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
 
 /// The receiver's silence before the request, if that or the silence since is too long for a live node.
 fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
-    let receiver = gossip.sender(hop.flow?.dst)?;
+    let receiver = gossip.sender(&hop.flow?.dst)?;
     let request = hop.request?;
     let before = hop.receiver_silence?;
     let too_long = receiver.beat.get()?.saturating_mul(MISSED_TICKS);

@@ -43,10 +43,9 @@ pub use trust::{Claim, Objection, Trust};
 
 use std::any::Any;
 
-use crate::base::flow::{Flow, Hosts};
+use crate::base::flow::{End, Ends, Flow, Hosts};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
-use crate::base::packet::Packet;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
 use crate::loti::bundle::Statement;
 use crate::loti::dissect::{Checked, Links, Parsed};
@@ -95,20 +94,20 @@ impl Analysis {
         if is_query {
             self.discoveries.close_due(seen.origin.time, &self.gossip);
         }
-        let (key, repeated) = self.repeats.check(seen);
+        let repeated = self.repeats.check(seen);
         links.repeat = repeated.is_some();
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
         self.gossip.see(seen, datagram, links);
         if let Some(datagram) = datagram {
-            let receiver = seen.flow.and_then(|flow| self.gossip.sender(flow.dst)?.node);
+            let receiver = seen.flow.and_then(|flow| self.gossip.sender(&flow.dst)?.node);
             self.records.datagram(seen, datagram, receiver, links);
         }
         if is_query {
             self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, links);
         }
         if !links.repeat {
-            self.repeats.remember(key, seen, links.discovery);
+            self.repeats.remember(seen, links.discovery);
             if let Some(health) = &mut self.health {
                 health.see(seen, datagram, links, &self.records.newly_accused);
             }
@@ -151,13 +150,17 @@ impl Analysis {
 impl Memory for Analysis {
     fn record(&mut self, inspected: &mut Inspected, tell: &mut dyn FnMut(Conclusion)) {
         let Inspected { origin, selected, ref packet, ref mut dissection, .. } = *inspected;
-        let Some(Checked { report, links, is_file }) = <dyn Any>::downcast_mut(&mut **dissection)
+        let Some(Checked { report, links, is_file, print }) =
+            <dyn Any>::downcast_mut(&mut **dissection)
         else {
             return;
         };
+        let flow = packet.carrier.as_flow();
         let seen = Sighting {
             origin,
-            flow: packet.flow(),
+            flow,
+            ends: flow.map(Ends::from),
+            print: *print,
             tunnels: packet.tunnels,
             is_large: packet.fragments > 0 || packet.length() > UNFRAGMENTED,
             bytes: &packet.payload,
@@ -169,13 +172,16 @@ impl Memory for Analysis {
         self.tell_ended(tell);
     }
 
-    fn prefetch(&self, packet: &Packet) {
+    fn prefetch(&self, inspected: &Inspected) {
+        let packet = &inspected.packet;
+        Checked::of(inspected).inspect(|checked| self.repeats.prefetch(checked.print));
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
             usual::notification(&packet.payload)
         {
-            self.repeats.prefetch(packet.flow(), &packet.payload);
             let name = Reference { creator: sender, hash: tick.last_hash };
-            self.records.announcements.prefetch(name, packet.flow().map(|flow| flow.src));
+            self.records
+                .announcements
+                .prefetch(name, packet.carrier.as_flow().map(|flow| End::from(&flow.src)));
         }
     }
 

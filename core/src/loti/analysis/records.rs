@@ -102,7 +102,7 @@ impl Records {
         receiver: Option<NodeId>,
         links: &mut Links,
     ) {
-        let source = seen.flow.map(|flow| flow.src);
+        let source = seen.ends.map(|ends| ends.src);
         let Message::Notification(tick) = &datagram.message else {
             self.announcements.addresses.note(datagram.sender, source, Sign::TakesPart);
             if datagram.chain().is_some() {
@@ -111,8 +111,8 @@ impl Records {
             return;
         };
         self.announcements.addresses.note(datagram.sender, source, Sign::Notifies);
-        if let Some((node, flow)) = receiver.zip(seen.flow.filter(|flow| flow.src != flow.dst)) {
-            self.announcements.echo(node, flow.dst, tick.neighbor_hash);
+        if let Some((node, ends)) = receiver.zip(seen.ends.filter(|ends| ends.src != ends.dst)) {
+            self.announcements.echo(node, ends.dst, tick.neighbor_hash);
         }
         self.announcement(seen, datagram.sender, tick, links);
     }
@@ -136,7 +136,7 @@ impl Records {
         links: &mut Links,
     ) {
         let name = Reference { creator, hash: tick.last_hash };
-        let source = seen.flow.map(|flow| flow.src);
+        let source = seen.ends.map(|ends| ends.src);
         let (Some(key), Some(now)) = (key(name), seen.origin.time) else { return };
         if !self.announcements.add(seen.origin, name, source) {
             return;
@@ -266,7 +266,7 @@ impl Records {
 
         let skew = Skew { node, record: key, moment, signed: tick.timestamp, seen: time };
         if skew.is_too_large() && checks.is_authentic() {
-            let what = skew.explain(then.seen_from(seen.origin));
+            let what = skew.explain(then.spot().seen_from(seen.origin));
             let field = format_args!("{position}.timestamp");
             let finding = Finding::at(Code::ClockSkew, field, record.timestamp_span(), what);
             self.accuse(seen, node, Grounds::Skew(skew), finding, links);

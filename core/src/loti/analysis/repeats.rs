@@ -1,12 +1,10 @@
 //! Tells a datagram that was captured twice from one that was sent twice.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
 use super::Sighting;
-use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
+use crate::loti::dissect::Print;
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.
@@ -25,9 +23,7 @@ struct First {
 
 #[derive(Clone)]
 pub(super) struct Repeats {
-    /// By a hash of the addresses and the payload.
-    seen: Recent<u64, First>,
-    hasher: foldhash::quality::RandomState,
+    seen: Recent<Print, First>,
     aged_at: Timestamp,
     /// Two inputs seemed to follow one another, but only because their clocks differ.
     inputs_overlap: bool,
@@ -37,7 +33,6 @@ impl Default for Repeats {
     fn default() -> Self {
         Self {
             seen: Recent::new(limits::RECENT_DATAGRAMS),
-            hasher: Default::default(),
             aged_at: Timestamp(0),
             inputs_overlap: false,
         }
@@ -46,31 +41,20 @@ impl Default for Repeats {
 
 impl Repeats {
     #[inline(always)]
-    fn key(&self, flow: Option<Flow>, bytes: &[u8]) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(bytes);
-        if let Some(flow) = flow {
-            flow.hash(&mut hasher);
-        }
-        hasher.finish()
+    pub fn prefetch(&self, print: Print) {
+        self.seen.prefetch(&print);
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, flow: Option<Flow>, bytes: &[u8]) {
-        self.seen.prefetch(&self.key(flow, bytes));
-    }
-
-    /// The sighting's key and, if it is a repeat, the discovery of the first.
-    pub fn check(&mut self, seen: &Sighting) -> (u64, Option<Option<u32>>) {
-        let Some(now) = seen.origin.time else { return (0, None) };
+    /// If it is a repeat, the discovery of the first.
+    pub fn check(&mut self, seen: &Sighting) -> Option<Option<u32>> {
+        let now = seen.origin.time?;
         if now.since(self.aged_at) > CLOCKS_APART {
             self.aged_at = now;
             self.seen.age();
         }
-        let key = self.key(seen.flow, seen.bytes);
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
-        let first = self.seen.get(&key).filter(|first| {
+        let first = self.seen.get(&seen.print).filter(|first| {
             let is_elsewhere = first.capture != seen.origin.capture
                 || first.tunnels != seen.tunnels
                 || (self.inputs_overlap && first.input != seen.origin.input);
@@ -81,15 +65,15 @@ impl Repeats {
             (first.capture == seen.origin.capture && first.input != seen.origin.input)
                 && (first.tunnels == seen.tunnels && now.since(first.time) > SAME_CAPTURE)
         });
-        (key, first.map(|first| first.discovery))
+        first.map(|first| first.discovery)
     }
 
-    pub fn remember(&mut self, key: u64, seen: &Sighting, discovery: Option<u32>) {
+    pub fn remember(&mut self, seen: &Sighting, discovery: Option<u32>) {
         if let Sighting {
             origin: Origin { input, capture, time: Some(time), .. }, tunnels, ..
         } = *seen
         {
-            self.seen.insert(key, First { input, capture, tunnels, time, discovery });
+            self.seen.insert(seen.print, First { input, capture, tunnels, time, discovery });
         }
     }
 

@@ -1,15 +1,17 @@
 //! What the analysis is fed.
 
-use crate::base::flow::Flow;
+use crate::base::flow::{Ends, Flow};
 use crate::base::origin::Origin;
-use crate::loti::dissect::Parsed;
+use crate::loti::dissect::{Parsed, Print};
 use crate::loti::verify::Report;
 
 /// A datagram or a proof file, checked already.
 #[derive(Clone, Copy)]
 pub struct Sighting<'a> {
     pub origin: Origin,
-    pub flow: Option<Flow>,
+    pub flow: Option<&'a Flow>,
+    pub(crate) ends: Option<Ends>,
+    pub(crate) print: Print,
     /// How many IP packets are wrapped around its own.
     pub tunnels: u8,
     /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.

@@ -1,12 +1,14 @@
 //! One packet as both front ends show it: a summary line and a tree.
 
 mod heading;
+mod print;
 mod private;
 mod summary;
 mod view;
 mod walk;
 
 pub use heading::Heading;
+pub use print::Print;
 pub(crate) use private::{private_spans, private_to};
 pub use summary::{bounds_phrase, headline, order_phrase};
 pub use view::{Checked, Links, Loti, Parsed};

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::Print;
 use crate::base::finding::Finding;
 use crate::base::ids::Names;
 use crate::base::reader::ParseError;
@@ -128,6 +129,8 @@ pub struct Checked {
     pub report: Report,
     pub links: Links,
     pub is_file: bool,
+    /// Blank unless packets are compared.
+    pub print: Print,
 }
 
 impl Checked {

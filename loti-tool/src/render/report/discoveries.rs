@@ -96,7 +96,9 @@ fn sequence(discovery: &Discovery, context: &Context) -> Markup {
             other => (reply.origin, hop, other.name(), format!("{other} response")),
         }));
         messages.extend(
-            hop.icmp.map(|(origin, error)| (origin, hop, "error", format!("ICMP {}", error.what))),
+            hop.icmp
+                .as_deref()
+                .map(|&(origin, error)| (origin, hop, "error", format!("ICMP {}", error.what))),
         );
     }
     messages.sort_by_key(|(origin, ..)| (origin.time, origin.frame));

@@ -51,7 +51,7 @@ impl Health {
         accused: &[Accusation],
     ) {
         let Self { hosts, ledger, .. } = self;
-        let Some((flow, now)) = seen.flow.zip(seen.origin.time) else { return };
+        let Some((&flow, now)) = seen.flow.zip(seen.origin.time) else { return };
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) = datagram {
             if let Some(host) = hosts.speaker(*sender, flow.src, seen.origin) {
                 self.silence.hear(host, now, ledger);

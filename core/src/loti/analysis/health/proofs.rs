@@ -56,7 +56,7 @@ impl Proofs {
         seen: &Sighting,
         links: &Links,
     ) {
-        let Some((flow, now)) = seen.flow.zip(seen.origin.time) else { return };
+        let Some((&flow, now)) = seen.flow.zip(seen.origin.time) else { return };
         let heading = seen.parsed.datagram().map_or_else(|| Heading::of(seen.bytes), Heading::from);
         let event = heading.event.and_then(|event| event.hash.digest()).unwrap_or_default();
         let fault = seen
