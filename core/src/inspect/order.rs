@@ -35,7 +35,12 @@ impl InOrder {
             |bytes: &mut Bytes| std::mem::replace(bytes, Bytes::copy_from_slice(bytes)).len();
         let size = size_of_val(&step)
             + match &mut step.content {
-                StepContent::Packet(inspected) => keep(&mut inspected.packet.payload),
+                StepContent::Packet(inspected) => {
+                    // They can take twenty times the room of the bytes that they are about.
+                    let findings =
+                        inspected.findings().map(|it| size_of_val(it) + it.message.len());
+                    findings.sum::<usize>() + keep(&mut inspected.packet.payload)
+                }
                 StepContent::Notice(Notice::Icmp(_, quoted)) => keep(quoted),
                 StepContent::Reserve(ticket) => {
                     self.places.insert(*ticket, end);
@@ -65,5 +70,33 @@ impl InOrder {
         self.passed += 1;
         self.bytes -= size;
         Some(step)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::finding::{Code, Finding};
+    use crate::base::origin::Origin;
+    use crate::base::packet::Packet;
+    use crate::loti::PROTOCOL;
+    use crate::loti::dissect::Checked;
+    use crate::loti::verify::Report;
+
+    #[test]
+    fn findings_count_toward_what_is_held_back() {
+        let (mut order, origin) = (InOrder::default(), Origin::default());
+        order.push(Step::new(origin, StepContent::Reserve(Ticket(1))));
+        let gives_up = |_| {
+            let findings = vec![Finding::new(Code::BadSignature, "x".repeat(1 << 20))];
+            let (report, (links, is_file, print)) =
+                (Report::new(findings, Vec::new()), Default::default());
+            let dissection = Box::new(Checked { report, links, is_file, print });
+            let (protocol, packet) = (&PROTOCOL, Packet::default());
+            let inspected = Inspected { origin, protocol, packet, dissection, selected: true };
+            order.push(Step::new(origin, StepContent::Packet(inspected)));
+            order.pop().is_some()
+        };
+        assert_eq!((0..20).position(gives_up), Some(7));
     }
 }
