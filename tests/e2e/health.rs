@@ -84,6 +84,19 @@ fn a_node_that_comes_back_is_one_closed_incident() {
 }
 
 #[test]
+fn trace_tells_an_incident_of_a_long_file_as_health_does() {
+    let scratch = Scratch::new();
+    let capture = scratch.path("capture");
+    let network = ["--nodes", "8", "--duration", "400", "--unsigned", "--topology", "line"];
+    tool(&[&["simulate", "--down", "3@100", "-o", &capture], &network[..]].concat()).exits(0);
+    let incident = &tool(&["health", &capture, "--json"]).exits(1).json()[0];
+    let lines = tool(&["trace", &capture, "--json"]).json();
+    let told: Vec<_> = lines.iter().map(|it| &it["incident"]).filter(|it| !it.is_null()).collect();
+    assert_eq!(incident["queries_lost"], told.len());
+    assert_eq!(told.iter().find(|it| **it != incident), None);
+}
+
+#[test]
 fn an_open_incident_that_the_selectors_leave_out_is_not_denied() {
     let scratch = Scratch::new();
     let capture = scratch.path("capture");

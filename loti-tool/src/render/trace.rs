@@ -29,11 +29,11 @@ pub struct Tracer<'a> {
     pub inputs: Vec<String>,
     pub counts: [u64; Outcome::ALL.len()],
     pub is_live: bool,
-    /// From a failed one on, since only later ones may show which incident is behind it.
+    /// From a failed one on, since only later ones show its incident, and all that this has cost.
     pub waiting: VecDeque<Discovery>,
 }
 
-const MOST_WAITING: usize = 8192;
+const MOST_WAITING: u32 = 8192;
 
 /// "5 discoveries: 2 answered, 3 unanswered"
 pub fn outcome_counts(counts: &[u64; Outcome::ALL.len()]) -> String {
@@ -81,11 +81,11 @@ impl Consumer for Tracer<'_> {
 }
 
 impl Tracer<'_> {
-    /// At most `most` go on waiting.
-    pub fn write_waiting(&mut self, health: &Health, most: usize, out: &mut Out) {
+    /// A failed one waits until `most` others have ended.
+    pub fn write_waiting(&mut self, health: &Health, most: u32, out: &mut Out) {
         while let Some(next) = self.waiting.front() {
             let incident = health.incident_behind(next.number);
-            if next.ending.stop.is_some() && incident.is_none() && self.waiting.len() <= most {
+            if next.ending.stop.is_some() && health.discoveries_after(next.number) < most {
                 return;
             } else if self.json {
                 let mut line = self.as_json(next);

@@ -25,6 +25,7 @@ use ledger::Ledger;
 
 #[derive(Clone, Default)]
 pub struct Health {
+    latest_discovery: u32,
     hosts: Hosts,
     ledger: Ledger,
     silence: silence::Silence,
@@ -69,6 +70,7 @@ impl Health {
 
     /// They come in the order in which they began.
     pub(super) fn discovery(&mut self, discovery: &Discovery) {
+        self.latest_discovery = discovery.number;
         self.queries.see(&self.hosts, &mut self.ledger, discovery);
     }
 
@@ -87,6 +89,11 @@ impl Health {
         let mut all: Vec<_> = self.ledger.all().collect();
         all.sort_by_key(|incident| incident.since);
         all
+    }
+
+    /// How many have ended after this one, whether they are selected or not.
+    pub fn discoveries_after(&self, discovery: u32) -> u32 {
+        self.latest_discovery.wrapping_sub(discovery)
     }
 
     pub fn incident_behind(&self, discovery: u32) -> Option<&Incident> {
