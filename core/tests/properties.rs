@@ -143,7 +143,7 @@ proptest! {
         let report = if is_file { verifier.proof(&bytes) } else { verifier.datagram(&bytes) };
         let parses = if is_file { proof::parse(&bytes).is_ok() } else { wire::parse(&bytes).is_ok() };
         prop_assert_eq!(report.verdict != Verdict::Malformed, parses);
-        let loti = Checked { report: report.clone(), links: Links::default(), is_file, print: Default::default() };
+        let loti = Checked { report: report.clone(), links: Links::default(), is_file, repeat_key: Default::default() };
         let mut text = String::new();
         loti.summarise(&bytes, &Names::default(), &mut text);
         for item in loti.tree(&bytes, &Names::default()).items {

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use crate::base::limits::Limit;
 
-/// The standard library's map, but with an `entry` that is inlined.
+/// The standard library's map, but with an `entry` that is inlined: for what every datagram uses.
 pub(crate) type HashMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// When full, it takes no new keys.

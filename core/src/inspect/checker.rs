@@ -28,15 +28,21 @@ impl Checker {
         step.map(|recognised| self.judge(origin, recognised))
     }
 
-    /// The same for each of the steps that `fill` gives. Records and signatures that they share, as
-    /// the responses along a path do, cost less so. The results replace what `checked` held, which
-    /// lets go of its bytes before `fill` reads more.
-    pub fn check_all<'s>(
+    /// The same for each of `steps`, which it empties. Records and signatures that they share, as
+    /// the responses along a path do, cost less so. The results replace what `checked` held.
+    pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
+        self.check_next(|| steps, checked);
+    }
+
+    /// The same, but `checked` lets go of its bytes before `fill` reads more.
+    #[doc(hidden)]
+    pub fn check_next<'s>(
         &self,
         fill: impl FnOnce() -> &'s mut Vec<Step<Recognised>>,
         checked: &mut Vec<Step<Inspected>>,
     ) {
         let mut spent: Vec<_> = PROTOCOLS.iter().map(|_| Vec::new()).collect();
+        // Nearly all packets are of the first protocol.
         spent[0].reserve(checked.len());
         for step in checked.drain(..) {
             if let StepContent::Packet(packet) = step.content {

@@ -89,9 +89,9 @@ mod tests {
         order.push(Step::new(origin, StepContent::Reserve(Ticket(1))));
         let gives_up = |_| {
             let findings = vec![Finding::new(Code::BadSignature, "x".repeat(1 << 20))];
-            let (report, (links, is_file, print)) =
+            let (report, (links, is_file, repeat_key)) =
                 (Report::new(findings, Vec::new()), Default::default());
-            let dissection = Box::new(Checked { report, links, is_file, print });
+            let dissection = Box::new(Checked { report, links, is_file, repeat_key });
             let (protocol, packet) = (&PROTOCOL, Packet::default());
             let inspected = Inspected { origin, protocol, packet, dissection, selected: true };
             order.push(Step::new(origin, StepContent::Packet(inspected)));

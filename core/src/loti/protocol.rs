@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Mutex;
 
 use super::analysis::Analysis;
-use super::dissect::{self, Checked, Links, Loti, Parsed, Print};
+use super::dissect::{self, Checked, Links, Loti, Parsed, RepeatKey};
 use super::verify::{Batch, Cache, Keys, Report, Verifier};
 use super::wire::{self, Datagram, Kind};
 use super::{bundle, fields, json, proof, recognise};
@@ -89,7 +89,7 @@ impl LotiRules {
             report: Report::new(Vec::new(), Vec::new()),
             links: Links::default(),
             is_file: false,
-            print: Print::default(),
+            repeat_key: RepeatKey::default(),
         };
         // A spare one may lie for long, so it keeps no findings.
         spent.iter_mut().skip(count).for_each(|it| *own(&mut **it) = blank());
@@ -102,9 +102,9 @@ impl LotiRules {
     }
 
     #[inline(always)]
-    fn print(&self, packet: &Packet) -> Print {
-        let print = || Print::of(packet.carrier.as_flow(), &packet.payload);
-        self.settings.analyses.then(print).unwrap_or_default()
+    fn repeat_key(&self, packet: &Packet) -> RepeatKey {
+        let repeat_key = || RepeatKey::of(packet.carrier.as_flow(), &packet.payload);
+        self.settings.analyses.then(repeat_key).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -144,7 +144,7 @@ impl Rules for LotiRules {
             report: self.report(None, packet, step),
             links: Links::default(),
             is_file: packet.is_file,
-            print: self.print(packet),
+            repeat_key: self.repeat_key(packet),
         })
     }
 
@@ -160,7 +160,7 @@ impl Rules for LotiRules {
                 let checked = own(&mut *spent[at]);
                 checked.report = self.report(batch, packet, *step);
                 (checked.links, checked.is_file) = (Links::default(), packet.is_file);
-                checked.print = self.print(packet);
+                checked.repeat_key = self.repeat_key(packet);
             }
         };
         let bytes = packets.iter().map(|(packet, _)| packet.payload.len()).sum();

@@ -114,7 +114,7 @@ pub fn run(
                 number = lock(&reader).fill(steps);
                 steps
             };
-            checker.check_all(fill, &mut batch);
+            checker.check_next(fill, &mut batch);
             let Some(number) = number else { break };
             kept = hand_on(&order, number, batch)?;
         }

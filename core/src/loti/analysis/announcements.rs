@@ -24,7 +24,7 @@ pub(super) struct Announcements {
     /// By a hash of the clock event's name and the source.
     first: Recent<u64, Announcement>,
     hasher: foldhash::quality::RandomState,
-    /// The key that was added last. A node tells all its neighbors in a row.
+    /// The key that was added last. It only spares lookups: a node tells all its neighbors in a row.
     latest: Option<u64>,
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
-use crate::loti::dissect::{Links, Loti, Parsed, Print};
+use crate::loti::dissect::{Links, Loti, Parsed, RepeatKey};
 use crate::loti::testing::{proof_file, report, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
@@ -49,7 +49,7 @@ impl Bench {
             origin,
             flow: flow.as_ref(),
             ends: flow.as_ref().map(Into::into),
-            print: Print::of(flow.as_ref(), bytes),
+            repeat_key: RepeatKey::of(flow.as_ref(), bytes),
             tunnels: 0,
             is_large: false,
             bytes,

@@ -27,6 +27,7 @@ pub struct Discovery {
     pub(super) last_time: Option<Timestamp>,
     /// Some of it was dropped to stay within a limit.
     pub(super) clipped: bool,
+    /// One of its hops is.
     pub(super) is_over_ipv6: bool,
 }
 
@@ -64,8 +65,10 @@ pub struct Reply {
 }
 
 impl Hop {
+    /// The most bytes that it can come to take.
     pub(super) fn size(&self) -> usize {
-        size_of::<Discovery>() + 2 * size_of::<Self>() + size_of_val(&self.path[..])
+        let path = if self.path.spilled() { size_of_val(&self.path[..]) } else { 0 };
+        size_of::<Discovery>() + 2 * size_of::<Self>() + size_of::<(Origin, IcmpError)>() + path
     }
 
     pub(super) fn merge(&mut self, new: Self, is_sent_again: bool) -> &mut Self {

@@ -150,7 +150,7 @@ impl Analysis {
 impl Memory for Analysis {
     fn record(&mut self, inspected: &mut Inspected, tell: &mut dyn FnMut(Conclusion)) {
         let Inspected { origin, selected, ref packet, ref mut dissection, .. } = *inspected;
-        let Some(Checked { report, links, is_file, print }) =
+        let Some(Checked { report, links, is_file, repeat_key }) =
             <dyn Any>::downcast_mut(&mut **dissection)
         else {
             return;
@@ -160,7 +160,7 @@ impl Memory for Analysis {
             origin,
             flow,
             ends: flow.map(Ends::from),
-            print: *print,
+            repeat_key: *repeat_key,
             tunnels: packet.tunnels,
             is_large: packet.fragments > 0 || packet.length() > UNFRAGMENTED,
             bytes: &packet.payload,
@@ -174,7 +174,7 @@ impl Memory for Analysis {
 
     fn prefetch(&self, inspected: &Inspected) {
         let packet = &inspected.packet;
-        Checked::of(inspected).inspect(|checked| self.repeats.prefetch(checked.print));
+        Checked::of(inspected).inspect(|checked| self.repeats.prefetch(checked.repeat_key));
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
             usual::notification(&packet.payload)
         {

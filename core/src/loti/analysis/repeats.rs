@@ -4,7 +4,7 @@ use super::Sighting;
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
-use crate::loti::dissect::Print;
+use crate::loti::dissect::RepeatKey;
 use crate::loti::wire::{Kind, Timestamp};
 
 /// A bridge or a VLAN shows a packet again within this; no node resends so soon.
@@ -23,7 +23,7 @@ struct First {
 
 #[derive(Clone)]
 pub(super) struct Repeats {
-    seen: Recent<Print, First>,
+    seen: Recent<RepeatKey, First>,
     aged_at: Timestamp,
     /// Two inputs seemed to follow one another, but only because their clocks differ.
     inputs_overlap: bool,
@@ -41,8 +41,8 @@ impl Default for Repeats {
 
 impl Repeats {
     #[inline(always)]
-    pub fn prefetch(&self, print: Print) {
-        self.seen.prefetch(&print);
+    pub fn prefetch(&self, repeat_key: RepeatKey) {
+        self.seen.prefetch(&repeat_key);
     }
 
     /// If it is a repeat, the discovery of the first.
@@ -54,7 +54,7 @@ impl Repeats {
         }
         // Each notification is new, so there is no sending one again.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
-        let first = self.seen.get(&seen.print).filter(|first| {
+        let first = self.seen.get(&seen.repeat_key).filter(|first| {
             let is_elsewhere = first.capture != seen.origin.capture
                 || first.tunnels != seen.tunnels
                 || (self.inputs_overlap && first.input != seen.origin.input);
@@ -73,7 +73,7 @@ impl Repeats {
             origin: Origin { input, capture, time: Some(time), .. }, tunnels, ..
         } = *seen
         {
-            self.seen.insert(seen.print, First { input, capture, tunnels, time, discovery });
+            self.seen.insert(seen.repeat_key, First { input, capture, tunnels, time, discovery });
         }
     }
 

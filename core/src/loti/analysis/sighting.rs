@@ -2,7 +2,7 @@
 
 use crate::base::flow::{Ends, Flow};
 use crate::base::origin::Origin;
-use crate::loti::dissect::{Parsed, Print};
+use crate::loti::dissect::{Parsed, RepeatKey};
 use crate::loti::verify::Report;
 
 /// A datagram or a proof file, checked already.
@@ -11,7 +11,7 @@ pub struct Sighting<'a> {
     pub origin: Origin,
     pub flow: Option<&'a Flow>,
     pub(crate) ends: Option<Ends>,
-    pub(crate) print: Print,
+    pub(crate) repeat_key: RepeatKey,
     /// How many IP packets are wrapped around its own.
     pub tunnels: u8,
     /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.

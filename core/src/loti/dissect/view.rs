@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::Print;
+use super::RepeatKey;
 use crate::base::finding::Finding;
 use crate::base::ids::Names;
 use crate::base::reader::ParseError;
@@ -130,7 +130,7 @@ pub struct Checked {
     pub links: Links,
     pub is_file: bool,
     /// Blank unless packets are compared.
-    pub print: Print,
+    pub repeat_key: RepeatKey,
 }
 
 impl Checked {

@@ -65,7 +65,7 @@ impl Cache {
         for (signed @ (key, ..), claim) in claims {
             match memory.outcomes.get(&claim) {
                 Some(holds) => all_hold &= holds,
-                None => new.push((signed, memory.count_use(key), claim)),
+                None => new.push((signed, memory.table_for_check(key), claim)),
             }
         }
         drop(memory);
@@ -103,7 +103,7 @@ impl Cache {
 }
 
 impl Remembered {
-    fn count_use(&mut self, key: &PublicKey) -> Option<Arc<PreparedKey>> {
+    fn table_for_check(&mut self, key: &PublicKey) -> Option<Arc<PreparedKey>> {
         self.checks += 1;
         let now = self.checks;
         if now.is_multiple_of(IDLE_AFTER) {
@@ -163,7 +163,7 @@ mod tests {
         assert!(cache.reached().eq([limits::PREPARED_KEYS]));
         let busy = Identity::sample(0).public_key().unwrap();
         let has_table: Vec<_> =
-            (0..2 * IDLE_AFTER).map(|_| cache.memory().count_use(&busy).is_some()).collect();
+            (0..2 * IDLE_AFTER).map(|_| cache.memory().table_for_check(&busy).is_some()).collect();
         assert_eq!((has_table[10], has_table.last()), (false, Some(&true)));
     }
 }

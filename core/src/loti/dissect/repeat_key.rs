@@ -1,4 +1,4 @@
-//! What tells one datagram from all others.
+//! The short hash by which a datagram is known when it comes again.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
@@ -10,9 +10,9 @@ use crate::base::flow::{Ends, Flow};
 /// A hash of a datagram's addresses and payload, with a seed that holds for this run alone. It is
 /// taken with the checks, on any thread, while the bytes are still in the processor's cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Print(u64);
+pub struct RepeatKey(u64);
 
-impl Print {
+impl RepeatKey {
     #[inline(always)]
     pub(crate) fn of(flow: Option<&Flow>, payload: &[u8]) -> Self {
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
