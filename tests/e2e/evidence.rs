@@ -284,7 +284,7 @@ fn a_document_is_proven_by_its_digest_from_a_running_nodes_store() {
     let verify =
         |file: &str| tool(&["verify", &store, "--digest-of", file, "--reference", &node.id]);
     verify(&document).exits(0).prints("Proven");
-    verify(&scratch.file("other", "other")).exits(1).prints("not-proven");
+    verify(&scratch.file("other", "other")).exits(1).prints("Not proven: ").prints("not-proven");
     tool(&["extract", &store, "-o", &scratch.path("proofs")]).exits(0).tells("2 proven events");
     assert!(fs::read(&store).unwrap() == before);
 }

@@ -17,6 +17,7 @@ use crate::write::{Force, Target};
 #[derive(clap::Args)]
 #[command(after_help = "\
 The exit status tells whether the page was written, not what it says.
+A certificate says a plain \"Proven\" only of a clock that --reference names.
 
 Examples:
   loti-tool report capture.pcap -o report.html

@@ -20,7 +20,7 @@ use super::corroboration::ProofRecords;
 use super::packets;
 use super::summary::Summary;
 use crate::exit::Status;
-use crate::output::{self, BOLD, GOOD, Out, verdict_style};
+use crate::output::{self, BAD, BOLD, GOOD, Out, verdict_style};
 use crate::read::{Consumer, Pipeline, Reading};
 
 #[derive(Serialize)]
@@ -227,7 +227,15 @@ impl<'a> Verify<'a> {
         let any_clock = audit.trusts_any_clock();
         let Answer { claim, others } = match audit.finish(&analysis.trust()) {
             Ok(answer) => answer,
-            Err(finding) => return self.finding(None, &finding, out),
+            Err(finding) => {
+                if !self.json {
+                    let heading = out.painter.paint(BAD, "Not proven");
+                    out.line(format_args!(
+                        "{heading}: no chain answers the question, even if one is valid"
+                    ));
+                }
+                return self.finding(None, &finding, out);
+            }
         };
         let Claim { event, bounds, is_signed, .. } = claim;
         let proven = BoundsJson(bounds, is_signed);
