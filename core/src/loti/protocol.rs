@@ -104,7 +104,7 @@ impl LotiRules {
     #[inline(always)]
     fn repeat_key(&self, packet: &Packet) -> RepeatKey {
         let repeat_key = || RepeatKey::of(packet.carrier.as_flow(), &packet.payload);
-        self.settings.analyses.then(repeat_key).unwrap_or_default()
+        (self.settings.analyses && !packet.is_file).then(repeat_key).unwrap_or_default()
     }
 
     #[inline(always)]

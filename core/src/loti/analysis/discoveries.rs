@@ -100,7 +100,6 @@ impl Discoveries {
             Some(index) => discovery.hops[index].merge(hop, is_request && !links.repeat),
             None if discovery.hops.len() < limits::HOPS.most => {
                 self.bytes += hop.size();
-                discovery.is_over_ipv6 |= seen.flow.is_some_and(|it| it.src.is_ipv6());
                 discovery.hops.push_mut(hop)
             }
             None => {
@@ -156,7 +155,6 @@ impl Discoveries {
             ending,
             last_time: None,
             clipped: false,
-            is_over_ipv6: false,
         };
         self.latest.insert(key, number);
         self.open.push_back(Box::new(discovery));
@@ -212,7 +210,9 @@ impl Discoveries {
         while let Some(oldest) = self.open.front()
             && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
             && idle > self.linger
-            && (idle > PATIENCE[usize::from(oldest.is_over_ipv6)] || oldest.answer().is_some())
+            && let is_ipv6 =
+                oldest.hops.iter().any(|hop| hop.flow.is_some_and(|it| it.src.is_ipv6()))
+            && (idle > PATIENCE[usize::from(is_ipv6)] || oldest.answer().is_some())
         {
             self.close_oldest(gossip);
         }

@@ -27,8 +27,6 @@ pub struct Discovery {
     pub(super) last_time: Option<Timestamp>,
     /// Some of it was dropped to stay within a limit.
     pub(super) clipped: bool,
-    /// One of its hops is.
-    pub(super) is_over_ipv6: bool,
 }
 
 /// A request from one node to the next, and the response back.

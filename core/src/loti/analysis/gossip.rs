@@ -32,8 +32,7 @@ pub(super) struct Sender {
 #[derive(Clone, Default)]
 struct Direction {
     count: u64,
-    /// The capture and the time of the last.
-    last: Option<(u32, Timestamp)>,
+    last: Option<Origin>,
     /// The other direction's count at the last of these.
     answered: u64,
     deaf_streak: u8,
@@ -199,12 +198,9 @@ impl Directions {
         {
             *last = Some(*flow);
         }
-        if let Some(((capture, then), now)) = link.last.zip(origin.time)
-            && capture == origin.capture
-        {
-            beat.add(now.since(then));
+        if let Some(gap) = link.last.replace(*origin).and_then(|last| origin.since(last)) {
+            beat.add(gap);
         }
-        link.last = origin.time.map(|time| (origin.capture, time));
         let Some((opposite, count)) = opposite else {
             link.deaf_streak = 0;
             return None;

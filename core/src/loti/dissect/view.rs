@@ -129,7 +129,7 @@ pub struct Checked {
     pub report: Report,
     pub links: Links,
     pub is_file: bool,
-    /// Blank unless packets are compared.
+    /// Blank for a file, and where packets are not compared.
     pub repeat_key: RepeatKey,
 }
 
