@@ -5,6 +5,7 @@
 //! | [`wire`] | Parse and encode datagrams |
 //! | [`proof`] | Parse and encode proof files |
 //! | [`verify`] | Check either |
+//! | [`evidence`] | Ask whether many inputs together prove something |
 //! | [`identity`] | Sign records |
 //! | [`inspect`] | Find and judge all packets in a stream of traffic |
 //!
@@ -18,7 +19,7 @@ mod loti;
 mod openmv;
 mod opennngp;
 
-pub use loti::{identity, proof, verify, wire};
+pub use loti::{evidence, identity, proof, verify, wire};
 
 /// What the project's own front ends need besides. It changes without notice.
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 
+use loti_core::evidence::{Export, Sound};
 use loti_core::internal::ids::Names;
 use loti_core::internal::loti::analysis::Incident;
 use loti_core::internal::loti::dissect::{Heading, Loti};
@@ -26,7 +27,7 @@ impl FactSheet {
         shown: &Shown,
         (loti, incidents, is_first): (&Loti, &[Incident], bool),
         names: &Names,
-        with_files: bool,
+        proof: Option<&Sound>,
     ) -> &Facts {
         self.texts.clear();
         self.contents.clear();
@@ -35,10 +36,10 @@ impl FactSheet {
         let mut files =
             [ExportedFile { name: ptr::null(), kind: ptr::null(), bytes: ptr::null(), length: 0 };
                 2];
-        if let Some(export) = loti.export(false).filter(|_| with_files) {
-            for (file, (extension, bytes)) in files.iter_mut().zip(export.files()) {
-                let name = keep(&format!("{}.{extension}", export.claim.event));
-                let bytes = self.contents.push_mut(bytes);
+        if let Some(export) = proof.and_then(Export::of) {
+            for (file, (extension, bytes)) in files.iter_mut().zip(export.files) {
+                let name = keep(&format!("{}.{extension}", export.event));
+                let bytes = self.contents.push_mut(bytes.to_vec());
                 let kind = keep(if extension == "loti" { "proof" } else { extension });
                 *file = ExportedFile { name, kind, bytes: bytes.as_ptr(), length: bytes.len() };
             }

@@ -170,17 +170,14 @@ impl Session {
         let loti = Loti::of(&shown.inspected)?;
         let rest = self.rest.as_ref().filter(|_| visit.revisited).map(|rest| &rest.recorder);
         let recorder = rest.or(self.prompt.as_ref()).unwrap_or(&self.inspector.recorder);
-        let first_proof = || {
-            let trust = recorder.memory::<Analysis>()?.trust();
-            self.hindsight.first_proof(loti.export(false)?.claim.event, &trust)
-        };
-        let with_files = with_files && first_proof() == Some(shown.inspected.origin);
+        let evidence = recorder.evidence().filter(|_| with_files);
+        let proof = evidence.and_then(|it| self.hindsight.export(&shown.inspected, it));
         let is_first =
             !visit.revisited && self.hindsight.is_first_from_its_source(&shown.inspected);
         // A single pass cannot go back to where an incident began.
         let opened = std::mem::take(&mut self.opened);
         let incidents = if visit.revisited { &shown.incidents } else { &opened };
-        Some(self.sheet.fill(shown, (&loti, incidents, is_first), &self.names, with_files))
+        Some(self.sheet.fill(shown, (&loti, incidents, is_first), &self.names, proof.as_ref()))
     }
 
     /// The packets of this frame that come out go to `current`.

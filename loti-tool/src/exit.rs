@@ -1,5 +1,7 @@
 //! How a run ends.
 
+use loti_core::evidence::Refusal;
+
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -17,6 +19,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// For a question whose answer is no.
+    pub fn of_refusal(refusal: &Refusal) -> Self {
+        if refusal.reason.leaves_doubt() { Self::Unchecked } else { Self::Failed }
+    }
+
     pub fn code(self) -> u8 {
         match self {
             Self::Done => 0,

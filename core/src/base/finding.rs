@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use loti_proof::{ParseError, Problem};
+
 /// What a datagram's own bytes amount to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -76,6 +78,15 @@ impl Finding {
     /// That a capture lacks what follows the first `captured` bytes.
     pub(crate) fn incomplete(captured: usize, reason: String) -> Self {
         Self { span: Some(captured..captured), ..Self::new(Code::Incomplete, reason) }
+    }
+
+    /// That a packet of `length` bytes does not parse.
+    pub(crate) fn unparsed(error: ParseError, length: usize) -> Self {
+        let (code, end) = match error.problem {
+            Problem::Unknown { .. } => (Code::UnknownType, error.offset + 1),
+            _ => (Code::Truncated, length),
+        };
+        Self::at(code, error.place, error.offset..end, error.problem)
     }
 
     /// A finding about the bytes of the field at `place`.
@@ -209,7 +220,7 @@ findings! {
             "Capture again with `-s 0`, and with a filter that keeps fragments. The sender is not at fault.";
         ContentConflict "content-conflict" Error Valid
             "One hash is seen with two contents, or as both an event and a clock event, and recomputes for both"
-            "One of the two was re-cut or poses. Believe neither before the creator has confirmed it.";
+            "One reading was re-cut or poses. The message says which is false, if the inputs show that. Otherwise neither proves anything: ask the creator.";
         Fork "fork" Error Valid
             "Two signed clock events of one chain have the same predecessor, and neither descends from the other"
             "The node told two stories, was restored from an old backup, or runs twice with one key. Nothing is proven on its clock.";
@@ -228,6 +239,12 @@ findings! {
         FalseClaim "false-claim" Error Invalid
             "An evidence file's records do not show what it claims"
             "A record was removed, or the claim was altered. Ask for the file again.";
+        PossibleFork "possible-fork" Warning Valid
+            "Two signed records follow one predecessor, and one of them may be an event that poses as a clock event"
+            "Nothing is proven on that clock. Add the node's backup, or more of its proofs: further records settle it.";
+        LimitReached "limit-reached" Warning Valid
+            "The table of records was full here, and all earlier records were forgotten"
+            "A fork or a conflict across this point goes unnoticed. Give `loti-tool verify` the capture as a file.";
     }
     INCIDENTS {
         NodeDown "node-down" Warning Valid
@@ -292,8 +309,8 @@ findings! {
     }
     AUDIT {
         NotProven "not-proven" Error Valid
-            "No sound chain proves what `verify` was asked about"
-            "The message names the nearest miss: another clock, other content, a chain that is not sound, or a clock that has forked.";
+            "The inputs do not prove what was asked about"
+            "The message gives the reason, such as another clock, other content, or a clock that has forked.";
         ClocksDisagree "clocks-disagree" Warning Valid
             "In `events`: two clocks put one event into times that do not overlap"
             "At least one of them is wrong. Rely on a clock only if you have a reason to trust it.";
@@ -318,6 +335,11 @@ impl Code {
     /// The best verdict that a datagram can have with this finding.
     pub fn verdict(self) -> Verdict {
         self.row().verdict
+    }
+
+    /// Whether the finding leaves open if there is an error, so that nothing has passed.
+    pub fn leaves_doubt(self) -> bool {
+        matches!(self, Self::PossibleFork | Self::LimitReached)
     }
 
     /// What the finding means, in one line.

@@ -2,31 +2,7 @@
 
 use std::str::FromStr;
 
-/// Why typed text is not the value that was asked for.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct TextError(pub(crate) String);
-
-/// Reads hex as people paste it: either case, `0x` prefixes, and spaces or colons between bytes.
-pub fn parse_hex(text: &str) -> Result<Vec<u8>, TextError> {
-    let mut bytes = Vec::with_capacity(text.len() / 2);
-    for word in text.split(|c: char| c.is_whitespace() || c == ':') {
-        let digits = without_0x(word);
-        if let Some(other) = digits.chars().find(|c| !c.is_ascii_hexdigit()) {
-            return Err(TextError(format!("{other:?} is not a hex digit")));
-        }
-        bytes.extend(
-            hex::decode(digits).map_err(|_| {
-                TextError(format!("an odd number of hex digits ({})", digits.len()))
-            })?,
-        );
-    }
-    Ok(bytes)
-}
-
-pub(crate) fn without_0x(text: &str) -> &str {
-    text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text)
-}
+pub use loti_proof::hex::{TextError, parse_hex, without_0x};
 
 /// A whole number in decimal, or after `0x`.
 pub fn parse_number<T: TryFrom<u64>>(text: &str) -> Result<T, TextError> {

@@ -3,9 +3,70 @@
 /// One cap. Reaching it is reported once, with `effect`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit {
+    /// What is counted.
     pub what: &'static str,
+    /// How many of those there may be.
     pub most: usize,
+    /// What happens past that.
     pub effect: &'static str,
+    /// What may then go unnoticed.
+    pub hides: Hides,
+}
+
+/// What may go unnoticed once a cap is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hides {
+    /// No finding: it costs time or detail, or what it drops is refused or counted as unchecked.
+    Nothing,
+    /// Warnings about the traffic.
+    Warnings,
+    /// What speaks against a record or a clock. Nothing has passed then.
+    Faults,
+}
+
+/// The caps on the evidence.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    /// On records.
+    pub records: Limit,
+    /// On the memory that they take.
+    pub bytes: Limit,
+    /// On announcements.
+    pub announcements: Limit,
+    /// On the nodes whose addresses are followed.
+    pub nodes: Limit,
+    /// On the accusations that outlast their records.
+    pub accusations: Limit,
+    /// On the search for what clears a node of a fork.
+    pub steps: Limit,
+    /// Whether each event's first chain is kept, to be saved as it came.
+    pub keeps_chains: bool,
+}
+
+impl Room {
+    /// For traffic that may never end.
+    pub const STREAM: Self = Self {
+        records: STREAM_RECORDS,
+        bytes: STREAM_RECORD_BYTES,
+        announcements: ANNOUNCEMENTS,
+        nodes: NODES,
+        accusations: ACCUSATIONS,
+        steps: SEARCH_STEPS,
+        keeps_chains: true,
+    };
+    /// To find every fork and every conflict in files.
+    pub const FILES: Self =
+        Self { records: RECORDS, bytes: RECORDS_BYTES, keeps_chains: false, ..Self::STREAM };
+    /// To prove something, which also takes finding every skewed clock.
+    pub const QUESTIONS: Self =
+        Self { announcements: ALL_ANNOUNCEMENTS, keeps_chains: true, ..Self::FILES };
+}
+
+impl Limit {
+    /// Whether what it may hide keeps the inputs from passing.
+    pub fn bars_passing(&self, warnings_fail: bool) -> bool {
+        self.hides >= if warnings_fail { Hides::Warnings } else { Hides::Faults }
+    }
 }
 
 impl std::fmt::Display for Limit {
@@ -15,51 +76,51 @@ impl std::fmt::Display for Limit {
 }
 
 macro_rules! limits {
-    ($($constant:ident $most:expr, $what:literal $effect:literal;)*) => {
-        $(pub const $constant: Limit = Limit { what: $what, most: $most, effect: $effect };)*
+    ($($constant:ident $most:expr, $hides:ident $what:literal $effect:literal;)*) => {
+        $(pub const $constant: Limit = Limit { what: $what, most: $most, effect: $effect, hides: Hides::$hides };)*
         /// Every cap, for the manual.
         pub const ALL: &[Limit] = &[$($constant),*];
     };
 }
 
 limits! {
-    RECORD_BYTES 4 << 20, "bytes in one record of a capture" "the capture is refused as damaged";
-    INTERFACES 65_536, "interfaces in one pcapng section" "the capture is refused as damaged";
-    TUNNELS 8, "tunnels around one packet" "LOTI deeper down is an unread frame";
-    PROOF_BYTES 1 << 20, "bytes in a proof file, or in `--content`" "the file is refused";
-    TEXT_BYTES 4 << 20, "bytes in one JSON object or hex line" "the input is refused";
-    JSON_DEPTH 16, "levels of nesting in JSON" "the input is refused";
-    REPEATED_BYTES 128 << 20, "bytes that `send --count` repeats" "sending stops";
-    FRAGMENTED 4096, "datagrams in reassembly" "the oldest is given up as incomplete";
-    FRAGMENT_BYTES 8 << 20, "bytes in reassembly" "the oldest datagram is given up as incomplete";
-    ENDPOINTS 65_536, "endpoints" "damaged datagrams of further endpoints are not recognised";
-    KEYS 32_768, "keys" "64-byte signatures of further nodes stay unchecked";
-    PREPARED_KEYS 384, "keys with a table" "the signatures of further ones take several times as long, until one falls idle";
-    SIGNATURES 114_688, "remembered signatures" "older ones are checked again when they recur";
-    RECENT_DATAGRAMS 229_376, "datagrams of the last two minutes" "one that was captured twice may count twice";
-    NODES 14_336, "nodes or sending addresses" "further ones are left out of comparisons and statistics";
-    LINKS 28_672, "links" "further ones are left out of comparisons and statistics";
-    ANNOUNCEMENTS 917_504, "announced hashes" "older clock events are not compared with their announcement";
-    CLOCK_EVENTS 114_688, "remembered records" "a fork from an older one goes unnoticed";
-    ANCESTORS 2048, "references followed back from one record" "what lies further back is not compared with it";
-    ACCUSATIONS 16_384, "forks and skewed clocks" "no clock counts as free of a fork";
-    CLAIMS 57_344, "sound chains that answer `verify`'s question" "the worst are dropped, and not counted";
-    EVENTS 57_344, "remembered events" "an older one counts as new";
-    GRAPH_RECORDS 4 << 20, "records in the evidence graph" "`events` and `prove` refuse, and `verify` joins no further ones";
-    GRAPH_BYTES 2 << 30, "bytes of records in the evidence graph" "`events` and `prove` refuse, and `verify` joins no further ones";
-    GRAPH_BOUNDS 64 << 20, "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";
-    PROOF_RECORDS 28_672, "records of proof files" "further ones are not looked for in captures";
-    INCIDENTS 4096, "incidents" "the oldest that has closed is forgotten; if none has, no more are opened";
-    PASSAGES 229_376, "events and routes that passed a node" "an older one counts as never having passed";
-    HOPS 1024, "hops in one discovery" "further ones are left out";
-    DISCOVERY_BYTES 16 << 20, "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
-    STREAMS 4096, "TCP or USB streams" "the half that was silent longest is closed";
-    STREAM_BYTES 4 << 20, "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
-    NEIGHBORS 128, "neighbors of a node" "no more are added, since each makes every clock event larger";
-    FLOODS 16_384, "floods that a node remembers" "older ones may be forwarded again";
-    FORWARDS 57_344, "forwarded requests that a node remembers" "responses to older ones are dropped";
-    QUERIES 1024, "open discoveries of a node" "further ones are refused";
-    CONTROL_CLIENTS 256, "connections to the control socket" "further ones are refused";
-    CONTROL_LINE 256 << 10, "bytes in a control request" "the request is refused";
-    SNAPSHOT_BYTES 2 << 30, "bytes in a snapshot or a store" "it is neither read nor restored";
+    RECORD_BYTES 4 << 20, Nothing "bytes in one record of a capture" "the capture is refused as damaged";
+    INTERFACES 65_536, Nothing "interfaces in one pcapng section" "the capture is refused as damaged";
+    TUNNELS 8, Nothing "tunnels around one packet" "LOTI deeper down is an unread frame";
+    PROOF_BYTES 1 << 20, Nothing "bytes in a proof file, or in `--content`" "the file is refused";
+    TEXT_BYTES 4 << 20, Nothing "bytes in one JSON object or hex line" "the input is refused";
+    JSON_DEPTH 16, Nothing "levels of nesting in JSON" "the input is refused";
+    REPEATED_BYTES 128 << 20, Nothing "bytes that `send --count` repeats" "sending stops";
+    FRAGMENTED 4096, Nothing "datagrams in reassembly" "the oldest is given up as incomplete";
+    FRAGMENT_BYTES 8 << 20, Nothing "bytes in reassembly" "the oldest datagram is given up as incomplete";
+    ENDPOINTS 65_536, Faults "endpoints" "damaged datagrams of further endpoints are not recognised";
+    KEYS 32_768, Nothing "keys" "64-byte signatures of further nodes stay unchecked";
+    PREPARED_KEYS 384, Nothing "keys with a table" "the signatures of further ones take several times as long, until one falls idle";
+    SIGNATURES 114_688, Nothing "remembered signatures" "older ones are checked again when they recur";
+    RECENT_DATAGRAMS 229_376, Nothing "datagrams of the last two minutes" "one that was captured twice may count twice";
+    NODES 14_336, Faults "nodes or sending addresses" "further ones are left out of comparisons and statistics";
+    LINKS 28_672, Warnings "links" "further ones are left out of comparisons and statistics";
+    ANNOUNCEMENTS 917_504, Warnings "announced hashes" "older clock events are not compared with their announcement";
+    ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or `--fail-on`" "older clock events are not compared with their announcement";
+    RECORDS 4 << 20, Faults "records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
+    RECORDS_BYTES 2 << 30, Faults "bytes of records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
+    STREAM_RECORDS 114_688, Faults "records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
+    STREAM_RECORD_BYTES 64 << 20, Faults "bytes of records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
+    SEARCH_STEPS 256 << 20, Faults "steps in the search for what clears a node of a fork" "the nodes that are left are neither convicted nor cleared";
+    ACCUSATIONS 16_384, Faults "forks, conflicts and skewed clocks among forgotten records" "no clock counts as free of a fork";
+    EVENTS 57_344, Nothing "remembered events" "an older one counts as new";
+    LISTED_BOUNDS 64 << 20, Nothing "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";
+    INCIDENTS 4096, Nothing "incidents" "the oldest that has closed is forgotten; if none has, no more are opened";
+    PASSAGES 229_376, Nothing "events and routes that passed a node" "an older one counts as never having passed";
+    HOPS 1024, Warnings "hops in one discovery" "further ones are left out";
+    DISCOVERY_BYTES 16 << 20, Warnings "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
+    STREAMS 4096, Faults "TCP or USB streams" "the half that was silent longest is closed";
+    STREAM_BYTES 4 << 20, Faults "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
+    NEIGHBORS 128, Nothing "neighbors of a node" "no more are added, since each makes every clock event larger";
+    FLOODS 16_384, Nothing "floods that a node remembers" "older ones may be forwarded again";
+    FORWARDS 57_344, Nothing "forwarded requests that a node remembers" "responses to older ones are dropped";
+    QUERIES 1024, Nothing "open discoveries of a node" "further ones are refused";
+    CONTROL_CLIENTS 256, Nothing "connections to the control socket" "further ones are refused";
+    CONTROL_LINE 256 << 10, Nothing "bytes in a control request" "the request is refused";
+    SNAPSHOT_BYTES 2 << 30, Nothing "bytes in a snapshot or a store" "it is neither read nor restored";
 }

@@ -1,8 +1,6 @@
 //! What every protocol is built from. It names none of them, but in the table of findings.
 
 pub mod arrival;
-#[allow(missing_docs)]
-pub mod fields;
 pub mod finding;
 pub mod flow;
 pub mod hex;
@@ -23,13 +21,14 @@ pub(crate) mod prefetch;
 pub mod protocol;
 #[allow(missing_docs)]
 pub mod random;
-pub(crate) mod reader;
 pub(crate) mod recent;
 #[allow(missing_docs)]
 pub mod stream;
 #[allow(missing_docs)]
 pub mod text;
-pub mod time;
 #[allow(missing_docs)]
 pub mod tree;
 pub mod unread;
+
+pub(crate) use loti_proof::reader;
+pub use loti_proof::{field as fields, time};

@@ -19,32 +19,7 @@ pub struct Origin {
     pub number: u32,
 }
 
-/// As much of an origin as a message names, for the tables that keep one with each record.
-#[derive(Clone, Copy)]
-pub(crate) struct Spot {
-    input: u32,
-    /// As an `Option` it would take half as much room again.
-    frame: u64,
-    has_frame: bool,
-}
-
-impl Spot {
-    /// Names it in a message that stands at `here`.
-    pub fn seen_from(self, here: Origin) -> String {
-        match (self.has_frame.then_some(self.frame), self.input == here.input) {
-            (Some(frame), true) => format!("frame {frame}"),
-            (Some(frame), false) => format!("frame {frame} of input {}", self.input + 1),
-            (None, true) => "an earlier record".into(),
-            (None, false) => format!("input {}", self.input + 1),
-        }
-    }
-}
-
 impl Origin {
-    pub(crate) fn spot(self) -> Spot {
-        Spot { input: self.input, frame: self.frame.unwrap_or(0), has_frame: self.frame.is_some() }
-    }
-
     /// Nanoseconds since `earlier`, if both are on one capture's clock.
     pub fn since(self, earlier: Self) -> Option<i64> {
         Some(self.time?.since(earlier.time?)).filter(|_| self.capture == earlier.capture)

@@ -9,15 +9,16 @@ use dyn_clone::DynClone;
 
 use super::fields::Field;
 use super::finding::{Code, Finding, Verdict};
-use super::flow::{Carrier, Hosts, IcmpError};
+use super::flow::{Carrier, IcmpError};
 use super::ids::{Names, PublicKey};
 use super::json::{Members, Shape};
-use super::limits::Limit;
+use super::limits::{Limit, Room};
 use super::origin::Origin;
 use super::packet::{Loss, Packet, Shortfall};
 use super::stream::{Cut, pieces};
 use super::text::redact;
 use super::tree::Tree;
+use super::unread::Unread;
 
 /// All that generic code knows of one protocol.
 pub struct Protocol {
@@ -102,6 +103,10 @@ pub struct Settings {
     pub several_clocks: bool,
     /// For signatures that do not carry their key.
     pub keys: Vec<PublicKey>,
+    /// How much evidence is kept. To ask a question of it, take [`Room::QUESTIONS`].
+    pub room: Room,
+    /// What messages call each input.
+    pub input_names: Vec<String>,
 }
 
 impl Default for Settings {
@@ -115,6 +120,8 @@ impl Default for Settings {
             incidents: true,
             several_clocks: false,
             keys: Vec::new(),
+            room: Room::STREAM,
+            input_names: Vec::new(),
         }
     }
 }
@@ -169,8 +176,10 @@ dyn_clone::clone_trait_object!(Memory);
 pub enum Notice {
     /// With the start of the payload that it quotes.
     Icmp(IcmpError, Bytes),
-    /// IP fragments whose first, with the ports, never came.
-    StrayFragments(Hosts),
+    /// A frame that could not be read.
+    Unread(Unread),
+    /// A cap has kept the recogniser from seeing all.
+    Limit(Limit),
     /// The capture reaches to this time. It comes once in each second that has a frame.
     Time,
     /// The capture ends at this time.
@@ -188,6 +197,13 @@ pub enum Conclusion {
         finding: Finding,
         /// The packet came with it, as a provisional one.
         was_told: bool,
+    },
+    /// A provisional finding no longer stands.
+    Withdrawn {
+        /// The packet that came with it.
+        origin: Origin,
+        /// What was told.
+        finding: Finding,
     },
     /// Something of a protocol's own that spans many packets, such as a query.
     Story(Box<dyn Any>),

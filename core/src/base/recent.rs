@@ -157,6 +157,11 @@ impl<K: Hash + Eq, V> Recent<K, V> {
         self.taken += count - usize::from(!self.newer.insert(&self.hasher, key, value));
     }
 
+    /// The value that was inserted first, of those that are left.
+    pub fn oldest(&self) -> Option<&V> {
+        self.older.entries.first().or(self.newer.entries.first()).map(|(_, value)| value)
+    }
+
     pub fn reached(&self) -> Option<Limit> {
         self.forgot.then_some(self.limit)
     }

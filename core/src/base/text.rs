@@ -2,21 +2,9 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+pub use loti_proof::hex::Hex;
+
 use super::time::Timestamp;
-
-/// Lower-case hex with no prefix.
-pub struct Hex<'a>(pub &'a [u8]);
-
-impl Display for Hex<'_> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let mut digits = [0; 128];
-        self.0.chunks(digits.len() / 2).try_for_each(|chunk| {
-            let digits = &mut digits[..2 * chunk.len()];
-            hex::encode_to_slice(chunk, digits).map_err(|_| fmt::Error)?;
-            f.write_str(str::from_utf8(digits).map_err(|_| fmt::Error)?)
-        })
-    }
-}
 
 /// The first eight digits of a hash.
 pub struct Brief<'a>(pub &'a [u8]);

@@ -11,6 +11,8 @@ use crate::base::origin::Origin;
 use crate::base::prefetch::prefetch;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
 use crate::base::unread::Unread;
+use crate::loti::analysis::Analysis;
+use crate::loti::evidence::Evidence;
 
 /// So many steps take as long as the memory does to answer.
 const LOOK_AHEAD: usize = 3;
@@ -119,12 +121,13 @@ impl Recorder {
             }
             StepContent::Notice(notice) => self.notice(origin, &notice, observe),
             StepContent::Unread(unread) => {
-                if let Unread::Headless { hosts, .. } = unread {
-                    self.notice(origin, &Notice::StrayFragments(hosts), observe);
-                }
+                self.notice(origin, &Notice::Unread(unread.clone()), observe);
                 observe(Observation::Unread(origin, unread));
             }
-            StepContent::Limit(limit) => observe(Observation::Limit(limit)),
+            StepContent::Limit(limit) => {
+                self.notice(origin, &Notice::Limit(limit), observe);
+                observe(Observation::Limit(limit));
+            }
             StepContent::Reserve(_) | StepContent::Hurry | StepContent::Nothing => {}
         }
     }
@@ -145,6 +148,18 @@ impl Recorder {
     /// What a protocol remembers, as its own type.
     pub fn memory<M: Memory>(&self) -> Option<&M> {
         self.memories.iter().flatten().find_map(|memory| <dyn Any>::downcast_ref(&**memory))
+    }
+
+    /// The records of all packets so far; `None` if the settings switch the analyses off.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.memory::<Analysis>().map(|analysis| &analysis.evidence)
+    }
+
+    /// The same, to tell it of an input that could not be read.
+    pub fn evidence_mut(&mut self) -> Option<&mut Evidence> {
+        let mut memories = self.memories.iter_mut().flatten();
+        let analysis = memories.find_map(|it| <dyn Any>::downcast_mut::<Analysis>(&mut **it));
+        analysis.map(|analysis| &mut analysis.evidence)
     }
 
     /// The caps that it has come up against.

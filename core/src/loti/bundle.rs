@@ -1,20 +1,15 @@
 //! Files of records that are no chain: a node's snapshot, and an evidence file.
 
-use nom::bytes::streaming::take;
-use nom::number::streaming::{be_u8, be_u64};
+use loti_proof::evidence::{self, EvidenceFile};
+pub use loti_proof::evidence::{MAGIC as EVIDENCE_MAGIC, Statement};
+use loti_proof::parse::{be_u64, blob, clock_event, event, node_id, references};
 
 use crate::base::reader::{ParseResult, Reader};
 use crate::loti::fields as f;
-use crate::loti::wire::layout::HASH;
-use crate::loti::wire::parse::{blob, clock_event, event, node_id, references};
-use crate::loti::wire::{
-    Digest, Label, NodeId, ParseError, Problem, Record, RecordBuf, References, WireHash,
-};
+use crate::loti::wire::{Label, NodeId, ParseError, Problem, Record, References, WireHash};
 
 /// A snapshot starts with its version, and has no other mark.
 pub const SNAPSHOT_MAGIC: &[u8; 8] = &3_u64.to_be_bytes();
-/// An evidence file is JSON. This starts the bytes that it is checked as, and that nothing stores.
-pub const EVIDENCE_MAGIC: &[u8; 8] = b"LOTIEVID";
 
 /// What `db-backup` writes.
 pub(crate) struct Snapshot<'a> {
@@ -26,16 +21,6 @@ pub(crate) struct Snapshot<'a> {
     /// Each neighbor's latest hash on each chain.
     pub tips: Vec<(NodeId, Vec<WireHash<'a>>)>,
     pub routes: Vec<(NodeId, NodeId)>,
-}
-
-/// A record's creator and hash.
-pub type Name = (NodeId, Digest);
-
-/// What an evidence file says that its records show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Statement {
-    Order { earlier: Name, later: Name },
-    Fork(NodeId),
 }
 
 /// The records of either kind of file.
@@ -53,7 +38,8 @@ pub fn is_bundle(file: &[u8]) -> bool {
 pub fn parse(file: &[u8]) -> Result<Bundle<'_>, ParseError> {
     let r = &mut Reader::new(file, ());
     if file.starts_with(EVIDENCE_MAGIC) {
-        return evidence(r);
+        let EvidenceFile { statement, is_signed, records } = evidence::parse(file)?;
+        return Ok(Bundle { claim: Some((statement, is_signed)), records, trailing: &[] });
     }
     let Snapshot { events, ticks, unreferenced, .. } = snapshot(r)?;
     let ticks = ticks.into_iter().map(|(tick, _)| tick).collect();
@@ -74,7 +60,7 @@ fn list<'a, T>(
     let count = r.field(&f::COUNT, name, be_u64)?;
     let outer = r.place.record;
     let read = |index| {
-        r.place.record = outer.or(Some((name, Some(index as usize))));
+        r.place.record = outer.or(Some(Label(name, Some(index as usize))));
         element(r)
     };
     let elements = (0..count).map(read).collect();
@@ -111,56 +97,6 @@ pub fn snapshot_of(events: &[&[u8]], linked_ticks: &[&[u8]]) -> Vec<u8> {
     for list in [events, linked_ticks, &[], &[], &[]] {
         out.extend((list.len() as u64).to_be_bytes());
         list.iter().for_each(|record| out.extend_from_slice(record));
-    }
-    out
-}
-
-fn flag(r: &mut Reader<()>, name: &'static str) -> ParseResult<bool> {
-    let at = r.offset();
-    match r.field(&f::PROOF_KIND, name, be_u8)? {
-        number @ 0..=1 => Ok(number == 1),
-        found => {
-            Err(r.error(name, at, Problem::Unknown { expected: "0 or 1", found: found.into() }))
-        }
-    }
-}
-
-fn evidence<'a>(r: &mut Reader<'a, ()>) -> ParseResult<Bundle<'a>> {
-    r.field(&f::PROOF_MAGIC, "magic", take(EVIDENCE_MAGIC.len()))?;
-    let name = |r: &mut Reader<()>| {
-        let creator = node(r)?;
-        let hash = WireHash(r.field(&f::HASH, "hash", take(HASH))?);
-        Ok((creator, hash.digest().unwrap_or_default()))
-    };
-    let statement = match flag(r, "type")? {
-        false => Statement::Order { earlier: name(r)?, later: name(r)? },
-        true => Statement::Fork(node(r)?),
-    };
-    let claim = Some((statement, flag(r, "signed")?));
-    let mut records = Vec::new();
-    while !r.rest().is_empty() {
-        let record = if flag(r, "kind")? { clock_event(r)? } else { event(r)? };
-        records.push((Label("records", Some(records.len())), record));
-    }
-    Ok(Bundle { claim, records, trailing: &[] })
-}
-
-pub(crate) fn encode_evidence(
-    statement: Statement,
-    is_signed: bool,
-    records: &[RecordBuf],
-) -> Vec<u8> {
-    let mut out = EVIDENCE_MAGIC.to_vec();
-    match statement {
-        Statement::Order { earlier: (a, a_hash), later: (b, b_hash) } => {
-            out.extend([&[0][..], &a.0, &a_hash.0, &b.0, &b_hash.0].concat());
-        }
-        Statement::Fork(node) => out.extend([&[1][..], &node.0].concat()),
-    }
-    out.push(is_signed.into());
-    for record in records {
-        out.push(record.tick().is_some().into());
-        record.put(&mut out);
     }
     out
 }

@@ -8,7 +8,6 @@ pub mod bundle;
 pub mod craft;
 #[allow(missing_docs)]
 pub mod dissect;
-#[allow(missing_docs)]
 pub mod evidence;
 #[allow(missing_docs)]
 pub mod fields;

@@ -66,7 +66,7 @@ pub static PROTOCOL: Protocol = Protocol {
             spare: Mutex::default(),
         })
     },
-    // A proof is saved only once all inputs have been weighed, so `extract` asks the analysis.
+    // A proof is saved only once all inputs have been weighed, so `extract` asks the evidence.
     extractor: None,
 };
 
@@ -115,10 +115,7 @@ impl LotiRules {
             .in_batch(batch);
         match packet.shortfall.and_then(|_| packet.explain_shortfall()) {
             Some(reason) => Report::incomplete(packet.payload.len(), reason),
-            None if packet.is_file && bundle::is_bundle(&packet.payload) => {
-                verifier.bundle(&packet.payload)
-            }
-            None if packet.is_file => verifier.proof(&packet.payload),
+            None if packet.is_file => verifier.file(&packet.payload),
             None => verifier.datagram(&packet.payload),
         }
     }

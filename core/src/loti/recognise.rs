@@ -63,7 +63,7 @@ fn shape(captured: &[u8], length: Option<usize>) -> Result<bool, usize> {
         Err(Problem::Truncated { needed, left } | Problem::CountTooLarge { needed, left, .. }) => {
             (needed, left)
         }
-        Err(Problem::Unknown { .. }) => return Ok(false),
+        Err(_) => return Ok(false),
     };
     let possible_size = match (Kind::of(captured), length) {
         (Some(Kind::Notification), Some(length)) => length == 65 || length == 97,

@@ -3,9 +3,9 @@
 use super::names::*;
 use super::picture::PIXEL_FORMATS;
 use crate::base::fields::FieldKind::*;
-use crate::base::fields::fields;
 
-fields! {
+loti_proof::fields! {
+    &[];
     SYNC "openmv.sync" "Sync word" Bytes, "Always aa d5";
     SEQ "openmv.seq" "Sequence number" Unsigned { bits: 8 }, "One counter for both directions";
     CHANNEL "openmv.channel" "Channel" Unsigned { bits: 8 }, "0 is for control";

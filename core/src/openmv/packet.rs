@@ -194,7 +194,7 @@ pub fn check(bytes: &[u8]) -> Judgement {
     let alone = |finding| Judgement::from(vec![finding]);
     let packet = match parse(bytes) {
         Ok(packet) => packet,
-        Err(NotAPacket::Cut(error)) => return alone(error.finding(bytes.len())),
+        Err(NotAPacket::Cut(error)) => return alone(Finding::unparsed(error, bytes.len())),
         Err(NotAPacket::Junk) => {
             let what = format_args!("expected aa d5, found {}", Content::preview(bytes, 60));
             return alone(Finding::at(Code::Junk, "sync", 0..bytes.len(), what));

@@ -1,9 +1,9 @@
 //! OpenNNGP's field table.
 
 use crate::base::fields::FieldKind::*;
-use crate::base::fields::fields;
 
-fields! {
+loti_proof::fields! {
+    &[];
     VERSION "opennngp.version" "Version" Unsigned { bits: 8 }, "Only 1 is known";
     LENGTH "opennngp.length" "Length" Unsigned { bits: 8 }, "Of the whole message, with these two bytes";
     RECORD "opennngp.record" "Record" Group, "One reading";

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use loti_core::evidence::{Question, Wanted};
 use loti_core::internal::limits;
-use loti_core::internal::loti::evidence::Wanted;
+use loti_core::wire::NodeId;
 
 use crate::files::{digest_of, read_at_most};
+use crate::read::Pipeline;
 
 #[derive(clap::Args)]
 pub struct ContentArgs {
@@ -26,7 +28,18 @@ impl ContentArgs {
         content.or(self.digest_of.as_deref().map(|path| ("--digest-of", path)))
     }
 
-    pub fn wanted(&self) -> Result<Option<Wanted>> {
+    /// The question about this content and these clocks.
+    pub fn question(&self, clocks: Vec<NodeId>, pipeline: &mut Pipeline) -> Result<Question> {
+        pipeline.document = self.document().map(|(_, path)| path.into());
+        Ok(Question {
+            clocks,
+            content: self.wanted()?,
+            redacts: pipeline.redacts,
+            ..Question::default()
+        })
+    }
+
+    fn wanted(&self) -> Result<Option<Wanted>> {
         Ok(match (&self.content, &self.digest_of) {
             (Some(path), _) => {
                 let is_large =

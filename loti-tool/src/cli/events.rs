@@ -1,20 +1,21 @@
 //! `events`
 
-use anyhow::{Result, anyhow};
-use loti_core::internal::loti::evidence::{Graph, Listing};
-use loti_core::wire::{NodeId, Record};
+use anyhow::Result;
+use loti_core::evidence::Question;
+use loti_core::wire::NodeId;
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::{self, Out};
+use crate::read::PastLimit;
 use crate::render::events;
 
 /// List each event, with the tightest bounds that all the records together give it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Here --node picks events by their creator. Selectors narrow the list, and every record still counts
-toward the bounds.
+toward the bounds. Bounds are called proven only on a clock that --reference names.
 
 Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool events captures/line-fragmented.pcapng
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Only bounds on the clock of this node, or of any that is given so
+    /// Trust the clock of this node, or of any that is given so, and list only the bounds on those
     #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
     clocks: Vec<NodeId>,
 
@@ -40,20 +41,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let content = args.content.wanted()?;
     let mut pipeline = args.input.pipeline()?;
+    let question = args.content.question(args.clocks, &mut pipeline)?;
+    let question = Question { allow_unsigned: args.allow_unsigned, ..question };
     let of_events = pipeline.selectors.take_those_of_events();
-    let (pool, reading) = pipeline.gather(args.allow_unsigned)?;
-    let trust = reading.analysis()?.trust();
-    let graph = Graph::new(&pool, &trust);
-    let is_wanted = |event: &Record| {
-        of_events.match_event(event)
-            && content.as_ref().is_none_or(|it| it.matches(event.content()))
-    };
-    let listing = Listing::new(&graph, &args.clocks, is_wanted).map_err(|limit| anyhow!(limit))?;
-    for (clock, objection) in graph.clocks().filter_map(|it| Some((it, trust.distrust(it)?))) {
-        output::warning(format_args!("the clock of {clock} gives no bounds: {objection}"));
+    let reading = pipeline.gather(args.allow_unsigned)?;
+    let evidence = reading.evidence()?;
+    let inquiry = evidence.inquire(&question);
+    let listing = inquiry.list(|event| of_events.match_event(event)).map_err(PastLimit)?;
+    for (clock, refusal) in evidence.clocks().filter_map(|it| Some((it, evidence.distrust(it)?))) {
+        output::warning(format_args!("the clock of {clock} gives no bounds: {refusal}"));
     }
-    events::write(&listing, args.json, &pipeline, &mut Out::new())?;
+    events::write(listing, args.json, &pipeline, &mut Out::new())?;
     Ok(reading.status())
 }

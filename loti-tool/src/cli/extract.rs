@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use foldhash::HashSet;
+use loti_core::evidence::{Name, Question, Room};
 use loti_core::inspect::{PROTOCOLS, Recorder};
 use loti_core::internal::loti;
-use loti_core::internal::loti::analysis::{Analysis, files_of};
-use loti_core::internal::loti::dissect::{Loti, Parsed};
-use loti_core::internal::loti::evidence::{Graph, Pool};
+use loti_core::internal::loti::dissect::Loti;
 use loti_core::internal::protocol::{Extracted, Extractor, Inspected};
 use loti_core::internal::text::Count;
 use loti_core::wire::NodeId;
@@ -19,11 +19,12 @@ use crate::output::{self, Out};
 use crate::read::Consumer;
 use crate::write::{Proofs, save};
 
-/// Save a proof and the content of each proven event, or the data of OpenMV channels
+/// Save a proof and the content of each event, or the data of OpenMV channels
 #[derive(clap::Args)]
 #[command(after_help = "\
-Each event gives HASH.loti and HASH.content, from the first sound response. That one is mostly on
-the creator's own clock; --reference picks another. Nothing is taken from a clock that has forked.
+Each event gives HASH.loti and HASH.content, from its first sound response or proof file, or from a
+snapshot. That proof is mostly on the creator's own clock, and is not called proven. With --reference,
+each proof is proven on a named clock. Nothing is taken that other records refute, such as by a fork.
 A file with other bytes is never overwritten.
 
 Each read from an OpenMV channel gives channel-N-NUMBER.bin, and a camera frame an image beside it.
@@ -48,51 +49,39 @@ pub struct Args {
     input: InputArgs,
 }
 
-struct Extract {
-    is_live: bool,
-    clocks: Vec<NodeId>,
-    allow_unsigned: bool,
-    proofs: Proofs,
-    /// Their records are no chains yet.
-    snapshots: Pool,
-    unsigned: u64,
+struct Extract<'q> {
+    proofs: Proofs<'q>,
+    /// On a pipe: the events that have come since the last were saved.
+    fresh: Option<HashSet<Name>>,
     extractors: Vec<Box<dyn Extractor>>,
     folder: PathBuf,
 }
 
 pub fn run(args: Args) -> Result<Status> {
     let Args { output: folder, clocks, allow_unsigned, input } = args;
-    let pipeline = input.pipeline()?;
+    let question = Question { clocks, allow_unsigned, ..Question::default() };
+    let mut pipeline = input.pipeline()?;
     pipeline.refuse_to_redact("each proof")?;
+    if question.is_asked() || !pipeline.is_live() {
+        pipeline.settings.room = Room::QUESTIONS;
+    }
     fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {
         extractors: PROTOCOLS.iter().filter_map(|protocol| Some(protocol.extractor?())).collect(),
         folder: folder.clone(),
-        is_live: pipeline.is_live(),
-        clocks,
-        allow_unsigned,
-        proofs: Proofs::new(folder),
-        snapshots: Pool::new(allow_unsigned, &pipeline.settings.keys),
-        unsigned: 0,
+        fresh: pipeline.is_live().then(HashSet::default),
+        proofs: Proofs::new(folder, &question),
     };
     let out = &mut Out::new();
     let reading = pipeline.run(&mut extract, out)?;
-    let trust = reading.analysis()?.trust();
-    extract.proofs.save_waiting(&trust, out)?;
-    extract.snapshots.reached.into_iter().for_each(output::note_limit);
-    let graph = Graph::new(&extract.snapshots, &trust);
-    let clocks =
-        if extract.clocks.is_empty() { graph.clocks().collect() } else { extract.clocks.clone() };
-    for clock in clocks {
-        graph.each_on(clock, |event, claim, chain| {
-            if !extract.clocks.is_empty() || graph.pool.record(event).creator == clock {
-                extract.proofs.offer(claim, || files_of(&claim, chain()));
-            }
-        });
-        extract.proofs.save_waiting(&trust, out)?;
+    let evidence = reading.evidence()?;
+    extract.proofs.save_rest(evidence, out)?;
+    for (clock, refusal) in
+        question.clocks.iter().filter_map(|it| Some((it, evidence.distrust(*it)?)))
+    {
+        output::warning(format_args!("nothing is proven on the clock of {clock}: {refusal}"));
     }
-    extract.proofs.take_back(&trust);
     let mut files = Vec::new();
     let mut totals: Vec<_> =
         extract.extractors.iter_mut().filter_map(|it| it.finish(&mut files)).collect();
@@ -104,19 +93,27 @@ pub fn run(args: Args) -> Result<Status> {
             pipeline.options.protocol.short_title
         ));
     } else if extract.proofs.events > 0 || totals.is_empty() {
-        totals.push(Count(extract.proofs.events, "proven event").to_string());
+        let events = extract.proofs.events;
+        totals.push(match (question.is_asked(), allow_unsigned) {
+            (true, false) => Count(events, "proven event").to_string(),
+            (true, true) => Count(events, "event").to_string(),
+            _ => format!(
+                "{}. No clock was named as trusted; --reference does that",
+                Count(events, "event")
+            ),
+        });
     }
     totals.iter().for_each(|total| output::note(format_args!("extracted {total}")));
-    if extract.unsigned > 0 && !allow_unsigned {
-        output::note(format_args!(
-            "passed over {}; --allow-unsigned takes them",
-            Count(extract.unsigned, "unsigned response")
-        ));
+    let [_, unsigned] = evidence.left_out();
+    if unsigned > 0 && !allow_unsigned {
+        let unsigned = Count(unsigned, "unsigned response");
+        output::note(format_args!("passed over {unsigned}; --allow-unsigned takes them"));
     }
-    Ok(reading.status())
+    let is_in_doubt = extract.proofs.is_in_doubt() || evidence.forgot().is_some();
+    Ok(reading.trouble.unwrap_or(if is_in_doubt { Status::Unchecked } else { Status::Done }))
 }
 
-impl Extract {
+impl Extract<'_> {
     fn save(&self, files: Vec<Extracted>, out: &mut Out) -> Result<()> {
         for Extracted { stem, extension, bytes, note } in files {
             let path = save(&self.folder, &stem, extension, &bytes)?;
@@ -127,29 +124,24 @@ impl Extract {
     }
 }
 
-impl Consumer for Extract {
+impl Consumer for Extract<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let mut files = Vec::new();
         self.extractors.iter_mut().for_each(|extractor| extractor.take(inspected, &mut files));
         self.save(files, out)?;
-        let Some(loti) = Loti::of(inspected) else { return Ok(()) };
-        if let Parsed::Bundle(_) = loti.parsed {
-            self.snapshots.add(&loti, true);
-        }
-        self.unsigned += u64::from(loti.report.is_merely_unsigned());
-        if let Some(export) = loti.export(self.allow_unsigned)
-            && (self.clocks.is_empty() || self.clocks.contains(&export.claim.bounds.clock))
-        {
-            self.proofs.offer(export.claim, || export.files());
+        if let Some(fresh) = &mut self.fresh {
+            let records =
+                Loti::of(inspected).into_iter().flat_map(|it| it.parsed.records()).flatten();
+            let events = records.filter(|(_, record)| record.tick().is_none());
+            fresh.extend(events.filter_map(|(_, it)| Some((it.creator, it.hash.digest()?))));
         }
         Ok(())
     }
 
     fn flush(&mut self, recorder: &Recorder, out: &mut Out) -> Result<()> {
-        let is_due = self.proofs.is_full() || (self.is_live && self.proofs.is_waiting());
-        if let Some(analysis) = recorder.memory::<Analysis>().filter(|_| is_due) {
-            self.proofs.save_waiting(&analysis.trust(), out)?;
+        match recorder.evidence().zip(self.fresh.as_mut().map(std::mem::take)) {
+            Some((evidence, events)) => self.proofs.save_early(evidence, events, out),
+            None => Ok(()),
         }
-        Ok(())
     }
 }

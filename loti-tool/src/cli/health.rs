@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
+use loti_core::evidence::Room;
 
 use super::inputs::InputArgs;
 use crate::exit::Status;
@@ -47,6 +48,9 @@ fn listening(text: &str) -> Result<SocketAddr> {
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
     pipeline.settings.incidents = true;
+    if !pipeline.is_live() {
+        pipeline.settings.room = Room::FILES;
+    }
     pipeline.options.keeps_time = true;
     let mut watch = Watch::new(&pipeline, args.json, args.metrics.map(Metrics::serve).transpose()?);
     let out = &mut Out::new();

@@ -116,16 +116,17 @@ impl InputArgs {
         let options =
             ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };
         let mut inputs = Vec::new();
-        let mut passed_over = 0;
-        for path in &self.inputs {
-            match Input::from(&**path) {
+        let mut passed_over = Vec::new();
+        let given: Vec<_> =
+            self.inputs.iter().map(|path| Input::from(&**path)).chain(self.hex).collect();
+        for input in given.clone() {
+            match input {
                 Input::File(path) if path.is_dir() => {
-                    passed_over += list_folder(&path, &options, &mut inputs)
+                    passed_over.extend(list_folder(&path, &options, &mut inputs))
                 }
                 input => inputs.push(input),
             }
         }
-        inputs.extend(self.hex);
         let from_stdin = inputs.iter().filter(|input| matches!(input, Input::Stdin));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once");
         let mut names = Names::default();
@@ -136,6 +137,7 @@ impl InputArgs {
         settings.incidents = false;
         settings.ports = self.ports;
         settings.keys = self.keys;
+        settings.input_names = inputs.iter().map(Input::title).collect();
         settings.several_clocks = inputs.len() > 1;
         let SelectorArgs { kinds, nodes, senders, events, verdicts, frames, since, until } =
             self.selectors;
@@ -165,8 +167,10 @@ impl InputArgs {
             until,
         };
         Ok(Pipeline {
+            given,
             inputs,
             passed_over,
+            document: None,
             names,
             options,
             settings,

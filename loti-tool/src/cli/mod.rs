@@ -30,6 +30,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::exit::Status;
 use crate::output;
+use crate::read::PastLimit;
 
 /// Decode, verify, explain, craft and inject LOTI traffic.
 #[derive(Parser)]
@@ -108,7 +109,7 @@ pub fn main() -> ExitCode {
     let judges = matches!(
         cli.command,
         Command::Verify(_) | Command::Health(_) | Command::Probe(_) | Command::Prove(_)
-    );
+    ) || matches!(&cli.command, Command::Report(args) if args.asks());
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
@@ -138,7 +139,7 @@ fn end(result: anyhow::Result<Status>, judges: bool) -> ExitCode {
         true => Status::Done,
         false => {
             output::error(format_args!("{error:#}"));
-            Status::Trouble
+            if error.is::<PastLimit>() { Status::Unchecked } else { Status::Trouble }
         }
     });
     ExitCode::from(status.code())

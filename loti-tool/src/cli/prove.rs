@@ -3,35 +3,35 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use loti_core::internal::hex::Prefix;
+use loti_core::evidence::{Claim, Evidence, Outcome, Prefix, Question, Refusal, Statement};
 use loti_core::internal::json;
 use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::evidence::{Graph, Index, Proven, Unproven};
 use loti_core::proof::Order;
-use loti_core::wire::NodeId;
+use loti_core::wire::{Digest, NodeId};
 use serde_json::json;
 
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::{self, DOUBTFUL, GOOD, Out};
 use crate::read::Pipeline;
-use crate::render::verify::write_bounds;
+use crate::render::answer;
 use crate::write::{Force, Precious, Target, proof_file};
 
 /// Make a proof from captures, backups and other proofs, without asking any node
 #[derive(clap::Args)]
 #[command(after_help = "\
-An EVENT is a hash or its start, as `events` lists it. What cannot be proven gives status 1 and no file.
+An EVENT is a hash or its start, as `events` lists it. What cannot be proven gives no file, and
+status 1. The status is 3 if a limit was reached or frames went unread.
 
 Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool prove order 3eb89a79 97184964 captures/backups -o order.json")]
 pub struct Args {
     #[command(subcommand)]
-    question: Question,
+    question: Asked,
 }
 
 #[derive(clap::Subcommand)]
-enum Question {
+enum Asked {
     /// An event's tightest bounds on one clock, as a proof file
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove bounds 3eb89a79 captures/backups --reference 00902344ff1652db70179af504371d47"
@@ -62,7 +62,7 @@ enum Question {
         #[command(flatten)]
         common: Common,
     },
-    /// That a node told two stories, as an evidence file with its two clock events
+    /// That a node told two stories, as an evidence file with its two clock events, and any records that show them to be no events
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
     )]
@@ -95,125 +95,123 @@ struct Common {
     input: InputArgs,
 }
 
-type Attempt = Result<Proven, Unproven>;
-
 pub fn run(args: Args) -> Result<Status> {
     match args.question {
-        Question::Bounds { event, reference, common } => common.prove(false, |graph, _| {
-            Ok(find_event(graph, &event)?.and_then(|event| graph.prove_bounds(event, reference)))
-        }),
-        Question::Order { a, b, reference, common } => common.prove(true, |graph, _| {
-            let [a, b] = [find_event(graph, &a)?, find_event(graph, &b)?];
-            Ok(a.and_then(|a| graph.prove_order(a, b?, reference)))
-        }),
-        Question::Fork { node, common } => common.prove(false, |graph, pipeline| {
-            Ok(find_node(graph, pipeline, &node)?.and_then(|it| graph.prove_fork(it)))
+        Asked::Bounds { event, reference, common } => {
+            common.prove(Some(reference), |evidence, question, _| {
+                let event = find_event(evidence, &event)?;
+                Ok((
+                    event.and_then(|hash| {
+                        evidence.ask(&Question { event: Some(hash), ..question.clone() })
+                    }),
+                    None,
+                ))
+            })
+        }
+        Asked::Order { a, b, reference, common } => {
+            common.prove(reference, |evidence, question, _| {
+                let [a, b] = [find_event(evidence, &a)?, find_event(evidence, &b)?];
+                let outcome = a.clone().and_then(|a| evidence.prove_order([a, b?], question));
+                let order = match answer::claim(&outcome) {
+                    Some(Claim::Statement(Statement::Order { earlier: (_, hash), .. })) => {
+                        if a.is_ok_and(|a| a == *hash) { Order::Before } else { Order::After }
+                    }
+                    _ if let [a, b] = answer::dates(&outcome) => a.bounds.order(&b.bounds),
+                    _ => Order::Undetermined,
+                };
+                Ok((outcome, Some(order)))
+            })
+        }
+        Asked::Fork { node, common } => common.prove(None, |evidence, _, pipeline| {
+            let patterns = super::inputs::node_patterns(&node, &pipeline.names)?;
+            let mut found =
+                evidence.clocks().filter(|node| patterns.iter().any(|it| it.starts(&node.0)));
+            let first = found.next();
+            if let Some((a, b)) = first.zip(found.next()) {
+                bail!("several nodes start so, such as {a} and {b}. Give more digits");
+            }
+            Ok((
+                first.map_or_else(|| Err(evidence.no_such_clock()), |it| evidence.prove_fork(it)),
+                None,
+            ))
         }),
     }
 }
 
-fn find_event(graph: &Graph, prefix: &Prefix) -> Result<Result<Index, Unproven>> {
-    let found = graph.pool.find(prefix);
-    let Some(&first) = found.first() else { return Ok(Err(graph.no_such_event(prefix))) };
-    let hash = graph.pool.record(first).hash;
-    if let Some(other) = found.iter().map(|it| graph.pool.record(*it).hash).find(|it| *it != hash) {
-        bail!("several events start so, such as {hash} and {other}. Give more digits");
+fn find_event(evidence: &Evidence, prefix: &Prefix) -> Result<Result<Digest, Refusal>> {
+    let found = evidence.find_events(prefix);
+    if let Ok([a, b, ..]) = found.as_deref() {
+        bail!("several events start so, such as {a} and {b}. Give more digits");
     }
-    Ok(Ok(first))
-}
-
-fn find_node(graph: &Graph, pipeline: &Pipeline, text: &str) -> Result<Result<NodeId, Unproven>> {
-    let patterns = super::inputs::node_patterns(text, &pipeline.names)?;
-    let found: Vec<_> =
-        graph.clocks().filter(|node| patterns.iter().any(|it| it.starts(&node.0))).collect();
-    match found[..] {
-        [] => Ok(Err("the inputs hold no signed clock event of that node".to_string().into())),
-        [node] => Ok(Ok(node)),
-        [a, b, ..] => bail!("several nodes start so, such as {a} and {b}. Give more digits"),
-    }
+    Ok(found.map(|hashes| hashes[0]))
 }
 
 impl Common {
+    /// `attempt` also gives the order, if that was asked for.
     fn prove(
         self,
-        asks_order: bool,
-        attempt: impl FnOnce(&Graph, &Pipeline) -> Result<Attempt>,
+        clock: Option<NodeId>,
+        attempt: impl FnOnce(&Evidence, &Question, &Pipeline) -> Result<(Outcome, Option<Order>)>,
     ) -> Result<Status> {
-        let pipeline = self.input.pipeline()?;
-        let target = self
-            .output
-            .as_deref()
-            .map(|path| {
-                Target::new(
-                    Some(path),
-                    true,
-                    &pipeline.inputs,
-                    self.force.or(&[Precious::Proof, Precious::Evidence]),
-                )
-            })
-            .transpose()?;
+        let mut pipeline = self.input.pipeline()?;
+        let precious = self.force.or(&[Precious::Proof, Precious::Evidence]);
+        let target = |path| Target::new(Some(path), true, &pipeline.inputs, precious);
+        let target = self.output.as_deref().map(target).transpose()?;
         target.iter().try_for_each(|_| pipeline.refuse_to_redact("a proof"))?;
         let is_piped = target.as_ref().is_some_and(Target::is_stdout);
         ensure!(!(is_piped && self.json), "standard output cannot take both the proof and JSON");
-        let (pool, reading) = pipeline.gather(self.allow_unsigned)?;
-        // What was not read might hold a fork.
-        if let Some(trouble) = reading.trouble {
-            return Ok(trouble);
-        }
-        let trust = reading.analysis()?.trust();
-        let attempt = attempt(&Graph::new(&pool, &trust), &pipeline)?;
+        let (allow_unsigned, redacts) = (self.allow_unsigned, pipeline.redacts);
+        let question = Question {
+            clocks: clock.into_iter().collect(),
+            allow_unsigned,
+            redacts,
+            ..Question::default()
+        };
+        let reading = pipeline.gather(allow_unsigned)?;
+        let (outcome, order) = attempt(reading.evidence()?, &question, &pipeline)?;
         let out = &mut Out::new();
-        let mut line = json!({"proven": attempt.as_ref().is_ok_and(|it| it.is_signed)});
-        if asks_order {
-            line["order"] = match attempt.as_ref().ok().and_then(|it| it.order) {
-                Some(Order::Before) => "before",
-                Some(Order::After) => "after",
-                _ => "unknown",
-            }
-            .into();
+        let mut line = json!({"proven": outcome.is_ok()});
+        if let Some(order) = order {
+            line["order"] = ["before", "unknown", "after"][(order as i8 + 1) as usize].into();
         }
-        match &attempt {
-            Ok(proven) => {
-                let (file, summary) = proof_file(proven, &pipeline)?;
-                target.map_or(Ok(()), |target| target.write_whole(&file))?;
-                line["signed"] = proven.is_signed.into();
-                line["bounds"] = json!(
-                    proven
-                        .bounds
-                        .iter()
-                        .map(|it| BoundsJson(*it, proven.is_signed))
-                        .collect::<Vec<_>>()
-                );
-                if !self.json && !is_piped {
-                    let (style, heading) = if proven.is_signed {
-                        (GOOD, "Proven")
-                    } else {
-                        (DOUBTFUL, "Linked, but unsigned")
-                    };
-                    out.line(format_args!("{}: {summary}", out.painter.paint(style, heading)));
-                    proven
-                        .bounds
-                        .iter()
-                        .for_each(|bounds| write_bounds(*bounds, &pipeline.names, out));
-                }
-            }
-            Err(Unproven { missing, holders }) => {
-                line["missing"] = missing[..].into();
-                line["backups"] = holders.iter().map(NodeId::to_string).collect();
-                output::error(format_args!("not proven: {missing}"));
-                let holders: Vec<_> =
-                    holders.iter().map(|it| pipeline.names.full(*it).to_string()).collect();
-                if !holders.is_empty() {
-                    output::note(format_args!(
-                        "what is missing is likely to be in a backup of {}",
-                        holders.join(", and of ")
-                    ));
+        let refusal = answer::failure(&outcome, &question);
+        if let Some(refusal) = refusal {
+            line["missing"] = refusal.message[..].into();
+            line["reason"] = refusal.reason.name().into();
+            line["backups"] = refusal.holders.iter().map(NodeId::to_string).collect();
+            tell_refusal(refusal, &pipeline);
+        } else if let Some(sound) = answer::sound(&outcome) {
+            let (file, summary) = proof_file(sound, &pipeline)?;
+            target.map_or(Ok(()), |target| target.write_whole(&file))?;
+            let bounds = answer::dates(&outcome).iter().map(|it| it.bounds);
+            line["signed"] = sound.is_signed().into();
+            line["bounds"] =
+                bounds.clone().map(|it| json!(BoundsJson(it, outcome.is_ok()))).collect();
+            if !self.json && !is_piped {
+                let (style, heading) =
+                    if outcome.is_ok() { (GOOD, "Proven") } else { (DOUBTFUL, answer::UNSIGNED) };
+                out.line(format_args!("{}: {summary}", out.painter.paint(style, heading)));
+                for bounds in bounds {
+                    answer::write_bounds(bounds, &pipeline.names, out);
                 }
             }
         }
         if self.json {
             json::line(&mut out.buffer, &line);
         }
-        out.flush().map(|()| if attempt.is_ok() { Status::Done } else { Status::Failed })
+        out.flush()?;
+        Ok(reading.trouble.or(refusal.map(Status::of_refusal)).unwrap_or(Status::Done))
+    }
+}
+
+fn tell_refusal(refusal: &Refusal, pipeline: &Pipeline) {
+    output::error(format_args!("not proven: {refusal}"));
+    let holders: Vec<_> =
+        refusal.holders.iter().map(|it| pipeline.names.full(*it).to_string()).collect();
+    if !holders.is_empty() {
+        output::note(format_args!(
+            "what is missing is likely to be in a backup of {}",
+            holders.join(", and of ")
+        ));
     }
 }

@@ -3,20 +3,21 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use loti_core::internal::loti::evidence::Demand;
+use loti_core::evidence::{Answer, Room};
 use loti_core::wire::NodeId;
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::Out;
-use crate::render::report::{Gathered, Question, page};
+use crate::render::report::{Asked, Gathered, page};
 use crate::write::{Force, Target};
 
 /// Write one offline HTML page: a network's health, or the certificate of a proof
 #[derive(clap::Args)]
 #[command(after_help = "\
-The exit status tells whether the page was written, not what it says.
+With --reference, --content or --digest-of, the exit status is that of `verify`. Otherwise it tells
+only whether the page was written.
 A certificate says a plain \"Proven\" only of a clock that --reference names.
 
 Examples:
@@ -41,6 +42,12 @@ pub struct Args {
     input: InputArgs,
 }
 
+impl Args {
+    pub fn asks(&self) -> bool {
+        !self.clocks.is_empty() || self.content.document().is_some()
+    }
+}
+
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
     pipeline.settings.incidents = true;
@@ -48,15 +55,19 @@ pub fn run(args: Args) -> Result<Status> {
     let read: Vec<_> =
         document.iter().map(|it| it.1.into()).chain(pipeline.inputs.clone()).collect();
     let target = Target::new(Some(&args.output), false, &read, args.force.or(&[]))?;
-    let demand =
-        Demand { clocks: args.clocks, content: args.content.wanted()?, ..Demand::default() };
+    let question = args.content.question(args.clocks, &mut pipeline)?;
+    pipeline.settings.room = Room::QUESTIONS;
     let document = document.map(|(flag, path)| (flag, path.display().to_string()));
-    let question = Question { demand, document };
-    let mut gathered = Gathered::new(&question.demand);
+    let mut gathered = Gathered::new(&question);
     let reading = pipeline.run(&mut gathered, &mut Out::new())?;
+    let inquiry = reading.evidence()?.inquire(&question);
+    let answer = question.is_asked().then(|| inquiry.answer());
+    let asked = Asked { question: &question, document, inquiry, answer };
     // A part of the inputs is better than no report, but not better than an earlier one.
     if reading.trouble.is_none() || (!target.holds_a_file() && gathered.shown() > 0) {
-        target.write_whole(page(&gathered, &pipeline, &reading, &question)?.0.as_bytes())?;
+        target.write_whole(page(&gathered, &pipeline, &reading, &asked)?.0.as_bytes())?;
     }
-    Ok(reading.status())
+    let status =
+        |it: Answer| gathered.summary.status(&reading, &question, it.outcome.err().as_ref());
+    Ok(asked.answer.map_or(reading.status(), status))
 }

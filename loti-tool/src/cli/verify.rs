@@ -1,7 +1,7 @@
 //! `verify`
 
 use anyhow::{Result, ensure};
-use loti_core::internal::loti::evidence::{Audit, Demand};
+use loti_core::evidence::{Question, Room};
 use loti_core::verify::Code;
 use loti_core::wire::{Digest, NodeId};
 
@@ -9,17 +9,16 @@ use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::Out;
-use crate::read::Pipeline;
 use crate::render::verify::Verify;
 
 /// Check every hash, link and signature; print the findings, then a summary
 #[derive(clap::Args)]
 #[command(after_help = "\
 Exit status:
-  0  everything was checked, and no error was found
-  1  an error or a finding of --fail-on was found, or there was nothing to verify
+  0  everything was checked, no error was found, and what was asked is proven
+  1  an error or a finding of --fail-on was found, what was asked is not proven, or there was nothing to verify
   2  bad usage, or an input could not be read to its end
-  3  no error was found, but something went unchecked
+  3  no error was found, but something went unchecked, a limit was reached, or no clock was named
 
 Examples:
   loti-tool verify capture.pcap
@@ -47,7 +46,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The auditor's question")]
 struct AuditArgs {
-    /// Fail unless the records prove an event on the clock of this node, or of any that is given so
+    /// Trust the clock of this node, or of any that is given so. With no content or event named, every proof file must be proven on one
     #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
     clocks: Vec<NodeId>,
 
@@ -74,31 +73,21 @@ fn fatal(text: &str) -> Result<Vec<Code>> {
     Ok(named)
 }
 
-impl AuditArgs {
-    /// `None` if no question was asked.
-    fn audit(self, allow_unsigned: bool, pipeline: &Pipeline) -> Result<Option<Audit>> {
-        let Self { clocks, expect_event: event, content } = self;
-        let content = content.wanted()?;
-        let is_asked = !clocks.is_empty() || event.is_some() || content.is_some();
-        Ok(is_asked.then(|| {
-            Audit::new(
-                Demand { clocks, event, content, allow_unsigned, redacts: pipeline.redacts },
-                &pipeline.settings.keys,
-            )
-        }))
-    }
-}
-
 pub fn run(args: Args) -> Result<Status> {
-    let pipeline = args.input.pipeline()?;
-    let mut verify = Verify::new(
-        &pipeline,
-        args.json,
-        args.fail_on.concat(),
-        args.audit.audit(args.allow_unsigned, &pipeline)?,
-    );
+    let mut pipeline = args.input.pipeline()?;
+    let AuditArgs { clocks, expect_event: event, content } = args.audit;
+    let question = content.question(clocks, &mut pipeline)?;
+    let question = Question { event, allow_unsigned: args.allow_unsigned, ..question };
+    let fatal = args.fail_on.concat();
+    if question.is_asked() {
+        pipeline.settings.room = Room::QUESTIONS;
+    } else if !pipeline.is_live() {
+        let needs_skews = fatal.contains(&Code::ClockSkew);
+        pipeline.settings.room = if needs_skews { Room::QUESTIONS } else { Room::FILES };
+    }
+    let mut verify = Verify::new(&pipeline, args.json, fatal);
     let out = &mut Out::new();
     let reading = pipeline.run(&mut verify, out)?;
-    let status = verify.conclude(&reading, args.allow_unsigned, out)?;
+    let status = verify.conclude(&reading, &question, out)?;
     out.flush().map(|()| status)
 }

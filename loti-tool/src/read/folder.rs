@@ -1,6 +1,6 @@
 //! A folder as an input: every file in it, or beneath it, that can be read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
@@ -13,13 +13,17 @@ use super::source::Source;
 use super::unpack::FileKind;
 use crate::output;
 
-/// Adds its files to `inputs`, and counts those that it had to pass over.
-pub fn list_folder(folder: &Path, options: &ReadOptions, inputs: &mut Vec<Input>) -> u64 {
+/// Adds its files to `inputs`, and gives those that it had to pass over, each with the reason.
+pub fn list_folder(
+    folder: &Path,
+    options: &ReadOptions,
+    inputs: &mut Vec<Input>,
+) -> Vec<(PathBuf, String)> {
     let before = inputs.len();
-    let mut passed_over = 0;
-    let mut pass_over = |what: String, why: anyhow::Error| {
-        passed_over += 1;
-        output::warning(format_args!("passed over {what}: {why}"));
+    let mut passed_over = Vec::new();
+    let mut pass_over = |path: &Path, why: anyhow::Error| {
+        output::warning(format_args!("passed over {}: {why}", Input::File(path.into()).label()));
+        passed_over.push((path.into(), why.to_string()));
     };
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
@@ -29,13 +33,15 @@ pub fn list_folder(folder: &Path, options: &ReadOptions, inputs: &mut Vec<Input>
             // tcpdump makes each file before it has anything to write.
             Ok(entry) if entry.metadata().is_ok_and(|it| !it.is_file() || it.len() == 0) => {}
             Ok(entry) => {
-                let input = Input::File(entry.into_path());
+                let input = Input::File(entry.path().into());
                 match check(&input, options) {
                     Ok(()) => inputs.push(input),
-                    Err(why) => pass_over(input.label(), why),
+                    Err(why) => pass_over(entry.path(), why),
                 }
             }
-            Err(why) => pass_over("a file".into(), anyhow!("{}", Escaped(&why.to_string()))),
+            Err(why) => {
+                pass_over(why.path().unwrap_or(folder), anyhow!("{}", Escaped(&why.to_string())))
+            }
         }
     }
     // It then fails as any other input does, and the rest go on.

@@ -40,12 +40,14 @@ impl Input {
         }
     }
 
+    /// The name in a message, before it is escaped.
+    pub fn title(&self) -> String {
+        if let Self::Stdin = self { "standard input".into() } else { self.name() }
+    }
+
     /// The name in a message.
     pub fn label(&self) -> String {
-        match self {
-            Self::Stdin => "standard input".into(),
-            _ => Escaped(&self.name()).to_string(),
-        }
+        Escaped(&self.title()).to_string()
     }
 }
 

@@ -22,8 +22,7 @@ const JITTER: i64 = Timestamp::SECOND / 1000;
 pub struct ReadEnd {
     pub frames: u64,
     pub other: OtherTraffic,
-    /// Each names its input.
-    pub faults: Vec<anyhow::Error>,
+    pub faults: Vec<(Input, anyhow::Error)>,
     pub interrupted: bool,
 }
 
@@ -175,7 +174,7 @@ impl Merged {
         let part = &mut self.parts[index];
         match Source::open(&part.input, &self.options, &self.progress) {
             Ok(source) => part.source = Some(Box::new(source)),
-            Err(error) => self.ending.faults.push(error.context(part.input.label())),
+            Err(error) => self.ending.faults.push((part.input.clone(), error)),
         }
         // An earlier part may have left the end of the capture to this one.
         if part.source.is_none() && part.capture != index as u32 {
@@ -218,7 +217,7 @@ impl ReadEnd {
         if let Some(source) = part.source.take() {
             self.frames += source.frames();
             self.interrupted |= source.interrupted;
-            self.faults.extend(source.fault.map(|fault| fault.context(part.input.label())));
+            self.faults.extend(source.fault.map(|fault| (part.input.clone(), fault)));
         }
     }
 }

@@ -27,5 +27,6 @@ pub use merge::Merged;
 pub use names::read_names;
 pub use paste::one_pasted;
 pub use pipeline::{Consumer, Pipeline, Reading};
+pub use records::PastLimit;
 pub use select::{Moment, Selectors};
 pub use unpack::is_capture;

@@ -1,13 +1,16 @@
 //! The path of every reading command.
 
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use loti_core::evidence::Evidence;
 use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Recorder};
 use loti_core::internal::ids::Names;
-use loti_core::internal::limits::Limit;
+use loti_core::internal::limits::{self, Limit};
 use loti_core::internal::loti;
 use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident};
 use loti_core::internal::origin::Origin;
@@ -21,6 +24,7 @@ use super::merge::{Merged, ReadEnd};
 use super::select::Selectors;
 use super::threads;
 use crate::exit::Status;
+use crate::files::read_at_most;
 use crate::interrupt;
 use crate::output::{self, Out};
 
@@ -53,6 +57,9 @@ pub trait Consumer: Send {
     /// A finding about an earlier datagram, which only what followed could settle.
     fn late_finding(&mut self, _origin: Origin, _finding: &Finding, _out: &mut Out) {}
 
+    /// A finding that came with its packet no longer stands.
+    fn withdrawn(&mut self, _origin: Origin, _finding: &Finding, _out: &mut Out) {}
+
     /// All that has arrived has been handed over.
     fn flush(&mut self, _recorder: &Recorder, _out: &mut Out) -> Result<()> {
         Ok(())
@@ -60,9 +67,14 @@ pub trait Consumer: Send {
 }
 
 pub struct Pipeline {
+    /// The inputs as they were typed.
+    pub given: Vec<Input>,
+    /// The same, with each folder's files in its place.
     pub inputs: Vec<Input>,
-    /// How many files of a folder are not among them.
-    pub passed_over: u64,
+    /// The files of a folder that are not among them, each with the reason.
+    pub passed_over: Vec<(PathBuf, String)>,
+    /// The file that a question is about.
+    pub document: Option<PathBuf>,
     pub names: Names,
     pub options: ReadOptions,
     pub settings: Settings,
@@ -82,6 +94,8 @@ pub struct Reading {
     pub other: u64,
     /// Set if an input could not be read to its end.
     pub trouble: Option<Status>,
+    /// The caps that were reached.
+    pub limits: Vec<Limit>,
     /// The program ends with it, and to free its tables one by one would only delay that.
     recorder: ManuallyDrop<Recorder>,
 }
@@ -95,12 +109,11 @@ impl Reading {
         self.unread + self.unread_files == 0 && self.trouble.is_none()
     }
 
-    /// The caps that the analysis has reached.
-    pub fn reached(&self) -> impl Iterator<Item = Limit> {
-        self.recorder.reached()
+    pub fn evidence(&self) -> Result<&Evidence> {
+        self.recorder.evidence().context("the analysis is switched off")
     }
 
-    pub fn analysis(&self) -> Result<&Analysis> {
+    fn analysis(&self) -> Result<&Analysis> {
         self.recorder.memory().context("the analysis is switched off")
     }
 
@@ -120,6 +133,7 @@ struct Delivery<'a, C> {
     seen: u64,
     selected: u64,
     warnings: Vec<String>,
+    limits: Vec<Limit>,
     /// The consumer's first failure.
     result: Result<()>,
 }
@@ -139,6 +153,11 @@ impl<C: Consumer> Delivery<'_, C> {
             {
                 self.consumer.late_finding(origin, &finding, self.out);
             }
+            Observation::Conclusion(Conclusion::Withdrawn { origin, finding })
+                if !self.holds_back =>
+            {
+                self.consumer.withdrawn(origin, &finding, self.out);
+            }
             Observation::Conclusion(Conclusion::Story(story)) => {
                 if let Some(discovery) = story.downcast_ref() {
                     self.consumer.discovery(discovery, self.out);
@@ -150,8 +169,15 @@ impl<C: Consumer> Delivery<'_, C> {
             Observation::Unread(origin, unread) if self.pipeline.selectors.match_frame(origin) => {
                 self.gaps.unread(origin, &unread)
             }
-            Observation::Limit(limit) => output::note_limit(limit),
+            Observation::Limit(limit) => self.reach(limit),
             _ => {}
+        }
+    }
+
+    fn reach(&mut self, limit: Limit) {
+        if !self.limits.contains(&limit) {
+            self.limits.push(limit);
+            output::note_limit(limit);
         }
     }
 
@@ -217,6 +243,7 @@ impl Pipeline {
             seen: 0,
             selected: 0,
             warnings: Vec::new(),
+            limits: Vec::new(),
             result: Ok(()),
         };
         let end = threads::run(inputs, recogniser, &checker, &mut |batch| {
@@ -239,7 +266,7 @@ impl Pipeline {
             if !delivery.out.buffer.is_empty() {
                 progress.suspend(|| delivery.out.flush())?;
             }
-            recorder.reached().chain(checker.reached()).for_each(output::note_limit);
+            recorder.reached().chain(checker.reached()).for_each(|it| delivery.reach(it));
             if started.take_if(|started| started.elapsed() > LONG_RUN).is_some()
                 && progress.length().is_some()
             {
@@ -250,7 +277,11 @@ impl Pipeline {
         progress.finish_and_clear();
         let ReadEnd { frames, other, faults, interrupted } = end?;
         recorder.finish(&mut |it| delivery.observe(it));
-        let Delivery { out, gaps, seen, selected, warnings, .. } = delivery;
+        recorder.reached().for_each(|limit| delivery.reach(limit));
+        if let Some(evidence) = recorder.evidence_mut() {
+            self.tell_unread(evidence, &faults, interrupted);
+        }
+        let Delivery { out, gaps, seen, selected, warnings, limits, .. } = delivery;
         out.flush()?;
 
         let unread = gaps.finish();
@@ -260,16 +291,51 @@ impl Pipeline {
             output::note(format_args!("the selectors match none of {}", Count(seen, "datagram")));
         }
         warnings.iter().for_each(output::warning);
-        faults.iter().for_each(|fault| output::error(format_args!("{fault:#}")));
+        for (input, fault) in &faults {
+            output::error(format_args!("{}: {fault:#}", input.label()));
+        }
         let trouble = (!faults.is_empty()).then_some(Status::Trouble);
         Ok(Reading {
             frames,
             unread,
-            unread_files: self.passed_over,
+            unread_files: self.passed_over.len() as u64,
+            limits,
             other: other.frames,
             trouble: trouble.or(interrupted.then_some(Status::Interrupted)),
             recorder: ManuallyDrop::new(recorder),
         })
+    }
+
+    /// A folder may hold documents beside their proofs. Those are no inputs that went unread.
+    fn tell_unread(
+        &self,
+        evidence: &mut Evidence,
+        faults: &[(Input, anyhow::Error)],
+        interrupted: bool,
+    ) {
+        let contents: HashSet<_> = if self.passed_over.is_empty() {
+            HashSet::default()
+        } else {
+            evidence.contents().collect()
+        };
+        let is_document = |path: &PathBuf| {
+            self.document
+                .as_ref()
+                .is_some_and(|it| same_file::is_same_file(it, path).unwrap_or(false))
+                || read_at_most(path, limits::PROOF_BYTES.most)
+                    .is_ok_and(|it| contents.contains(&it[..]))
+        };
+        let unread: Vec<_> =
+            self.passed_over.iter().filter(|(path, _)| !is_document(path)).collect();
+        for (path, why) in unread {
+            evidence.note_unread(&path.display().to_string(), why);
+        }
+        for (input, fault) in faults {
+            evidence.note_unread(&input.title(), format_args!("{fault:#}"));
+        }
+        if interrupted {
+            evidence.note_unread("the inputs", "Ctrl-C came before their end");
+        }
     }
 
     fn explain_emptiness(&self, frames: u64, other: OtherTraffic, reads_one_protocol: bool) {

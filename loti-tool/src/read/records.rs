@@ -1,58 +1,65 @@
-//! Gathers the records of all inputs, for the commands that work on the evidence graph.
+//! What the commands that prove things need of the reading.
 
 use anyhow::{Result, bail};
-use loti_core::internal::loti::dissect::{Checked, Loti};
-use loti_core::internal::loti::evidence::Pool;
+use loti_core::evidence::{Evidence, Limit, Room};
+use loti_core::inspect::Recorder;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::Count;
-use loti_core::verify::Verdict;
 
 use super::pipeline::{Consumer, Pipeline, Reading};
 use crate::output::{self, Out};
 
-impl Consumer for Pool {
+/// The error that ends a command at once, since the records that it needs have been forgotten.
+#[derive(Debug)]
+pub struct PastLimit(pub Limit);
+
+impl std::fmt::Display for PastLimit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the inputs are past the limit of {} {}. Give fewer", self.0.most, self.0.what)
+    }
+}
+
+impl std::error::Error for PastLimit {}
+
+/// The evidence is all that is wanted.
+struct Gather;
+
+impl Consumer for Gather {
     const LOTI_ONLY: bool = true;
     const NEEDS_CONTENT: bool = true;
 
-    fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
-        self.unselected(inspected);
-        match self.reached {
-            Some(limit) => {
-                bail!("the inputs are past the limit of {} {}. Give fewer", limit.most, limit.what)
-            }
-            None => Ok(()),
-        }
+    fn packet(&mut self, _: &Inspected, _: &mut Out) -> Result<()> {
+        Ok(())
     }
 
-    fn unselected(&mut self, inspected: &Inspected) {
-        let is_bare =
-            |it: &Checked| it.report.chains.is_empty() && it.report.verdict == Verdict::Valid;
-        if !Checked::of(inspected).is_some_and(is_bare) {
-            Loti::of(inspected).iter().for_each(|loti| self.add(loti, inspected.selected));
+    fn flush(&mut self, recorder: &Recorder, _: &mut Out) -> Result<()> {
+        match recorder.evidence().and_then(Evidence::forgot) {
+            Some(limit) => bail!(PastLimit(limit)),
+            None => Ok(()),
         }
     }
 }
 
 impl Pipeline {
-    /// Tells the user of what was left out.
-    pub fn gather(&self, allow_unsigned: bool) -> Result<(Pool, Reading)> {
-        let mut pool = Pool::new(allow_unsigned, &self.settings.keys);
-        let reading = self.run(&mut pool, &mut Out::new())?;
-        let [unsound, unsigned] =
-            [pool.with_unsound, pool.with_unsigned].map(|count| match count {
-                1 => "1 datagram or file".into(),
-                _ => format!("{} or files", Count(count, "datagram")),
-            });
-        if pool.with_unsound > 0 {
+    /// Reads all inputs, and tells the user of the records that prove nothing.
+    pub fn gather(&mut self, allow_unsigned: bool) -> Result<Reading> {
+        self.settings.room = Room::QUESTIONS;
+        let reading = self.run(&mut Gather, &mut Out::new())?;
+        let [unsound, unsigned] = reading.evidence()?.left_out().map(|count| match count {
+            0 => None,
+            1 => Some("1 datagram or file".into()),
+            _ => Some(format!("{} or files", Count(count, "datagram"))),
+        });
+        if let Some(unsound) = unsound {
             output::warning(format_args!(
                 "left out unsound or doubtful records of {unsound}; `verify` names them"
             ));
         }
-        if pool.with_unsigned > 0 {
+        if let Some(unsigned) = unsigned.filter(|_| !allow_unsigned) {
             output::note(format_args!(
                 "left out the unsigned records of {unsigned}; --allow-unsigned takes them"
             ));
         }
-        Ok((pool, reading))
+        Ok(reading)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use loti_core::evidence::Name;
 use loti_core::internal::hex::Prefix;
 use loti_core::internal::loti::analysis::Incident;
 use loti_core::internal::loti::dissect::{Heading, Loti, Parsed};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::verify::Verdict;
-use loti_core::wire::{Kind, Message, NodeId, Record, Timestamp};
+use loti_core::wire::{Kind, Message, NodeId, Timestamp};
 
 /// A datagram must match every list that is not empty.
 #[derive(Clone, Default)]
@@ -59,9 +60,9 @@ impl Selectors {
             || since.or(*until).is_some()
     }
 
-    pub fn match_event(&self, event: &Record) -> bool {
-        any_or_none(&self.nodes, |node| node.starts(&event.creator.0))
-            && any_or_none(&self.events, |hash| hash.starts(event.hash.0))
+    pub fn match_event(&self, (creator, hash): Name) -> bool {
+        any_or_none(&self.nodes, |node| node.starts(&creator.0))
+            && any_or_none(&self.events, |prefix| prefix.starts(&hash.0))
     }
 
     pub fn match_frame(&self, origin: Origin) -> bool {

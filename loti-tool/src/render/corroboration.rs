@@ -1,7 +1,7 @@
 //! Which records of a proof file the captures beside it bear out.
 
+use loti_core::evidence::Evidence;
 use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::Analysis;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::text::{Brief, Count, Span};
 use loti_core::wire::{Position, ReferenceBuf, Timestamp};
@@ -16,24 +16,22 @@ pub struct ProofRecords {
 }
 
 impl ProofRecords {
-    fn evidence(&self, analysis: &Analysis) -> Vec<[Option<Origin>; 2]> {
-        let find = |(_, name, _): &(_, ReferenceBuf, _)| {
-            analysis.corroboration(name.view()).unwrap_or_default()
-        };
+    fn sightings(&self, evidence: &Evidence) -> Vec<[Option<Origin>; 2]> {
+        let find = |(_, name, _): &(_, ReferenceBuf, _)| evidence.corroboration(name.view());
         self.records.iter().map(find).map(|found| [found.announced, found.carried]).collect()
     }
 
-    pub fn write(&self, analysis: &Analysis, inputs: &[String], names: &Names, out: &mut Out) {
-        let evidence = self.evidence(analysis);
-        let borne_out = evidence.iter().filter(|found| **found != [None; 2]).count();
+    pub fn write(&self, evidence: &Evidence, inputs: &[String], names: &Names, out: &mut Out) {
+        let sightings = self.sightings(evidence);
+        let borne_out = sightings.iter().filter(|found| **found != [None; 2]).count();
         let input = out.painter.paint(BOLD, &inputs[self.input as usize]);
-        let all = Count(evidence.len(), "record");
+        let all = Count(sightings.len(), "record");
         out.line(format_args!("{input}: the capture corroborates {borne_out} of {all}"));
         let place = |origin: Origin| {
             origin.frame.map_or(String::new(), |frame| format!("frame {frame} of "))
                 + &inputs[origin.input as usize]
         };
-        for ((position, name, stamp), found) in self.records.iter().zip(evidence) {
+        for ((position, name, stamp), found) in self.records.iter().zip(sightings) {
             let story = match found {
                 [Some(announced), _] => {
                     let delay = announced.time.zip(*stamp).map(|(time, stamp)| {
@@ -53,13 +51,13 @@ impl ProofRecords {
         }
     }
 
-    pub fn as_json(&self, analysis: &Analysis, inputs: &[String]) -> Value {
+    pub fn as_json(&self, evidence: &Evidence, inputs: &[String]) -> Value {
         let place = |origin: Option<Origin>| {
             origin.map(
                 |origin| json!({"input": inputs[origin.input as usize], "frame": origin.frame}),
             )
         };
-        let records = self.records.iter().zip(self.evidence(analysis)).map(|((position, name, _), [announced, carried])| {
+        let records = self.records.iter().zip(self.sightings(evidence)).map(|((position, name, _), [announced, carried])| {
             json!({"record": position.to_string(), "hash": name.hash.view().to_string(), "announced": place(announced), "carried": place(carried)})
         });
         json!({"input": inputs[self.input as usize], "records": records.collect::<Vec<_>>()})

@@ -1,13 +1,13 @@
 //! The list of events.
 
 use anyhow::Result;
+use loti_core::evidence::Listed;
 use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, AsJson};
 use loti_core::internal::loti::BoundsJson;
 use loti_core::internal::loti::dissect::bounds_phrase;
-use loti_core::internal::loti::evidence::{Listed, Listing};
 use loti_core::internal::text::{Content, Count, Hex};
-use loti_core::verify::{Finding, Verdict};
+use loti_core::verify::Finding;
 use loti_core::wire::Record;
 use serde::Serialize;
 
@@ -23,26 +23,29 @@ struct Line<'a> {
     findings: Vec<AsJson<&'a Finding>>,
 }
 
-pub fn write(listing: &Listing, as_json: bool, pipeline: &Pipeline, out: &mut Out) -> Result<()> {
+pub fn write(
+    listing: impl Iterator<Item = Listed>,
+    as_json: bool,
+    pipeline: &Pipeline,
+    out: &mut Out,
+) -> Result<()> {
     let mut events = 0_u64;
     let mut unbounded = 0;
-    let mut scratch = Vec::new();
-    for listed in listing.iter() {
-        let listed = if pipeline.redacts { listed.redacted(&mut scratch) } else { listed };
-        let finding = listed.finding();
+    for listed in listing {
         events += 1;
         unbounded += u64::from(listed.bounds.is_empty());
         if as_json {
-            let bounds = listed.bounds.iter().map(|it| BoundsJson(*it, listed.is_signed)).collect();
-            let findings = finding.iter().map(AsJson).collect();
+            let bounds =
+                listed.bounds.iter().map(|&(it, is_proven)| BoundsJson(it, is_proven)).collect();
+            let findings = listed.findings.iter().map(AsJson).collect();
             let line =
-                Line { event: AsJson(listed.event), signed: listed.is_signed, bounds, findings };
+                Line { event: AsJson(listed.event()), signed: listed.is_signed, bounds, findings };
             json::line(&mut out.buffer, &line);
         } else {
             text(&listed, &pipeline.names, out);
-            finding
-                .iter()
-                .for_each(|it| out.line(format_args!("  {}", packets::finding(out.painter, it))));
+            for finding in &listed.findings {
+                out.line(format_args!("  {}", packets::finding(out.painter, finding)));
+            }
         }
         if out.is_full() {
             out.flush()?;
@@ -56,7 +59,7 @@ pub fn write(listing: &Listing, as_json: bool, pipeline: &Pipeline, out: &mut Ou
 
 fn text(listed: &Listed, names: &Names, out: &mut Out) {
     let paint = out.painter;
-    let event = listed.event;
+    let event = listed.event();
     out.line(format_args!(
         "{} by {} {}{}",
         paint.paint(BOLD, Hex(&event.hash.0[..8])),
@@ -64,14 +67,18 @@ fn text(listed: &Listed, names: &Names, out: &mut Out) {
         Content::preview(event.content(), 64),
         paint.paint(DOUBTFUL, if listed.is_signed { "" } else { " (unsigned)" }),
     ));
-    let Some((agreeing, bounds)) = listed.agreement() else {
+    let Some((agreeing, (bounds, is_proven))) = listed.agreement() else {
         return out.line("  no clock is reached on both sides");
     };
-    let verdict = if listed.is_signed { Verdict::Valid } else { Verdict::Unverified };
+    let verb = match (is_proven, listed.is_signed) {
+        (true, _) => "proven",
+        (_, true) => "placed",
+        _ => "claimed",
+    };
     let agreement = match listed.bounds.len() {
         1 => "no other clock bounds it".into(),
         all if all == agreeing => format!("{all} clocks agree"),
         all => format!("{agreeing} of {all} clocks agree"),
     };
-    out.line(format_args!("  {}; {agreement}", bounds_phrase(bounds, verdict, names)));
+    out.line(format_args!("  {}; {agreement}", bounds_phrase(bounds, verb, names)));
 }

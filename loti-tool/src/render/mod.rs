@@ -1,5 +1,6 @@
 //! Results as text, JSON, DOT and HTML.
 
+pub mod answer;
 mod corroboration;
 mod coverage;
 pub mod events;

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use loti_core::evidence::{Limit, Question, Refusal};
+use loti_core::internal::loti::bundle::Bundle;
+use loti_core::internal::loti::dissect::{Checked, Loti};
+use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::Count;
-use loti_core::verify::Verdict;
-use serde::Serialize;
-use serde_json::Value;
+use loti_core::verify::{Code, Severity, Verdict};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::exit::Status;
 use crate::output::{BAD, DOUBTFUL, GOOD, Out, verdict_style};
@@ -31,8 +35,14 @@ pub struct Summary {
     /// Those of the unverified whose only doubt is that nothing is signed.
     pub unsigned: u64,
     pub unanswered: u64,
+    /// The codes that fail the run, even as warnings, and how many findings had one.
     #[serde(skip)]
-    pub has_fatal: bool,
+    pub fatal: Vec<Code>,
+    #[serde(skip)]
+    pub fatal_findings: u64,
+    /// How many findings leave open whether there is an error.
+    #[serde(skip)]
+    pub doubts: u64,
     pub unread_frames: u64,
     pub other_frames: u64,
     #[serde(skip_serializing_if = "is_zero")]
@@ -44,10 +54,23 @@ pub struct Summary {
     pub junk: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Value>,
+    /// The caps that were reached, and that may have hidden a finding.
+    #[serde(serialize_with = "limits")]
+    pub limits: Vec<Limit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corroboration: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hints: Vec<Value>,
+}
+
+fn limits<S: Serializer>(limits: &[Limit], serializer: S) -> Result<S::Ok, S::Error> {
+    let each =
+        limits.iter().map(|it| json!({"what": it.what, "most": it.most, "effect": it.effect}));
+    serializer.collect_seq(each)
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -55,33 +78,71 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Summary {
-    pub fn count_of(&mut self, verdict: Verdict) -> &mut u64 {
-        match verdict {
+    /// Counts the packet, but not its findings.
+    pub fn count_packet(&mut self, inspected: &Inspected) {
+        let file = inspected.packet.is_file.then(|| Loti::of(inspected)).flatten();
+        match file.map(|loti| loti.parsed.bundle()) {
+            Some(Some(Bundle { claim: None, records, .. })) => {
+                self.snapshots += 1;
+                self.records += records.len() as u64;
+            }
+            Some(_) => self.proofs += 1,
+            None => self.datagrams += 1,
+        }
+        *match inspected.verdict() {
             Verdict::Valid => &mut self.valid,
             Verdict::Invalid => &mut self.invalid,
             Verdict::Malformed => &mut self.malformed,
             Verdict::Incomplete => &mut self.incomplete,
-            _ => &mut self.unverified,
+            _ => {
+                self.unsigned += u64::from(
+                    Checked::of(inspected).is_some_and(|it| it.report.is_merely_unsigned()),
+                );
+                if let Some(doubt) = inspected.protocol.unverified {
+                    *self.unverified_by_protocol.entry(doubt).or_default() += 1;
+                }
+                &mut self.unverified
+            }
+        } += 1;
+    }
+
+    /// `change` is 1, or -1 for a finding that is withdrawn.
+    pub fn count_finding(&mut self, code: Code, change: i64) {
+        let is_error = code.severity() == Severity::Error;
+        let counts = [
+            (&mut self.errors, is_error),
+            (&mut self.warnings, !is_error),
+            (&mut self.unanswered, code == Code::Unanswered),
+            (&mut self.junk, code == Code::Junk),
+            (&mut self.doubts, code.leaves_doubt()),
+            (&mut self.fatal_findings, self.fatal.contains(&code)),
+        ];
+        for (count, _) in counts.into_iter().filter(|(_, applies)| *applies) {
+            *count = count.saturating_add_signed(change);
         }
     }
 
-    pub fn status(&self, reading: &Reading, allow_unsigned: bool) -> Status {
-        let waived = if allow_unsigned { self.unsigned } else { 0 };
+    /// `refusal` is the answer to the question, if that is no.
+    pub fn status(
+        &self,
+        reading: &Reading,
+        question: &Question,
+        refusal: Option<&Refusal>,
+    ) -> Status {
+        let refused = refusal.filter(|it| !question.accepts(it)).map(Status::of_refusal);
+        let waived = if question.allow_unsigned { self.unsigned } else { 0 };
+        let unchecked = self.incomplete + self.unverified - waived
+            + self.doubts
+            + reading.unread
+            + reading.unread_files;
+        let is_empty = self.datagrams + self.proofs + self.records == self.junk;
+        let is_limited =
+            reading.limits.iter().any(|limit| limit.bars_passing(!self.fatal.is_empty()));
         match reading.trouble {
             Some(trouble) => trouble,
-            None if self.errors > 0
-                || self.has_fatal
-                || self.datagrams + self.proofs + self.records == self.junk =>
-            {
-                Status::Failed
-            }
-            None if self.incomplete + self.unverified - waived
-                + self.unread_frames
-                + self.unread_files
-                > 0 =>
-            {
-                Status::Unchecked
-            }
+            None if self.errors + self.fatal_findings > 0 || is_empty => Status::Failed,
+            None if let Some(status) = refused => status,
+            None if unchecked > 0 || is_limited => Status::Unchecked,
             None => Status::Done,
         }
     }
@@ -122,6 +183,12 @@ impl Summary {
                 out.line(format_args!("{what}: {}", Count(count, unit)));
             }
         }
+        for limit in &self.limits {
+            out.line(format_args!(
+                "Past the limit of {} {}: {}",
+                limit.most, limit.what, limit.effect
+            ));
+        }
         if self.unsigned > 0 && !allow_unsigned {
             out.line(format_args!(
                 "Unsigned: {}. Hashes and links hold, but anyone could have made them; --allow-unsigned accepts that",
@@ -137,7 +204,7 @@ impl Summary {
         }
         let (style, result) = match status {
             Status::Done => (GOOD, "Passed"),
-            Status::Failed if self.errors == 0 && !self.has_fatal => (BAD, "Nothing to verify"),
+            Status::Failed if self.errors + self.fatal_findings == 0 => (BAD, "Nothing to verify"),
             Status::Failed => (BAD, "Failed"),
             Status::Unchecked => (DOUBTFUL, "Not everything could be checked"),
             _ => (BAD, "Not everything could be read"),

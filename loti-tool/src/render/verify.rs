@@ -1,27 +1,26 @@
-//! The findings of `verify`, and its answer to an auditor.
+//! The findings of `verify`, and its summary.
 
 use anyhow::Result;
+use loti_core::evidence::{Evidence, Question, Refusal};
 use loti_core::internal::ids::Names;
 use loti_core::internal::json::{self, AsJson};
-use loti_core::internal::limits;
-use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{Analysis, Claim, Recurrences, Tally};
-use loti_core::internal::loti::bundle::Bundle;
-use loti_core::internal::loti::dissect::{Checked, Loti, timeline};
-use loti_core::internal::loti::evidence::{Answer, Audit};
+use loti_core::internal::loti::analysis::{Recurrences, Tally};
+use loti_core::internal::loti::dissect::{Loti, timeline};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::{Count, Date, Span};
-use loti_core::verify::{Bounds, Code, Finding, Severity, Verdict};
+use loti_core::verify::{Code, Finding};
 use serde::Serialize;
 use serde_json::json;
 
+use super::answer::{self, write_bounds};
 use super::corroboration::ProofRecords;
 use super::packets;
 use super::summary::Summary;
 use crate::exit::Status;
-use crate::output::{self, BAD, BOLD, GOOD, Out, verdict_style};
+use crate::output::{self, BOLD, Out, verdict_style};
 use crate::read::{Consumer, Pipeline, Reading};
+
+const MOST_CORROBORATED: usize = 4096;
 
 #[derive(Serialize)]
 struct FindingLine<'a> {
@@ -37,11 +36,7 @@ pub struct Verify<'a> {
     json: bool,
     /// Empty if there is just one input.
     inputs: Vec<String>,
-    /// They fail the run, even as warnings.
-    fatal: Vec<Code>,
-    audit: Option<Audit>,
     proofs: Vec<ProofRecords>,
-    proof_records: usize,
     recurrences: Recurrences,
     summary: Summary,
 }
@@ -56,13 +51,6 @@ impl Consumer for Verify<'_> {
         if inspected.packet.is_file
             && let Some(loti) = Loti::of(inspected)
         {
-            match loti.parsed.bundle() {
-                Some(Bundle { claim: None, records, .. }) => {
-                    self.summary.snapshots += 1;
-                    self.summary.records += records.len() as u64;
-                }
-                _ => self.summary.proofs += 1,
-            }
             self.keep_for_corroboration(origin, &loti);
             if !self.json {
                 let label = self.pipeline.inputs[origin.input as usize].label();
@@ -72,29 +60,13 @@ impl Consumer for Verify<'_> {
                 }
                 write_proof(&label, &shown, &self.pipeline.names, out);
             }
-        } else {
-            self.summary.datagrams += 1;
         }
-        *self.summary.count_of(inspected.verdict()) += 1;
+        self.summary.count_packet(inspected);
         for finding in inspected.findings() {
-            self.summary.junk += u64::from(finding.code == Code::Junk);
             if self.recurrences.recurs(inspected, finding) && !self.json {
-                self.count(finding);
+                self.summary.count_finding(finding.code, 1);
             } else {
                 self.finding(Some(origin), finding, out);
-            }
-        }
-        if let Some(audit) = &mut self.audit
-            && let Some(loti) = Loti::of(inspected)
-        {
-            audit.consider(&loti);
-        }
-        if inspected.verdict() == Verdict::Unverified {
-            let is_unsigned =
-                Checked::of(inspected).is_some_and(|it| it.report.is_merely_unsigned());
-            self.summary.unsigned += u64::from(is_unsigned);
-            if let Some(doubt) = inspected.protocol.unverified {
-                *self.summary.unverified_by_protocol.entry(doubt).or_default() += 1;
             }
         }
         Ok(())
@@ -103,44 +75,70 @@ impl Consumer for Verify<'_> {
     fn late_finding(&mut self, origin: Origin, finding: &Finding, out: &mut Out) {
         self.finding(Some(origin), finding, out);
     }
+
+    fn withdrawn(&mut self, origin: Origin, finding: &Finding, _: &mut Out) {
+        self.summary.count_finding(finding.code, -1);
+        let (code, place) = (finding.code, self.place(Some(origin)));
+        output::note(format_args!(
+            "{place}the {code} that was told here is withdrawn: the whole input does not show it"
+        ));
+    }
 }
 
 impl<'a> Verify<'a> {
-    pub fn new(pipeline: &'a Pipeline, json: bool, fatal: Vec<Code>, audit: Option<Audit>) -> Self {
+    /// Findings with a `fatal` code fail the run, even as warnings.
+    pub fn new(pipeline: &'a Pipeline, json: bool, fatal: Vec<Code>) -> Self {
         Self {
             pipeline,
             json,
             inputs: pipeline.names_of_several(json),
-            fatal,
-            audit,
             proofs: Vec::new(),
-            proof_records: 0,
             recurrences: Recurrences::default(),
-            summary: Summary::default(),
+            summary: Summary { fatal, ..Summary::default() },
         }
     }
 
     pub fn conclude(
         mut self,
         reading: &Reading,
-        allow_unsigned: bool,
+        question: &Question,
         out: &mut Out,
     ) -> Result<Status> {
+        let evidence = reading.evidence()?;
         self.summary.frames = reading.frames;
         self.summary.unread_frames = reading.unread;
         self.summary.other_frames = reading.other;
         self.summary.unread_files = reading.unread_files;
+        self.summary.limits =
+            reading.limits.iter().copied().filter(|it| it.bars_passing(true)).collect();
         self.sum_up_mistakes(out);
-        self.corroborate(reading.analysis()?, out);
-        self.answer_auditor(reading.analysis()?, out);
-        let status = self.summary.status(reading, allow_unsigned);
+        self.corroborate(evidence, out);
+        let inquiry = evidence.inquire(question);
+        let answer = question.is_asked().then(|| inquiry.answer());
+        let refusal = answer.as_ref().and_then(|it| it.outcome.as_ref().err());
+        match (&answer, self.json) {
+            (Some(answer), true) => {
+                self.summary.files = answer::files_json(&answer.files, self.pipeline);
+                (self.summary.answer, self.summary.refusal) = answer::json(answer, question);
+            }
+            (Some(answer), false) => answer::write(answer, question, self.pipeline, out),
+            (None, true) => {
+                self.summary.files = answer::files_json(&inquiry.files(), self.pipeline)
+            }
+            (None, false) => {}
+        }
+        if let Some(finding) = refusal.filter(|it| !question.accepts(it)).and_then(Refusal::finding)
+        {
+            self.finding(None, &finding, out);
+        }
+        let status = self.summary.status(reading, question, refusal);
         if self.json {
             json::line(&mut out.buffer, &json!({"summary": self.summary}));
         } else {
             self.summary.write(
                 self.pipeline.options.protocol.short_title,
                 status,
-                allow_unsigned,
+                question.allow_unsigned,
                 out,
             );
         }
@@ -154,21 +152,21 @@ impl<'a> Verify<'a> {
                 (at, record.name().to_buf(), record.tick().map(|tick| tick.timestamp))
             })
             .collect();
-        self.proof_records += records.len();
+        // A pipe of proofs may never end.
         if !self.inputs.is_empty()
             && !records.is_empty()
-            && self.proof_records <= limits::PROOF_RECORDS.most
+            && self.proofs.len() < self.inputs.len().max(MOST_CORROBORATED)
         {
             self.proofs.push(ProofRecords { input: origin.input, records });
         }
     }
 
-    fn corroborate(&mut self, analysis: &Analysis, out: &mut Out) {
+    fn corroborate(&mut self, evidence: &Evidence, out: &mut Out) {
         for proof in self.proofs.iter().filter(|_| self.summary.datagrams > 0) {
             if self.json {
-                self.summary.corroboration.push(proof.as_json(analysis, &self.inputs));
+                self.summary.corroboration.push(proof.as_json(evidence, &self.inputs));
             } else {
-                proof.write(analysis, &self.inputs, &self.pipeline.names, out);
+                proof.write(evidence, &self.inputs, &self.pipeline.names, out);
             }
         }
     }
@@ -189,72 +187,32 @@ impl<'a> Verify<'a> {
         }
     }
 
-    fn count(&mut self, finding: &Finding) {
-        match finding.code.severity() {
-            Severity::Error => self.summary.errors += 1,
-            _ => self.summary.warnings += 1,
-        }
-        self.summary.unanswered += u64::from(finding.code == Code::Unanswered);
-        self.summary.has_fatal |= self.fatal.contains(&finding.code);
+    /// "b.pcap: frame 7: "
+    fn place(&self, origin: Option<Origin>) -> String {
+        let Some(Origin { input, frame, number, .. }) = origin else { return String::new() };
+        let within = frame
+            .map(|it| format!("frame {it}"))
+            .or((number > 0).then(|| format!("datagram {number}")));
+        self.inputs
+            .get(input as usize)
+            .into_iter()
+            .chain(&within)
+            .flat_map(|part| [part, ": "])
+            .collect()
     }
 
     fn finding(&mut self, origin: Option<Origin>, finding: &Finding, out: &mut Out) {
-        self.count(finding);
-        let input = origin.and_then(|origin| self.inputs.get(origin.input as usize));
-        let frame = origin.and_then(|origin| origin.frame);
+        self.summary.count_finding(finding.code, 1);
         if self.json {
+            let input = origin.and_then(|origin| self.inputs.get(origin.input as usize));
+            let frame = origin.and_then(|origin| origin.frame);
             return json::line(
                 &mut out.buffer,
                 &FindingLine { input, frame, finding: AsJson(finding) },
             );
         }
-        let place = match (frame, origin.map_or(0, |origin| origin.number)) {
-            (Some(frame), _) => Some(format!("frame {frame}")),
-            (None, 0) => None,
-            (None, count) => Some(format!("datagram {count}")),
-        };
-        let place: String = input.into_iter().chain(&place).flat_map(|part| [part, ": "]).collect();
-        out.line(format_args!(
-            "{}{}",
-            out.painter.paint(BOLD, place),
-            packets::finding(out.painter, finding)
-        ));
-    }
-
-    fn answer_auditor(&mut self, analysis: &Analysis, out: &mut Out) {
-        let Some(audit) = self.audit.take() else { return };
-        audit.pool.reached.into_iter().for_each(output::note_limit);
-        let any_clock = audit.trusts_any_clock();
-        let Answer { claim, others } = match audit.finish(&analysis.trust()) {
-            Ok(answer) => answer,
-            Err(finding) => {
-                if !self.json {
-                    let heading = out.painter.paint(BAD, "Not proven");
-                    out.line(format_args!(
-                        "{heading}: no chain answers the question, even if one is valid"
-                    ));
-                }
-                return self.finding(None, &finding, out);
-            }
-        };
-        let Claim { event, bounds, is_signed, .. } = claim;
-        let proven = BoundsJson(bounds, is_signed);
-        self.summary.answer =
-            Some(json!({"event": event.to_string(), "bounds": proven, "others": others}));
-        if !self.json {
-            let heading = if is_signed { "Proven" } else { "Linked, but unsigned" };
-            out.line(format_args!("{}: event {event}", out.painter.paint(GOOD, heading)));
-            write_bounds(bounds, &self.pipeline.names, out);
-            if others > 0 {
-                let others = Count(others, "other event");
-                out.line(format_args!("  with {others} of this content, none proven earlier"));
-            }
-        }
-        if any_clock {
-            output::warning(
-                "anyone can wrap an event in a clock of their own. Name the clocks that you trust with --reference",
-            );
-        }
+        let place = out.painter.paint(BOLD, self.place(origin));
+        out.line(format_args!("{place}{}", packets::finding(out.painter, finding)));
     }
 }
 
@@ -279,14 +237,4 @@ fn write_proof(label: &str, proof: &Inspected, names: &Names, out: &mut Out) {
             write_bounds(bounds, names, out);
         }
     }
-}
-
-pub fn write_bounds(bounds: Bounds, names: &Names, out: &mut Out) {
-    out.line(format_args!("  after  {}", Date::exact(bounds.lower)));
-    out.line(format_args!(
-        "  before {} ({} later)",
-        Date::exact(bounds.upper),
-        Span(bounds.width())
-    ));
-    out.line(format_args!("  on the clock of {}", names.full(bounds.clock)));
 }

@@ -1,24 +1,24 @@
 //! A result of `prove` as the file that is saved.
 
 use anyhow::{Result, ensure};
+use loti_core::evidence::Sound;
 use loti_core::inspect::{Inspector, read_line};
 use loti_core::internal::json::{self, Json};
 use loti_core::internal::limits;
-use loti_core::internal::loti::evidence::Proven;
 use loti_core::internal::loti::{EvidenceJson, PROTOCOL, bundle};
 
 use crate::read::Pipeline;
 
 /// Its bytes, and a line that says what it shows. It fails if a reader would not get the same back.
-pub fn proof_file(proven: &Proven, pipeline: &Pipeline) -> Result<(Vec<u8>, String)> {
-    let mut file = proven.file.clone();
+pub fn proof_file(sound: &Sound, pipeline: &Pipeline) -> Result<(Vec<u8>, String)> {
+    let mut file = sound.file().to_vec();
     let mut limit = limits::PROOF_BYTES;
-    if bundle::is_bundle(&proven.file) {
+    if bundle::is_bundle(sound.file()) {
         let mut line = Vec::new();
-        json::line(&mut line, &EvidenceJson(bundle::parse(&proven.file)?));
+        json::line(&mut line, &EvidenceJson(bundle::parse(sound.file())?));
         let text = format!("{:#}\n", serde_json::from_slice::<serde_json::Value>(&line)?);
         let (.., read) = read_line(&Json::new(&text, 1), &PROTOCOL, &mut Default::default())?;
-        ensure!(read.payload == proven.file, "the evidence does not read back as it was written");
+        ensure!(read.payload == sound.file(), "the evidence does not read back as it was written");
         (file, limit) = (text.into_bytes(), limits::TEXT_BYTES);
     }
     ensure!(
@@ -31,7 +31,7 @@ pub fn proof_file(proven: &Proven, pipeline: &Pipeline) -> Result<(Vec<u8>, Stri
     let checker = Inspector::new(&Default::default()).checker;
     let mut summary = String::new();
     let mut inspected =
-        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(proven.file.clone()));
+        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(sound.file().to_vec()));
     if pipeline.redacts {
         inspected.redact();
     }

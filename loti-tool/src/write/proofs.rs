@@ -1,101 +1,111 @@
-//! Saves a proof and the content of each proven event.
-//!
-//! What comes later may show that a clock has forked, so a proof waits for as long as it can.
+//! Saves the proof that the evidence gives for each event, and the event's content.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use foldhash::HashSet;
+use loti_core::evidence::{Evidence, Export, Name, Question, Reason, Refusal};
 use loti_core::internal::limits;
-use loti_core::internal::loti::analysis::{Claim, Files, Trust};
-use loti_core::wire::{Digest, NodeId};
+use loti_core::wire::Digest;
 
 use super::extracted::save;
+use crate::files::read_at_most;
 use crate::output::{self, Out};
 
-const MOST_WAITING_BYTES: usize = 64 << 20;
+/// So many refusals of each kind are told.
+const MOST_TOLD: usize = 3;
 
-pub struct Proofs {
+pub struct Proofs<'q> {
     folder: PathBuf,
-    /// The first on each clock, with its files.
-    waiting: Vec<(Claim, Files)>,
-    waiting_bytes: usize,
-    offered: HashSet<(Digest, NodeId)>,
-    saved_events: HashSet<Digest>,
-    saved: Vec<(Claim, PathBuf)>,
-    /// The clocks that the user has been warned of.
-    refused: HashSet<NodeId>,
+    question: &'q Question,
+    saved: HashSet<Digest>,
+    /// The proofs that were saved before the inputs had ended.
+    early: Vec<PathBuf>,
+    refused: Vec<Reason>,
     pub events: u64,
 }
 
-impl Proofs {
-    pub fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
-            waiting: Vec::new(),
-            waiting_bytes: 0,
-            offered: HashSet::default(),
-            saved_events: HashSet::default(),
-            saved: Vec::new(),
-            refused: HashSet::default(),
-            events: 0,
+impl<'q> Proofs<'q> {
+    pub fn new(folder: PathBuf, question: &'q Question) -> Self {
+        let (saved, early, refused) = Default::default();
+        Self { folder, question, saved, early, refused, events: 0 }
+    }
+
+    /// Saves these events, of a pipe whose end may be hours away.
+    pub fn save_early(
+        &mut self,
+        evidence: &Evidence,
+        events: HashSet<Name>,
+        out: &mut Out,
+    ) -> Result<()> {
+        if self.saved.len() >= limits::EVENTS.most {
+            output::note_limit(limits::EVENTS);
+            self.take_back(evidence);
+            self.saved.clear();
         }
-    }
-
-    pub fn offer(&mut self, claim: Claim, files: impl FnOnce() -> Files) {
-        let Claim { event, bounds, .. } = claim;
-        if !self.saved_events.contains(&event) && self.offered.insert((event, bounds.clock)) {
-            let (_, files) = self.waiting.push_mut((claim, files()));
-            self.waiting_bytes += files.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
-        }
-    }
-
-    pub fn is_waiting(&self) -> bool {
-        !self.waiting.is_empty()
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.waiting_bytes > MOST_WAITING_BYTES
-    }
-
-    pub fn save_waiting(&mut self, trust: &Trust, out: &mut Out) -> Result<()> {
-        self.offered.clear();
-        self.waiting_bytes = 0;
-        for (claim, files) in std::mem::take(&mut self.waiting) {
-            if self.saved_events.contains(&claim.event) {
-                continue;
-            }
-            if let Some(objection) = trust.objection(&claim) {
-                let clock = claim.bounds.clock;
-                if self.refused.len() < limits::NODES.most && self.refused.insert(clock) {
-                    output::warning(format_args!(
-                        "passed over what is not proven on the clock of {clock}: {objection}"
-                    ));
-                }
-                continue;
-            }
-            if self.saved.len() >= limits::EVENTS.most {
-                output::note_limit(limits::EVENTS);
-                self.take_back(trust);
-                self.saved_events.clear();
-            }
-            let mut paths = Vec::new();
-            for (extension, bytes) in files {
-                let path = save(&self.folder, &claim.event.to_string(), extension, &bytes)?;
-                out.line(paths.push_mut(path).display());
-            }
-            self.saved_events.insert(claim.event);
-            self.saved.push((claim, paths.swap_remove(0)));
-            self.events += 1;
+        let due: HashSet<_> =
+            events.into_iter().filter(|(_, hash)| !self.saved.contains(hash)).collect();
+        if !due.is_empty() {
+            let paths = self.save(evidence, |event| due.contains(&event), out)?;
+            self.early.extend(paths);
         }
         Ok(())
     }
 
+    pub fn save_rest(&mut self, evidence: &Evidence, out: &mut Out) -> Result<()> {
+        self.take_back(evidence);
+        let saved = self.saved.clone();
+        self.save(evidence, |(_, hash)| !saved.contains(&hash), out).map(drop)
+    }
+
+    /// Gives the paths of the proofs.
+    fn save(
+        &mut self,
+        evidence: &Evidence,
+        is_due: impl Fn(Name) -> bool,
+        out: &mut Out,
+    ) -> Result<Vec<PathBuf>> {
+        let mut proofs = Vec::new();
+        for outcome in evidence.inquire(self.question).proofs(is_due) {
+            let proof = match outcome {
+                Ok(proof) => proof,
+                Err(refusal) => {
+                    self.pass_over(&refusal);
+                    continue;
+                }
+            };
+            let Some(Export { event, files }) = Export::of(&proof) else { continue };
+            for (extension, bytes) in files {
+                let path = save(&self.folder, &event.to_string(), extension, bytes)?;
+                out.line(path.display());
+                proofs.extend((extension == "loti").then_some(path));
+            }
+            self.events += u64::from(self.saved.insert(event));
+        }
+        Ok(proofs)
+    }
+
+    fn pass_over(&mut self, refusal: &Refusal) {
+        // What merely went unchecked is the same for every event.
+        let most = if refusal.reason.leaves_doubt() { 1 } else { MOST_TOLD };
+        if self.refused.iter().filter(|it| **it == refusal.reason).count() < most {
+            self.refused.push(refusal.reason);
+            output::warning(format_args!("passed over what is not proven: {refusal}"));
+        }
+    }
+
+    /// Whether proofs were held back only because something went unchecked.
+    pub fn is_in_doubt(&self) -> bool {
+        self.refused.iter().any(|reason| reason.leaves_doubt())
+    }
+
     /// Names each file that was saved before the inputs spoke against it.
-    pub fn take_back(&mut self, trust: &Trust) {
-        for (claim, path) in self.saved.drain(..) {
-            if let Some(objection) = trust.objection(&claim) {
-                output::warning(format_args!("{} proves nothing: {objection}", path.display()));
+    fn take_back(&mut self, evidence: &Evidence) {
+        let inquiry = evidence.inquire(self.question);
+        for path in std::mem::take(&mut self.early) {
+            let file = read_at_most(&path, limits::PROOF_BYTES.most);
+            if let Some(refusal) = file.ok().and_then(|file| inquiry.keeps(&file).err()) {
+                output::warning(format_args!("{} proves nothing: {refusal}", path.display()));
                 self.events -= 1;
             }
         }

@@ -2,8 +2,8 @@
 
 use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
-use crate::loti::dissect::{Links, Loti, Parsed, RepeatKey};
-use crate::loti::testing::{proof_file, report, second};
+use crate::loti::dissect::{Links, Parsed, RepeatKey};
+use crate::loti::testing::{proof_file, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
 
@@ -59,18 +59,6 @@ impl Bench {
         };
         self.analysis.see(&seen, &mut links);
         links
-    }
-
-    /// Shows a proof to `look` as well.
-    pub fn show(&mut self, chain: &ChainBuf, look: impl FnOnce(&Loti)) {
-        self.proof(chain);
-        let bytes = &proof_file(chain);
-        look(&Loti {
-            bytes,
-            parsed: Parsed::new(bytes, true),
-            report: &report(chain),
-            links: &Links::default(),
-        });
     }
 
     pub fn proof(&mut self, chain: &ChainBuf) -> Vec<Code> {
@@ -144,7 +132,7 @@ impl Bench {
     }
 
     /// Those that stand so far.
-    pub fn accusations(&self) -> Vec<Code> {
-        self.analysis.records.accusations().iter().map(|(it, _)| it.finding.code).collect()
+    pub fn accusations(&mut self) -> Vec<Code> {
+        self.analysis.evidence.verdicts().standing.iter().map(|(it, _)| it.finding.code).collect()
     }
 }

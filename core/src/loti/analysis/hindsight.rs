@@ -5,16 +5,16 @@ use std::net::SocketAddr;
 use foldhash::HashMap;
 
 use super::discovery::Discovery;
-use super::export::Export;
 use super::health::Incident;
 use super::outcome::{Cause, Outcome};
-use super::trust::{Claim, Trust};
-use crate::base::finding::Finding;
+use crate::base::finding::{Finding, Verdict};
 use crate::base::ids::{Digest, NodeId};
 use crate::base::origin::Origin;
 use crate::base::protocol::Inspected;
 use crate::base::text::{Count, Date};
-use crate::loti::dissect::{Checked, Heading};
+use crate::loti::dissect::{Checked, Heading, Loti};
+use crate::loti::evidence::{Dated, Evidence, Sound};
+use crate::loti::proof::ProofBuf;
 
 /// It grows with the capture, as such a front end's own list of frames does.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Hindsight {
     /// By the frame of a request, that of its first response.
     responses: HashMap<u64, u64>,
     /// For each event, its first sound response on each clock.
-    claims: HashMap<Digest, Vec<(Origin, Claim)>>,
+    claims: HashMap<Digest, Vec<(Origin, Dated)>>,
     endings: HashMap<u32, (Outcome, Option<Cause>)>,
     /// Who spoke from each address, and from which frame on.
     speakers: HashMap<SocketAddr, Vec<(Option<u64>, NodeId)>>,
@@ -45,9 +45,9 @@ impl Hindsight {
             }
         }
         if !checked.report.chains.is_empty()
-            && let Some(Export { claim, .. }) = checked.view(&packet.packet.payload).export(false)
+            && let Some(claim) = valid_claim(&checked.view(&packet.packet.payload))
         {
-            let claims = self.claims.entry(claim.event).or_default();
+            let claims = self.claims.entry(claim.event.1).or_default();
             if claims.iter().all(|(_, other)| other.bounds.clock != claim.bounds.clock) {
                 claims.push((packet.origin, claim));
             }
@@ -79,11 +79,23 @@ impl Hindsight {
         }
     }
 
-    /// The first response that proves the event, which is the one to save.
-    pub fn first_proof(&self, event: Digest, trust: &Trust) -> Option<Origin> {
-        let mut claims = self.claims.get(&event)?.iter();
-        claims.find(|(_, claim)| trust.objection(claim).is_none()).map(|(origin, _)| *origin)
+    /// The response as a proof file, if it is the first of its event that nothing refutes.
+    pub fn export(&self, packet: &Inspected, evidence: &Evidence) -> Option<Sound> {
+        let loti = Loti::of(packet)?;
+        let claim = valid_claim(&loti)?;
+        let claims = self.claims.get(&claim.event.1)?;
+        let earlier = &claims[..claims.iter().position(|(origin, _)| *origin == packet.origin)?];
+        if earlier.iter().any(|(_, earlier)| evidence.objection(earlier).is_none()) {
+            return None;
+        }
+        let chain = loti.parsed.chains().next()?.to_buf();
+        evidence.unrefuted(&ProofBuf::bounds(claim.bounds.clock, chain).encode()).ok()
     }
+}
+
+fn valid_claim(loti: &Loti) -> Option<Dated> {
+    let datagram = loti.parsed.datagram().filter(|_| loti.report.verdict == Verdict::Valid)?;
+    Dated::of(datagram.chain()?, datagram.sender)
 }
 
 impl Incident {

@@ -1,54 +1,42 @@
 //! What takes more than one datagram to see: each is compared with those before it, in
 //! capped tables.
 
-mod accusations;
-mod addresses;
-mod announcements;
 mod beat;
 #[cfg(test)]
 pub(crate) mod bench;
 mod condition;
-mod conflicts;
 mod discoveries;
 mod discovery;
-mod export;
-mod forks;
 mod gossip;
 mod health;
 mod hindsight;
 mod judge;
-mod lineage;
 mod mistakes;
 mod outcome;
-mod records;
 mod repeats;
 mod sighting;
-mod skew;
 mod statistics;
-mod trust;
 
-pub use accusations::Accusation;
 pub use condition::Condition;
 pub use discovery::{Discovery, Hop, Reply};
-pub use export::{Export, Files, files_of};
 pub use health::{CAUSES, Health, Incident, Vitals};
 pub use hindsight::Hindsight;
+pub use loti_proof::TOLERATED_SKEW;
 pub use mistakes::{Recurrences, Tally};
 pub use outcome::{Cause, Ending, Outcome, Stop};
-pub use records::Corroboration;
 pub use sighting::Sighting;
-pub use skew::TOLERATED_SKEW;
 pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
-pub use trust::{Claim, Objection, Trust};
 
 use std::any::Any;
 
 use crate::base::flow::{End, Ends, Flow, Hosts};
-use crate::base::limits::Limit;
+use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
+use crate::base::unread::Unread;
 use crate::loti::bundle::Statement;
 use crate::loti::dissect::{Checked, Links, Parsed};
+use crate::loti::evidence::{Accusation, Evidence, Intake};
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{Datagram, Kind, Message, Reference, usual};
@@ -57,18 +45,20 @@ use crate::loti::wire::{Datagram, Kind, Message, Reference, usual};
 pub struct Analysis {
     repeats: repeats::Repeats,
     gossip: gossip::Gossip,
-    records: records::Records,
+    pub(crate) evidence: Evidence,
     discoveries: discoveries::Discoveries,
     several_inputs: bool,
     health: Option<Health>,
 }
 
 impl Analysis {
-    pub fn new(Settings { several_clocks, incidents, .. }: &Settings) -> Self {
+    pub fn new(
+        Settings { several_clocks, incidents, room, input_names, keys, .. }: &Settings,
+    ) -> Self {
         Self {
             repeats: Default::default(),
             gossip: Default::default(),
-            records: Default::default(),
+            evidence: Evidence::new(*room, input_names, keys),
             discoveries: discoveries::Discoveries::new(*several_clocks),
             health: incidents.then(Health::default),
             several_inputs: *several_clocks,
@@ -77,15 +67,14 @@ impl Analysis {
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
     fn see(&mut self, seen: &Sighting, links: &mut Links) {
-        self.records.newly_accused.clear();
         self.gossip.reach(seen.origin);
         if !matches!(seen.parsed, Parsed::Datagram(_)) {
             // A fork is no fault of a lone file that is the evidence of it.
             let claim = || seen.parsed.bundle()?.claim;
             let is_expected =
                 !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
-            self.records
-                .proof(&Sighting { selected: seen.selected && !is_expected, ..*seen }, links);
+            let intake = Intake { selected: seen.selected && !is_expected, ..seen.intake() };
+            self.evidence.take(&intake, None, links);
             links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
             links.provisional = links.provisional.min(links.findings.len());
             return;
@@ -99,9 +88,15 @@ impl Analysis {
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
         self.gossip.see(seen, datagram, links);
+        let mut accused = Vec::new();
         if let Some(datagram) = datagram {
+            links.findings.extend(datagram.chain().and_then(|it| mistakes::wrong_unit(seen, it)));
             let receiver = seen.flow.and_then(|flow| self.gossip.sender(&flow.dst)?.node);
-            self.records.datagram(seen, datagram, receiver, links);
+            accused = self.evidence.take(&seen.intake(), receiver, links);
+        } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
+            && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
+        {
+            self.evidence.note_unread_at(seen.origin, &cut.message);
         }
         if is_query {
             self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, links);
@@ -109,7 +104,7 @@ impl Analysis {
         if !links.repeat {
             self.repeats.remember(seen, links.discovery);
             if let Some(health) = &mut self.health {
-                health.see(seen, datagram, links, &self.records.newly_accused);
+                health.see(seen, datagram, links, &accused);
             }
         }
     }
@@ -134,16 +129,6 @@ impl Analysis {
     /// `None` if incidents were not asked for.
     pub fn health(&self) -> Option<&Health> {
         self.health.as_ref()
-    }
-
-    /// What the captures showed of a record of a proof file.
-    pub fn corroboration(&self, record: Reference) -> Option<Corroboration> {
-        self.records.corroboration(record)
-    }
-
-    /// What can still be relied on.
-    pub fn trust(&self) -> Trust<'_> {
-        Trust::new(&self.records)
     }
 }
 
@@ -179,19 +164,26 @@ impl Memory for Analysis {
             usual::notification(&packet.payload)
         {
             let name = Reference { creator: sender, hash: tick.last_hash };
-            self.records
-                .announcements
-                .prefetch(name, packet.carrier.as_flow().map(|flow| End::from(&flow.src)));
+            self.evidence.prefetch(name, packet.carrier.as_flow().map(|flow| End::from(&flow.src)));
         }
     }
 
     fn notice(&mut self, origin: Origin, notice: &Notice, tell: &mut dyn FnMut(Conclusion)) {
+        if let Notice::Unread(unread) = notice
+            && unread.leaves_doubt()
+        {
+            self.evidence
+                .note_unread_at(origin, std::fmt::from_fn(|f| f.write_str(&unread.explain())));
+        }
         match notice {
             Notice::Icmp(error, quoted) => self.discoveries.icmp_error(origin, *error, quoted),
-            Notice::StrayFragments(Hosts { src, dst }) => {
+            Notice::Unread(Unread::Headless { hosts: Hosts { src, dst }, .. }) => {
                 let answers = |request: Flow| request.dst.ip() == *src && request.src.ip() == *dst;
                 self.discoveries.unreadable_reply(origin, answers);
             }
+            // A damaged datagram may still hold sound records.
+            Notice::Limit(limits::ENDPOINTS) => return self.evidence.note_limit(limits::ENDPOINTS),
+            Notice::Unread(_) | Notice::Limit(_) => return,
             Notice::Time | Notice::End => {}
         }
         self.gossip.reach(origin);
@@ -207,13 +199,18 @@ impl Memory for Analysis {
     fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         self.discoveries.close_all(&self.gossip);
         self.tell_ended(tell);
-        let accusations = self.records.accusations();
-        self.health
-            .iter_mut()
-            .for_each(|health| health.keep_only(accusations.iter().map(|(it, _)| *it)));
-        for (accusation, was_told) in accusations {
-            if let Accusation { origin, ref finding, selected: true, .. } = *accusation {
-                tell(Conclusion::Finding { origin, finding: finding.clone(), was_told });
+        let verdicts = self.evidence.verdicts();
+        if let Some(health) = &mut self.health {
+            health.keep_only(verdicts.standing.iter().map(|(it, _)| it));
+        }
+        for Accusation { origin, finding, .. } in
+            verdicts.withdrawn.into_iter().filter(|it| it.selected)
+        {
+            tell(Conclusion::Withdrawn { origin, finding });
+        }
+        for (Accusation { origin, finding, selected, .. }, was_told) in verdicts.standing {
+            if selected {
+                tell(Conclusion::Finding { origin, finding, was_told });
             }
         }
     }
@@ -223,7 +220,7 @@ impl Memory for Analysis {
         own.into_iter()
             .chain(self.gossip.reached())
             .flatten()
-            .chain(self.records.reached())
+            .chain(self.evidence.limits())
             .chain(self.health.iter().flat_map(Health::reached))
             .collect()
     }

@@ -3,6 +3,7 @@
 use crate::base::flow::{Ends, Flow};
 use crate::base::origin::Origin;
 use crate::loti::dissect::{Parsed, RepeatKey};
+use crate::loti::evidence::Intake;
 use crate::loti::verify::Report;
 
 /// A datagram or a proof file, checked already.
@@ -21,4 +22,12 @@ pub struct Sighting<'a> {
     pub report: &'a Report,
     /// Whether the user wants to hear of it, and so of the discovery that it is part of.
     pub selected: bool,
+}
+
+impl<'a> Sighting<'a> {
+    #[inline(always)]
+    pub(super) fn intake(&self) -> Intake<'a> {
+        let Self { origin, selected, ends, bytes, parsed, report, .. } = *self;
+        Intake { origin, selected, ends, bytes, parsed, report }
+    }
 }

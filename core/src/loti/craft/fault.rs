@@ -1,11 +1,12 @@
 //! Plants faults, for `craft`, `simulate` and `probe` alike.
 
+use loti_proof::doubt::{HASHED_REFERENCE, HASHED_TICK};
+
 use super::keyring::Keyring;
 use super::seal::{seal, shorten_signatures, sign_again};
 use crate::loti::identity::Identity;
 use crate::loti::verify::Code;
 use crate::loti::verify::Code::*;
-use crate::loti::verify::{HASHED_REFERENCE, HASHED_TICK};
 use crate::loti::wire::layout::{ID, NUMBER, SIGNATURE};
 use crate::loti::wire::*;
 

@@ -12,15 +12,17 @@ pub(super) struct Extent {
     pub is_prefix: bool,
 }
 
-impl Observer for Vec<Extent> {
+struct Extents(Vec<Extent>);
+
+impl Observer for Extents {
     fn field(&mut self, field: &'static Field, _: &Place, span: Range<usize>, _: Value) {
-        self.push(Extent { span, is_prefix: field.kind == FieldKind::Prefix });
+        self.0.push(Extent { span, is_prefix: field.kind == FieldKind::Prefix });
     }
 }
 
 /// In order, as far as the payload parses.
 pub(super) fn extents(payload: &[u8]) -> Vec<Extent> {
-    let mut reader = Reader::new(payload, Vec::new());
+    let mut reader = Reader::new(payload, Extents(Vec::new()));
     let _ = parse::datagram(&mut reader);
-    reader.observer
+    reader.observer.0
 }

@@ -87,7 +87,7 @@ impl Parsed<'_> {
     pub(super) fn read_again(&self, reader: &mut Reader<impl Observer>) -> bool {
         match self {
             Self::Datagram(_) => wire::parse::datagram(reader).is_ok(),
-            Self::Proof(_) => crate::loti::proof::proof(reader).is_ok(),
+            Self::Proof(_) => loti_proof::proof::proof(reader).is_ok(),
             Self::Bundle(_) => false,
         }
     }

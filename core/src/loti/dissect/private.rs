@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use loti_proof::doubt::references_only_own;
+
 use super::view::Parsed;
 use crate::base::fields::{Field, Value};
 use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::bundle::SNAPSHOT_MAGIC;
 use crate::loti::fields as f;
-use crate::loti::verify::references_only_own;
 use crate::loti::wire::layout::{NUMBER, PREFIX};
 use crate::loti::wire::{Kind, Record};
 

@@ -88,7 +88,7 @@ fn datagram(
         }
         Message::Response(response) => {
             write!(line, "Response from {sender} for {}: ", names.of(response.originator))?;
-            chain(&response.chain, report, names, line)
+            chain(&response.chain, report, "proven", names, line)
         }
     }
 }
@@ -96,6 +96,7 @@ fn datagram(
 fn chain(
     chain: &Chain,
     report: Option<&ChainReport>,
+    if_valid: &'static str,
     names: &Names,
     line: &mut String,
 ) -> fmt::Result {
@@ -103,18 +104,20 @@ fn chain(
     let content = Content::preview(chain.event.content(), PREVIEW);
     write!(line, "event {hash} {content}")?;
     match report.and_then(|report| Some((report.bounds?, report.verdict))) {
-        Some((bounds, verdict)) => write!(line, " {}", bounds_phrase(bounds, verdict, names)),
+        Some((bounds, verdict)) => {
+            let verb = if verdict == Verdict::Valid { if_valid } else { "claimed" };
+            write!(line, " {}", bounds_phrase(bounds, verb, names))
+        }
         None => Ok(()),
     }
 }
 
-/// "proven within 1.004 s of … on the clock of …", or "claimed" if the chain is not valid.
-pub fn bounds_phrase(bounds: Bounds, verdict: Verdict, names: &Names) -> impl Display {
-    let standing = if verdict == Verdict::Valid { "proven" } else { "claimed" };
+/// "`verb` in the 1.004 s after … on …'s clock"
+pub fn bounds_phrase(bounds: Bounds, verb: &'static str, names: &Names) -> impl Display {
     let width = Span(bounds.width());
     let lower = Date::millis(bounds.lower);
     fmt::from_fn(move |f| {
-        write!(f, "{standing} in the {width} after {lower} on {}'s clock", names.of(bounds.clock))
+        write!(f, "{verb} in the {width} after {lower} on {}'s clock", names.of(bounds.clock))
     })
 }
 
@@ -130,13 +133,13 @@ pub fn order_phrase(order: Order) -> &'static str {
 fn proof(proof: &Proof, reports: &[ChainReport], names: &Names, line: &mut String) -> fmt::Result {
     write!(line, "Proof of {}: ", proof.kind.name())?;
     let Some((second, _)) = &proof.second else {
-        return chain(&proof.chain, reports.first(), names, line);
+        return chain(&proof.chain, reports.first(), "placed", names, line);
     };
     let bounds = |index: usize| reports.get(index)?.bounds;
     let order = bounds(0).zip(bounds(1)).map(|(first, second)| first.order(&second));
-    chain(&proof.chain, None, names, line)?;
+    chain(&proof.chain, None, "", names, line)?;
     write!(line, " {} ", order.map_or("and", order_phrase))?;
-    chain(second, None, names, line)?;
+    chain(second, None, "", names, line)?;
     write!(line, " on {}'s clock", names.of(proof.reference))
 }
 

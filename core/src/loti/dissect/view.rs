@@ -82,27 +82,8 @@ impl<'a> Parsed<'a> {
 
     /// A list for each of a report's chains.
     pub fn records(&self) -> Vec<Vec<(Label, Record<'a>)>> {
-        let chains = self.chains().map(|chain| chain.labelled());
+        let chains = self.chains().map(|chain| chain.labelled().into_vec());
         chains.chain(self.bundle().map(|bundle| bundle.records)).collect()
-    }
-
-    /// The same without the lists: each record comes with its chain's index, and its own.
-    #[inline(always)]
-    pub(crate) fn each_record(&self, mut take: impl FnMut(usize, usize, Label, Record<'a>)) {
-        if let Some(chain) = self.datagram().and_then(Datagram::chain) {
-            let mut at = 0;
-            chain.each_record(|position, it| {
-                take(0, at, position.label(), it);
-                at += 1;
-            });
-        } else if self.datagram().is_none() {
-            for (chain, records) in self.records().into_iter().enumerate() {
-                records
-                    .into_iter()
-                    .enumerate()
-                    .for_each(|(at, (label, it))| take(chain, at, label, it));
-            }
-        }
     }
 
     pub fn datagram(&self) -> Option<&Datagram<'a>> {

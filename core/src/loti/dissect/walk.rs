@@ -174,7 +174,7 @@ fn marks(report: &RecordReport) -> String {
         Check::Holds => '✓',
         Check::Fails => '✗',
         Check::Absent => '-',
-        Check::Unknown => '?',
+        _ => '?',
     };
     let [hash, link, signature] = [report.hash, report.link, report.signature].map(mark);
     format!("{hash} hash  {link} link  {signature} signature  ")
@@ -204,7 +204,8 @@ fn add_timeline(
 
 fn add_bounds(tree: &mut Tree, chain: &Chain, report: &ChainReport, names: &Names) {
     let (Some(bounds), Some(first)) = (report.bounds, chain.lower.iter().next()) else { return };
-    let phrase = bounds_phrase(bounds, report.verdict, names);
+    let verb = if report.verdict == Verdict::Valid { "proven" } else { "claimed" };
+    let phrase = bounds_phrase(bounds, verb, names);
     tree.derive(&f::BOUNDS, Value::None).shown = Some(phrase.to_string());
     tree.enter();
     if first.creator == bounds.clock {

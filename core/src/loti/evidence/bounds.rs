@@ -1,90 +1,130 @@
-//! The tightest bounds of every event on one clock.
+//! The search for the tightest bounds of every event on one clock.
 
-use super::graph::{Graph, Search, Step};
-use super::pool::Index;
-use crate::loti::analysis::Claim;
-use crate::loti::verify::{Bounds, may_be_event};
+use loti_proof::Dated;
+
+use super::graph::Graph;
+use super::search::Flood;
+use super::store::{Index, NodeIndex, Seal};
+use crate::loti::proof::ProofBuf;
+use crate::loti::verify::Bounds;
 use crate::loti::wire::{ChainBuf, NodeId};
 
-/// Spreads from one clock's ticks: forward from the latest down, and backward from the earliest up.
-/// So the first tick to reach an event is its tightest bound on that side.
+/// An event between two clock events of one clock.
+#[derive(Clone, Copy)]
+pub(super) struct Enclosed {
+    pub event: Index,
+    pub ends: [Index; 2],
+}
+
+/// As much of a record as the search asks about, packed so that it stays in the processor's cache.
+#[derive(Clone, Copy)]
+struct Vertex {
+    creator: NodeIndex,
+    is_tick: bool,
+    /// `None` if no path may use the record. A chain is signed throughout, or not at all.
+    seal: Option<Seal>,
+}
+
+/// Which records the search leaves out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strictness {
+    /// Those that other records speak against.
+    Strict,
+    /// Only those that are unsound. What this finds shows why a strict search found nothing.
+    Lenient,
+}
+
 pub(super) struct Sweep<'g> {
-    graph: &'g Graph<'g>,
-    clock: NodeId,
-    pub lower: Search,
-    pub upper: Search,
+    graph: &'g Graph,
+    strictness: Strictness,
+    vertices: Vec<Vertex>,
+    pub lower: Flood,
+    pub upper: Flood,
 }
 
 impl<'g> Sweep<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
-        let [lower, upper] = [(); 2].map(|()| Search::new(graph.pool));
-        Self { graph, clock: NodeId::default(), lower, upper }
-    }
-
-    pub fn turn_to(&mut self, clock: NodeId) {
-        let Graph { pool, earlier, later, clocks, .. } = self.graph;
-        self.clock = clock;
-        let all = clocks.get(&clock).filter(|_| self.graph.trust.distrust(clock).is_none());
-        let time = |tick: &Index| pool.entry(*tick).tick.map(|tick| tick.timestamp);
-        let is_same_time = |a: &Index, b: &Index| time(a) == time(b);
-
-        // One that descends from a later one is doubtful, unless it cannot be an event.
-        let mut ticks = Vec::new();
-        self.lower.clear();
-        for moment in all.map_or(&[][..], Vec::as_slice).chunk_by(is_same_time).rev() {
-            let is_doubtful =
-                |tick| self.lower.start_of(tick).is_some() && may_be_event(&pool.record(tick));
-            ticks.extend(moment.iter().copied().filter(|tick| !is_doubtful(*tick)));
-            self.lower.spread(moment, later, |_| Step::GoOn);
-        }
-
-        let step = |record| match pool.entry(record) {
-            entry if entry.tick.is_none() => Step::Stop,
-            entry if entry.creator == clock => Step::Avoid,
-            _ => Step::GoOn,
+    pub fn new(graph: &'g Graph, strictness: Strictness) -> Self {
+        let store = &graph.store;
+        let vertex = |index: Index| {
+            let is_refuted =
+                || graph.dispute(index).or_else(|| graph.taken_for_event(index)).is_some();
+            let entry = &store[index];
+            let is_usable = entry.supports && !(strictness == Strictness::Strict && is_refuted());
+            let (creator, is_tick) = (store.creator(entry.name), entry.tick().is_some());
+            Vertex { creator, is_tick, seal: is_usable.then_some(entry.seal) }
         };
-        self.lower.clear();
-        self.upper.clear();
-        ticks.chunk_by(is_same_time).for_each(|moment| self.lower.spread(moment, later, step));
-        ticks
-            .chunk_by(is_same_time)
-            .rev()
-            .for_each(|moment| self.upper.spread(moment, earlier, step));
+        let vertices = store.all().map(vertex).collect();
+        Self { graph, strictness, vertices, lower: Flood::new(store), upper: Flood::new(store) }
     }
 
-    /// Each event that both sides reach.
-    pub fn bounded(&self) -> impl Iterator<Item = (Index, Bounds)> {
-        let events =
-            self.lower.reached.iter().filter(|it| self.graph.pool.entry(**it).tick.is_none());
-        events.filter_map(|event| Some((*event, self.bounds(*event)?)))
+    /// Whether a path that holds `other` may use the record.
+    pub fn joins(&self, record: Index, other: Index) -> bool {
+        let seal = self.vertices[record.at()].seal;
+        seal.is_some() && seal == self.vertices[other.at()].seal
     }
 
-    fn ends(&self, event: Index) -> Option<[Index; 2]> {
-        Some([self.lower.start_of(event)?, self.upper.start_of(event)?])
+    /// Spreads from the clock's ticks: forward from the latest down, and backward from the earliest
+    /// up. So the first tick to reach an event is its tightest bound on that side.
+    pub fn on(&mut self, clock: NodeId) -> Vec<Enclosed> {
+        let (graph, vertices) = (self.graph, &self.vertices);
+        let ticks =
+            graph.ticks_of(clock).iter().copied().filter(|it| vertices[it.at()].seal.is_some());
+        let is_forward = |tick: &Index| {
+            self.strictness == Strictness::Lenient || graph.later_ancestor(*tick).is_none()
+        };
+        let spread = |flood: &mut Flood, links, ticks: &mut dyn Iterator<Item = Index>| {
+            flood.clear();
+            for tick in ticks {
+                let start = vertices[tick.at()];
+                let enters = |it: Index| {
+                    let vertex = vertices[it.at()];
+                    vertex.seal == start.seal
+                        && !(vertex.is_tick && vertex.creator == start.creator)
+                };
+                flood.spread(tick, links, enters, |it| vertices[it.at()].is_tick);
+            }
+        };
+        spread(&mut self.lower, graph.later(), &mut ticks.clone().rev());
+        spread(&mut self.upper, graph.earlier(), &mut ticks.filter(is_forward));
+        let events = self.lower.reached.iter().filter(|it| !vertices[it.at()].is_tick);
+        let enclosed = |&event| {
+            Some(Enclosed { event, ends: [self.lower.get(event)?, self.upper.get(event)?] })
+        };
+        events.filter_map(enclosed).collect()
     }
 
-    pub fn bounds(&self, event: Index) -> Option<Bounds> {
-        let [lower, upper] = self.ends(event)?.map(|end| self.graph.pool.entry(end).tick);
-        let bounds = Bounds { clock: self.clock, lower: lower?.timestamp, upper: upper?.timestamp };
-        (bounds.lower <= bounds.upper).then_some(bounds)
+    /// The proof file, by a shortest path.
+    pub fn file(&self, Enclosed { event, ends: [first, last] }: Enclosed) -> Vec<u8> {
+        let (graph, clock) = (self.graph, self.vertices[first.at()].creator);
+        let passes = |it: Index| {
+            let vertex = self.vertices[it.at()];
+            self.joins(it, event) && vertex.is_tick && vertex.creator != clock
+        };
+        let mut path = graph.earlier().path(event, first, passes).unwrap_or_default();
+        path.extend(graph.later().path(event, last, passes).into_iter().flatten().rev().skip(1));
+        graph.file_of(&path)
+    }
+}
+
+impl Graph {
+    /// The proof file of these records, which are in time order, on the clock of the first.
+    pub fn file_of(&self, path: &[Index]) -> Vec<u8> {
+        let mut lower: Vec<_> = path.iter().map(|it| self.store.record(*it)).collect();
+        let after_event = lower.iter().position(|it| it.tick().is_none()).map_or(0, |at| at + 1);
+        let upper = lower.split_off(after_event);
+        let clock = lower.first().map(|it| it.creator).unwrap_or_default();
+        lower.pop().map_or(Vec::new(), |event| {
+            ProofBuf::bounds(clock, ChainBuf { event, lower, upper }).encode()
+        })
     }
 
-    pub fn claim(&self, event: Index) -> Option<Claim> {
-        let pool = self.graph.pool;
-        let ends = self.ends(event)?.map(|end| pool.record(end));
-        Claim::between(&pool.record(event), ends, self.bounds(event)?, pool.entry(event).is_signed)
+    pub fn bounds(&self, Enclosed { ends, .. }: Enclosed) -> Bounds {
+        let [lower, upper] = ends.map(|end| self.store[end].time().unwrap_or_default());
+        Bounds { clock: self.store.name_of(ends[0]).0, lower, upper }
     }
 
-    pub fn chain(&self, event: Index) -> ChainBuf {
-        let pool = self.graph.pool;
-        let [mut lower, upper] = [&self.lower, &self.upper].map(|side| {
-            side.way_back(event)
-                .into_iter()
-                .skip(1)
-                .map(|tick| pool.keyed(tick))
-                .collect::<Vec<_>>()
-        });
-        lower.reverse();
-        ChainBuf { event: pool.keyed(event), lower, upper }
+    pub fn dated(&self, enclosed: Enclosed) -> Dated {
+        let ends = enclosed.ends.map(|end| self.store.name_of(end).1);
+        Dated { event: self.store.name_of(enclosed.event), bounds: self.bounds(enclosed), ends }
     }
 }

@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::graph::{Graph, Links, Search, Step};
-use super::pool::Index;
+use super::graph::Graph;
+use super::search::{Flood, Links};
+use super::store::Index;
 use crate::loti::wire::NodeId;
 
-impl Graph<'_> {
+impl Graph {
     /// The nodes between an event and `goal`, and that one, of which `links` reach no clock event.
-    pub(super) fn unreached(&self, event: Index, links: &Links, goal: NodeId) -> Vec<NodeId> {
-        let pool = self.pool;
-        let mut search = Search::new(pool);
-        search.spread(&[event], links, |_| Step::GoOn);
-        let ticks = search.reached.iter().map(|it| pool.entry(*it)).filter(|it| it.tick.is_some());
-        let reached: BTreeSet<_> = ticks.map(|tick| tick.creator).collect();
-        let mut way = self.way_between(pool.entry(event).creator, goal);
+    pub fn unreached(&self, event: Index, links: &Links, goal: NodeId) -> Vec<NodeId> {
+        let store = &self.store;
+        let mut flood = Flood::new(store);
+        flood.spread(event, links, |it| store[it].supports, |_| true);
+        let ticks = flood.reached.iter().filter(|it| store[**it].tick().is_some());
+        let reached: BTreeSet<_> = ticks.map(|tick| store.name_of(*tick).0).collect();
+        let mut way = self.way_between(store.name_of(event).0, goal);
         way.retain(|node| *node == goal || !reached.contains(node));
         way
     }
@@ -22,12 +23,12 @@ impl Graph<'_> {
     /// Along the neighbors that any record shows; just the two, if none does.
     fn way_between(&self, start: NodeId, goal: NodeId) -> Vec<NodeId> {
         let mut neighbors = BTreeMap::<_, BTreeSet<_>>::new();
-        for (index, entry) in self.pool.all() {
-            for other in
-                self.pool.record(index).references.iter().filter(|it| it.creator != entry.creator)
-            {
-                neighbors.entry(entry.creator).or_default().insert(other.creator);
-                neighbors.entry(other.creator).or_default().insert(entry.creator);
+        for index in self.store.all().filter(|it| self.store[*it].supports) {
+            let creator = self.store.name_of(index).0;
+            let others = self.store.references(index).iter().map(|it| self.store.name(*it).0);
+            for other in others.filter(|other| *other != creator) {
+                neighbors.entry(creator).or_default().insert(other);
+                neighbors.entry(other).or_default().insert(creator);
             }
         }
         let mut toward_goal = BTreeMap::from([(goal, goal)]);

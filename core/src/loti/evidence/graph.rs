@@ -1,153 +1,214 @@
-//! The links between the records of a pool, and searches along them.
+//! The records with their links, and which clock events descend from later ones.
+//!
+//! All of this follows from the set of records. It is worked out when it is first needed, and
+//! dropped when a record is added.
 
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use super::pool::{Index, Pool};
-use crate::loti::analysis::Trust;
-use crate::loti::verify::takes_for_event;
-use crate::loti::wire::NodeId;
+use foldhash::{HashMap, HashSet};
+use loti_proof::doubt::{self, Held};
 
-/// For each record, some others.
-pub(super) struct Links {
-    /// Where each record's start, and where the last one's end.
-    starts: Vec<u32>,
-    targets: Vec<Index>,
+use super::search::{Latest, Links};
+use super::store::{Index, NameId, Seal, Shape, Store};
+use crate::loti::wire::{NodeId, Reference, Salt};
+
+#[derive(Clone, Default)]
+pub(super) struct Graph {
+    pub store: Store,
+    derived: Derived,
 }
 
-impl Links {
-    fn new(records: usize, pairs: impl Iterator<Item = (Index, Index)> + Clone) -> Self {
-        let mut starts = vec![0; records + 1];
-        pairs.clone().for_each(|(from, _)| starts[from.at()] += 1);
-        for at in 1..starts.len() {
-            starts[at] += starts[at - 1];
+#[derive(Clone, Default)]
+struct Derived {
+    /// How many records have been looked at to work it out.
+    steps: Cell<usize>,
+    earlier: OnceCell<Links>,
+    later: OnceCell<Links>,
+    clocks: OnceCell<BTreeMap<NodeId, Vec<Index>>>,
+    endings: OnceCell<HashSet<u64>>,
+    /// By clock: each clock event that descends from a later one, and that later one.
+    backward: RefCell<HashMap<NodeId, HashMap<Index, Index>>>,
+    on_one_clock: OnceCell<RefCell<Latest>>,
+    on_any_clock: OnceCell<RefCell<Latest>>,
+}
+
+/// The place after a clock event, on a chain, which only one record should fill.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Succession {
+    pub predecessor: NameId,
+    pub chain: u64,
+}
+
+impl Graph {
+    /// Call it before the store changes.
+    #[inline(always)]
+    pub fn thaw(&mut self) {
+        if self.steps() > 0 {
+            self.derived = Derived::default();
         }
-        let mut targets = vec![Index(0); starts[records] as usize];
-        for (from, to) in pairs {
-            starts[from.at()] -= 1;
-            targets[starts[from.at()] as usize] = to;
-        }
-        Self { starts, targets }
     }
 
-    fn of(&self, record: Index) -> &[Index] {
-        &self.targets[self.starts[record.at()] as usize..self.starts[record.at() + 1] as usize]
+    pub fn steps(&self) -> usize {
+        self.derived.steps.get()
     }
-}
 
-pub struct Graph<'a> {
-    pub pool: &'a Pool,
-    pub trust: &'a Trust<'a>,
-    /// To the records that each references.
-    pub(super) earlier: Links,
-    pub(super) later: Links,
-    /// Each node's clock events, by time.
-    pub(super) clocks: BTreeMap<NodeId, Vec<Index>>,
-}
+    pub fn count_steps(&self, steps: usize) {
+        self.derived.steps.update(|so_far| so_far + steps);
+    }
 
-impl<'a> Graph<'a> {
-    /// It leaves out the clock events that other records show to be events.
-    pub fn new(pool: &'a Pool, trust: &'a Trust<'a>) -> Self {
-        let mut poses = vec![false; pool.entries.len()];
-        let mut pairs = Vec::new();
-        for (index, entry) in pool.all() {
-            let record = pool.record(index);
-            let was_published = |hash| trust.was_published(entry.creator, hash);
-            poses[index.at()] |=
-                entry.tick.is_some() && record.hash.digest().is_some_and(was_published);
-            for (place, name) in record.references.iter().enumerate() {
-                let Some(earlier) = pool.index_of(name) else { continue };
-                let other = pool.entry(earlier);
-                // A chain is either signed or not.
-                if other.is_signed == entry.is_signed {
-                    pairs.push((earlier, index));
-                    let is_odd =
-                        place > 0 && other.creator == entry.creator && other.tick.is_some();
-                    poses[earlier.at()] |=
-                        is_odd && takes_for_event(&record, &pool.record(earlier));
+    fn derive<'c, T>(&self, cell: &'c OnceCell<T>, make: impl FnOnce() -> T) -> &'c T {
+        cell.get_or_init(|| {
+            self.count_steps(1 + self.store.len());
+            make()
+        })
+    }
+
+    /// Each record with each that it references. The hash makes that true, whoever signed it.
+    fn pairs(&self) -> impl Iterator<Item = (Index, Index)> + Clone {
+        self.store.all().flat_map(move |later| {
+            let earlier =
+                self.store.references(later).iter().flat_map(|id| self.store.readings(*id));
+            earlier.map(move |earlier| (later, earlier))
+        })
+    }
+
+    pub fn earlier(&self) -> &Links {
+        self.derive(&self.derived.earlier, || Links::new(self.store.len(), self.pairs()))
+    }
+
+    pub fn later(&self) -> &Links {
+        let pairs = || self.pairs().map(|(later, earlier)| (earlier, later));
+        self.derive(&self.derived.later, || Links::new(self.store.len(), pairs()))
+    }
+
+    /// Each node's clock events that have a sound shape and no broken signature, by time.
+    pub fn clocks(&self) -> &BTreeMap<NodeId, Vec<Index>> {
+        self.derive(&self.derived.clocks, || {
+            let store = &self.store;
+            let mut clocks = BTreeMap::<_, Vec<_>>::new();
+            for index in store.all() {
+                let entry = &store[index];
+                if entry.tick().is_some()
+                    && entry.shape == Shape::Sound
+                    && entry.seal > Seal::Broken
+                {
+                    clocks.entry(store.name_of(index).0).or_default().push(index);
                 }
             }
-        }
-        pairs.retain(|(earlier, later)| !poses[earlier.at()] && !poses[later.at()]);
-        let mut clocks = BTreeMap::<_, Vec<_>>::new();
-        for (index, entry) in
-            pool.all().filter(|(index, it)| it.tick.is_some() && !poses[index.at()])
-        {
-            clocks.entry(entry.creator).or_default().push(index);
-        }
-        for ticks in clocks.values_mut() {
-            ticks.sort_by_key(|tick| pool.entry(*tick).tick.map(|tick| tick.timestamp));
-        }
-        let earlier =
-            Links::new(poses.len(), pairs.iter().map(|(earlier, later)| (*later, *earlier)));
-        Self { pool, trust, earlier, later: Links::new(poses.len(), pairs.iter().copied()), clocks }
-    }
-
-    pub fn clocks(&self) -> impl Iterator<Item = NodeId> {
-        self.clocks.keys().copied()
-    }
-}
-
-/// What a search does at a record.
-pub(super) enum Step {
-    Avoid,
-    Stop,
-    GoOn,
-}
-
-/// A breadth-first search, so each of its paths is a shortest. It costs only what it reaches.
-pub(super) struct Search {
-    /// For each record that is reached: where its path starts, and the record before it.
-    ways: Vec<Option<(Index, Index)>>,
-    pub reached: Vec<Index>,
-    queue: Vec<Index>,
-}
-
-impl Search {
-    pub fn new(pool: &Pool) -> Self {
-        Self { ways: vec![None; pool.entries.len()], reached: Vec::new(), queue: Vec::new() }
-    }
-
-    pub fn clear(&mut self) {
-        self.reached.drain(..).for_each(|record| self.ways[record.at()] = None);
-    }
-
-    /// Goes to the records that no earlier call has reached.
-    pub fn spread(&mut self, starts: &[Index], links: &Links, step: impl Fn(Index) -> Step) {
-        self.queue.clear();
-        for &start in starts {
-            if self.ways[start.at()].is_none() {
-                self.ways[start.at()] = Some((start, start));
-                self.reached.push(start);
-                self.queue.push(start);
+            for ticks in clocks.values_mut() {
+                ticks.sort_by_cached_key(|tick| (store[*tick].time(), store.name_of(*tick).1));
             }
-        }
-        let mut done = 0;
-        while let Some(&record) = self.queue.get(done) {
-            done += 1;
-            let way = self.start_of(record).map(|start| (start, record));
-            for &next in links.of(record) {
-                if self.ways[next.at()].is_some() {
-                    continue;
-                }
-                match step(next) {
-                    Step::Avoid => continue,
-                    Step::Stop => {}
-                    Step::GoOn => self.queue.push(next),
-                }
-                self.ways[next.at()] = way;
-                self.reached.push(next);
-            }
-        }
+            clocks
+        })
     }
 
-    pub fn start_of(&self, record: Index) -> Option<Index> {
-        self.ways[record.at()].map(|(start, _)| start)
+    pub fn ticks_of(&self, clock: NodeId) -> &[Index] {
+        self.clocks().get(&clock).map_or(&[], Vec::as_slice)
     }
 
-    /// From the record back to where its path starts; empty if it was not reached.
-    pub fn way_back(&self, record: Index) -> Vec<Index> {
-        let before =
-            |at: &Index| self.ways[at.at()].map(|(_, before)| before).filter(|it| it != at);
-        std::iter::successors(self.start_of(record).map(|_| record), before).collect()
+    /// Whether the hash of some record ends with these eight bytes.
+    pub fn ends_a_hash(&self, salt: Salt) -> bool {
+        let ending = |index| self.store.name_of(index).1.0.last_chunk().copied();
+        let all = || self.store.all().filter_map(ending).map(u64::from_be_bytes).collect();
+        self.derive(&self.derived.endings, all).contains(&salt.0)
+    }
+
+    /// The reading of this name that has a sound shape, and at least this seal.
+    pub fn sound(&self, name: Reference, least: Seal) -> Option<Index> {
+        let mut readings = self.store.readings(self.store.find(name)?);
+        readings.find(|it| self.store[*it].shape == Shape::Sound && self.store[*it].seal >= least)
+    }
+
+    pub fn kind(&self, index: Index) -> Held {
+        if self.store[index].tick().is_some() { Held::Tick } else { Held::Event }
+    }
+
+    /// A record's kind follows from its hashed bytes, so this needs no signature.
+    pub fn held(&self, name: Reference) -> Option<Held> {
+        self.sound(name, Seal::Broken).map(|index| self.kind(index))
+    }
+
+    #[inline(always)]
+    pub fn succession(&self, tick: Index) -> Option<Succession> {
+        let (store, entry) = (&self.store, &self.store[tick]);
+        let (chain, predecessor) = (entry.tick()?.chain, *store.references(tick).first()?);
+        (store.creator(predecessor) == store.creator(entry.name))
+            .then_some(Succession { predecessor, chain })
+    }
+
+    pub fn may_be_event(&self, tick: Index) -> bool {
+        let store = &self.store;
+        // Most clock events end with a neighbor's, and need not be rebuilt.
+        store.references(tick).last().map(|it| store.creator(*it))
+            == Some(store.creator(store[tick].name))
+            && doubt::may_be_event(&store.rebuilt(tick).view(), &|name| self.held(name))
+    }
+
+    /// A clock event that references `tick` as it would a published event. Of its creator's other
+    /// clock events, a clock event references only its predecessor, first, and those of finer chains.
+    pub fn taken_for_event(&self, tick: Index) -> Option<Index> {
+        let (store, entry) = (&self.store, &self.store[tick]);
+        let (chain, creator) = (entry.tick()?.chain, store.creator(entry.name));
+        self.later().of(tick).iter().copied().find(|&later| {
+            let is_misplaced = store.creator(store[later].name) == creator
+                && store[later].tick().is_some_and(|it| it.chain <= chain)
+                && store.references(later).first() != Some(&entry.name)
+                && store[later].shape == Shape::Sound
+                && store[later].seal >= entry.seal;
+            let has_its_place =
+                || self.succession(tick).is_some_and(|it| self.succession(later) == Some(it));
+            let has_neighbor =
+                || store.references(later).iter().any(|it| store.creator(*it) != creator);
+            is_misplaced && (has_its_place() || (has_neighbor() && self.may_be_event(tick)))
+        })
+    }
+
+    /// A later clock event of the same creator from which `tick` descends.
+    pub fn later_ancestor(&self, tick: Index) -> Option<Index> {
+        let clock = self.store.name_of(tick).0;
+        let mut backward = self.derived.backward.borrow_mut();
+        backward.entry(clock).or_insert_with(|| self.find_backward(clock)).get(&tick).copied()
+    }
+
+    fn find_backward(&self, clock: NodeId) -> HashMap<Index, Index> {
+        let (store, ticks) = (&self.store, self.ticks_of(clock));
+        let best = ticks.iter().map(|tick| store[*tick].seal).max();
+        // So that a forgery which shows as one takes nothing from a true proof.
+        let counts = |tick: &Index| {
+            Some(store[*tick].seal) == best
+                && (store[*tick].supports || !self.may_be_event(*tick))
+                && self.taken_for_event(*tick).is_none()
+        };
+        let counted: HashSet<_> = ticks.iter().copied().filter(counts).collect();
+        let mut latest = self.marks(&self.derived.on_one_clock).borrow_mut();
+        let mut backward = HashMap::default();
+        // No ancestor can be later than the clock's last tick.
+        for &tick in ticks.split_last().map_or(&[][..], |(_, others)| others) {
+            let ancestor = latest.of(tick, (store, self.earlier()), |it| counted.contains(&it));
+            backward.extend(
+                ancestor.filter(|it| store[*it].time() > store[tick].time()).map(|it| (tick, it)),
+            );
+        }
+        self.count_steps(latest.reached.len());
+        latest.clear();
+        backward
+    }
+
+    fn marks<'c>(&self, cell: &'c OnceCell<RefCell<Latest>>) -> &'c RefCell<Latest> {
+        self.derive(cell, || RefCell::new(Latest::new(&self.store)))
+    }
+
+    pub fn descends_from(&self, later: Index, earlier: Index) -> bool {
+        let store = &self.store;
+        let mut marks = self.marks(&self.derived.on_any_clock).borrow_mut();
+        let mut latest = |record| {
+            self.count_steps(1);
+            let is_tick = |it| store[it].tick().is_some();
+            marks.of(record, (store, self.earlier()), is_tick).map(|it| store[it].time())
+        };
+        // Whatever descends from a record has all its ancestors too. That keeps the search near.
+        let floor = latest(earlier);
+        self.earlier().path(later, earlier, |it| latest(it) >= floor).is_some()
     }
 }

@@ -1,189 +1,206 @@
-//! Makes proof files and evidence files from the graph. Each is checked as a stranger would check it.
+//! Evidence of order and of forks, and the proofs that are saved for each event.
 
-use super::bounds::Sweep;
-use super::graph::{Graph, Search, Step};
-use super::pool::Index;
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use loti_proof::evidence::{self, Statement};
+use loti_proof::{Name, Sound};
+
+use super::answer::Outcome;
+use super::body::Evidence;
+use super::bounds::Enclosed;
+use super::forks::Trial;
+use super::inquiry::Inquiry;
+use super::question::{Question, Reason, Refusal};
+use super::store::{Index, Seal};
 use crate::base::hex::Prefix;
-use crate::base::text::{Brief, Count};
-use crate::loti::analysis::{Claim, Objection};
-use crate::loti::bundle::{Statement, encode_evidence};
-use crate::loti::proof::{Order, ProofBuf, ProofKind};
-use crate::loti::verify::{Bounds, Cache, Keys, Verdict, Verifier};
-use crate::loti::wire::{ChainBuf, NodeId};
+use crate::base::text::Count;
+use crate::loti::proof::{self, Order, ProofBuf, ProofKind};
+use crate::loti::wire::{Digest, NodeId};
 
-pub struct Proven {
-    /// A proof file, or the bytes of an evidence file.
-    pub file: Vec<u8>,
-    pub is_signed: bool,
-    /// One for each event, if it rests on a clock.
-    pub bounds: Vec<Bounds>,
-    pub order: Option<Order>,
-}
-
-/// What is missing, and the nodes whose backups would be likely to hold it.
-#[derive(Debug)]
-pub struct Unproven {
-    pub missing: String,
-    pub holders: Vec<NodeId>,
-}
-
-impl From<String> for Unproven {
-    fn from(missing: String) -> Self {
-        Self { missing, holders: Vec::new() }
-    }
-}
-
-impl Proven {
-    fn checked(file: Vec<u8>, bounds: Vec<Bounds>, order: Option<Order>) -> Result<Self, Unproven> {
-        let (keys, cache) = (Keys::default(), Cache::default());
-        let verifier = Verifier::new(&keys, &cache);
-        let report = if bounds.is_empty() { verifier.bundle(&file) } else { verifier.proof(&file) };
-        let is_signed = report.verdict == Verdict::Valid;
-        match report.findings.iter().find(|it| it.code.verdict() != Verdict::Valid) {
-            Some(flaw) => Err(format!(
-                "the best that the inputs give is {}: {}",
-                report.verdict, flaw.message
-            )
-            .into()),
-            None => Ok(Self { file, is_signed, bounds, order }),
+impl Evidence {
+    /// The hashes of the events that start so. There is at least one.
+    pub fn find_events(&self, prefix: &Prefix) -> Result<Vec<Digest>, Refusal> {
+        let store = &self.graph().store;
+        let events = store.events().filter(|it| store[*it].seal > Seal::Broken);
+        let mut found: Vec<_> =
+            events.map(|it| store.name_of(it).1).filter(|it| prefix.starts(&it.0)).collect();
+        found.sort_unstable();
+        found.dedup();
+        if !found.is_empty() {
+            return Ok(found);
         }
-    }
-}
-
-impl Graph<'_> {
-    /// Why no event's hash starts so.
-    pub fn no_such_event(&self, prefix: &Prefix) -> Unproven {
-        let records = self.pool.all().map(|(index, _)| self.pool.record(index));
-        let mut names = records.flat_map(|record| record.references.iter());
-        let name = names.find(|it| prefix.starts(it.hash.0) && self.pool.index_of(*it).is_none());
-        let missing = match name {
-            Some(name) => format!(
-                "the inputs reference {}, but hold no sound event with that hash",
-                name.hash
-            ),
+        let unread = store.names().filter(|id| store.readings(*id).next().is_none());
+        let name = unread.map(|id| store.name(id)).filter(|(_, hash)| prefix.starts(&hash.0)).min();
+        let message = match name {
+            Some((_, hash)) => {
+                format!("the inputs reference {hash}, but hold no sound event with that hash")
+            }
             None => {
                 "the inputs hold no sound event with that hash; its creator's backup would".into()
             }
         };
-        Unproven { missing, holders: name.map(|name| name.creator).into_iter().collect() }
+        let holders = name.map(|(creator, _)| creator).into_iter().collect();
+        Err(self.unless_incomplete(Refusal { holders, ..Refusal::new(Reason::NoEvent, message) }))
     }
 
-    fn enclose(
-        &self,
-        sweep: &Sweep,
-        event: Index,
-        clock: NodeId,
-    ) -> Result<(ChainBuf, Bounds), Unproven> {
-        let hash = Brief(self.pool.record(event).hash.0);
-        let claim = sweep.claim(event);
-        let objection = claim.and_then(|claim| self.trust.objection(&claim));
-        if let Some(objection) = self.trust.distrust(clock).or(objection) {
-            return Err(format!("nothing is proven on the clock of {clock}: {objection}").into());
-        } else if let Some(claim) = claim {
-            return Ok((sweep.chain(event), claim.bounds));
-        }
-        let (side, links) =
-            match [&sweep.lower, &sweep.upper].map(|side| side.start_of(event).is_some()) {
-                [true, true] => {
-                    return Err(
-                        format!("the clock of {clock} runs backwards across event {hash}").into()
-                    );
-                }
-                [false, false] => ("before or after", &self.later),
-                [false, true] => ("before", &self.earlier),
-                [true, false] => ("after", &self.later),
-            };
-        let missing =
-            format!("no path of clock events links event {hash} to one of {clock} {side} it");
-        Err(Unproven { missing, holders: self.unreached(event, links, clock) })
+    /// The refusal for a node that is not among the [clocks](Self::clocks).
+    pub fn no_such_clock(&self) -> Refusal {
+        self.unless_incomplete(Refusal::new(
+            Reason::NoFork,
+            "the inputs hold no signed clock event of that node",
+        ))
     }
 
-    fn sweep(&self, clock: NodeId) -> Sweep<'_> {
-        let mut sweep = Sweep::new(self);
-        sweep.turn_to(clock);
-        sweep
-    }
-
-    pub fn prove_bounds(&self, event: Index, clock: NodeId) -> Result<Proven, Unproven> {
-        let (chain, bounds) = self.enclose(&self.sweep(clock), event, clock)?;
-        Proven::checked(ProofBuf::bounds(clock, chain).encode(), vec![bounds], None)
-    }
-
-    /// Calls `take` with each event that the clock bounds, and a way to get its chain.
-    pub fn each_on(
-        &self,
-        clock: NodeId,
-        mut take: impl FnMut(Index, Claim, &dyn Fn() -> ChainBuf),
-    ) {
-        let sweep = self.sweep(clock);
-        for (event, _) in sweep.bounded().filter(|(it, _)| self.pool.entry(*it).is_selected) {
-            sweep
-                .claim(event)
-                .into_iter()
-                .for_each(|claim| take(event, claim, &|| sweep.chain(event)));
-        }
-    }
-
-    /// By hashes alone or, failing that, by the two events' bounds on `clock`.
-    pub fn prove_order(
-        &self,
-        a: Index,
-        b: Index,
-        clock: Option<NodeId>,
-    ) -> Result<Proven, Unproven> {
-        if a == b {
-            return Err("the two are one event".to_string().into());
-        }
-        let mut search = Search::new(self.pool);
-        for (order, earlier, later) in [(Order::Before, a, b), (Order::After, b, a)] {
-            search.clear();
-            search.spread(&[later], &self.earlier, |_| Step::GoOn);
-            let path: Vec<_> =
-                search.way_back(earlier).into_iter().map(|it| self.pool.keyed(it)).collect();
-            if let [first, .., last] = &path[..] {
-                let [earlier, later] = [first, last].map(|it| (it.creator, it.compute_hash()));
-                let is_signed = self.pool.entry(a).is_signed;
-                let file = encode_evidence(Statement::Order { earlier, later }, is_signed, &path);
-                return Proven::checked(file, Vec::new(), Some(order));
+    /// The evidence file behind the finding `fork`.
+    pub fn prove_fork(&self, node: NodeId) -> Outcome {
+        for contest in self.held.forks.of(node) {
+            if let Trial::Convicted(_, proven) = self.trial(contest) {
+                return Ok(*proven);
             }
         }
-        let Some(clock) = clock else {
-            let mut holders = self.unreached(a, &self.later, self.pool.entry(b).creator);
-            let others = self.unreached(b, &self.later, self.pool.entry(a).creator);
-            holders
-                .extend(others.into_iter().filter(|it| !holders.contains(it)).collect::<Vec<_>>());
-            let missing = "no path of records leads from either event to the other. They may have come \
-                           too close together for gossip to link them; --reference asks a clock instead";
-            return Err(Unproven { missing: missing.into(), holders });
-        };
-        let sweep = self.sweep(clock);
-        let (first, a_bounds) = self.enclose(&sweep, a, clock)?;
-        let (second, b_bounds) = self.enclose(&sweep, b, clock)?;
-        let order = a_bounds.order(&b_bounds);
-        if order == Order::Undetermined {
-            return Err(format!(
-                "no path of records links the two, and their bounds on the clock of {clock} touch"
-            )
-            .into());
-        }
-        let second = Some((second, order as i8));
-        let proof = ProofBuf { kind: ProofKind::Order, second, ..ProofBuf::bounds(clock, first) };
-        Proven::checked(proof.encode(), vec![a_bounds, b_bounds], Some(order))
+        let ticks = Count(self.graph().ticks_of(node).len(), "clock event");
+        let message = format!(
+            "no two of its {ticks} in the inputs are two stories. That takes records from both of \
+             its stories, such as a backup and a proof"
+        );
+        let refusal = self.distrust(node).unwrap_or_else(|| Refusal::new(Reason::NoFork, message));
+        Err(self.unless_incomplete(Refusal { holders: vec![node], ..refusal }))
     }
 
-    pub fn prove_fork(&self, node: NodeId) -> Result<Proven, Unproven> {
-        let ticks = self.clocks.get(&node).map_or(&[][..], Vec::as_slice);
-        if !matches!(self.trust.distrust(node), Some(Objection::Forked(_))) {
-            let ticks = Count(ticks.len(), "clock event");
-            let missing = format!(
-                "no two of its {ticks} in the inputs follow one predecessor. That takes \
-                                   records from both of its stories, such as a backup and a proof"
-            );
-            return Err(Unproven { missing, holders: vec![node] });
+    /// Which of two events came first: by hashes alone or, failing that, on a clock of the question.
+    pub fn prove_order(&self, events: [Digest; 2], question: &Question) -> Outcome {
+        self.if_complete(self.inquire(question).order(events))
+    }
+}
+
+impl Inquiry<'_> {
+    fn order(&self, hashes: [Digest; 2]) -> Outcome {
+        let (evidence, graph, question) = (self.evidence, self.evidence.graph(), self.question);
+        let store = &graph.store;
+        let [a, b] = hashes.map(|hash| {
+            let events: Vec<_> = store.events().filter(|it| store.name_of(*it).1 == hash).collect();
+            let is_usable = |it: &Index| {
+                self.sweep().borrow().joins(*it, *it)
+                    && (question.allow_unsigned || store[*it].seal == Seal::Signed)
+            };
+            let usable = events
+                .iter()
+                .copied()
+                .filter(is_usable)
+                .max_by_key(|it| (store[*it].seal, store.name_of(*it)));
+            usable.ok_or_else(|| self.miss(&events.into_iter().collect()))
+        });
+        let (a, b) = (a?, b?);
+        if a == b {
+            return Err(Refusal::new(Reason::NoPath, "the two are one event"));
         }
-        let rivals =
-            ticks.iter().filter(|tick| self.trust.convicts(self.pool.record(**tick).name()));
-        let rivals: Vec<_> = rivals.map(|tick| self.pool.keyed(*tick)).collect();
-        Proven::checked(encode_evidence(Statement::Fork(node), true, &rivals), Vec::new(), None)
+        for (earlier, later) in [(a, b), (b, a)] {
+            let path =
+                graph.earlier().path(later, earlier, |it| self.sweep().borrow().joins(it, later));
+            if let Some(path) = path.filter(|_| store[a].seal == store[b].seal) {
+                let records: Vec<_> = path.iter().map(|it| store.record(*it)).collect();
+                let statement = Statement::Order {
+                    earlier: store.name_of(earlier),
+                    later: store.name_of(later),
+                };
+                return self.judge_on(
+                    &evidence::encode(statement, store[a].seal == Seal::Signed, &records),
+                    &[],
+                );
+            }
+        }
+        let Some(&clock) = question.clocks.first() else {
+            let mut holders = graph.unreached(a, graph.later(), store.name_of(b).0);
+            for other in graph.unreached(b, graph.later(), store.name_of(a).0) {
+                holders.extend((!holders.contains(&other)).then_some(other));
+            }
+            let message = "no path of records leads from either event to the other. They may have come \
+                           too close together for gossip to link them; --reference asks a clock instead";
+            return Err(Refusal { holders, ..Refusal::new(Reason::NoPath, message) });
+        };
+        let [first, second] = [a, b].map(|event| {
+            let mut enclosed = self.named().get(&event).into_iter().flatten();
+            let enclosed = enclosed.find(|it| graph.bounds(**it).clock == clock).copied();
+            enclosed.ok_or_else(|| self.miss(&[event].into_iter().collect()))
+        });
+        let (first, second) = (first?, second?);
+        let order = graph.bounds(first).order(&graph.bounds(second));
+        let [first, second] = [first, second]
+            .map(|it| Some(proof::parse(&self.sweep().borrow().file(it)).ok()?.to_buf()));
+        let Some((first, second)) = first.zip(second).filter(|_| order != Order::Undetermined)
+        else {
+            let message = format!(
+                "no path of records links the two, and their bounds on the clock of {clock} touch"
+            );
+            return Err(evidence
+                .distrust(clock)
+                .unwrap_or_else(|| Refusal::new(Reason::NoPath, message)));
+        };
+        let second = Some((second.chain, order as i8));
+        self.judge_on(&ProofBuf { kind: ProofKind::Order, second, ..first }.encode(), &[clock])
+    }
+
+    /// A proof of each selected event that `is_due`, or why it has none.
+    ///
+    /// If the question names clocks, each is proven on one of them. Otherwise each is only
+    /// [unrefuted](Evidence::unrefuted): the event's first sound chain, or else the tightest on its
+    /// creator's clock, or on any other.
+    pub fn proofs(
+        &self,
+        is_due: impl Fn(Name) -> bool,
+    ) -> impl Iterator<Item = Result<Sound, Refusal>> {
+        let (evidence, store) = (self.evidence, &self.evidence.graph().store);
+        let on_any_clock = OnceCell::new();
+        let events =
+            store.events().filter(move |it| self.is_wanted(*it) && is_due(store.name_of(*it)));
+        let events =
+            events.filter(|it| self.question.allow_unsigned || store[*it].seal == Seal::Signed);
+        events.filter_map(move |event| {
+            if !self.question.clocks.is_empty() {
+                let mut found = self.named().get(&event)?.clone();
+                self.rank(&mut found);
+                return Some(self.sound_of(evidence.if_complete(self.first_proof(&found)?)));
+            }
+            let first = evidence.held.first_chains.get(&event);
+            let first = first.map(|chain| evidence.unrefuted(&evidence.graph().file_of(chain)));
+            if matches!(first, Some(Ok(_))) || (first.is_none() && !store[event].came_in_file) {
+                return first;
+            }
+            let enclosed = on_any_clock.get_or_init(|| self.on_any_clock()).get(&event);
+            enclosed.map(|it| evidence.unrefuted(&self.sweep().borrow().file(*it))).or(first)
+        })
+    }
+
+    /// Whether a file that [`Self::proofs`] gave earlier still stands.
+    pub fn keeps(&self, file: &[u8]) -> Result<Sound, Refusal> {
+        if self.question.clocks.is_empty() {
+            self.evidence.unrefuted(file)
+        } else {
+            self.sound_of(self.judge(file))
+        }
+    }
+
+    fn sound_of(&self, outcome: Outcome) -> Result<Sound, Refusal> {
+        outcome.map(|proven| proven.sound().clone()).or_else(|refusal| match refusal.nearest {
+            Some(nearest) if self.question.accepts(&refusal) => Ok(nearest.0),
+            _ => Err(refusal),
+        })
+    }
+
+    fn on_any_clock(&self) -> HashMap<Index, Enclosed> {
+        let graph = self.evidence.graph();
+        let rank = |it: &Enclosed| {
+            let bounds = graph.bounds(*it);
+            (bounds.clock != graph.store.name_of(it.event).0, bounds.width())
+        };
+        let mut best = HashMap::default();
+        for enclosed in self.evidence.clocks().flat_map(|clock| self.enclosed_on(clock)) {
+            let known = best.entry(enclosed.event).or_insert(enclosed);
+            if rank(&enclosed) < rank(known) {
+                *known = enclosed;
+            }
+        }
+        best
     }
 }

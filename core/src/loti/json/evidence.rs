@@ -1,12 +1,12 @@
 //! Reads an evidence file. Nothing may be left out of it.
 
+use loti_proof::evidence::{self, Statement};
 use serde::Deserialize;
 
 use super::chain::{ReferenceJson, SaltJson};
 use crate::base::ids::{Digest, NodeId};
 use crate::base::json::{HexBytes, Json, JsonError, Number, Sealing, Typed};
 use crate::base::time::Timestamp;
-use crate::loti::bundle::{Statement, encode_evidence};
 use crate::loti::wire::{BodyBuf, RecordBuf, ReferenceBuf, Tick, WireHash};
 
 #[derive(Deserialize)]
@@ -85,5 +85,5 @@ pub fn evidence_file(json: &Json, _: &mut Sealing) -> Result<Vec<u8>, JsonError>
         record.build().ok_or_else(|| json.member("records").element(index).error(expected))
     };
     let records: Vec<_> = records.into_iter().enumerate().map(build).collect::<Result<_, _>>()?;
-    Ok(encode_evidence(statement, claim.signed, &records))
+    Ok(evidence::encode(statement, claim.signed, &records))
 }

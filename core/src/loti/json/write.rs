@@ -1,15 +1,15 @@
 //! LOTI's datagrams and proof files. Numbers that readers would round are written as strings.
 
+use loti_proof::{Bounds, Name};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::base::finding::Verdict;
 use crate::base::ids::NodeId;
 use crate::base::json::{AsHex, AsJson, AsText, List, Members, object, put};
-use crate::loti::bundle::{Bundle, EVIDENCE_MAGIC, Name, Statement};
+use crate::loti::bundle::{Bundle, EVIDENCE_MAGIC, Statement};
 use crate::loti::dissect::{Links, Loti, Parsed};
 use crate::loti::proof::Proof;
 use crate::loti::verify::Report;
-use crate::loti::wire::bounds::Bounds;
 use crate::loti::wire::{Body, Chain, Datagram, Message, Record, Reference, TimeRange};
 
 /// A number while a double can hold it, and a string above.

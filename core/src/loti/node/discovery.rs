@@ -1,13 +1,18 @@
 //! The originator's side: it asks, asks again, and judges the answers.
 
+use loti_proof::Refusal;
+
 use super::errors::{QueryError, Trouble};
 use super::extend::enclose;
 use super::query::{Query, QueryId, Question, Sought};
 use super::{Node, Output, Routing};
 use crate::base::limits;
 use crate::loti::proof::{ProofBuf, ProofKind};
-use crate::loti::verify::{Verdict, Verifier};
-use crate::loti::wire::{ChainBuf, MessageBuf, ReferenceBuf, RequestBuf, TimeRange, Timestamp};
+use crate::loti::verify::Verifier;
+use crate::loti::wire::layout::SIGNATURE;
+use crate::loti::wire::{
+    ChainBuf, MessageBuf, PublicKey, ReferenceBuf, RequestBuf, TimeRange, Timestamp,
+};
 
 impl Node {
     /// Starts a discovery. Its outcome comes as [`Output::Answered`].
@@ -108,16 +113,25 @@ impl Node {
     fn judge(&self, chain: &ChainBuf) -> Result<(), Trouble> {
         let signed = self.identity.public_key().is_some();
         let mut chain = chain.clone();
-        // An unsigned node checks no signature.
-        chain.records_mut().filter(|_| !signed).for_each(|record| record.signature.clear());
-        let file = ProofBuf::bounds(self.id(), chain).encode();
-        crate::loti::proof::parse(&file).iter().for_each(|proof| self.keys.learn(&proof.chain, 0));
-        let report = Verifier::new(&self.keys, &self.cache).proof(&file);
-        if report.verdict == Verdict::Valid || (!signed && report.is_merely_unsigned()) {
-            return Ok(());
+        for key in chain.records().filter_map(|it| it.signature.get(SIGNATURE..)?.try_into().ok()) {
+            self.keys.add(PublicKey(key));
         }
-        let cause = report.findings.iter().find(|finding| finding.code.verdict() == report.verdict);
-        Err(cause.cloned().map_or(Trouble::Unsigned, Trouble::Unsound))
+        for record in chain.records_mut() {
+            match record.signature.len() {
+                // An unsigned node checks no signature.
+                _ if !signed => record.signature.clear(),
+                SIGNATURE => record
+                    .signature
+                    .extend(self.keys.get(record.creator, 0).iter().flat_map(|it| it.0)),
+                _ => {}
+            }
+        }
+        let file = ProofBuf::bounds(self.id(), chain).encode();
+        match loti_proof::prove(&file, &[self.id()], None) {
+            Ok(_) => Ok(()),
+            Err(Refusal::Unsigned(_)) => (!signed).then_some(()).ok_or(Trouble::Unsigned),
+            Err(refusal) => Err(Trouble::Unsound(Verifier::explain(&file, &refusal))),
+        }
     }
 
     /// Ends the query if it has all its chains, and otherwise keeps it.

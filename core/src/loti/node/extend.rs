@@ -78,7 +78,7 @@ fn walk(
     loop {
         let tick = history.get(slot).ok_or(unlinked(next_hop.unwrap_or_default()))?;
         records.push(&tick.record);
-        size += tick.record.encoded_len();
+        size += tick.record.encode().len();
         if next_hop.is_none_or(|node| reaches(tick, node)) {
             return Ok(records.into_iter().cloned().collect());
         }

@@ -25,10 +25,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use loti_proof::doubt::{can_pose_as_tick, ends_like_reference};
+
 use crate::base::limits;
 use crate::base::random::Random;
 use crate::loti::identity::Identity;
-use crate::loti::verify::{Cache, Keys, can_pose_as_tick, ends_like_reference};
+use crate::loti::verify::{Cache, Keys};
 use crate::loti::wire::layout::{HASH, ID, MIN_REFERENCE, PREFIX};
 use crate::loti::wire::*;
 use config::NOT_STARTED;
@@ -51,6 +53,16 @@ struct Neighbor {
     hears_us: bool,
 }
 
+/// The signatures that ed25519-dalek has checked. The nodes of a simulation share them.
+#[derive(Clone)]
+pub struct CheckedSignatures(Arc<Cache>);
+
+impl Default for CheckedSignatures {
+    fn default() -> Self {
+        Self(Arc::new(Cache::plain()))
+    }
+}
+
 pub struct Node {
     identity: Identity,
     config: Config,
@@ -66,7 +78,7 @@ pub struct Node {
     queries: BTreeMap<QueryId, query::Query>,
     last_query: u64,
     keys: Keys,
-    cache: Arc<Cache>,
+    cache: CheckedSignatures,
     outputs: VecDeque<Output>,
 }
 
@@ -77,7 +89,7 @@ impl Node {
         config: Config,
         history: History,
         random: Random,
-        cache: Arc<Cache>,
+        cache: CheckedSignatures,
     ) -> Self {
         Self {
             identity,

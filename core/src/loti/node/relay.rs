@@ -64,7 +64,7 @@ impl Node {
         let (_, left) =
             self.router.awaited.get_mut(&key).filter(is_open).ok_or(Dropped::Unasked)?;
         self.keys.learn(&response.chain, 0);
-        let report = Verifier::new(&self.keys, &self.cache).datagram(payload);
+        let report = Verifier::new(&self.keys, &self.cache.0).datagram(payload);
         let failure = report.findings.into_iter().find(|finding| match finding.code {
             Code::HashMismatch | Code::BrokenLink | Code::BadSignature | Code::WrongSigner => true,
             Code::MissingSignature => self.identity.public_key().is_some(),

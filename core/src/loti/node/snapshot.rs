@@ -1,5 +1,7 @@
 //! A node's state as bytes: the snapshot file that `lotid` shares, and a store's entries.
 
+use loti_proof::owned::{put_array, put_blob};
+
 use super::errors::LoadError;
 use super::history::{History, OwnTick, Slot};
 use super::{CHAINS, Entry, Node, Route};
@@ -8,8 +10,7 @@ use crate::base::reader::{ParseResult, Reader};
 use crate::loti::bundle::{SNAPSHOT_MAGIC, Snapshot, linked_tick, snapshot};
 use crate::loti::wire::parse::event;
 use crate::loti::wire::{
-    Digest, NodeId, Record, RecordBuf, ReferenceBuf, References, TimeRange, Timestamp, put_array,
-    put_blob,
+    Digest, NodeId, Record, RecordBuf, ReferenceBuf, References, TimeRange, Timestamp,
 };
 
 type Tips = [Option<Digest>; CHAINS];

@@ -8,14 +8,15 @@ pub use topology::Topology;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::base::flow::Flow;
 use crate::base::random::Random;
 use crate::loti::identity::Identity;
-use crate::loti::node::{Config, History, Node, Output, Question, Route, Routing};
+use crate::loti::node::{
+    CheckedSignatures, Config, History, Node, Output, Question, Route, Routing,
+};
 use crate::loti::wire::{NodeId, ReferenceBuf, TimeRange, Timestamp};
 use host::Host;
 
@@ -85,7 +86,7 @@ impl Simulation {
         let mut random = Random::from_seed(scenario.seed);
         let links = scenario.topology.links(scenario.nodes, &mut random.split());
         // A cache changes no verdict, so the nodes may as well share one.
-        let cache = Arc::default();
+        let cache = CheckedSignatures::default();
         let host = |index: usize| {
             let secret = random.digest().0;
             let number = index as u16 + 1;
@@ -102,7 +103,13 @@ impl Simulation {
                 scenario.faults.iter().filter(|it| it.node == index).cloned().collect();
             let random = random.split();
             let start = |identity, random| {
-                Node::new(identity, scenario.config, History::default(), random, Arc::clone(&cache))
+                Node::new(
+                    identity,
+                    scenario.config,
+                    History::default(),
+                    random,
+                    CheckedSignatures::clone(&cache),
+                )
             };
             let spare = faults.iter().find_map(|fault| {
                 let mut random = random.clone().split();

@@ -53,7 +53,7 @@ impl Batch {
             &record.creator.0,
             record.signature,
             record.content(),
-            record.references.0.bytes,
+            record.references.as_bytes(),
         ];
         if let Some(span) = self.taken.get(&hash) {
             let rest = fields

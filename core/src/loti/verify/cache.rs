@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use loti_proof::checks::signature_holds;
 use sha2::{Digest as _, Sha256};
 use smallvec::SmallVec;
 
-use super::signature::{PreparedKey, check_plainly};
+use super::signature::PreparedKey;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::recent::Recent;
@@ -41,17 +42,28 @@ struct Remembered {
     /// Each with the number of its latest check.
     prepared: Capped<PublicKey, (Arc<PreparedKey>, u64)>,
     checks: u64,
+    /// So many first checks are ed25519-dalek's own.
+    plain_checks: u64,
 }
 
 impl Default for Cache {
     fn default() -> Self {
-        let outcomes = Recent::new(limits::SIGNATURES);
-        let prepared = Capped::new(limits::PREPARED_KEYS);
-        Self(Mutex::new(Remembered { outcomes, prepared, checks: 0 }))
+        Self::new(PLAIN_CHECKS)
     }
 }
 
 impl Cache {
+    /// A cache that leaves every check to ed25519-dalek, as a node must.
+    pub(crate) fn plain() -> Self {
+        Self::new(u64::MAX)
+    }
+
+    fn new(plain_checks: u64) -> Self {
+        let outcomes = Recent::new(limits::SIGNATURES);
+        let prepared = Capped::new(limits::PREPARED_KEYS);
+        Self(Mutex::new(Remembered { outcomes, prepared, checks: 0, plain_checks }))
+    }
+
     pub(super) fn holds(&self, key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> bool {
         self.all_hold([(key, message, signature)].into_iter())
     }
@@ -75,7 +87,7 @@ impl Cache {
         let mut together = PreparedKey::check_each(checks).into_iter();
         let outcomes = new.iter().map(|&((key, message, signature), ref prepared, claim)| {
             let outcome = prepared.as_ref().and_then(|_| together.next());
-            (claim, outcome.unwrap_or_else(|| check_plainly(key, message, signature)))
+            (claim, outcome.unwrap_or_else(|| signature_holds(key, message, signature)))
         });
         let outcomes: Vec<_> = outcomes.collect();
         let mut memory = self.memory();
@@ -109,7 +121,7 @@ impl Remembered {
         if now.is_multiple_of(IDLE_AFTER) {
             self.prepared.make_room(|(_, used)| now - used > IDLE_AFTER);
         }
-        if now <= PLAIN_CHECKS {
+        if now <= self.plain_checks {
             return None;
         }
         let (prepared, used) =

@@ -1,4 +1,5 @@
 //! Verdicts and findings for one datagram or proof file. Pure: keys and cache are arguments.
+//! To ask whether something is proven, use [`evidence`](crate::evidence).
 //!
 //! ```
 //! use loti_core::verify::{Cache, Keys, Verdict, Verifier};
@@ -19,29 +20,25 @@
 //! ```
 
 mod batch;
-mod bundle;
 mod cache;
-mod chain;
 mod curve;
-mod doubt;
 mod keys;
 mod mistake;
-mod records;
 mod report;
 mod shape;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod verifier;
 mod whole;
+mod wording;
 
 pub use crate::base::finding::{Code, Finding, Severity, Verdict};
-pub use crate::loti::wire::bounds::Bounds;
 pub(crate) use batch::Batch;
 pub use cache::Cache;
-pub(crate) use doubt::{
-    Doubt, HASHED_REFERENCE, HASHED_TICK, can_pose_as_tick, ends_like_reference, may_be_event,
-    references_only_own, succession, takes_for_event,
-};
 pub use keys::Keys;
+pub use loti_proof::Bounds;
+pub use loti_proof::checks::{Check, RecordReport};
 pub use mistake::Mistake;
-pub use report::{ChainReport, Check, RecordReport, Report};
+pub use report::{ChainReport, Report};
 pub use verifier::Verifier;

@@ -1,9 +1,11 @@
 //! What the checks found.
 
-use super::doubt::Doubt;
+use loti_proof::Bounds;
+use loti_proof::checks::RecordReport;
+
 use crate::base::finding::{Finding, Verdict, worst_verdict};
 use crate::base::reader::ParseError;
-use crate::loti::wire::bounds::Bounds;
+use crate::loti::wire::{Chain, NodeId};
 
 /// All that the checks found in one datagram or proof file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,60 +27,34 @@ pub struct ChainReport {
     pub verdict: Verdict,
     /// The only doubt is that no record is signed.
     pub merely_unsigned: bool,
-    /// Absent if the chain is unsound. Proven only if the verdict is valid.
+    /// Absent if the chain is unsound. They hold only if the verdict is valid.
     pub bounds: Option<Bounds>,
     /// One for each record, in time order; empty if checks were switched off.
     pub records: Vec<RecordReport>,
-}
-
-/// The outcome of each check on one record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RecordReport {
-    /// Whether the record's fields give its hash.
-    pub hash: Check,
-    /// To the record before it.
-    pub link: Check,
-    /// Whether its creator's key signed that hash.
-    pub signature: Check,
-    pub(crate) doubt: Option<Doubt>,
-}
-
-/// The outcome of one check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Check {
-    /// It was checked, and is right.
-    Holds,
-    /// It was checked, and is wrong.
-    Fails,
-    /// There is nothing to check: no signature, or no record before the first.
-    Absent,
-    /// The key is not known.
-    Unknown,
-}
-
-impl RecordReport {
-    /// Whether the record is certainly its creator's own word.
-    pub fn is_authentic(&self) -> bool {
-        self.is_signed() && !self.is_doubtful()
-    }
-
-    /// Whether the signed bytes may have been meant as another record: the record has a shape that
-    /// no honest one has, or is earlier than one of its creator's before it in the chain.
-    pub fn is_doubtful(&self) -> bool {
-        self.doubt.is_some()
-    }
-
-    pub(crate) fn is_signed(&self) -> bool {
-        self.hash == Check::Holds && self.signature == Check::Holds
-    }
+    /// Some record may have been meant as another, and the chain does not show which.
+    pub(crate) shows_forgery: bool,
 }
 
 impl ChainReport {
+    pub(super) const UNCHECKED: Self = Self {
+        verdict: Verdict::Unverified,
+        merely_unsigned: false,
+        bounds: None,
+        records: Vec::new(),
+        shows_forgery: false,
+    };
+
     /// For when the checks are switched off.
-    pub(super) fn unchecked(bounds: Option<Bounds>) -> Self {
-        Self { verdict: Verdict::Unverified, merely_unsigned: false, bounds, records: Vec::new() }
+    pub(super) fn unchecked(chain: &Chain, clock: NodeId) -> Self {
+        let ends = [chain.lower.iter().next(), chain.upper.iter().last()];
+        let [lower, upper] = ends.map(|end| Some(end?.tick()?.timestamp));
+        let bounds = lower.zip(upper).map(|(lower, upper)| Bounds { clock, lower, upper });
+        Self { bounds: bounds.filter(|bounds| bounds.lower <= bounds.upper), ..Self::UNCHECKED }
+    }
+
+    /// Whether every rule holds, but that the chain may be unsigned.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.verdict == Verdict::Valid || self.merely_unsigned
     }
 }
 
@@ -101,14 +77,13 @@ impl Report {
 
     /// Whether all would be well, if only the chains were signed.
     pub fn is_merely_unsigned(&self) -> bool {
-        let sound = |chain: &ChainReport| chain.merely_unsigned || chain.verdict == Verdict::Valid;
         self.verdict == Verdict::Unverified
             && !self.chains.is_empty()
-            && self.chains.iter().all(sound)
+            && self.chains.iter().all(ChainReport::is_sound)
     }
 
     pub(crate) fn malformed(mut findings: Vec<Finding>, error: ParseError, length: usize) -> Self {
-        findings.push(error.finding(length));
+        findings.push(Finding::unparsed(error, length));
         Self::new(findings, Vec::new())
     }
 }

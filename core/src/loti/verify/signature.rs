@@ -6,17 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, OnceLock};
 
 use curve25519_dalek::Scalar;
-use ed25519_dalek::{Signature, Verifier as _, VerifyingKey};
+use ed25519_dalek::Signature;
 use sha2::{Digest, Sha512};
 
 use super::curve::{Multiples, Point, ScalarBytes};
 use crate::loti::wire::PublicKey;
-
-/// The cofactorless check, as OpenSSL makes it. Every verdict is defined by this.
-pub(super) fn check_plainly(key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> bool {
-    VerifyingKey::from_bytes(&key.0)
-        .is_ok_and(|key| key.verify(message, &Signature::from_bytes(signature)).is_ok())
-}
 
 fn is_below_order(scalar: &ScalarBytes) -> bool {
     static LARGEST: LazyLock<ScalarBytes> = LazyLock::new(|| (-Scalar::ONE).to_bytes());
@@ -53,7 +47,7 @@ impl PreparedKey {
         }
     }
 
-    /// The very equation of [`check_plainly`] for each: R must be the encoding of sB - kA. No sum of
+    /// The very equation of `signature_holds` for each: R must be the encoding of sB - kA. No sum of
     /// equations and no cofactor, so the two agree on small-order and non-canonical input too. The
     /// checks share only the inversion that encodes their points.
     pub fn check_each<'a>(
@@ -97,6 +91,7 @@ mod tests {
 
     use curve25519_dalek::EdwardsPoint;
     use curve25519_dalek::constants::EIGHT_TORSION;
+    use loti_proof::checks::signature_holds;
 
     use super::*;
     use crate::base::random::Random;
@@ -132,7 +127,7 @@ mod tests {
         let mut all = Vec::new();
         let mut compare = |prepared: &Rc<PreparedKey>, message: &[u8], r: &[u8], s: &[u8]| {
             let signature = [r, s].concat().try_into().unwrap();
-            let expected = check_plainly(&prepared.key, message, &signature);
+            let expected = signature_holds(&prepared.key, message, &signature);
             assert_eq!(
                 PreparedKey::check_each([(&**prepared, message, &signature)].into_iter()),
                 [expected],

@@ -1,10 +1,13 @@
 //! What a check may draw on.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
+
+use loti_proof::checks::Shortcuts;
 
 use super::batch::Batch;
 use super::cache::Cache;
 use super::keys::Keys;
+use crate::loti::wire::{NodeId, PublicKey, Record};
 
 /// Checks datagrams and proof files.
 #[derive(Clone, Copy, Debug)]
@@ -34,5 +37,29 @@ impl<'v> Verifier<'v> {
     /// With `false`, checks structure only, and every chain is unverified.
     pub fn with_checks(self, checks: bool) -> Self {
         Self { checks, ..self }
+    }
+
+    pub(super) fn quick(&self) -> impl Shortcuts {
+        Quick { verifier: self, batch: self.batch.and_then(|batch| batch.lock().ok()) }
+    }
+}
+
+struct Quick<'v> {
+    verifier: &'v Verifier<'v>,
+    batch: Option<MutexGuard<'v, Batch>>,
+}
+
+impl Shortcuts for Quick<'_> {
+    #[inline(always)]
+    fn vouch_for(&mut self, record: &Record) -> bool {
+        self.batch.as_mut().is_some_and(|batch| batch.vouches_for(record, self.verifier.cache))
+    }
+
+    fn key_of(&self, node: NodeId) -> Option<PublicKey> {
+        self.verifier.keys.get(node, self.verifier.step)
+    }
+
+    fn holds(&self, key: &PublicKey, message: &[u8], signature: &[u8; 64]) -> bool {
+        self.verifier.cache.holds(key, message, signature)
     }
 }

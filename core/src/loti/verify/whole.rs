@@ -1,16 +1,19 @@
-//! Checks a whole datagram or proof file.
+//! Checks a whole datagram or file, by the rules of `loti-proof`.
 
-use super::chain;
+use loti_proof::checks::{Checked, Fault};
+use loti_proof::{Refusal, evidence, proof, rules};
+
+use super::cache::Cache;
+use super::keys::Keys;
 use super::mistake::Mistake;
-use super::records::Anchor;
 use super::report::{ChainReport, Report};
 use super::shape::{self, Oddities};
 use super::verifier::Verifier;
+use super::wording::{self, List};
 use crate::base::finding::{Code, Finding};
-use crate::base::ids::PublicKey;
 use crate::base::reader::Reader;
-use crate::loti::proof::{self, Proof};
-use crate::loti::wire::{self, Chain};
+use crate::loti::bundle::{self, Bundle};
+use crate::loti::wire::{self, Chain, NodeId};
 
 impl Verifier<'_> {
     /// Checks one UDP payload. A response's reference node is its sender.
@@ -40,8 +43,13 @@ impl Verifier<'_> {
             Err(error) => return Report::malformed(findings, *error, payload.len()),
         };
         shape::check_request(datagram, &mut findings);
-        let chain = datagram.chain().map(|chain| {
-            chain::check(self, chain, (datagram.sender, Anchor::default()), &mut findings)
+        let chain = datagram.chain().map(|chain| match self.checks {
+            true => {
+                let clock = datagram.sender;
+                let checked = rules::check_chain(&chain.labelled(), clock, None, &mut self.quick());
+                self.word(checked, (chain, None), clock, &mut findings)
+            }
+            false => ChainReport::unchecked(chain, datagram.sender),
         });
         shape::check_end(payload, datagram.trailing, &mut findings);
         Report::new(findings, chain.map_or_else(Vec::new, |chain| vec![chain]))
@@ -56,44 +64,77 @@ impl Verifier<'_> {
             Ok(proof) => proof,
             Err(error) => return Report::malformed(findings, error, file.len()),
         };
-        let key = self.checks.then(|| reference_key(&proof, &mut findings)).flatten();
-        let check = |(index, chain): (u8, Chain)| {
-            let number = proof.second.map(|_| index);
-            let anchor = (proof.reference, Anchor { key, number, ..Anchor::default() });
-            chain::check(self, &chain, anchor, &mut findings)
+        let chains = if self.checks {
+            let (checked, faults) = rules::check_proof(&proof, &mut self.quick());
+            let (of_header, of_end): (Vec<_>, _) =
+                faults.into_iter().partition(|fault| *fault == Fault::HeaderKey);
+            findings.extend(of_header.into_iter().map(|fault| wording::of_proof(fault, &proof)));
+            let word = |((index, chain), checked)| {
+                let number = proof.second.map(|_| index);
+                self.word(checked, (&chain, number), proof.reference, &mut findings)
+            };
+            let chains: Vec<_> = (0..).zip(proof.chains()).zip(checked).map(word).collect();
+            // The bounds of an unsound chain give no order.
+            let has_order = |_: &Fault| chains.iter().all(|chain| chain.bounds.is_some());
+            let of_end = of_end.into_iter().filter(has_order);
+            findings.extend(of_end.map(|fault| wording::of_proof(fault, &proof)));
+            chains
+        } else {
+            proof.chains().map(|chain| ChainReport::unchecked(&chain, proof.reference)).collect()
         };
-        let chains: Vec<_> = (0..).zip(proof.chains()).map(check).collect();
-        if self.checks {
-            check_order(&proof, &chains, &mut findings);
-        }
         shape::check_end(file, proof.trailing, &mut findings);
         Report::new(findings, chains)
     }
-}
 
-/// The key in a proof's header, if it is the reference node's.
-fn reference_key(proof: &Proof, findings: &mut Vec<Finding>) -> Option<PublicKey> {
-    let what = match proof.public_key.try_into().map(PublicKey) {
-        Ok(key) if key.fingerprint() == proof.reference => return Some(key),
-        Ok(key) => {
-            format!("expected the key of {}, found that of {}", proof.reference, key.fingerprint())
+    /// The words for why `loti-proof` has refused a file.
+    pub(crate) fn explain(file: &[u8], refusal: &Refusal) -> Finding {
+        let Report { verdict, findings, .. } =
+            Verifier::new(&Keys::default(), &Cache::plain()).file(file);
+        let cause = findings.into_iter().find(|finding| finding.code.verdict() == verdict);
+        cause.unwrap_or_else(|| Finding::new(Code::NotProven, refusal.to_string()))
+    }
+
+    /// Checks a proof file, a snapshot or an evidence file.
+    pub(crate) fn file(&self, file: &[u8]) -> Report {
+        if bundle::is_bundle(file) { self.bundle(file) } else { self.proof(file) }
+    }
+
+    /// The report has all the records as one chain, without bounds.
+    fn bundle(&self, file: &[u8]) -> Report {
+        let Bundle { claim, records, trailing } = match bundle::parse(file) {
+            Ok(bundle) => bundle,
+            Err(error) => return Report::malformed(Vec::new(), error, file.len()),
+        };
+        if !self.checks {
+            return Report::new(Vec::new(), vec![ChainReport::UNCHECKED]);
         }
-        Err(_) if proof.public_key.is_empty() => return None,
-        Err(_) => format!("expected 0 or 32 bytes, found {}", proof.public_key.len()),
-    };
-    let span = proof::KEY_OFFSET..proof::KEY_OFFSET + proof.public_key.len();
-    findings.push(Finding::at(Code::WrongSigner, "public_key", span, what));
-    None
-}
+        let checked = match claim {
+            Some((statement, is_signed)) => {
+                let file =
+                    evidence::EvidenceFile { statement, is_signed, records: records.clone() };
+                rules::check_evidence(&file, &mut self.quick())
+            }
+            None => rules::check_each(&records, &mut self.quick()),
+        };
+        let mut findings = Vec::new();
+        let report = wording::report(checked, List::Bundle(&records), self.cache, &mut findings);
+        shape::check_end(file, trailing, &mut findings);
+        Report::new(findings, vec![report])
+    }
 
-fn check_order(proof: &Proof, chains: &[ChainReport], findings: &mut Vec<Finding>) {
-    if let (Some((chain, claimed)), [first, second]) = (proof.second, chains)
-        && let (Some(first), Some(second)) = (first.bounds, second.bounds)
-        && first.order(&second) as i8 != claimed
-    {
-        let at = chain.span().end;
-        let order = first.order(&second) as i8;
-        let what = format_args!("expected {order}, which the bounds give, found {claimed}");
-        findings.push(Finding::at(Code::WrongOrder, "order", at..at + 1, what));
+    #[inline(always)]
+    fn word(
+        &self,
+        checked: Checked,
+        (chain, number): (&Chain, Option<u8>),
+        clock: NodeId,
+        findings: &mut Vec<Finding>,
+    ) -> ChainReport {
+        let known = findings.len();
+        let report = wording::report(checked, List::Chain(chain, number), self.cache, findings);
+        if findings[known..].iter().any(|finding| finding.code == Code::BrokenLink) {
+            Mistake::explain_order(chain, clock, &mut findings[known..]);
+        }
+        report
     }
 }

@@ -16,7 +16,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub(crate) mod bounds;
 pub(crate) mod layout;
 mod owned;
 pub(crate) mod parse;
@@ -24,20 +23,16 @@ mod types;
 pub(crate) mod usual;
 mod view;
 
-pub use crate::base::hex::{TextError, parse_hex};
-pub use crate::base::ids::{Digest, NodeId, PublicKey, Salt};
-pub use crate::base::reader::{ParseError, Place, Problem};
-pub use crate::base::time::Timestamp;
 pub use layout::MAX_DATAGRAM;
-pub use owned::{
-    BodyBuf, ChainBuf, DatagramBuf, HashBuf, MessageBuf, NotificationBuf, RecordBuf, ReferenceBuf,
-    RequestBuf, ResponseBuf,
+#[doc(hidden)]
+pub use loti_proof::Label;
+pub use loti_proof::hex::{TextError, parse_hex};
+pub use loti_proof::{
+    Body, BodyBuf, Chain, ChainBuf, ClockEvents, Digest, HashBuf, Hashed, NodeId, ParseError,
+    Place, Position, Problem, PublicKey, Record, RecordBuf, Reference, ReferenceBuf, References,
+    Salt, Tick, Timestamp, WireHash,
 };
-pub(crate) use owned::{put_array, put_blob};
+pub use owned::{DatagramBuf, MessageBuf, NotificationBuf, RequestBuf, ResponseBuf};
 pub use parse::parse;
-pub use types::{Kind, Label, Position, Tick, TimeRange, WireHash};
-pub(crate) use view::PerRecord;
-pub use view::{
-    Body, Chain, ClockEvents, Datagram, Hashed, Message, Notification, Path, Record, Reference,
-    References, Request, Response,
-};
+pub use types::{Kind, TimeRange};
+pub use view::{Datagram, Message, Notification, Path, Request, Response};

@@ -1,33 +1,10 @@
 //! Owned datagrams, which can be edited and encoded. They hold whatever the wire can, sound or not.
 
-use smallvec::SmallVec;
+use loti_proof::owned::{put_array, put_blob};
+use loti_proof::{ChainBuf, HashBuf, NodeId, ReferenceBuf};
 
-use super::bounds::Bounds;
-use super::view::hash_record;
-use super::*;
-
-/// An owned [`WireHash`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct HashBuf(SmallVec<[u8; 32]>);
-
-impl HashBuf {
-    /// The borrowed form.
-    pub fn view(&self) -> WireHash<'_> {
-        WireHash(&self.0)
-    }
-}
-
-impl From<WireHash<'_>> for HashBuf {
-    fn from(hash: WireHash) -> Self {
-        Self(SmallVec::from_slice(hash.0))
-    }
-}
-
-impl From<Digest> for HashBuf {
-    fn from(digest: Digest) -> Self {
-        Self(SmallVec::from_buf(digest.0))
-    }
-}
+use super::types::{Kind, TimeRange};
+use super::view::{Datagram, Message, Request};
 
 /// An owned [`Datagram`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +28,7 @@ pub enum MessageBuf {
     Response(ResponseBuf),
 }
 
-/// An owned [`Notification`].
+/// An owned [`Notification`](super::Notification).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NotificationBuf {
     /// Which of the node's chains ticked; 0 is the finest.
@@ -77,7 +54,7 @@ pub struct RequestBuf {
     pub path: Vec<NodeId>,
 }
 
-/// An owned [`Response`].
+/// An owned [`Response`](super::Response).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResponseBuf {
     /// The node that asked.
@@ -86,52 +63,6 @@ pub struct ResponseBuf {
     pub chain: ChainBuf,
     /// The nodes on the way, from the originator on.
     pub path: Vec<NodeId>,
-}
-
-/// An owned [`Chain`]. The event's body is content, and the bounds' are ticks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ChainBuf {
-    /// The event in question.
-    pub event: RecordBuf,
-    /// The clock events before it, oldest first.
-    pub lower: Vec<RecordBuf>,
-    /// The clock events after it, oldest first.
-    pub upper: Vec<RecordBuf>,
-}
-
-/// An owned [`Record`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RecordBuf {
-    /// The node that made the record.
-    pub creator: NodeId,
-    /// The record's hash, as it is claimed.
-    pub hash: HashBuf,
-    /// Content, or a tick.
-    pub body: BodyBuf,
-    /// What makes the hash unpredictable.
-    pub salt: Salt,
-    /// The earlier records that its hash covers.
-    pub references: Vec<ReferenceBuf>,
-    /// Empty, 64 bytes, or those and the signer's key.
-    pub signature: Vec<u8>,
-}
-
-/// An owned [`Body`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BodyBuf {
-    /// What an event published.
-    Content(Vec<u8>),
-    /// What a clock event says.
-    Tick(Tick),
-}
-
-/// An owned [`Reference`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ReferenceBuf {
-    /// The node that made the record.
-    pub creator: NodeId,
-    /// The record's hash, as it is claimed.
-    pub hash: HashBuf,
 }
 
 impl Datagram<'_> {
@@ -167,49 +98,13 @@ impl Request<'_> {
     }
 }
 
-impl Chain<'_> {
-    /// An owned copy.
-    pub fn to_buf(&self) -> ChainBuf {
-        let bound = |events: &ClockEvents| events.iter().map(|record| record.to_buf()).collect();
-        ChainBuf {
-            event: self.event.to_buf(),
-            lower: bound(&self.lower),
-            upper: bound(&self.upper),
-        }
-    }
-}
-
-impl Record<'_> {
-    /// An owned copy.
-    pub fn to_buf(&self) -> RecordBuf {
-        RecordBuf {
-            creator: self.creator,
-            hash: self.hash.into(),
-            body: match self.body {
-                Body::Content(content) => BodyBuf::Content(content.to_vec()),
-                Body::Tick(tick) => BodyBuf::Tick(tick),
-            },
-            salt: self.salt,
-            references: self.references.iter().map(|reference| reference.to_buf()).collect(),
-            signature: self.signature.to_vec(),
-        }
-    }
-}
-
-impl Reference<'_> {
-    /// An owned copy.
-    pub fn to_buf(&self) -> ReferenceBuf {
-        ReferenceBuf { creator: self.creator, hash: self.hash.into() }
-    }
-}
-
 impl DatagramBuf {
     /// A datagram with nothing after its end.
     pub fn new(sender: NodeId, message: MessageBuf) -> Self {
         Self { sender, message, trailing: Vec::new() }
     }
 
-    /// The UDP payload. It may be longer than [`MAX_DATAGRAM`].
+    /// The UDP payload. It may be longer than [`MAX_DATAGRAM`](super::MAX_DATAGRAM).
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(128);
         let kind = match self.message {
@@ -225,8 +120,8 @@ impl DatagramBuf {
         match &self.message {
             MessageBuf::Notification(tick) => {
                 out.extend(tick.chain.to_be_bytes());
-                put_blob(&mut out, &tick.last_hash.0);
-                put_blob(&mut out, &tick.neighbor_hash.0);
+                put_blob(&mut out, tick.last_hash.view().0);
+                put_blob(&mut out, tick.neighbor_hash.view().0);
             }
             MessageBuf::Request(request) => {
                 out.extend(request.originator.0);
@@ -252,109 +147,4 @@ impl RequestBuf {
     pub fn shortest_path(originator: NodeId, sender: NodeId) -> Vec<NodeId> {
         if originator == sender { vec![sender] } else { vec![originator, sender] }
     }
-}
-
-impl ChainBuf {
-    /// Every record in time order.
-    pub fn records(&self) -> impl DoubleEndedIterator<Item = &RecordBuf> {
-        self.lower.iter().chain([&self.event]).chain(&self.upper)
-    }
-
-    /// Every record in time order, for editing.
-    pub fn records_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut RecordBuf> {
-        self.lower.iter_mut().chain([&mut self.event]).chain(&mut self.upper)
-    }
-
-    /// What the chain's two ends claim, sound or not.
-    pub fn bounds(&self) -> Option<Bounds> {
-        let first = self.lower.first()?;
-        let last = self.upper.last()?;
-        Some(Bounds {
-            clock: first.creator,
-            lower: first.tick()?.timestamp,
-            upper: last.tick()?.timestamp,
-        })
-    }
-
-    pub(crate) fn put(&self, out: &mut Vec<u8>) {
-        self.event.put(out);
-        put_array(out, &self.lower, RecordBuf::put);
-        put_array(out, &self.upper, RecordBuf::put);
-    }
-}
-
-impl RecordBuf {
-    /// An event's content; empty for a clock event.
-    pub fn content(&self) -> &[u8] {
-        match &self.body {
-            BodyBuf::Content(content) => content,
-            BodyBuf::Tick(_) => &[],
-        }
-    }
-
-    /// A clock event's chain and time.
-    pub fn tick(&self) -> Option<Tick> {
-        match self.body {
-            BodyBuf::Content(_) => None,
-            BodyBuf::Tick(tick) => Some(tick),
-        }
-    }
-
-    /// The reference by which other records name this one.
-    pub fn name(&self) -> ReferenceBuf {
-        ReferenceBuf { creator: self.creator, hash: self.hash.clone() }
-    }
-
-    /// What `hash` should be.
-    pub fn compute_hash(&self) -> Digest {
-        let body = self.tick().map_or(Body::Content(self.content()), Body::Tick);
-        hash_record(body, self.salt, self.references.iter().map(ReferenceBuf::view))
-    }
-
-    pub(crate) fn encoded_len(&self) -> usize {
-        let mut bytes = Vec::with_capacity(512);
-        self.put(&mut bytes);
-        bytes.len()
-    }
-
-    pub(crate) fn put(&self, out: &mut Vec<u8>) {
-        out.extend(self.creator.0);
-        put_blob(out, &self.hash.0);
-        match &self.body {
-            BodyBuf::Content(content) => put_blob(out, content),
-            BodyBuf::Tick(tick) => {
-                out.extend(tick.chain.to_be_bytes());
-                out.extend(tick.timestamp.0.to_be_bytes());
-            }
-        }
-        out.extend(self.salt.0.to_be_bytes());
-        put_array(out, &self.references, ReferenceBuf::put);
-        put_blob(out, &self.signature);
-    }
-}
-
-impl ReferenceBuf {
-    /// The borrowed form.
-    pub fn view(&self) -> Reference<'_> {
-        Reference { creator: self.creator, hash: self.hash.view() }
-    }
-
-    pub(crate) fn put(&self, out: &mut Vec<u8>) {
-        out.extend(self.creator.0);
-        put_blob(out, &self.hash.0);
-    }
-}
-
-fn put_prefix(out: &mut Vec<u8>, count: usize) {
-    out.extend(u32::try_from(count).unwrap_or(u32::MAX).to_be_bytes());
-}
-
-pub(crate) fn put_blob(out: &mut Vec<u8>, bytes: &[u8]) {
-    put_prefix(out, bytes.len());
-    out.extend_from_slice(bytes);
-}
-
-pub(crate) fn put_array<T>(out: &mut Vec<u8>, elements: &[T], put: impl Fn(&T, &mut Vec<u8>)) {
-    put_prefix(out, elements.len());
-    elements.iter().for_each(|element| put(element, out));
 }

@@ -220,7 +220,7 @@ fn from_json(
     }
     let fault = inputs.end().faults.pop();
     writer.finish(fault.is_none())?;
-    fault.map_or(Ok(Status::Done), Err)
+    fault.map_or(Ok(Status::Done), |(input, fault)| Err(fault.context(input.label())))
 }
 
 fn plant_in_loti(faults: &Faults, datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {

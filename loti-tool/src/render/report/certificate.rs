@@ -1,7 +1,7 @@
 //! A proof in plain words, for someone who is no engineer.
 
+use loti_core::evidence::{Outcome, Refusal, Wanted};
 use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::loti::evidence::{Certificate, Standing, Subject, Thesis, Wanted};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::text::{Content, Date, Escaped, Span};
 use loti_core::proof::Order;
@@ -9,7 +9,9 @@ use maud::{Markup, html};
 
 use super::context::Context;
 use super::parts::{left_out, sentence};
+use super::standing::{Certificate, Standing, Subject, Thesis};
 use super::{path, recheck};
+use crate::render::answer::ONLY_IF_TRUSTED;
 
 const MOST_CONTENT: usize = 1000;
 const MOST_FINDINGS: usize = 5;
@@ -36,7 +38,7 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
         ],
         (Standing::OnUnnamedClock, _) => [
             "request",
-            "Proven only if this clock can be trusted",
+            ONLY_IF_TRUSTED,
             "Every hash, link and signature holds. But nobody has vouched for the clock, and anyone can run a clock and set it to any time.",
         ],
         (Standing::Unsigned, _) => [
@@ -58,16 +60,31 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
     }
 }
 
-pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &Context) -> Markup {
+/// The answer to a question, where no one file stands for it.
+pub fn of_refusal(refusal: &Refusal, context: &Context) -> Markup {
+    html! {
+        article.certificate.error {
+            p.verdict.void { "Not proven" }
+            p { b { (sentence(refusal.reason.meaning())) } }
+            p { (sentence(refusal)) }
+            h3 { "To check it again" }
+            (recheck::of_question(context))
+        }
+    }
+}
+
+/// `origin` is `None` for a proof that was put together from the records of all inputs.
+pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &Context) -> Markup {
+    let certificate = &Certificate::new(outcome, loti, context.asked);
     let [tone, headline, meaning] = headline(certificate);
-    let is_proven = certificate.standing.is_proven();
+    let is_proven = certificate.standing.holds();
     let findings = &loti.report.findings;
     let is_path = !matches!(certificate.thesis, Thesis::Fork(_));
     let paths = loti.parsed.records();
     html! {
         article class={ "certificate " (tone) } {
             p.verdict.void[!is_proven] { (headline) }
-            p { (meaning) @for objection in &certificate.objections { " " b { (sentence(objection)) } } }
+            p { (meaning) @if let Some(refusal) = certificate.refusal { " " b { (sentence(refusal)) } } }
             @for finding in findings.iter().take(MOST_FINDINGS) {
                 p { b { (sentence(finding.code.meaning())) } br; code.advice { (finding.code.name()) ": " (finding.message) } }
             }
@@ -78,10 +95,10 @@ pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &C
             }
             @if is_proven { h3 { "What it does not prove" } (limits(certificate)) }
             h3 { "To check it again" }
-            (recheck::write(certificate, loti, origin, context))
+            (origin.map_or_else(|| recheck::of_question(context), |it| recheck::of_file(certificate, loti, it, context)))
             @if is_proven { (path::intervals(&certificate.subjects, certificate.clocks_not_searched, context)) }
             @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() {
-                h3 { @if is_path { "The path" } @else { "The two ticks" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
+                h3 { @if is_path { "The path" } @else { "The records" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
                 @if is_path && index == 0 {
                     p.advice { "A tick is a clock's note of the time. Each record must hold the fingerprint of the one above it, and so have come later." }
                 }
@@ -113,7 +130,7 @@ fn statement(certificate: &Certificate, context: &Context) -> Markup {
 fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Context) -> Markup {
     let names = context.directory.names;
     let document =
-        context.question.document.as_ref().filter(|_| *is_wanted).map(|(_, name)| Escaped(name));
+        context.asked.document.as_ref().filter(|_| *is_wanted).map(|(_, name)| Escaped(name));
     let what = html! { @if let Some(name) = &document { "The document " bdi { (name) } } @else { "This content" } };
     html! {
         @if let Some(bounds) = bounds { p.thesis { (what) " existed by " span.time { (Date::in_words(bounds.upper)) } "." } }
@@ -122,7 +139,7 @@ fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Contex
                 dt { "Document" }
                 dd {
                     bdi { (name) }
-                    @match &context.question.demand.content {
+                    @match &context.asked.question.content {
                         Some(Wanted::DigestOf(digest)) => { ". The event holds its SHA-256 fingerprint, " (context.content(digest)) },
                         _ => ". The event holds it byte for byte",
                     }

@@ -23,7 +23,7 @@ pub fn scope(&Context { all, pipeline, reading, .. }: &Context) -> Markup {
         @for (count, unit, what) in [(reading.unread, "frame", "Not read"), (reading.unread_files, "file", "Not read"), (all.coverage.cut, "datagram", "Cut short by the capture")] {
             @if count > 0 { p.warning { (what) ": " (Count(count, unit)) "." } }
         }
-        @for limit in reading.reached().chain(all.statistics.reached()) { p.warning { (sentence(limit)) } }
+        @for limit in reading.limits.iter().copied().chain(all.statistics.reached()) { p.warning { (sentence(limit)) } }
     }
 }
 

@@ -2,40 +2,36 @@
 
 use std::fmt::Display;
 
+use loti_core::evidence::{Answer, Inquiry, Question};
 use loti_core::internal::loti::analysis::{Health, Incident};
-use loti_core::internal::loti::evidence::{Certifier, Demand};
 use maud::{Markup, html};
 
 use super::directory::Directory;
 use super::gather::Gathered;
 use crate::read::{Pipeline, Reading};
 
-/// What the user asked, and in which words.
-pub struct Question {
-    pub demand: Demand,
+/// What the user asked, in which words, and what came of it.
+pub struct Asked<'a> {
+    pub question: &'a Question,
     /// The flag that named a document, and its file.
     pub document: Option<(&'static str, String)>,
+    pub inquiry: Inquiry<'a>,
+    /// `None` if nothing was asked.
+    pub answer: Option<Answer>,
 }
 
-impl Question {
-    pub fn is_asked(&self) -> bool {
-        self.demand.content.is_some() || !self.demand.clocks.is_empty()
-    }
-}
-
-pub struct Context<'a> {
+pub struct Context<'a, 'e> {
     pub all: &'a Gathered<'a>,
     pub pipeline: &'a Pipeline,
     pub reading: &'a Reading,
-    pub question: &'a Question,
+    pub asked: &'a Asked<'e>,
     pub health: &'a Health,
     /// Those that the selectors pick.
     pub incidents: Vec<Incident>,
     pub directory: Directory<'a>,
-    pub certifier: Certifier<'a>,
 }
 
-impl Context<'_> {
+impl Context<'_, '_> {
     /// The only way in which published content reaches the page.
     pub fn content(&self, content: impl Display) -> Markup {
         html! { bdi.content { @if self.pipeline.redacts { "[redacted]" } @else { (content) } } }

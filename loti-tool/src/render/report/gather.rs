@@ -3,21 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use loti_core::evidence::{Dated, Question};
 use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::analysis::{Claim, Discovery, Outcome, Statistics};
+use loti_core::internal::loti::analysis::{Discovery, Outcome, Statistics};
 use loti_core::internal::loti::bundle::SNAPSHOT_MAGIC;
 use loti_core::internal::loti::dissect::{Heading, Loti};
-use loti_core::internal::loti::evidence::Demand;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::Content;
 use loti_core::verify::{Code, Finding, Verdict};
-use loti_core::wire::{Chain, Digest, Kind, NodeId};
+use loti_core::wire::{Chain, Digest, Kind, NodeId, Record};
 
 use super::traffic::Traffic;
 use crate::output::Out;
 use crate::read::Consumer;
 use crate::render::coverage::Coverage;
+use crate::render::summary::Summary;
 
 const FINDINGS_PER_CODE: usize = 10;
 /// Beside those that a finding links to.
@@ -36,13 +37,17 @@ pub struct Place {
     pub discovery: Option<u32>,
 }
 
-pub struct ProvenEvent {
-    pub claim: Claim,
+/// An event of a sound response.
+pub struct BoundedEvent {
+    pub claim: Dated,
+    pub is_signed: bool,
     pub content: String,
 }
 
 pub struct Gathered<'a> {
-    demand: &'a Demand,
+    question: &'a Question,
+    /// The counts that `verify` would end with.
+    pub summary: Summary,
     pub statistics: Statistics,
     pub coverage: Coverage,
     pub traffic: Traffic,
@@ -51,14 +56,14 @@ pub struct Gathered<'a> {
     /// For each code: how many there were, and the first few.
     pub findings: BTreeMap<Code, (u64, Vec<(Place, String)>)>,
     pub discoveries: BTreeMap<u32, Discovery>,
-    /// The first proofs and evidence files that may meet the demand, and the first that do not.
+    /// The first proofs and evidence files that may answer the question, and the first that do not.
     pub files: [Vec<Inspected>; 2],
     pub file_count: usize,
     pub snapshots: usize,
-    /// For each clock, the best response that meets the demand.
+    /// For each clock, the best response.
     pub responses: BTreeMap<NodeId, (Worth, Inspected)>,
     /// The first bounds of each event on each clock.
-    pub events: Vec<ProvenEvent>,
+    pub events: Vec<BoundedEvent>,
     /// Every event that came with a sound chain, up to [`MOST_COUNTED`].
     pub all_events: foldhash::HashSet<Digest>,
     linked: BTreeSet<u32>,
@@ -75,14 +80,23 @@ fn key(origin: Origin) -> (u32, Option<u64>, u32) {
     (origin.input, origin.frame, origin.number)
 }
 
+/// Whether the file has the content and a record of a named clock. That only earns it a place on the page.
+fn may_answer(Question { clocks, content, .. }: &Question, file: &Loti) -> bool {
+    let records = file.parsed.records();
+    let any = |test: &dyn Fn(&Record) -> bool| records.iter().flatten().any(|(_, it)| test(it));
+    (clocks.is_empty() || any(&|it| clocks.contains(&it.creator)))
+        && content.as_ref().is_none_or(|wanted| any(&|it| wanted.matches(it.content())))
+}
+
 impl<'a> Gathered<'a> {
-    pub fn new(demand: &'a Demand) -> Self {
+    pub fn new(question: &'a Question) -> Self {
         let (statistics, coverage, traffic, verdicts, unselected, findings, discoveries) =
             Default::default();
         let (files, file_count, snapshots, responses, events, all_events, linked, suspects) =
             Default::default();
         Self {
-            demand,
+            question,
+            summary: Summary::default(),
             statistics,
             coverage,
             traffic,
@@ -110,29 +124,36 @@ impl<'a> Gathered<'a> {
         self.shown() > (self.file_count + self.snapshots) as u64
     }
 
-    fn keep_response(&mut self, claim: Claim, chain: &Chain, inspected: &Inspected) {
-        let (clock, worth) = (claim.bounds.clock, (claim.is_signed, chain.record_count()));
+    fn keep_response(
+        &mut self,
+        claim: Dated,
+        is_signed: bool,
+        chain: &Chain,
+        inspected: &Inspected,
+    ) {
+        let (clock, worth) = (claim.bounds.clock, (is_signed, chain.record_count()));
         let kept = self.responses.get(&clock);
         let is_better = kept.map_or(self.responses.len() < MOST_KEPT, |(other, _)| worth > *other);
-        if is_better && Loti::of(inspected).is_some_and(|it| self.demand.may_be_met_by(&it)) {
+        if is_better {
             let mut copy = inspected.clone();
             // A slice would hold on to a whole chunk of the input.
             copy.packet.payload = copy.packet.payload.to_vec().into();
             self.responses.insert(clock, (worth, copy));
         }
         if self.all_events.len() < MOST_COUNTED {
-            self.all_events.insert(claim.event);
+            self.all_events.insert(claim.event.1);
         }
-        let is_known = |kept: &ProvenEvent| {
+        let is_known = |kept: &BoundedEvent| {
             (kept.claim.event, kept.claim.bounds.clock) == (claim.event, clock)
         };
         if self.events.len() < MOST_KEPT && !self.events.iter().any(is_known) {
             let content = Content::preview(chain.event.content(), 24).to_string();
-            self.events.push(ProvenEvent { claim, content });
+            self.events.push(BoundedEvent { claim, is_signed, content });
         }
     }
 
     fn finding(&mut self, place: Place, finding: &Finding) {
+        self.summary.count_finding(finding.code, 1);
         let (count, first) = self.findings.entry(finding.code).or_default();
         *count += 1;
         if first.len() < FINDINGS_PER_CODE {
@@ -151,6 +172,7 @@ impl Consumer for Gathered<'_> {
         let (Some(loti), origin) = (Loti::of(inspected), inspected.origin) else { return Ok(()) };
         let is_file = inspected.packet.is_file;
         self.verdicts[loti.report.verdict as usize] += 1;
+        self.summary.count_packet(inspected);
         self.coverage.see(inspected);
         let place = Place {
             origin,
@@ -169,7 +191,7 @@ impl Consumer for Gathered<'_> {
             self.snapshots += 1;
         } else if is_file {
             self.file_count += 1;
-            let files = &mut self.files[usize::from(!self.demand.may_be_met_by(&loti))];
+            let files = &mut self.files[usize::from(!may_answer(self.question, &loti))];
             files.extend((files.len() < MOST_FILES).then(|| inspected.clone()));
         } else if !loti.links.repeat {
             origin
@@ -178,9 +200,11 @@ impl Consumer for Gathered<'_> {
                 .into_iter()
                 .for_each(|(time, kind)| self.traffic.count(time, kind));
             for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-                Claim::of(&chain, report)
-                    .into_iter()
-                    .for_each(|it| self.keep_response(it, &chain, inspected));
+                let is_signed = report.verdict == Verdict::Valid;
+                let bounds = report.bounds.filter(|_| is_signed || report.merely_unsigned);
+                if let Some(claim) = bounds.and_then(|it| Dated::of(&chain, it.clock)) {
+                    self.keep_response(claim, is_signed, &chain, inspected);
+                }
             }
         }
         self.statistics.packet(inspected, out)
@@ -192,6 +216,15 @@ impl Consumer for Gathered<'_> {
             _ => self.suspects.get(&key(origin)).copied(),
         };
         self.finding(place.unwrap_or(Place { origin, ..Place::default() }), finding);
+    }
+
+    fn withdrawn(&mut self, _: Origin, finding: &Finding, _: &mut Out) {
+        self.summary.count_finding(finding.code, -1);
+        if let Some((count, first)) = self.findings.get_mut(&finding.code) {
+            first.retain(|(_, message)| *message != finding.message);
+            *count = count.saturating_sub(1);
+        }
+        self.findings.retain(|_, (count, _)| *count > 0);
     }
 
     fn unselected(&mut self, _: &Inspected) {

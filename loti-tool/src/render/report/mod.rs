@@ -13,15 +13,15 @@ mod parts;
 mod path;
 mod proofs;
 mod recheck;
+mod standing;
 mod tables;
 mod topology;
 mod traffic;
 
-pub use context::Question;
+pub use context::Asked;
 pub use gather::Gathered;
 
 use anyhow::Result;
-use loti_core::internal::loti::evidence::Certifier;
 use loti_core::internal::text::Count;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -37,7 +37,7 @@ pub fn page(
     all: &Gathered,
     pipeline: &Pipeline,
     reading: &Reading,
-    question: &Question,
+    asked: &Asked,
 ) -> Result<Markup> {
     all.statistics.reached().for_each(output::note_limit);
     let health = reading.health()?;
@@ -46,20 +46,13 @@ pub fn page(
         all,
         pipeline,
         reading,
-        question,
+        asked,
         health,
         incidents: every_incident
             .iter()
             .filter_map(|it| pipeline.selectors.pick_incident(it))
             .collect(),
         directory: Directory::new(&pipeline.names, &all.statistics),
-        certifier: Certifier {
-            demand: &question.demand,
-            keys: &pipeline.settings.keys,
-            trust: &reading.analysis()?.trust(),
-            incidents: &every_incident,
-            is_all_read: reading.trouble.is_none(),
-        },
     };
     let inputs: Vec<_> = pipeline.inputs.iter().take(4).map(Input::label).collect();
     let title = format!(

@@ -1,6 +1,5 @@
 //! The pictures of a certificate: the path of its records, and the interval on each clock.
 
-use loti_core::internal::loti::evidence::Subject;
 use loti_core::internal::text::{Brief, Count, Date, Span};
 use loti_core::verify::{ChainReport, Check, RecordReport};
 use loti_core::wire::{Label, Record};
@@ -8,6 +7,7 @@ use maud::{Markup, html};
 
 use super::context::Context;
 use super::parts::{Axis, left_out};
+use super::standing::Subject;
 
 const MOST_FLAWED: usize = 5;
 const MOST_INTERVALS: usize = 12;

@@ -2,65 +2,104 @@
 
 use std::collections::BTreeSet;
 
+use loti_core::evidence::{Answer, Outcome};
+use loti_core::inspect::Inspector;
+use loti_core::internal::loti::PROTOCOL;
 use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::loti::evidence::Standing;
 use loti_core::internal::text::{Brief, Count, Date, Span};
+use loti_core::proof::ProofBuf;
 use maud::{Markup, html};
 
 use super::certificate;
 use super::context::Context;
 use super::gather::{MOST_COUNTED, MOST_FILES};
 use super::parts::{Axis, left_out};
+use super::standing::Standing;
+use crate::render::answer;
 
 const MOST_EVENTS: usize = 20;
 
+/// The answer to the question, and the certificate of each file.
 pub fn of_files(context: &Context) -> Markup {
-    let files: Vec<_> = context.all.files.iter().flatten().take(MOST_FILES).collect();
-    let count = context.all.file_count;
-    let snapshots = context.all.snapshots;
+    let Context { all, asked, .. } = context;
+    let files = all
+        .files
+        .iter()
+        .flatten()
+        .take(MOST_FILES)
+        .filter_map(|it| Some((it.origin, Loti::of(it)?)));
+    let files: Vec<_> =
+        files.map(|(origin, loti)| (asked.inquiry.judge(loti.bytes), loti, origin)).collect();
+    let is_told = |answer: &&Answer| {
+        let is_alone = all.file_count == 1 || (answer.is_about_files && answer.outcome.is_ok());
+        files.first().is_some_and(|(first, ..)| is_alone && tells_the_same(first, answer))
+    };
     html! {
-        @for (origin, loti) in files.iter().filter_map(|it| Some((it.origin, Loti::of(it)?))) {
-            (certificate::write(&context.certifier.certify(&loti), &loti, origin, context))
-        }
-        (left_out(count - files.len(), "proof", "verify"))
-        @if snapshots > 0 {
+        @if let Some(answer) = asked.answer.as_ref().filter(|it| !is_told(it)) { (of_answer(&answer.outcome, context)) }
+        @for (outcome, loti, origin) in &files { (certificate::write(outcome, loti, Some(*origin), context)) }
+        (left_out(all.file_count - files.len(), "proof", "verify"))
+        @if all.snapshots > 0 && asked.answer.is_none() {
             p.verdict.warning {
-                "No certificate for " (Count(snapshots, "snapshot")) ": " code { "loti-tool prove" }
-                " makes a proof from a snapshot, and this page is made from that"
+                "No certificate for " (Count(all.snapshots, "snapshot")) ": name a document and a clock, or make a proof with "
+                code { "loti-tool prove" }
             }
         }
-        @if context.question.is_asked() && count == 0 && context.all.has_traffic() {
-            p { "The question about a clock or a document is answered under " a href="#a-proof" { "A proof" } "." }
+    }
+}
+
+fn tells_the_same(file: &Outcome, Answer { outcome, is_about_files, .. }: &Answer) -> bool {
+    match Standing::of(outcome) {
+        standing if !standing.holds() => !Standing::of(file).holds(),
+        standing => {
+            let has_bounds = |it: &_| answer::dates(file).contains(it);
+            standing == Standing::of(file)
+                && (*is_about_files || answer::dates(outcome).iter().all(has_bounds))
         }
+    }
+}
+
+fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
+    let checker = Inspector::new(&Default::default()).checker;
+    let check = |file: &[u8]| {
+        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(file.to_vec()))
+    };
+    let inspected = answer::sound(outcome).map(|sound| check(sound.file()));
+    match (inspected.as_ref().and_then(Loti::of), outcome) {
+        (Some(loti), _) => certificate::write(outcome, &loti, None, context),
+        (None, Err(refusal)) => certificate::of_refusal(refusal, context),
+        (None, Ok(_)) => html! {},
     }
 }
 
 /// The best response of a capture that nothing speaks against.
 pub fn featured(context: &Context) -> Markup {
-    let mut responses: Vec<_> = context.all.responses.values().collect();
-    responses.sort_by_key(|(worth, _)| *worth);
-    let featured = responses.into_iter().rev().find_map(|(_, response)| {
+    if context.asked.answer.is_some() {
+        return html! { p { "The question is answered at the top of this page." } };
+    }
+    let mut responses: Vec<_> = context.all.responses.iter().collect();
+    responses.sort_by_key(|(_, (worth, _))| *worth);
+    let featured = responses.into_iter().rev().find_map(|(clock, (_, response))| {
         let loti = Loti::of(response)?;
-        let certificate = context.certifier.certify(&loti);
-        (certificate.standing <= Standing::Unsigned)
-            .then(|| certificate::write(&certificate, &loti, response.origin, context))
+        let file = ProofBuf::bounds(*clock, loti.parsed.chains().next()?.to_buf()).encode();
+        let outcome = context.asked.inquiry.judge(&file);
+        answer::sound(&outcome)
+            .map(|_| certificate::write(&outcome, &loti, Some(response.origin), context))
     });
     featured.unwrap_or_else(|| html! {
         p {
-            @if context.question.is_asked() { b { "Not proven: " } "no one response proves what was asked. " }
-            @else { "No response holds a proof on a clock that nothing speaks against. " }
+            "No response holds a proof that nothing speaks against, or a part of the inputs is missing. "
             code { "loti-tool events" } " also tries the records of several responses together."
         }
     })
 }
 
-/// The first events, each with the first bounds that hold.
+/// The first events, each with the first bounds that nothing speaks against.
 pub fn events(context: &Context) -> Markup {
     let mut seen = BTreeSet::new();
     let sound =
-        context.all.events.iter().filter(|it| context.certifier.objection(&it.claim).is_none());
+        context.all.events.iter().filter(|it| context.asked.inquiry.objection(&it.claim).is_none());
     let mut events: Vec<_> =
-        sound.filter(|it| seen.insert(it.claim.event)).take(MOST_EVENTS).collect();
+        sound.filter(|it| seen.insert(it.claim.event.1)).take(MOST_EVENTS).collect();
     events.sort_by_key(|event| event.claim.bounds.lower);
     let total = context.all.all_events.len();
     let axis = Axis::around(events.iter().map(|it| [it.claim.bounds.lower, it.claim.bounds.upper]));
@@ -72,17 +111,17 @@ pub fn events(context: &Context) -> Markup {
                     @let bounds = event.claim.bounds;
                     div.interval {
                         p {
-                            (Brief(&event.claim.event.0)) " " (context.content(&event.content)) ": "
-                            @if !event.claim.is_signed { "claimed, unsigned, " }
+                            (Brief(&event.claim.event.1.0)) " " (context.content(&event.content)) ": "
+                            @if !event.is_signed { "claimed, unsigned, " }
                             "in the " (Span(bounds.width())) " after " (Date::millis(bounds.lower))
                             " on the clock of " (context.directory.node(bounds.clock))
                         }
-                        (axis.bar([bounds.lower, bounds.upper], if event.claim.is_signed { "request" } else { "warning" }, "The bounds of an event"))
+                        (axis.bar([bounds.lower, bounds.upper], if event.is_signed { "request" } else { "warning" }, "The bounds of an event"))
                     }
                 }
                 (axis.ends())
             }
-        } @else { p { "No event is proven." } }
+        } @else { p { "No event has bounds that nothing speaks against." } }
         (left_out(total - events.len(), "event", "events"))
         @if total == MOST_COUNTED { p.advice { "More were not counted." } }
     }

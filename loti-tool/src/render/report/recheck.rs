@@ -1,13 +1,13 @@
 //! The command that comes to the same result as a certificate.
 
 use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::loti::evidence::{Certificate, Standing, Thesis};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::text::Hex;
 use loti_core::verify::Verdict;
 use maud::{Markup, html};
 
 use super::context::Context;
+use super::standing::{Certificate, Standing, Thesis};
 use crate::files;
 use crate::read::Input;
 
@@ -24,36 +24,51 @@ fn word(input: &Input, redacts: bool) -> String {
     }
 }
 
-pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &Context) -> Markup {
-    let Context { pipeline, question, .. } = context;
+fn command(verb: &str, inputs: &[Input], options: &[Vec<String>], context: &Context) -> Markup {
+    let Context { pipeline, asked, .. } = context;
+    let inputs = inputs.iter().map(|input| word(input, pipeline.redacts));
+    let common = [
+        option("--pubkey", &pipeline.settings.keys),
+        option("--port", &pipeline.settings.ports),
+        option("--reference", &asked.question.clocks),
+    ];
+    let words = inputs.chain(common.concat()).chain(options.concat());
+    let words: Vec<_> =
+        words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
+    html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
+}
+
+fn document(context: &Context) -> Vec<String> {
+    context.asked.document.as_ref().map_or(Vec::new(), |(flag, name)| option(flag, [name]))
+}
+
+pub fn of_question(context: &Context) -> Markup {
+    html! {
+        (command("verify", &context.pipeline.given, &[document(context)], context))
+        p.advice { "Made from the records of all inputs together. " code { "loti-tool prove" } " saves a proof as one file." }
+    }
+}
+
+pub fn of_file(
+    certificate: &Certificate,
+    loti: &Loti,
+    origin: Origin,
+    context: &Context,
+) -> Markup {
+    let pipeline = context.pipeline;
     let input = &pipeline.inputs[origin.input as usize];
     let is_undone_by_others =
         certificate.standing == Standing::Doubtful && loti.report.verdict == Verdict::Valid;
     let inputs =
-        if is_undone_by_others { &pipeline.inputs[..] } else { std::slice::from_ref(input) };
-    let command = |verb: &str, options: &[Vec<String>]| {
-        let inputs = inputs.iter().map(|input| word(input, pipeline.redacts));
-        let reading = [
-            option("--pubkey", &pipeline.settings.keys),
-            option("--port", &pipeline.settings.ports),
-        ];
-        let words = inputs.chain(reading.concat()).chain(options.concat());
-        let words: Vec<_> =
-            words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
-        html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
-    };
+        if is_undone_by_others { &pipeline.given[..] } else { std::slice::from_ref(input) };
     let event = certificate.subjects.first().filter(|_| certificate.thesis == Thesis::Time);
-    let document =
-        question.document.as_ref().map_or(Vec::new(), |(flag, name)| option(flag, [name]));
     // `verify` finds a document only between the ticks of a clock.
-    let lists_document =
+    let is_timeless =
         certificate.clock().is_none() && certificate.subjects.iter().any(|it| it.is_wanted);
     let options = [
         option("--frames", origin.frame),
-        option("--fail-on", is_undone_by_others.then_some("clock-skew")),
-        option("--reference", &question.demand.clocks),
         option("--expect-event", event.and_then(|it| it.event.hash.digest())),
-        if lists_document { Vec::new() } else { document.clone() },
+        if is_timeless { Vec::new() } else { document(context) },
     ];
     let digest = match input {
         Input::File(path) if path.is_file() && origin.frame.is_none() => {
@@ -62,8 +77,8 @@ pub fn write(certificate: &Certificate, loti: &Loti, origin: Origin, context: &C
         _ => None,
     };
     html! {
-        (command("verify", &options))
-        @if lists_document { (command("events", &[document])) }
+        (command("verify", inputs, &options, context))
+        @if is_timeless { (command("events", inputs, &[document(context)], context)) }
         p.advice {
             "Made from " @if let Some(frame) = origin.frame { "frame " (frame) " of " } bdi { (input.label()) }
             @if let Some(digest) = digest { ", whose SHA-256 is " code { (digest) } } "."

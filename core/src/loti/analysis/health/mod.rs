@@ -13,12 +13,12 @@ pub use incident::{CAUSES, Incident};
 
 use std::net::SocketAddr;
 
-use super::accusations::Accusation;
 use super::discovery::Discovery;
 use super::sighting::Sighting;
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::loti::dissect::Links;
+use crate::loti::evidence::Accusation;
 use crate::loti::wire::{Datagram, Kind, Message, NodeId, Timestamp};
 use hosts::Hosts;
 use ledger::Ledger;

@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 
 use foldhash::HashSet;
+use loti_proof::TOLERATED_SKEW;
+use loti_proof::doubt::succession;
 
 use super::hosts::Hosts;
 use super::incident::{Need, Report};
@@ -13,11 +15,9 @@ use crate::base::maps::Capped;
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
 use crate::base::text::Span;
-use crate::loti::analysis::accusations::{Accusation, Grounds};
 use crate::loti::analysis::sighting::Sighting;
-use crate::loti::analysis::skew::TOLERATED_SKEW;
 use crate::loti::dissect::{Heading, Links};
-use crate::loti::verify::succession;
+use crate::loti::evidence::Accusation;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// A relay passes a response on within this.
@@ -129,9 +129,10 @@ impl Proofs {
     }
 
     pub fn accusation(&mut self, hosts: &Hosts, ledger: &mut Ledger, accusation: &Accusation) {
-        let Accusation { node, origin, grounds, .. } = *accusation;
-        match grounds {
-            Grounds::Fork(_) => {
+        let Accusation { node, origin, .. } = *accusation;
+        match accusation.skew {
+            None if accusation.finding.code != Code::Fork => {}
+            None => {
                 let words = [
                     "It has signed two successors of one clock event, so nothing is proven on its clock.",
                     "Look for a second node with its key, or a restore from an old backup. Then give it a new key.",
@@ -141,14 +142,9 @@ impl Proofs {
                     [Need::Never(node)],
                 );
             }
-            Grounds::Skew(found) => {
-                self.skewed.entry_or(node, || found.seen);
-                skew(
-                    hosts,
-                    ledger,
-                    (node, found.signed.since(found.seen)),
-                    Origin { time: Some(found.seen), ..origin },
-                );
+            Some((offset, seen)) => {
+                self.skewed.entry_or(node, || seen);
+                skew(hosts, ledger, (node, offset), Origin { time: Some(seen), ..origin });
                 let latest = hosts.of(node).and_then(|host| hosts[host].clock_offset);
                 if let Some((offset, then)) = latest {
                     self.measure(

@@ -1,18 +1,17 @@
 //! Runs nom parsers over a packet, and keeps what they do not: offsets, the name of the field that
 //! failed, and an observer who is told of every field that was read.
 
+#![allow(missing_docs)]
+
 use std::fmt;
 use std::ops::Range;
 
 use nom::{Needed, Parser};
 
-use super::finding::{Code, Finding};
-use crate::base::fields::{Field, Value};
-use crate::base::text::Count;
+use crate::field::{Field, Value};
 
 /// Why and where a parse stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place} at offset {offset}: {problem}")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ParseError {
     /// The field that could not be read.
     pub place: Place,
@@ -22,23 +21,11 @@ pub struct ParseError {
     pub problem: Problem,
 }
 
-impl ParseError {
-    /// As a finding about a packet of `length` bytes.
-    pub(crate) fn finding(self, length: usize) -> Finding {
-        let (code, end) = match self.problem {
-            Problem::Unknown { .. } => (Code::UnknownType, self.offset + 1),
-            _ => (Code::Truncated, length),
-        };
-        Finding::at(code, self.place, self.offset..end, self.problem)
-    }
-}
-
 /// What was wrong with the field at which a parse stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {
     /// The bytes end inside the field.
-    #[error("expected {}, found {left}", Count(*needed, "byte"))]
     Truncated {
         /// The field's size.
         needed: u64,
@@ -46,7 +33,6 @@ pub enum Problem {
         left: usize,
     },
     /// A list cannot have that many elements in the bytes that are left.
-    #[error("a count of {count} needs at least {needed} bytes, found {left}")]
     CountTooLarge {
         /// The number of elements.
         count: u64,
@@ -56,7 +42,6 @@ pub enum Problem {
         left: usize,
     },
     /// The value is none of those that the format has.
-    #[error("expected {expected}, found {found}")]
     Unknown {
         /// Those values, in words.
         expected: &'static str,
@@ -65,23 +50,54 @@ pub enum Problem {
     },
 }
 
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} at offset {}: {}", self.place, self.offset, self.problem)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Truncated { needed: 1, left } => write!(f, "expected 1 byte, found {left}"),
+            Self::Truncated { needed, left } => write!(f, "expected {needed} bytes, found {left}"),
+            Self::CountTooLarge { count, needed, left } => {
+                write!(f, "a count of {count} needs at least {needed} bytes, found {left}")
+            }
+            Self::Unknown { expected, found } => write!(f, "expected {expected}, found {found}"),
+        }
+    }
+}
+
+impl std::error::Error for ParseError {}
+impl std::error::Error for Problem {}
+
+/// Where a record stands in a chain or in any other file: a name and, in a list, an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(pub &'static str, pub Option<usize>);
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)?;
+        self.1.map_or(Ok(()), |index| write!(f, "[{index}]"))
+    }
+}
+
 /// The path of a field, such as `upper[2].references[0].hash`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     /// Which chain of an order proof.
-    pub(crate) chain: Option<u8>,
-    /// A name and, in a list, an index.
-    pub(crate) record: Option<(&'static str, Option<usize>)>,
-    pub(crate) element: Option<(&'static str, usize)>,
-    pub(crate) field: &'static str,
+    pub chain: Option<u8>,
+    pub record: Option<Label>,
+    pub element: Option<(&'static str, usize)>,
+    pub field: &'static str,
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let parts = [
             self.chain.map(|index| format!("chains[{index}]")),
-            self.record
-                .map(|(name, index)| index.map_or(name.into(), |at| format!("{name}[{at}]"))),
+            self.record.map(|label| label.to_string()),
             self.element.map(|(list, index)| format!("{list}[{index}]")),
             (!self.field.is_empty()).then(|| self.field.to_string()),
         ];
@@ -90,15 +106,15 @@ impl fmt::Display for Place {
 }
 
 /// A group of fields, once all of it has been read.
-pub(crate) enum Group {
+pub enum Group {
     List(usize),
     Other,
 }
 
-pub(crate) type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
+pub type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
 
 /// Hears of each field as it is read, so it has the fields so far when a parse fails.
-pub(crate) trait Observer {
+pub trait Observer {
     /// Whether anyone asks which field is read, or has failed.
     const NEEDS_PLACE: bool = true;
 
@@ -124,17 +140,17 @@ impl Observer for () {}
 
 /// For a parse whose fault, if any, nobody is told of.
 #[derive(Clone)]
-pub(crate) struct Quick;
+pub struct Quick;
 
 impl Observer for Quick {
     const NEEDS_PLACE: bool = false;
     const HEARS_USUAL: bool = false;
 }
 
-pub(crate) type ParseResult<T> = Result<T, ParseError>;
+pub type ParseResult<T> = Result<T, ParseError>;
 
 #[derive(Clone)]
-pub(crate) struct Reader<'a, O> {
+pub struct Reader<'a, O> {
     rest: &'a [u8],
     end: usize,
     pub place: Place,

@@ -1,20 +1,18 @@
 //! The content that somebody asks about.
 
-use std::fmt;
+use crate::Digest;
 
-use sha2::{Digest as _, Sha256};
-
-use crate::base::ids::Digest;
-use crate::base::text::Content;
-
+/// The content that an event must hold.
 #[derive(Clone, Debug)]
 pub enum Wanted {
+    /// Exactly these bytes.
     Bytes(Vec<u8>),
-    /// A document's SHA-256, in any of the forms in which people publish one.
+    /// A document's SHA-256: as 32 bytes, in hex, or in a line of `sha256sum`.
     DigestOf(Digest),
 }
 
 impl Wanted {
+    /// Whether an event with this content is the one that is wanted.
     pub fn matches(&self, content: &[u8]) -> bool {
         let digest = match self {
             Self::Bytes(bytes) => return bytes == content,
@@ -32,48 +30,6 @@ impl Wanted {
         };
         content == digest.0
             || content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).any(has_digest)
-    }
-
-    /// The document's SHA-256.
-    pub(super) fn digest(&self) -> Digest {
-        match self {
-            Self::Bytes(bytes) => sha256(bytes),
-            Self::DigestOf(digest) => *digest,
-        }
-    }
-
-    /// If the content is the document with this `digest`, published the other way: what was
-    /// expected, what is there, and the flag for that.
-    pub(super) fn other_form_in(
-        &self,
-        digest: Digest,
-        content: &[u8],
-    ) -> Option<[&'static str; 3]> {
-        match self {
-            Self::Bytes(_) => (Self::DigestOf(digest).matches(content)).then_some([
-                "the file itself",
-                "its SHA-256",
-                "--digest-of",
-            ]),
-            Self::DigestOf(_) => (sha256(content) == digest).then_some([
-                "the file's SHA-256",
-                "the file itself",
-                "--content",
-            ]),
-        }
-    }
-}
-
-fn sha256(bytes: &[u8]) -> Digest {
-    Digest(Sha256::digest(bytes).into())
-}
-
-impl fmt::Display for Wanted {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Bytes(bytes) => write!(f, "the content {}", Content::preview(bytes, 40)),
-            Self::DigestOf(digest) => write!(f, "the digest {digest}"),
-        }
     }
 }
 

@@ -1,7 +1,8 @@
-//! The fields that a protocol declares, and their values.
+//! The labels under which the parser shows what it reads. No rule depends on them.
 
-use super::ids::NodeId;
-use super::time::Timestamp;
+#![allow(missing_docs)]
+
+use crate::{NodeId, Timestamp};
 
 #[derive(Debug)]
 pub struct Field {
@@ -102,19 +103,26 @@ into_value! {
     &[u8]: |_| Self::Bytes;
 }
 
-/// Declares a protocol's fields as constants, and `FIELDS` as the list of them.
+/// Declares fields as constants, and `FIELDS` as the list of `$before` and these.
+#[macro_export]
 macro_rules! fields {
-    ($($constant:ident $name:literal $label:literal $kind:expr, $help:literal;)*) => {
+    ($before:expr; $($constant:ident $name:literal $label:literal $kind:expr, $help:literal;)*) => {
+        use $crate::field::Field;
+        const BEFORE: &[&Field] = $before;
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         enum Index { $($constant),* }
-        $(pub const $constant: $crate::base::fields::Field = $crate::base::fields::Field {
-            index: Index::$constant as u16,
-            name: $name,
-            label: $label,
-            kind: $kind,
-            help: $help,
+        $(#[doc = $help] pub const $constant: Field = {
+            let index = BEFORE.len() as u16 + Index::$constant as u16;
+            Field { index, name: $name, label: $label, kind: $kind, help: $help }
         };)*
-        pub(crate) const FIELDS: &[&$crate::base::fields::Field] = &[$(&$constant),*];
+        /// Every field, each at its index.
+        pub const FIELDS: &[&Field] = &{
+            const OWN: &[&Field] = &[$(&$constant),*];
+            let mut all = [OWN[0]; BEFORE.len() + OWN.len()];
+            let (before, own) = all.split_at_mut(BEFORE.len());
+            before.copy_from_slice(BEFORE);
+            own.copy_from_slice(OWN);
+            all
+        };
     };
 }
-pub(crate) use fields;

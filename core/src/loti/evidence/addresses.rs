@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::base::flow::End;
-use crate::base::limits::{self, Limit};
+use crate::base::limits::Limit;
 use crate::base::maps::Capped;
 use crate::loti::wire::NodeId;
 
@@ -18,12 +18,23 @@ pub(super) type SentFrom = Option<End>;
 /// What speaks for an address, weakest first.
 #[derive(Clone, Copy)]
 pub(super) enum Sign {
-    Notifies = 0,
+    Notifies,
     /// It sends requests or responses.
-    TakesPart = 1,
-    IsSentTo = 2,
-    /// A neighbor has sent it back a hash that it announced.
-    IsEchoed = 4,
+    TakesPart,
+    IsSentTo,
+    /// In this capture, a neighbor has sent it back a hash that it announced.
+    IsEchoed(u32),
+}
+
+impl Sign {
+    fn bit(self) -> u8 {
+        match self {
+            Self::Notifies => 0,
+            Self::TakesPart => 1,
+            Self::IsSentTo => 2,
+            Self::IsEchoed(_) => 4,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -34,37 +45,37 @@ struct Address {
 
 impl Address {
     fn is_echoed(&self) -> bool {
-        self.signs >= Sign::IsEchoed as u8
+        self.signs >= Sign::IsEchoed(0).bit()
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Addresses {
     addresses: Capped<NodeId, SmallVec<[Address; 1]>>,
-    any_is_echoed: bool,
-    any_is_shared: bool,
-}
-
-impl Default for Addresses {
-    fn default() -> Self {
-        Self { addresses: Capped::new(limits::NODES), any_is_echoed: false, any_is_shared: false }
-    }
+    /// By capture.
+    with_echoes: Vec<bool>,
 }
 
 impl Addresses {
+    pub fn new(limit: Limit) -> Self {
+        Self { addresses: Capped::new(limit), with_echoes: Vec::new() }
+    }
+
     pub fn note(&mut self, node: NodeId, source: SentFrom, sign: Sign) {
         let Some(addresses) = self.addresses.entry(node) else { return };
-        self.any_is_echoed |= matches!(sign, Sign::IsEchoed);
+        if let Sign::IsEchoed(capture) = sign {
+            self.with_echoes.resize(self.with_echoes.len().max(capture as usize + 1), false);
+            self.with_echoes[capture as usize] = true;
+        }
         if let Some(address) = addresses.iter_mut().find(|address| address.source == source) {
-            address.signs |= sign as u8;
+            address.signs |= sign.bit();
             return;
         }
-        self.any_is_shared |= !addresses.is_empty();
         if addresses.len() == MOST_ADDRESSES {
             addresses.sort_by_key(|address| address.signs);
             addresses.remove(0);
         }
-        addresses.push(Address { source, signs: sign as u8 });
+        addresses.push(Address { source, signs: sign.bit() });
     }
 
     fn addresses(&self, node: NodeId) -> &[Address] {
@@ -76,10 +87,9 @@ impl Addresses {
         self.addresses(node).iter().map(|address| address.source)
     }
 
-    /// Whether several addresses use the node's id.
-    #[inline(always)]
-    pub fn is_shared(&self, node: NodeId) -> bool {
-        self.any_is_shared && self.addresses(node).len() > 1
+    /// Whether the capture shows any gossip going both ways.
+    pub fn shows_echoes(&self, capture: u32) -> bool {
+        self.with_echoes.get(capture as usize) == Some(&true)
     }
 
     /// The address, if just one uses the node's id.
@@ -101,10 +111,10 @@ impl Addresses {
         })
     }
 
-    /// Whether what it sends can be held against the node. Being likely is enough only in an input
+    /// Whether what it sends can be held against the node. Being likely is enough only in a capture
     /// that shows no gossip going both ways.
-    pub fn is_own(&self, node: NodeId, source: SentFrom) -> bool {
-        match self.any_is_echoed {
+    pub fn is_own(&self, capture: u32, node: NodeId, source: SentFrom) -> bool {
+        match self.shows_echoes(capture) {
             true => self.is_echoed(node, source),
             false => self.is_likely(node, source),
         }
@@ -123,11 +133,11 @@ mod tests {
     #[test]
     fn the_echoed_address_is_the_nodes_own_however_loud_another_is() {
         let [own, other] = [1, IMPOSTOR].map(|host| Some(End::from(&flow((host, 2)).src)));
-        let mut addresses = Addresses::default();
+        let mut addresses = Addresses::new(crate::base::limits::NODES);
         addresses.note(node(1), other, Sign::TakesPart);
         addresses.note(node(1), own, Sign::Notifies);
-        assert!(addresses.is_own(node(1), other));
-        addresses.note(node(1), own, Sign::IsEchoed);
-        assert!(addresses.is_own(node(1), own) && !addresses.is_own(node(1), other));
+        assert!(addresses.is_own(0, node(1), other));
+        addresses.note(node(1), own, Sign::IsEchoed(0));
+        assert!(addresses.is_own(0, node(1), own) && !addresses.is_own(0, node(1), other));
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::hex::TextError;
+use crate::hex::TextError;
 
 /// Nanoseconds since 1970 on a real node; any tick in a simulation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -23,7 +23,8 @@ impl Timestamp {
         Self(self.0.saturating_add(nanoseconds))
     }
 
-    pub(crate) fn civil(self) -> jiff::Timestamp {
+    /// The same moment in jiff's type.
+    pub fn civil(self) -> jiff::Timestamp {
         // Every i64 of nanoseconds is within jiff's range.
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
     }

@@ -1,0 +1,129 @@
+//! A chain, and what it says about the time of its event.
+
+use std::fmt;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::{ClockEvents, Label, NodeId, Record, Timestamp};
+
+/// How far apart two clocks may be, in nanoseconds, and still both be right.
+pub const TOLERATED_SKEW: i64 = 2 * Timestamp::SECOND;
+
+/// A value for each record of a chain. A usual chain needs no allocation.
+pub type PerRecord<T> = SmallVec<[T; 16]>;
+
+/// An event between the clock events that bound it.
+#[derive(Clone, Copy, Debug)]
+pub struct Chain<'a> {
+    /// The event in question.
+    pub event: Record<'a>,
+    /// The clock events before it, oldest first.
+    pub lower: ClockEvents<'a>,
+    /// The clock events after it, oldest first.
+    pub upper: ClockEvents<'a>,
+}
+
+impl<'a> Chain<'a> {
+    /// Every record in time order: the lower bound, the event, the upper bound.
+    pub fn records(&self) -> impl Iterator<Item = (Position, Record<'a>)> + Clone + use<'a> {
+        let lower = self.lower.iter().enumerate().map(|(at, record)| (Position::Lower(at), record));
+        let upper = self.upper.iter().enumerate().map(|(at, record)| (Position::Upper(at), record));
+        lower.chain([(Position::Event, self.event)]).chain(upper)
+    }
+
+    /// Every record in time order, with its label. This is quicker than [`Self::records`].
+    #[inline(always)]
+    pub fn labelled(&self) -> PerRecord<(Label, Record<'a>)> {
+        let mut records = PerRecord::new();
+        for (at, record) in self.lower.iter().enumerate() {
+            records.push((Position::Lower(at).label(), record));
+        }
+        records.push((Position::Event.label(), self.event));
+        for (at, record) in self.upper.iter().enumerate() {
+            records.push((Position::Upper(at).label(), record));
+        }
+        records
+    }
+
+    /// The number of records, the event included.
+    pub fn record_count(&self) -> usize {
+        self.lower.len() + 1 + self.upper.len()
+    }
+
+    /// Where the chain stands in the parsed bytes.
+    pub fn span(&self) -> Range<usize> {
+        self.event.offset..self.upper.span().end
+    }
+}
+
+/// Where a record stands in its chain. Positions sort in time order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Position {
+    /// At this index of the lower bound.
+    Lower(usize),
+    /// The event itself.
+    Event,
+    /// At this index of the upper bound.
+    Upper(usize),
+}
+
+impl Position {
+    /// As a part of a field's path.
+    pub fn label(self) -> Label {
+        match self {
+            Self::Lower(index) => Label("lower", Some(index)),
+            Self::Event => Label("event", None),
+            Self::Upper(index) => Label("upper", Some(index)),
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.label().fmt(f)
+    }
+}
+
+/// When an event happened, on one node's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// The node whose clock it is.
+    pub clock: NodeId,
+    /// The event came after this.
+    pub lower: Timestamp,
+    /// The event came before this.
+    pub upper: Timestamp,
+}
+
+impl Bounds {
+    /// Nanoseconds from the lower bound to the upper, saturating.
+    pub fn width(&self) -> i64 {
+        self.upper.since(self.lower)
+    }
+
+    /// Whether these bounds of one event, on two clocks, lie too far apart for both to be right.
+    pub fn contradict(&self, other: &Self) -> bool {
+        self.lower.since(other.upper).max(other.lower.since(self.upper)) > TOLERATED_SKEW
+    }
+
+    /// How this event stands to another on the same clock. Intervals that touch give no order.
+    pub fn order(&self, other: &Self) -> Order {
+        match (self.upper < other.lower, other.upper < self.lower) {
+            (true, _) => Order::Before,
+            (_, true) => Order::After,
+            _ => Order::Undetermined,
+        }
+    }
+}
+
+/// How one event stands to another. The discriminant is its byte in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// This one came first.
+    Before = -1,
+    /// The two intervals touch or overlap.
+    Undetermined = 0,
+    /// The other came first.
+    After = 1,
+}

@@ -1,0 +1,137 @@
+//! The auditor's question: is this content proven, on a clock that I trust?
+
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+use loti_proof::{Dated, Proven};
+
+use super::body::Evidence;
+use super::bounds::Enclosed;
+use super::inquiry::Inquiry;
+use super::question::{Question, Refusal};
+use super::store::{Index, Seal};
+use crate::base::origin::Origin;
+use crate::base::text::Count;
+
+/// Whether something is proven and, if not, why.
+pub type Outcome = Result<Proven, Refusal>;
+
+/// The whole answer to a question.
+pub struct Answer {
+    /// The best proof that the records give, or why they give none.
+    pub outcome: Outcome,
+    /// How many more events with the content that was asked about have such bounds.
+    pub others: usize,
+    /// Each proof file with its own outcome, the failures first.
+    pub files: Vec<(Origin, Outcome)>,
+    /// The question names only clocks, so it is about every proof file.
+    pub is_about_files: bool,
+}
+
+impl Evidence {
+    /// Gives the best proof of what is asked, or the reason why the inputs give none.
+    ///
+    /// Of content, that is the proof with the earliest upper bound, and otherwise the narrowest. If
+    /// the question names only clocks, every proof file must be proven on one of them.
+    pub fn ask(&self, question: &Question) -> Outcome {
+        self.inquire(question).answer().outcome
+    }
+}
+
+impl Inquiry<'_> {
+    /// What [`Evidence::ask`] gives, and more.
+    pub fn answer(&self) -> Answer {
+        let (question, files) = (self.question, self.files());
+        let is_about_files = question.is_asked() && !question.names_an_event() && !files.is_empty();
+        let failures = files.iter().filter_map(|(origin, it)| Some((origin, it.as_ref().err()?)));
+        let mut failures = failures.filter(|(_, it)| is_about_files && !question.accepts(it));
+        let (outcome, others) = match failures.next() {
+            Some((_, refusal)) if refusal.reason.leaves_doubt() => (Err(refusal.clone()), 0),
+            Some((origin, refusal)) => {
+                let (input, all) =
+                    (self.evidence.input_label(origin.input), Count(files.len(), "proof file"));
+                let message = match 1 + failures.count() {
+                    _ if files.len() == 1 => format!("{input}: {refusal}"),
+                    1 => format!("1 of {all} is not proven. {input}: {refusal}"),
+                    failed => format!("{failed} of {all} are not proven. {input}: {refusal}"),
+                };
+                (Err(Refusal::new(refusal.reason, message)), 0)
+            }
+            None => self.best(),
+        };
+        Answer { outcome: self.evidence.if_complete(outcome), others, files, is_about_files }
+    }
+
+    /// Each proof file with its own outcome, the failures first.
+    pub fn files(&self) -> Vec<(Origin, Outcome)> {
+        let files = self.evidence.held.files.iter();
+        let mut files: Vec<_> = files.map(|(origin, file)| (*origin, self.judge(file))).collect();
+        files.sort_by_key(|(origin, outcome)| {
+            let failure = outcome.as_ref().err().filter(|it| !self.question.accepts(it));
+            (failure.is_none(), failure.map(|it| it.reason), origin.input)
+        });
+        files
+    }
+
+    pub(super) fn is_wanted(&self, event: Index) -> bool {
+        let (store, Question { event: hash, content, .. }) =
+            (&self.evidence.graph().store, self.question);
+        store[event].is_selected
+            && hash.is_none_or(|hash| hash == store.name_of(event).1)
+            && content.as_ref().is_none_or(|wanted| wanted.matches(store.content(event)))
+    }
+
+    fn best(&self) -> (Outcome, usize) {
+        let graph = self.evidence.graph();
+        let wanted: HashSet<_> = graph.store.events().filter(|it| self.is_wanted(*it)).collect();
+        let is_wanted = |it: &Enclosed| wanted.contains(&it.event);
+        let mut found: Vec<_> = match self.question.clocks.is_empty() {
+            _ if wanted.is_empty() => Vec::new(),
+            true => self
+                .evidence
+                .clocks()
+                .flat_map(|it| self.enclosed_on(it))
+                .filter(is_wanted)
+                .collect(),
+            false => self.named().values().flatten().copied().filter(is_wanted).collect(),
+        };
+        self.rank(&mut found);
+        let Some(outcome) = self.first_proof(&found) else { return (Err(self.miss(&wanted)), 0) };
+        let counts = |it: &Dated| self.question.content.is_some() && self.objection(it).is_none();
+        let events = found.iter().map(|it| graph.dated(*it)).filter(counts).map(|it| it.event.1);
+        (outcome, events.collect::<HashSet<_>>().len().saturating_sub(1))
+    }
+
+    /// Content existed by its earliest upper bound. Of an event, the narrowest bounds say most.
+    pub(super) fn rank(&self, found: &mut [Enclosed]) {
+        let graph = self.evidence.graph();
+        found.sort_by_cached_key(|it| {
+            let Dated { event: (creator, hash), bounds, .. } = graph.dated(*it);
+            let width = self.question.content.is_none().then(|| bounds.width());
+            let is_unsigned = graph.store[it.event].seal != Seal::Signed;
+            (is_unsigned, width, bounds.upper, Reverse(bounds.lower), hash, creator, bounds.clock)
+        });
+    }
+
+    /// The first that is proven, or would be on a named clock. Otherwise the gravest refusal.
+    pub(super) fn first_proof(&self, found: &[Enclosed]) -> Option<Outcome> {
+        let mut gravest: Option<Refusal> = None;
+        for &enclosed in found {
+            let dated = self.evidence.graph().dated(enclosed);
+            let clock = [dated.bounds.clock];
+            let named = if self.question.clocks.is_empty() { &[][..] } else { &clock };
+            // This spares the signature checks of what is refused anyway.
+            let outcome = match self.objection(&dated) {
+                Some(objection) => Err(objection),
+                None => self.judge_on(&self.sweep().borrow().file(enclosed), named),
+            };
+            match outcome {
+                Err(refusal) if refusal.nearest.is_none() => {
+                    gravest = gravest.filter(|it| it.reason <= refusal.reason).or(Some(refusal));
+                }
+                outcome => return Some(outcome),
+            }
+        }
+        gravest.map(Err)
+    }
+}

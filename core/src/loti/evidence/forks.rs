@@ -1,0 +1,144 @@
+//! Finds a node that tells two stories: two successors of one clock event.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use loti_proof::doubt::{looks_like_event, may_be_event};
+use loti_proof::evidence::{self, Statement};
+use loti_proof::{Proven, TOLERATED_SKEW};
+
+use super::graph::{Graph, Succession};
+use super::store::{Index, Seal};
+use crate::base::limits::Limit;
+use crate::loti::wire::{NodeId, Reference, Timestamp};
+
+/// To check a fork's signatures takes about as long as so many steps of a search.
+const STEPS_PER_CHECK: usize = 4096;
+
+/// What several successors of one clock event amount to.
+#[derive(Clone)]
+pub(super) enum Trial {
+    /// The further records explain them.
+    Cleared,
+    /// Two stories, unless one of these two is an event.
+    Unsettled([Index; 2]),
+    /// With the evidence file, which `loti-proof` has accepted.
+    Convicted([Index; 2], Box<Proven>),
+    /// The search came to its limit.
+    Unfinished,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Forks {
+    first_successors: HashTable<Index>,
+    hasher: foldhash::fast::RandomState,
+    /// All successors, where there are several.
+    contested: BTreeMap<(NodeId, Succession), Vec<Index>>,
+    /// Set once records have been forgotten: the time by which all of those had been made.
+    pub forgotten_until: Option<Timestamp>,
+}
+
+impl Forks {
+    /// Takes each authentic record once. Gives its place, if that was filled already.
+    pub fn add(&mut self, graph: &Graph, tick: Index) -> Option<Succession> {
+        let place = Some(graph.succession(tick)?);
+        let hash = |it: &Index| self.hasher.hash_one(graph.succession(*it));
+        let is_same = |it: &Index| graph.succession(*it) == place;
+        match self.first_successors.entry(self.hasher.hash_one(place), is_same, hash) {
+            Entry::Occupied(first) => {
+                let key = (graph.store.name_of(tick).0, place?);
+                self.contested.entry(key).or_insert_with(|| vec![*first.get()]).push(tick);
+                place
+            }
+            Entry::Vacant(slot) => {
+                slot.insert(tick);
+                None
+            }
+        }
+    }
+
+    pub fn contested(&self) -> impl Iterator<Item = (NodeId, Succession)> {
+        self.contested.keys().copied()
+    }
+
+    pub fn of(&self, node: NodeId) -> impl Iterator<Item = (NodeId, Succession)> {
+        let from_node = self.contested.range((node, Succession::default())..).map(|(key, _)| *key);
+        from_node.take_while(move |(other, _)| *other == node)
+    }
+
+    pub fn trial(
+        &self,
+        graph: &Graph,
+        key @ (node, place): (NodeId, Succession),
+        most: Limit,
+    ) -> Trial {
+        let mut readings = graph.store.readings(place.predecessor).map(|it| &graph.store[it]);
+        // A chain's first clock event may start with a finer chain's, which is no predecessor.
+        if readings
+            .any(|it| it.is_authentic() && it.tick().is_some_and(|it| it.chain != place.chain))
+        {
+            return Trial::Cleared;
+        } else if graph.steps() > most.most {
+            return Trial::Unfinished;
+        }
+        let rivals = self.contested.get(&key).map_or(&[][..], Vec::as_slice);
+        graph.count_steps(rivals.len());
+        let is_story = |it: &Index| {
+            graph.taken_for_event(*it).is_none() && graph.later_ancestor(*it).is_none()
+        };
+        let stories: Vec<_> = rivals.iter().copied().filter(is_story).collect();
+        let mut trial = Trial::Cleared;
+        for (count, &b) in stories.iter().enumerate() {
+            for &a in &stories[..count] {
+                if graph.steps() > most.most {
+                    return Trial::Unfinished;
+                } else if graph.descends_from(a, b) || graph.descends_from(b, a) {
+                    continue;
+                }
+                match self.convict(graph, node, [a, b]) {
+                    Some(proven) => return Trial::Convicted([a, b], proven.into()),
+                    None if matches!(trial, Trial::Cleared) => trial = Trial::Unsettled([a, b]),
+                    None => {}
+                }
+            }
+        }
+        trial
+    }
+
+    fn convict(&self, graph: &Graph, node: NodeId, rivals: [Index; 2]) -> Option<Proven> {
+        // What clears a clock event is made after it, so it cannot be among older records.
+        let may_be_cleared = |tick: &Index| {
+            let is_old =
+                |then: Timestamp| graph.store[*tick].time() <= Some(then.plus(TOLERATED_SKEW));
+            self.forgotten_until.is_some_and(|then| is_old(then) || graph.may_be_event(*tick))
+        };
+        if rivals.iter().any(|tick| may_be_cleared(tick) || graph.dispute(*tick).is_some()) {
+            return None;
+        }
+        let further: BTreeSet<_> = rivals.iter().flat_map(|tick| settling(graph, *tick)).collect();
+        let records: Vec<_> =
+            rivals.iter().chain(&further).map(|it| graph.store.record(*it)).collect();
+        graph.count_steps(STEPS_PER_CHECK * records.len());
+        loti_proof::prove(&evidence::encode(Statement::Fork(node), true, &records), &[], None).ok()
+    }
+}
+
+/// The further records which show that a clock event is no event, if it looks like one.
+fn settling(graph: &Graph, tick: Index) -> Vec<Index> {
+    let used = RefCell::new(Vec::new());
+    let held = &|name: Reference| {
+        let index = graph.sound(name, Seal::Signed)?;
+        used.borrow_mut().push(index);
+        Some(graph.kind(index))
+    };
+    let record = graph.store.rebuilt(tick);
+    if looks_like_event(&record.view()) && may_be_event(&record.view(), held) {
+        used.borrow_mut().clear();
+        let witness = graph.witness_by(tick, held);
+        used.borrow_mut().extend(witness);
+    }
+    used.into_inner()
+}

@@ -1,0 +1,184 @@
+//! The one gate between a sound file and "Proven".
+
+use std::cell::{OnceCell, RefCell};
+
+use foldhash::HashMap;
+use loti_proof::{Claim, Dated, Proven, Sound};
+
+use super::body::Evidence;
+use super::bounds::{Enclosed, Strictness, Sweep};
+use super::objections::about;
+use super::question::{Question, Reason, Refusal};
+use super::skew::Skews;
+use super::store::{Index, Seal};
+use crate::base::text::{Date, Span};
+use crate::loti::proof;
+use crate::loti::verify::Bounds;
+use crate::loti::wire::NodeId;
+
+/// One question, put to all the evidence.
+pub struct Inquiry<'e> {
+    pub(super) evidence: &'e Evidence,
+    pub(super) question: &'e Question,
+    sweep: OnceCell<RefCell<Sweep<'e>>>,
+    named: OnceCell<HashMap<Index, Vec<Enclosed>>>,
+    skews: OnceCell<Skews>,
+}
+
+impl Evidence {
+    /// Prepares to answer a question, in whole or file by file.
+    pub fn inquire<'e>(&'e self, question: &'e Question) -> Inquiry<'e> {
+        let (sweep, named, skews) = Default::default();
+        Inquiry { evidence: self, question, sweep, named, skews }
+    }
+}
+
+impl<'e> Inquiry<'e> {
+    pub(super) fn sweep(&self) -> &RefCell<Sweep<'e>> {
+        self.sweep
+            .get_or_init(|| RefCell::new(Sweep::new(self.evidence.graph(), Strictness::Strict)))
+    }
+
+    /// Every event that the clock bounds, unless it may have forked.
+    pub(super) fn enclosed_on(&self, clock: NodeId) -> Vec<Enclosed> {
+        let store = &self.evidence.graph().store;
+        let is_trusted = self.evidence.distrust(clock).is_none();
+        let mut all = if is_trusted { self.sweep().borrow_mut().on(clock) } else { Vec::new() };
+        all.retain(|it| self.question.allow_unsigned || store[it.event].seal == Seal::Signed);
+        all
+    }
+
+    /// For each event, its tightest bounds on each named clock.
+    pub(super) fn named(&self) -> &HashMap<Index, Vec<Enclosed>> {
+        self.named.get_or_init(|| {
+            let mut clocks = self.question.clocks.clone();
+            clocks.sort_unstable();
+            clocks.dedup();
+            let mut named = HashMap::<_, Vec<_>>::default();
+            for enclosed in clocks.into_iter().flat_map(|clock| self.enclosed_on(clock)) {
+                named.entry(enclosed.event).or_default().push(enclosed);
+            }
+            named
+        })
+    }
+
+    /// Why these bounds are not proven, even if their chain is sound.
+    pub fn objection(&self, dated: &Dated) -> Option<Refusal> {
+        let refuted = self.evidence.objection(dated);
+        refuted.or_else(|| self.disagreement(dated)).or_else(|| self.skew(dated))
+    }
+
+    /// A skewed clock counts here too, so that no capture can turn a refusal into a proof.
+    fn disagreement(&self, dated: &Dated) -> Option<Refusal> {
+        let (graph, (creator, hash)) = (self.evidence.graph(), dated.event);
+        let id = graph.store.find(hash.by(creator)).filter(|_| self.question.clocks.len() > 1)?;
+        let enclosed = graph.store.readings(id).filter_map(|it| self.named().get(&it)).flatten();
+        let bounds = enclosed.map(|it| graph.bounds(*it));
+        let (early, late) =
+            (bounds.clone().min_by_key(|it| it.upper)?, bounds.max_by_key(|it| it.lower)?);
+        early.contradict(&late).then(|| disagreement([early, late]))
+    }
+
+    fn skew(&self, dated @ Dated { bounds, ends, .. }: &Dated) -> Option<Refusal> {
+        let (evidence, clock) = (self.evidence, bounds.clock);
+        let skews = self.skews.get_or_init(|| evidence.skews());
+        let against = |(time, end): (_, &loti_proof::Digest)| {
+            skews.against(clock, time, evidence.graph().sound(end.by(clock), Seal::Broken))
+        };
+        let timing = [bounds.lower, bounds.upper].into_iter().zip(ends).find_map(against)?;
+        let message = format!(
+            "{} shows that clock to be {} {} at the time. A capture's times are not signed: to rely \
+             on the clock alone, leave {} out",
+            evidence.place(timing.seen.into(), None),
+            Span(timing.offset.saturating_abs()),
+            if timing.offset > 0 { "ahead" } else { "behind" },
+            evidence.input_label(timing.seen.input),
+        );
+        Some(about(dated, Refusal::new(Reason::ClockSkew, message)))
+    }
+
+    /// Whether this one proof file or evidence file answers the question, beside all other inputs.
+    pub fn judge(&self, file: &[u8]) -> Result<Proven, Refusal> {
+        self.evidence.if_complete(self.judge_on(file, &self.question.clocks))
+    }
+
+    /// The same, if the inputs were all read and none of them has been forgotten.
+    pub(super) fn judge_on(&self, file: &[u8], named: &[NodeId]) -> Result<Proven, Refusal> {
+        let (evidence, question) = (self.evidence, self.question);
+        let sound = evidence.check(file)?;
+        let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
+        if let Some(hash) = question.event.filter(|hash| !events.any(|it| it.hash.0 == hash.0)) {
+            return Err(Refusal::new(
+                Reason::NoEvent,
+                format!("the file does not hold the event {hash}"),
+            ));
+        }
+        let own = proof::parse(file).ok().map(|proof| proof.reference);
+        let (mut clear, mut objections) = (Vec::new(), Vec::new());
+        for &clock in if named.is_empty() { own.as_slice() } else { named } {
+            let Some(dates) = sound.dates_on(clock) else { continue };
+            match dates.iter().find_map(|dated| self.objection(dated)) {
+                Some(objection) => objections.push(objection),
+                None => clear.push(clock),
+            }
+        }
+        if !clear.is_empty() {
+            objections.clear();
+        }
+        objections.extend(evidence.against_records(&sound));
+        let clocks = if clear.is_empty() || named.is_empty() { named } else { &clear };
+        let outcome = sound.prove(clocks, question.content.as_ref());
+        let outcome = outcome.map_err(|refusal| self.word(refusal, sound, own));
+        let claim = match &outcome {
+            Ok(proven) => proven.claim(),
+            Err(Refusal { nearest: Some(nearest), .. }) => &nearest.1,
+            Err(_) => return outcome,
+        };
+        objections.extend(evidence.against_claim(claim));
+        objections.into_iter().min_by_key(|it| it.reason).map_or(outcome, Err)
+    }
+
+    fn word(&self, refusal: loti_proof::Refusal, sound: Sound, own: Option<NodeId>) -> Refusal {
+        use loti_proof::Refusal::*;
+        let lacks_clock =
+            |claim: &Claim| self.question.clocks.is_empty() && matches!(claim, Claim::Dates(_));
+        let (reason, message, claim) = match refusal {
+            ClocksDisagree(both) => return disagreement(both),
+            OtherContent => return Refusal::new(Reason::OtherContent, self.lacks_content(&sound)),
+            OtherClock => {
+                let own = own.map_or(String::new(), |own| format!(": it is on the clock of {own}"));
+                return Refusal::new(Reason::OtherClock, format!("{refusal}{own}"));
+            }
+            Unsigned(claim) if !(self.question.allow_unsigned && lacks_clock(&claim)) => {
+                (Reason::Unsigned, UNSIGNED.into(), claim)
+            }
+            Unsigned(claim) | NoClockNamed(claim) => {
+                let message = format!(
+                    "no clock was named as trusted, and anyone can run a clock and set it to any time. \
+                     The bounds are on the clock of {}",
+                    own.unwrap_or_default()
+                );
+                (Reason::NoClock, message, claim)
+            }
+            Malformed(_) | Faulty(_) => return Refusal::new(Reason::Unsound, refusal),
+        };
+        Refusal { nearest: Some(Box::new((sound, claim))), ..Refusal::new(reason, message) }
+    }
+}
+
+pub(super) const UNSIGNED: &str =
+    "the records are unsigned, so anyone could have made them (see --allow-unsigned)";
+
+fn disagreement(mut both: [Bounds; 2]) -> Refusal {
+    both.sort_by_key(|bounds| bounds.upper);
+    let [early, late] = both.map(|Bounds { clock, lower, upper }| {
+        format!(
+            "the clock of {clock} puts it between {} and {}",
+            Date::millis(lower),
+            Date::millis(upper)
+        )
+    });
+    let message =
+        format!("two named clocks contradict each other about the event: {early}, and {late}");
+    Refusal::new(Reason::ClocksDisagree, message)
+}

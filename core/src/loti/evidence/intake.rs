@@ -1,0 +1,386 @@
+//! How records and announcements get into the evidence.
+
+use loti_proof::TOLERATED_SKEW;
+use loti_proof::checks::signature_holds;
+
+use super::addresses::{SentFrom, Sign};
+use super::body::Evidence;
+use super::docket::{Accusation, Grounds, Matter, Site};
+use super::skew::{Moment, Timing};
+use super::store::{Index, Seal, Shape};
+use crate::base::finding::{Code, Finding, Verdict};
+use crate::base::flow::{End, Ends};
+use crate::base::origin::Origin;
+use crate::loti::bundle::{self, SNAPSHOT_MAGIC};
+use crate::loti::dissect::{Links, Parsed};
+use crate::loti::proof;
+use crate::loti::verify::{Cache, ChainReport, Check, Keys, RecordReport, Report, Verifier};
+use crate::loti::wire::layout::SIGNATURE;
+use crate::loti::wire::*;
+
+/// For each record that comes, so many steps may go into telling accusations early.
+const CREDIT_PER_RECORD: isize = 64;
+
+/// A datagram or a file, checked already.
+#[derive(Clone, Copy)]
+pub(crate) struct Intake<'a> {
+    pub origin: Origin,
+    pub selected: bool,
+    pub ends: Option<Ends>,
+    pub bytes: &'a [u8],
+    pub parsed: &'a Parsed<'a>,
+    pub report: &'a Report,
+}
+
+impl Evidence {
+    /// Adds a proof file, a snapshot, or the payload of one datagram. Messages call it `name`.
+    ///
+    /// For captures, feed an [`Inspector`](crate::inspect::Inspector) and ask its recorder's evidence.
+    pub fn add(&mut self, name: &str, bytes: &[u8]) {
+        let input = self.inputs.len() as u32;
+        self.inputs.push(name.into());
+        let is_file = bytes.starts_with(proof::MAGIC) || bundle::is_bundle(bytes);
+        let (keys, cache) = (Keys::default(), Cache::default());
+        let verifier = Verifier::new(&keys, &cache);
+        let report = &if is_file { verifier.file(bytes) } else { verifier.datagram(bytes) };
+        if !is_file && report.verdict == Verdict::Malformed {
+            self.note_unread(name, "it is neither a proof file, a snapshot nor a datagram");
+        }
+        let (origin, parsed) =
+            (Origin { input, capture: input, ..Origin::default() }, &Parsed::new(bytes, is_file));
+        let intake = Intake { origin, selected: true, ends: None, bytes, parsed, report };
+        self.take(&intake, None, &mut Links::default());
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, tick: Reference, source: Option<End>) {
+        self.announcements.prefetch(tick, source);
+    }
+
+    /// `receiver` is the node that last spoke from the datagram's destination. Gives the accusations
+    /// that the packet raises, by all that came before it.
+    #[inline(always)]
+    pub(crate) fn take(
+        &mut self,
+        intake: &Intake,
+        receiver: Option<NodeId>,
+        links: &mut Links,
+    ) -> Vec<Accusation> {
+        let source = intake.ends.map(|ends| ends.src);
+        match intake.parsed.datagram() {
+            Some(Datagram { sender, message: Message::Notification(tick), .. }) => {
+                self.announcements.addresses.note(*sender, source, Sign::Notifies);
+                if let Some((node, ends)) = receiver.zip(intake.ends.filter(|it| it.src != it.dst))
+                {
+                    self.announcements.echo(
+                        intake.origin.capture,
+                        node,
+                        ends.dst,
+                        tick.neighbor_hash,
+                    );
+                }
+                self.take_announcement(
+                    intake,
+                    Reference { creator: *sender, hash: tick.last_hash },
+                    links,
+                );
+            }
+            Some(datagram) => {
+                self.announcements.addresses.note(datagram.sender, source, Sign::TakesPart);
+                if let Some((chain, report)) = datagram.chain().zip(intake.report.chains.first()) {
+                    self.take_lists(intake, [(&chain.labelled()[..], report)], links);
+                }
+            }
+            None => self.take_file(intake, links),
+        }
+        if self.held.docket.fresh.is_empty() { Vec::new() } else { self.tell_fresh(links) }
+    }
+
+    fn take_announcement(&mut self, intake: &Intake, tick: Reference, links: &mut Links) {
+        let Intake { origin, selected, .. } = *intake;
+        let source = intake.ends.map(|ends| ends.src);
+        let Some(others) =
+            tick.hash.digest().and_then(|_| self.announcements.add(origin, tick, source))
+        else {
+            return;
+        };
+        links.first_announcement = others == 0
+            && self.announcements.likely(tick).is_some_and(|(first, _)| first == source);
+        if let Some(index) = self.graph().sound(tick, Seal::Broken) {
+            self.compare(
+                index,
+                Moment::Announced(source),
+                origin,
+                Site { origin, selected, place: None },
+            );
+        }
+    }
+
+    fn take_file(&mut self, intake: &Intake, links: &mut Links) {
+        let Intake { origin, bytes, parsed, report, .. } = *intake;
+        if let Parsed::Proof(proof) = parsed {
+            if let Some(key) = proof.ok().and_then(|it| it.public_key.try_into().ok()) {
+                self.learn(PublicKey(key));
+            }
+            if intake.selected {
+                self.make_room(links);
+                self.held.extra_bytes += size_of::<Origin>() + bytes.len();
+                self.held.files.push((origin, bytes.to_vec()));
+            }
+        } else if bytes.starts_with(SNAPSHOT_MAGIC)
+            && let Some(fault) =
+                report.findings.last().filter(|_| report.verdict == Verdict::Malformed)
+        {
+            self.note_unread_at(origin, &fault.message);
+        }
+        let lists = parsed.records();
+        self.take_lists(intake, lists.iter().map(Vec::as_slice).zip(&report.chains), links);
+    }
+
+    #[inline(always)]
+    fn take_lists<'a>(
+        &mut self,
+        intake: &Intake,
+        lists: impl IntoIterator<Item = (&'a [(Label, Record<'a>)], &'a ChainReport)>,
+        links: &mut Links,
+    ) {
+        let is_bundle = matches!(intake.parsed, Parsed::Bundle(_));
+        let (mut has_unsound, mut has_unsigned) = (intake.report.verdict > Verdict::Invalid, false);
+        for (records, report) in lists {
+            links.announced.reserve_exact(if is_bundle { 0 } else { records.len() });
+            for (entry, checks) in records.iter().zip(&report.records) {
+                // A trace of forgery does not show which of a chain's records is the forged one.
+                let supports =
+                    if is_bundle { !checks.is_doubtful() } else { !report.shows_forgery };
+                let seal = self.take_record(intake, entry, (*checks, supports), links);
+                has_unsound |= !supports || seal == Seal::Broken;
+                has_unsigned |= seal == Seal::Unsigned;
+            }
+            if self.room.keeps_chains
+                && intake.selected
+                && report.bounds.is_some()
+                && !report.shows_forgery
+            {
+                self.keep_chain(records);
+            }
+        }
+        self.with_unsound += u64::from(has_unsound);
+        self.with_unsigned += u64::from(has_unsigned);
+    }
+
+    fn keep_chain(&mut self, records: &[(Label, Record)]) {
+        let held = &mut self.held;
+        let index = |(_, record): &(Label, Record)| held.graph.store.index_of(record);
+        let event = records.iter().find(|(_, record)| record.tick().is_none()).and_then(index);
+        if let Some(event) = event.filter(|event| !held.first_chains.contains_key(event))
+            && let Some(chain) = records.iter().map(index).collect::<Option<Box<[_]>>>()
+        {
+            held.extra_bytes += 64 + size_of_val(&*chain);
+            held.first_chains.insert(event, chain);
+        }
+    }
+
+    #[inline(always)]
+    fn take_record(
+        &mut self,
+        intake: &Intake,
+        &(label, ref record): &(Label, Record),
+        (checks, supports): (RecordReport, bool),
+        links: &mut Links,
+    ) -> Seal {
+        let Intake { origin, selected, .. } = *intake;
+        let known = (checks.hash == Check::Holds).then(|| self.graph().store.index_of(record));
+        let is_signed =
+            known.flatten().is_some_and(|it| self.graph().store[it].seal == Seal::Signed);
+        if known == Some(None) {
+            self.make_room(links);
+        }
+        if let Some(key) = record.key()
+            && (checks.signature != Check::Holds
+                || (!is_signed && self.graph().store.key(record.creator).is_none()))
+        {
+            self.learn(key);
+        }
+        let Some(known) = known else { return Seal::Broken };
+        let site = || Site { origin, selected, place: Some((label, record.offset)) };
+        let is_file = intake.parsed.datagram().is_none();
+        let index = known.unwrap_or_else(|| self.insert(record, is_file, site()));
+        let seal = match checks.signature {
+            Check::Holds if is_signed => Seal::Signed,
+            Check::Absent => Seal::Unsigned,
+            Check::Fails => Seal::Broken,
+            check => self.check_signature(index, record, (check, supports)),
+        };
+        let entry = &mut self.held.graph.store[index];
+        entry.is_selected |= selected;
+        if seal > entry.seal || (supports && !entry.supports) {
+            self.seal(index, seal, record.signature, supports, Some(site()));
+        }
+        if !is_file {
+            self.compare_response(index, record, intake, site, links);
+        }
+        seal
+    }
+
+    fn insert(&mut self, record: &Record, is_file: bool, site: Site) -> Index {
+        self.thaw();
+        self.credit += CREDIT_PER_RECORD;
+        let made_by = site.origin.time.or(record.tick().map(|tick| tick.timestamp));
+        self.latest = self.latest.max(made_by.unwrap_or(self.latest));
+        let held = &mut self.held;
+        let index = held.graph.store.insert(record, site.origin, is_file);
+        if held.graph.store.has_other_readings(index) {
+            held.docket.sites.insert(index, site);
+            held.docket.second_readings.push(index);
+            held.docket.fresh.push(Grounds::Reading(index));
+        }
+        let graph = &held.graph;
+        let announced = record.tick().map(|_| self.announcements.of(record.name()));
+        let timings =
+            announced.into_iter().flatten().filter_map(|(source, seen): (SentFrom, _)| {
+                Timing::new(graph, index, Moment::Announced(source), seen).filter(|it| it.is_off(0))
+            });
+        for timing in timings.collect::<Vec<_>>() {
+            self.suspect(timing, site);
+        }
+        index
+    }
+
+    #[inline(always)]
+    fn thaw(&mut self) {
+        self.held.graph.thaw();
+        if !self.held.trials.get_mut().is_empty() {
+            self.held.trials.take();
+        }
+    }
+
+    /// A 64-byte signature waits until its key comes, so that the order of the inputs cannot matter.
+    fn check_signature(
+        &mut self,
+        index: Index,
+        record: &Record,
+        (check, supports): (Check, bool),
+    ) -> Seal {
+        let Some(signature) = record.signature.first_chunk() else { return Seal::Broken };
+        let held = &mut self.held;
+        let Some(key) = held.graph.store.key(record.creator) else {
+            let waiting = held.unchecked.entry(record.creator).or_default();
+            *waiting.entry((index, *signature)).or_insert_with(|| {
+                held.extra_bytes += 4 * SIGNATURE;
+                false
+            }) |= supports;
+            return Seal::Broken;
+        };
+        let holds = check == Check::Holds || signature_holds(&key, record.hash.0, signature);
+        if holds { Seal::Signed } else { Seal::Broken }
+    }
+
+    fn learn(&mut self, key: PublicKey) {
+        let node = self.held.graph.store.learn(key);
+        let waiting = node.and_then(|node| self.held.unchecked.remove(&node));
+        let mut waiting: Vec<_> = waiting.into_iter().flatten().collect();
+        waiting.sort_unstable();
+        for ((index, signature), supports) in waiting {
+            if signature_holds(&key, &self.graph().store.name_of(index).1.0, &signature) {
+                self.seal(index, Seal::Signed, &signature, supports, None);
+            }
+        }
+    }
+
+    fn seal(
+        &mut self,
+        index: Index,
+        seal: Seal,
+        signature: &[u8],
+        supports: bool,
+        site: Option<Site>,
+    ) {
+        self.thaw();
+        let held = &mut self.held;
+        let entry = &mut held.graph.store[index];
+        entry.supports |= supports && seal > Seal::Broken && entry.shape == Shape::Sound;
+        if seal <= entry.seal {
+            return;
+        }
+        entry.seal = seal;
+        entry.signature = signature.first_chunk().copied().unwrap_or([0; SIGNATURE]);
+        if entry.is_authentic() && held.forks.add(&held.graph, index).is_some() {
+            held.docket.sites.extend(site.map(|site| (index, site)));
+            held.docket.fresh.push(Grounds::Rival(index));
+        }
+    }
+
+    #[inline(always)]
+    fn compare_response(
+        &mut self,
+        index: Index,
+        record: &Record,
+        &Intake { origin, .. }: &Intake,
+        site: impl Fn() -> Site,
+        links: &mut Links,
+    ) {
+        if self.graph().store[index].came_in_file {
+            self.held.carried.entry(index).or_insert(origin);
+        }
+        let Some(tick) = record.tick() else { return };
+        if origin.time.is_some_and(|now| tick.timestamp.since(now) > TOLERATED_SKEW)
+            && self.held.docket.early.insert((origin.capture, index))
+        {
+            self.compare(index, Moment::Captured, origin, site());
+        }
+        let Some((source, then)) = self.announcements.likely(record.name()) else { return };
+        let frame = then.frame.filter(|_| then.input == origin.input);
+        links.announced.extend(frame.map(|frame| (record.offset, frame)));
+        let entry = &mut self.held.graph.store[index];
+        if entry.supports && !std::mem::replace(&mut entry.is_measured, true) {
+            let time = then.time.unwrap_or_default();
+            let offset = tick.timestamp.since(time);
+            if offset.saturating_abs() <= TOLERATED_SKEW
+                || self.announcements.addresses.is_own(then.capture, record.creator, source)
+            {
+                links.clock_offsets.push((record.creator, offset, time));
+            }
+        }
+    }
+
+    fn compare(&mut self, tick: Index, moment: Moment, seen: Origin, site: Site) {
+        if let Some(timing) =
+            Timing::new(self.graph(), tick, moment, seen).filter(|it| it.is_off(0))
+        {
+            self.suspect(timing, site);
+        }
+    }
+
+    fn suspect(&mut self, timing: Timing, site: Site) {
+        // If the first announcement has been forgotten, a second copy would look late.
+        if timing.offset < 0
+            && self.announcements.may_have_forgotten(timing.time().plus(timing.offset))
+        {
+            return;
+        }
+        let matter = Matter::Skew(self.graph().store.name_of(timing.tick).0);
+        let docket = &mut self.held.docket;
+        if !self.told.contains_key(&matter) {
+            docket.suspect_sites.insert(docket.suspects.len(), site);
+            docket.fresh.push(Grounds::Skew(docket.suspects.len()));
+        }
+        docket.suspects.push(timing);
+    }
+
+    /// When the room is used up, all records are forgotten at once.
+    #[inline(always)]
+    fn make_room(&mut self, links: &mut Links) {
+        let held = &self.held;
+        let bytes = held.graph.store.size() + held.docket.size() + held.extra_bytes;
+        let uses = [(self.room.records, held.graph.store.len()), (self.room.bytes, bytes)];
+        if let Some((limit, _)) = uses.into_iter().find(|(limit, used)| *used >= limit.most) {
+            self.settle();
+            self.start_afresh();
+            self.held.forks.forgotten_until = Some(self.latest);
+            self.note_limit(limit);
+            if links.findings.iter().all(|finding| finding.code != Code::LimitReached) {
+                links.findings.push(Finding::new(Code::LimitReached, limit.to_string()));
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What is asked, and the reasons for which the answer can be no.
+
+use std::fmt;
+
+use loti_proof::{Claim, Sound, Wanted};
+
+use crate::base::finding::{Code, Finding};
+use crate::loti::wire::{Digest, NodeId};
+
+/// What must be proven. A part that is left out asks for nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    /// The clocks that you trust. Any one of them will do, and without one no time is proven.
+    pub clocks: Vec<NodeId>,
+    /// The event must have this hash.
+    pub event: Option<Digest>,
+    /// The event must hold this.
+    pub content: Option<Wanted>,
+    /// Also search among unsigned records. What they give is never proven.
+    pub allow_unsigned: bool,
+    /// No message may show content.
+    pub redacts: bool,
+}
+
+impl Question {
+    /// Whether it asks for anything.
+    pub fn is_asked(&self) -> bool {
+        !self.clocks.is_empty() || self.names_an_event()
+    }
+
+    pub(super) fn names_an_event(&self) -> bool {
+        self.event.is_some() || self.content.is_some()
+    }
+
+    /// Whether the refusal says only what the asker has accepted: that nothing is signed.
+    pub fn accepts(&self, refusal: &Refusal) -> bool {
+        self.allow_unsigned && refusal.reason == Reason::Unsigned
+    }
+}
+
+macro_rules! reasons {
+    ($($reason:ident $name:literal $meaning:literal;)*) => {
+        /// Why something is not proven. Of several reasons, the one that is listed first is given.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Reason { $(#[doc = $meaning] $reason,)* }
+
+        impl Reason {
+            /// Every reason, in order.
+            pub const ALL: &[Self] = &[$(Self::$reason),*];
+
+            /// The name in JSON.
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            /// What the reason means, in one line.
+            pub fn meaning(self) -> &'static str {
+                [$($meaning),*][self as usize]
+            }
+        }
+    };
+}
+
+reasons! {
+    Limit "limit" "A table was full, so a record that speaks against the proof may have been forgotten";
+    Fork "fork" "The clock has forked";
+    PossibleFork "possible-fork" "The clock has forked, or else its node has signed an event that poses as a clock event";
+    ContentConflict "content-conflict" "A record's hash has a second reading, and this reading is not shown to be the true one";
+    Posing "posing" "The node references a clock event of the proof as it would a published event";
+    BackwardClock "backward-clock" "The upper bound descends from a later clock event of its creator";
+    ClocksDisagree "clocks-disagree" "Two named clocks put the event into times that are over 2 s apart";
+    ClockSkew "clock-skew" "A capture shows that the clock was over 2 s off at the time";
+    Unread "unread" "A part of an input could not be read";
+    NoClock "no-clock" "Every check holds, but no clock was named";
+    Unsigned "unsigned" "Nothing is signed";
+    OtherClock "other-clock" "The event's proof is on no clock that was named";
+    NoPath "no-path" "The inputs lack the records that link the event to the clock, or to the other event";
+    Doubtful "doubtful" "The proof has a trace of forgery, or a key is missing";
+    Unsound "unsound" "A hash, a link or a signature fails, or the file does not parse";
+    OtherContent "other-content" "No event holds the content";
+    NoEvent "no-event" "The inputs do not hold the event";
+    NoFork "no-fork" "The inputs show no fork of that node";
+}
+
+impl Reason {
+    /// Whether no fault was found, and something merely went unchecked.
+    pub fn leaves_doubt(self) -> bool {
+        matches!(self, Self::Limit | Self::Unread | Self::NoClock)
+    }
+}
+
+/// Why the inputs do not prove what was asked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The kind of reason.
+    pub reason: Reason,
+    /// The reason in full, with the inputs that show it.
+    pub message: String,
+    /// The nodes whose backups are likely to hold what is missing.
+    pub holders: Vec<NodeId>,
+    /// The file that lacks only a named clock or signatures, and what it claims.
+    pub nearest: Option<Box<(Sound, Claim)>>,
+}
+
+impl Refusal {
+    pub(super) fn new(reason: Reason, message: impl fmt::Display) -> Self {
+        Self { reason, message: message.to_string(), holders: Vec::new(), nearest: None }
+    }
+
+    /// The error that it amounts to, unless something merely went unchecked.
+    pub fn finding(&self) -> Option<Finding> {
+        (!self.reason.leaves_doubt()).then(|| Finding::new(Code::NotProven, self.message.clone()))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
