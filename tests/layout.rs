@@ -19,6 +19,8 @@ struct Module {
     defined: BTreeSet<String>,
     imported: BTreeMap<String, ItemPath>,
     globs: Vec<ItemPath>,
+    /// A macro declares items in it, whose names this cannot see.
+    has_table: bool,
     /// Every path in its code, but for imports and tests.
     mentioned: BTreeSet<ItemPath>,
 }
@@ -41,6 +43,12 @@ impl Module {
             let name = match item {
                 Item::Use(import) => {
                     module.import(Vec::new(), &import.tree);
+                    continue;
+                }
+                Item::Macro(it)
+                    if it.mac.path.segments.last().is_some_and(|it| it.ident == "fields") =>
+                {
+                    module.has_table = true;
                     continue;
                 }
                 Item::Const(it) => it.ident,
@@ -126,7 +134,10 @@ impl Crate {
             let path = parts.filter(|part| part != "mod" && part != "lib").collect();
             (path, Module::parse(&fs::read_to_string(file).unwrap()))
         };
-        Self(sources(&folder).into_iter().map(module).collect())
+        let is_test = |file: &PathBuf| {
+            file.strip_prefix(&folder).unwrap().with_extension("").iter().any(|it| it == "tests")
+        };
+        Self(sources(&folder).into_iter().filter(|it| !is_test(it)).map(module).collect())
     }
 
     fn resolve(&self, from: &ItemPath, path: &[String], depth: usize) -> Option<Target> {
@@ -152,6 +163,7 @@ impl Crate {
                 };
                 self.resolve(from, &[full, rest].concat(), depth + 1).or_else(named)
             }
+            _ if module.has_table => Some(Target::ItemOf(from.clone())),
             _ => module.globs.iter().find_map(through_glob),
         }
     }
@@ -198,7 +210,7 @@ fn circles(graph: &Graph) -> Vec<String> {
 
 #[test]
 fn imports_point_one_way() {
-    for name in ["core", "loti-tool", "dissector"] {
+    for name in ["core/proof", "core", "loti-tool", "dissector"] {
         let found = circles(&with_folders(&Crate::read(name).imports()));
         assert!(found.is_empty(), "in {name}:\n{}", found.join("\n"));
     }
@@ -239,5 +251,17 @@ fn generic_code_names_no_companion_protocol() {
                 assert!(is_its_own || !code.contains(name), "{path} names {name}");
             }
         }
+    }
+}
+
+#[test]
+fn the_judge_has_few_dependencies_and_no_cache() {
+    let manifest = fs::read_to_string(root().join("core/proof/Cargo.toml")).unwrap();
+    let section = manifest.split("[dependencies]\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    assert!(section.lines().count() <= 6 && !section.contains("loti"), "{section}");
+    for file in sources(&root().join("core/proof/src")) {
+        let source = fs::read_to_string(&file).unwrap();
+        let state = ["static mut", "Mutex", "RefCell", "OnceLock", "thread_local", "curve25519"];
+        assert!(!state.iter().any(|word| source.contains(word)), "{}", file.display());
     }
 }

@@ -9,6 +9,8 @@ use loti_core::internal::random::Random;
 use loti_core::proof::ProofBuf;
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
+use loti_proof::checks::Fault;
+use loti_proof::{Claim, Refusal};
 
 const ROUNDS: i64 = 8;
 /// How many chains are built around each reading.
@@ -31,7 +33,7 @@ pub enum Victim {
 pub struct Haul {
     pub true_proofs: usize,
     pub doubted: usize,
-    /// Each is a `valid` chain that says something false.
+    /// Each is a proof that `loti-proof` accepts, and that says something false.
     pub lies: Vec<String>,
 }
 
@@ -211,13 +213,15 @@ pub fn forge(choices: &[u8], victim: Victim) -> Haul {
                 _ => {}
             }
             let chain = ChainBuf { event: (*event).clone(), lower, upper };
-            let report =
-                Verifier::new(&keys, &cache).proof(&ProofBuf::bounds(node, chain).encode());
-            haul.doubted += usize::from(report.verdict == Verdict::Unverified);
-            let Some(bounds) = report.chains[0].bounds.filter(|_| report.verdict == Verdict::Valid)
-            else {
+            let file = ProofBuf::bounds(node, chain).encode();
+            let outcome = loti_proof::prove(&file, &[node], None);
+            let verdict = Verifier::new(&keys, &cache).proof(&file).verdict;
+            assert_eq!(outcome.is_ok(), verdict == Verdict::Valid, "{outcome:?}");
+            haul.doubted += usize::from(matches!(outcome, Err(Refusal::Faulty(Fault::Trace(_)))));
+            let Ok(Claim::Dates(dates)) = outcome.as_ref().map(|proven| proven.claim()) else {
                 continue;
             };
+            let bounds = dates[0].bounds;
             let truth = made.iter().find(|made| made.record.hash == event.hash).unwrap();
             if event.creator == node && truth.record.body != event.body {
                 haul.lies.push(format!("the node never published {:?}", event.body));

@@ -14,7 +14,7 @@ fn haul(victim: Victim, runs: u64) -> (usize, usize, Vec<String>) {
 }
 
 #[test]
-fn all_that_is_valid_on_our_nodes_clock_is_true() {
+fn all_that_is_proven_on_our_nodes_clock_is_true() {
     let (true_proofs, doubted, lies) = haul(Victim::OurNode, 200);
     assert_eq!(lies, [""; 0]);
     assert!(true_proofs > 1000 && doubted > 1000, "{true_proofs} true, {doubted} doubted");

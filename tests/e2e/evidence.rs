@@ -153,6 +153,12 @@ fn what_cannot_be_proven_leaves_no_file_and_names_the_backup() {
     prove(&["fork", FIRST]).tells("both of its stories");
 }
 
+/// The program with which the manual checks an evidence file.
+pub fn manuals_checker(scratch: &Scratch) -> String {
+    let manual = fs::read_to_string(root().join("docs/evidence.md")).unwrap();
+    scratch.file("check.py", manual.split("```python").nth(1).unwrap().split("```").next().unwrap())
+}
+
 /// Each of its records removed, and each of its values changed.
 fn altered(evidence: &Value) -> Vec<Value> {
     let mut all = Vec::new();
@@ -184,9 +190,7 @@ fn an_evidence_file_passes_whole_and_fails_with_any_change() {
     let forker = tool(&["events", &forked]).tells("gives no bounds").err;
     let forker = &forker.split("the clock of ").nth(1).unwrap()[..32];
     assert!(listed(&[&forked]).keys().all(|(_, clock)| clock != forker));
-    let manual = fs::read_to_string(root().join("docs/evidence.md")).unwrap();
-    let checker = scratch
-        .file("check.py", manual.split("```python").nth(1).unwrap().split("```").next().unwrap());
+    let checker = manuals_checker(&scratch);
     let order = |a, b| {
         tool(&["prove", "order", a, b, &backups, "--json"]).exits(0).json()[0]["order"].clone()
     };
@@ -285,7 +289,9 @@ fn a_document_is_proven_by_its_digest_from_a_running_nodes_store() {
         |file: &str| tool(&["verify", &store, "--digest-of", file, "--reference", &node.id]);
     verify(&document).exits(0).prints("Proven");
     verify(&scratch.file("other", "other")).exits(1).prints("Not proven: ").prints("not-proven");
-    tool(&["extract", &store, "-o", &scratch.path("proofs")]).exits(0).tells("2 proven events");
+    tool(&["extract", &store, "--reference", &node.id, "-o", &scratch.path("proofs")])
+        .exits(0)
+        .tells("2 proven events");
     assert!(fs::read(&store).unwrap() == before);
 }
 

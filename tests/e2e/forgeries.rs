@@ -1,9 +1,8 @@
 //! What can be made without a private key, through every way in which a proof is shown.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
+use crate::answers::{as_responses, exported};
 use crate::support::daemon::*;
 use crate::support::tshark::Tshark;
 use crate::support::*;
@@ -29,34 +28,19 @@ fn ask(inputs: &[&str], content: &str) -> Ran {
     tool(&[&["verify", "--json", "--content", content], inputs].concat())
 }
 
-/// A capture in which the proof's reference node sends its chain.
-fn as_response(proof: &str, scratch: &Scratch) -> String {
-    let mut proof = tool(&["decode", "--json", proof]).json().remove(0)["proof"].take();
-    let mut response = proof["chains"][0].take();
-    response["type"] = "response".into();
-    response["sender"] = proof["reference"].take();
-    response["originator"] = "7".into();
-    let capture = scratch.path("response.pcap");
-    let craft = ["craft", "--from-json", "-", "--time", "2027-01-01T00:00:00Z", "-o", &capture];
-    tool_with(&craft, response.to_string()).exits(0);
-    capture
-}
-
-fn exported(tshark: &Tshark, capture: &str, folder: &str) -> Vec<String> {
-    tshark.read(capture, &["-2", "-q", "--export-objects", &format!("loti,{folder}")]);
-    let files = fs::read_dir(tshark.home.path(folder)).unwrap();
-    files.map(|file| file.unwrap().path().display().to_string()).collect()
-}
-
 #[test]
 fn no_forgery_is_proven_anywhere() {
     let (scratch, tshark) = (Scratch::new(), Tshark::new());
     let honest = ("honest.loti", "deed.txt", "");
     for (name, content, code) in FORGERIES.into_iter().chain([honest]) {
         let is_true = code.is_empty();
-        let capture = as_response(&forged(name), &scratch);
+        let capture = as_responses(&[&forged(name)], &scratch);
         for input in [&forged(name), &capture] {
-            let ran = ask(&[input], &forged(content)).exits(if is_true { 0 } else { 1 });
+            let ran = ask(&[input, "--reference", CLOCK], &forged(content)).exits(if is_true {
+                0
+            } else {
+                1
+            });
             assert_eq!(ran.summary()["unverified"], u64::from(!is_true), "{name}");
             assert!(is_true || found(&ran).contains(&json!(code)), "{name}: {}", ran.out);
             assert!(!found(&ran).contains(&json!("fork")), "{name}");
@@ -86,7 +70,8 @@ fn forgeries_take_nothing_from_the_true_proof_beside_them() {
 #[test]
 fn content_existed_by_its_earliest_proof() {
     let [january, june, will] = ["will-january.loti", "will-june.loti", "will.txt"].map(forged);
-    for inputs in [[&january[..], &june], [&june, &january]] {
+    let clock = "--reference=210eb817ad9364780c3fd293a408cde0";
+    for inputs in [[&january[..], &june, clock], [&june, &january, clock]] {
         assert_eq!(ask(&inputs, &will).exits(0).summary()["answer"]["others"], 1);
         let text = tool(&[&["verify", "--content", &will], &inputs[..]].concat()).out;
         let answer = text.split_once("Proven").unwrap().1;
@@ -155,7 +140,7 @@ fn extract_on_a_pipe_names_what_a_later_fork_undoes() {
     let proof = running.line();
     running.feed(format!("{}\n", lines[twin]).as_bytes());
     running.child.stdin.take();
-    running.finish().tells(&format!("{proof} proves nothing")).tells("extracted 0 proven events");
+    running.finish().tells(&format!("{proof} proves nothing")).tells("extracted 0 events");
 }
 
 #[test]

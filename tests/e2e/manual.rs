@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use loti_core::evidence::{Limit, Reason};
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::fields::FieldKind;
 use loti_core::internal::limits;
@@ -17,7 +18,7 @@ fn pages() -> Vec<String> {
         .unwrap()
         .map(|file| format!("docs/{}", file.unwrap().file_name().display()));
     docs.filter(|page| page.ends_with(".md"))
-        .chain(["README.md", "captures/README.md"].map(String::from))
+        .chain(["README.md", "CHANGELOG.md", "captures/README.md"].map(String::from))
         .collect()
 }
 
@@ -50,8 +51,9 @@ fn fields(protocol: &Protocol) -> String {
         FieldKind::Frame(_) => "frame",
         _ => "number",
     };
-    let rows = protocol
-        .fields
+    let mut fields = protocol.fields.to_vec();
+    fields.sort_by_key(|field| field.name);
+    let rows = fields
         .iter()
         .map(|field| vec![format!("`{}`", field.name), kind(field.kind).into(), field.help.into()]);
     table(&["Field", "Type", "Meaning"], rows)
@@ -82,6 +84,13 @@ fn generated(name: &str) -> String {
         (_, 0) if most > 4096 => format!("{} Ki", most >> 10),
         _ => most.to_string(),
     };
+    let bars = |limit: &Limit| match [false, true]
+        .map(|warnings_fail| limit.bars_passing(warnings_fail))
+    {
+        [true, _] => "Yes",
+        [_, true] => "With `--fail-on`",
+        _ => "",
+    };
     match name.split_once(" of ") {
         Some(("fields", name)) => fields(protocol(name)),
         Some(("mistakes", _)) => table(
@@ -90,11 +99,25 @@ fn generated(name: &str) -> String {
                 vec![format!("`{}`", it.name()), it.story()[0].into(), it.story()[1].into()]
             }),
         ),
+        Some(("reasons", _)) => table(
+            &["`reason`", "Status", "Meaning"],
+            Reason::ALL.iter().map(|it| {
+                vec![
+                    format!("`{}`", it.name()),
+                    if it.leaves_doubt() { "3" } else { "1" }.into(),
+                    it.meaning().into(),
+                ]
+            }),
+        ),
         Some((_, name)) => findings(protocol(name)),
         None => table(
-            &["At most", "Past that"],
+            &["At most", "Past that", "Bars \"Passed\""],
             limits::ALL.iter().chain(PROTOCOLS.iter().flat_map(|it| it.limits)).map(|limit| {
-                vec![format!("{} {}", size(limit.most), limit.what), limit.effect.into()]
+                vec![
+                    format!("{} {}", size(limit.most), limit.what),
+                    limit.effect.into(),
+                    bars(limit).into(),
+                ]
             }),
         ),
     }
@@ -172,7 +195,18 @@ fn follow(steps: &[(&str, &str)]) {
         (status, rest) = after.split_once('\n').unwrap();
         assert!(fits(printed.trim_end(), expected), "$ {command}\n{printed}\nis not\n{expected}");
         let fails = expected.contains("Failed:") || expected.contains("Broken:");
-        assert_eq!(status, if fails { "1" } else { "0" }, "$ {command}\n{printed}");
+        let is_unchecked = expected.contains("Not everything could be checked");
+        assert_eq!(
+            status,
+            if fails {
+                "1"
+            } else if is_unchecked {
+                "3"
+            } else {
+                "0"
+            },
+            "$ {command}\n{printed}"
+        );
     }
 }
 

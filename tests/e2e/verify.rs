@@ -120,7 +120,9 @@ fn the_auditors_question_is_answered() {
     ask("order.loti", &["--content", &content, "--reference", &other, "--reference", CLOCK])
         .exits(0)
         .prints("Proven: event 0ce39ebb");
-    ask("order.loti", &["--expect-event", FIRST]).exits(0).tells("--reference");
+    ask("order.loti", &["--expect-event", FIRST])
+        .exits(3)
+        .prints("--reference 23d65dd6a03cfe8851c16e3b3453ac45");
     ask("order.loti", &["--content", &content, "--reference", &other])
         .exits(1)
         .prints(&format!("expected the clock of {other}, found"))
@@ -131,7 +133,7 @@ fn the_auditors_question_is_answered() {
         .prints("final line break");
     // The content and the event are both in the file, but not in one chain.
     let second = scratch.file("second", "második kézirat 第二");
-    ask("order.loti", &["--content", &second]).exits(0);
+    ask("order.loti", &["--content", &second, "--reference", CLOCK]).exits(0);
     ask("order.loti", &["--content", &second, "--expect-event", FIRST]).exits(1);
     // A response is on its sender's clock, not on the originator's.
     ask(

@@ -10,9 +10,6 @@ use crate::{ClockEvents, Label, NodeId, Record, Timestamp};
 /// How far apart two clocks may be, in nanoseconds, and still both be right.
 pub const TOLERATED_SKEW: i64 = 2 * Timestamp::SECOND;
 
-/// A value for each record of a chain. A usual chain needs no allocation.
-pub type PerRecord<T> = SmallVec<[T; 16]>;
-
 /// An event between the clock events that bound it.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain<'a> {
@@ -32,18 +29,19 @@ impl<'a> Chain<'a> {
         lower.chain([(Position::Event, self.event)]).chain(upper)
     }
 
-    /// Every record in time order, with its label. This is quicker than [`Self::records`].
+    /// Calls `take` with every record in time order, each with its label.
     #[inline(always)]
-    pub fn labelled(&self) -> PerRecord<(Label, Record<'a>)> {
-        let mut records = PerRecord::new();
-        for (at, record) in self.lower.iter().enumerate() {
-            records.push((Position::Lower(at).label(), record));
+    pub fn labelled<T>(&self, take: impl FnOnce(&[(Label, Record<'a>)]) -> T) -> T {
+        // A usual chain needs no allocation.
+        let mut records = SmallVec::<[_; 16]>::new();
+        for record in self.lower.iter() {
+            records.push((Position::Lower(records.len()).label(), record));
         }
         records.push((Position::Event.label(), self.event));
-        for (at, record) in self.upper.iter().enumerate() {
-            records.push((Position::Upper(at).label(), record));
+        for record in self.upper.iter() {
+            records.push((Position::Upper(records.len() - self.lower.len() - 1).label(), record));
         }
-        records
+        take(&records)
     }
 
     /// The number of records, the event included.

@@ -142,7 +142,7 @@ impl Sound {
     /// Every record, in the order of the checks.
     pub fn records(&self) -> Vec<Record<'_>> {
         let labelled = match proof::parse(&self.file) {
-            Ok(proof) => proof.chains().flat_map(|chain| chain.labelled()).collect(),
+            Ok(proof) => proof.chains().flat_map(|chain| chain.labelled(<[_]>::to_vec)).collect(),
             Err(_) => evidence::parse(&self.file).map_or(Vec::new(), |file| file.records),
         };
         labelled.into_iter().map(|(_, record)| record).collect()

@@ -37,7 +37,7 @@ pub mod rules;
 pub mod time;
 pub mod usual;
 
-pub use chain::{Bounds, Chain, Order, PerRecord, Position, TOLERATED_SKEW};
+pub use chain::{Bounds, Chain, Order, Position, TOLERATED_SKEW};
 pub use content::Wanted;
 pub use ids::{Digest, Name, NodeId, PublicKey, Salt};
 pub use judge::{Claim, Dated, Proven, Refusal, Sound, prove};

@@ -47,9 +47,9 @@ pub fn check_proof(proof: &Proof, shortcuts: &mut impl Shortcuts) -> (Vec<Checke
     if key.is_none() && !proof.public_key.is_empty() {
         faults.push(Fault::HeaderKey);
     }
-    let chains = proof.chains().map(|chain| chain.labelled());
-    let chains: Vec<_> =
-        chains.map(|records| check_chain(&records, proof.reference, key, shortcuts)).collect();
+    let mut check =
+        |records: &[(Label, Record)]| check_chain(records, proof.reference, key, shortcuts);
+    let chains: Vec<_> = proof.chains().map(|chain| chain.labelled(&mut check)).collect();
     if let (Some((_, claimed)), [first, second]) = (proof.second, &chains[..])
         && let Some((first, second)) = first.bounds.zip(second.bounds)
         && first.order(&second) as i8 != claimed

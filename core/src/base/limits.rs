@@ -41,6 +41,8 @@ pub struct Room {
     pub steps: Limit,
     /// Whether each event's first chain is kept, to be saved as it came.
     pub keeps_chains: bool,
+    /// Whether each clock event of each response is linked to its announcement, for a tree to show.
+    pub is_for_viewing: bool,
 }
 
 impl Room {
@@ -53,10 +55,16 @@ impl Room {
         accusations: ACCUSATIONS,
         steps: SEARCH_STEPS,
         keeps_chains: true,
+        is_for_viewing: true,
     };
     /// To find every fork and every conflict in files.
-    pub const FILES: Self =
-        Self { records: RECORDS, bytes: RECORDS_BYTES, keeps_chains: false, ..Self::STREAM };
+    pub const FILES: Self = Self {
+        records: RECORDS,
+        bytes: RECORDS_BYTES,
+        keeps_chains: false,
+        is_for_viewing: false,
+        ..Self::STREAM
+    };
     /// To prove something, which also takes finding every skewed clock.
     pub const QUESTIONS: Self =
         Self { announcements: ALL_ANNOUNCEMENTS, keeps_chains: true, ..Self::FILES };

@@ -2,6 +2,8 @@
 
 use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
+use crate::base::limits::Room;
+use crate::base::protocol::Settings;
 use crate::loti::dissect::{Links, Parsed, RepeatKey};
 use crate::loti::testing::{proof_file, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
@@ -16,7 +18,10 @@ pub struct Bench {
 
 impl Default for Bench {
     fn default() -> Self {
-        Self { analysis: Analysis::new(&Default::default()), frames: 0 }
+        Self {
+            analysis: Analysis::new(&Settings { room: Room::QUESTIONS, ..Settings::default() }),
+            frames: 0,
+        }
     }
 }
 

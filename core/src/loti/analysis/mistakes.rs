@@ -9,21 +9,16 @@ use crate::base::protocol::Inspected;
 use crate::base::text::Date;
 use crate::loti::dissect::Heading;
 use crate::loti::verify::Mistake;
-use crate::loti::wire::{Chain, NodeId, Record};
+use crate::loti::wire::{Label, NodeId, Record};
 
 /// About the first clock event of a response that counts in another unit.
 #[inline(always)]
-pub(super) fn wrong_unit(seen: &Sighting, chain: &Chain) -> Option<Finding> {
+pub(super) fn wrong_unit(seen: &Sighting, records: &[(Label, Record)]) -> Option<Finding> {
     let captured = seen.origin.time?;
-    let unit = |record: &Record| Mistake::unit(record.tick()?.timestamp, captured);
-    chain
-        .lower
-        .iter()
-        .find_map(|it| unit(&it))
-        .or_else(|| chain.upper.iter().find_map(|it| unit(&it)))?;
-    let (position, record, unit) =
-        chain.records().find_map(|(at, it)| Some((at, it, unit(&it)?)))?;
-    let written = record.tick()?.timestamp;
+    let (position, record, written, unit) = records.iter().find_map(|(position, record)| {
+        let written = record.tick()?.timestamp;
+        Some((position, record, written, Mistake::unit(written, captured)?))
+    })?;
     let what = format!("expected about {}, found {} {unit}", Date::millis(captured), written.0);
     let place = format!("{position}.timestamp");
     let mut finding = Finding::at(Code::ClockSkew, place, record.timestamp_span(), what);

@@ -74,7 +74,7 @@ impl Analysis {
             let is_expected =
                 !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
             let intake = Intake { selected: seen.selected && !is_expected, ..seen.intake() };
-            self.evidence.take(&intake, None, links);
+            self.evidence.take_file(&intake, links);
             links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
             links.provisional = links.provisional.min(links.findings.len());
             return;
@@ -90,9 +90,16 @@ impl Analysis {
         self.gossip.see(seen, datagram, links);
         let mut accused = Vec::new();
         if let Some(datagram) = datagram {
-            links.findings.extend(datagram.chain().and_then(|it| mistakes::wrong_unit(seen, it)));
-            let receiver = seen.flow.and_then(|flow| self.gossip.sender(&flow.dst)?.node);
-            accused = self.evidence.take(&seen.intake(), receiver, links);
+            accused = match datagram.chain() {
+                Some(chain) => chain.labelled(|records| {
+                    links.findings.extend(mistakes::wrong_unit(seen, records));
+                    self.evidence.take_response(&seen.intake(), datagram.sender, records, links)
+                }),
+                None => {
+                    let receiver = seen.flow.and_then(|flow| self.gossip.sender(&flow.dst)?.node);
+                    self.evidence.take_gossip(&seen.intake(), datagram, receiver, links)
+                }
+            };
         } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
             && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
         {

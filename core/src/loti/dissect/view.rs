@@ -82,7 +82,7 @@ impl<'a> Parsed<'a> {
 
     /// A list for each of a report's chains.
     pub fn records(&self) -> Vec<Vec<(Label, Record<'a>)>> {
-        let chains = self.chains().map(|chain| chain.labelled().into_vec());
+        let chains = self.chains().map(|chain| chain.labelled(<[_]>::to_vec));
         chains.chain(self.bundle().map(|bundle| bundle.records)).collect()
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
     }
     add_links(&mut tree, loti.links, names);
     for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-        add_timeline(&mut tree, (&chain.labelled(), chain.span()), report, names);
+        add_timeline(&mut tree, (&chain.labelled(<[_]>::to_vec), chain.span()), report, names);
         add_bounds(&mut tree, &chain, report, names);
     }
     let verdict = tree.derive(&f::VERDICT, loti.report.verdict.name().to_string());

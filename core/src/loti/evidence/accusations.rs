@@ -128,7 +128,13 @@ impl Evidence {
     }
 
     /// Adds to the packet the accusations that it raises.
+    #[inline(always)]
     pub(super) fn tell_fresh(&mut self, links: &mut Links) -> Vec<Accusation> {
+        if self.held.docket.fresh.is_empty() { Vec::new() } else { self.tell_each_fresh(links) }
+    }
+
+    #[cold]
+    fn tell_each_fresh(&mut self, links: &mut Links) -> Vec<Accusation> {
         links.accuses = true;
         let mut raised = Vec::new();
         for grounds in std::mem::take(&mut self.held.docket.fresh) {

@@ -44,8 +44,10 @@ impl Announcements {
     fn key(&self, tick: Reference, source: SentFrom) -> u64 {
         let mut hasher = self.hasher.build_hasher();
         tick.creator.hash(&mut hasher);
-        tick.hash.digest().hash(&mut hasher);
-        source.hash(&mut hasher);
+        tick.hash.digest().unwrap_or_default().hash(&mut hasher);
+        if let Some(address) = source {
+            address.hash(&mut hasher);
+        }
         hasher.finish()
     }
 

@@ -52,11 +52,18 @@ pub(super) struct Held {
     /// The selected proof files.
     pub files: Vec<(Origin, Vec<u8>)>,
     /// For each event, the first sound chain that a selected packet held.
-    pub first_chains: HashMap<Index, Box<[Index]>>,
+    pub first_chains: HashMap<Index, FirstChain>,
     /// For records that first came in a file: the first response that held them.
     pub carried: HashMap<Index, Origin>,
     /// The memory that the three lists before the last take.
     pub extra_bytes: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct FirstChain {
+    pub records: Box<[Index]>,
+    /// It came with signatures. The first such chain takes the place of one that came without.
+    pub is_signed: bool,
 }
 
 /// What the captures showed of one record.

@@ -4,7 +4,7 @@ use loti_proof::TOLERATED_SKEW;
 use loti_proof::checks::signature_holds;
 
 use super::addresses::{SentFrom, Sign};
-use super::body::Evidence;
+use super::body::{Evidence, FirstChain};
 use super::docket::{Accusation, Grounds, Matter, Site};
 use super::skew::{Moment, Timing};
 use super::store::{Index, Seal, Shape};
@@ -49,7 +49,13 @@ impl Evidence {
         let (origin, parsed) =
             (Origin { input, capture: input, ..Origin::default() }, &Parsed::new(bytes, is_file));
         let intake = Intake { origin, selected: true, ends: None, bytes, parsed, report };
-        self.take(&intake, None, &mut Links::default());
+        let links = &mut Links::default();
+        match parsed.datagram().and_then(|it| Some((it.sender, it.chain()?))) {
+            Some((sender, chain)) => {
+                drop(chain.labelled(|it| self.take_response(&intake, sender, it, links)))
+            }
+            None => self.take_file(&intake, links),
+        }
     }
 
     #[inline(always)]
@@ -57,45 +63,47 @@ impl Evidence {
         self.announcements.prefetch(tick, source);
     }
 
-    /// `receiver` is the node that last spoke from the datagram's destination. Gives the accusations
-    /// that the packet raises, by all that came before it.
+    /// Takes a notification or a request. `receiver` is the node that last spoke from its destination.
+    /// Gives the accusations that the datagram raises, by all that came before it.
     #[inline(always)]
-    pub(crate) fn take(
+    pub(crate) fn take_gossip(
         &mut self,
         intake: &Intake,
+        &Datagram { sender, message, .. }: &Datagram,
         receiver: Option<NodeId>,
         links: &mut Links,
     ) -> Vec<Accusation> {
         let source = intake.ends.map(|ends| ends.src);
-        match intake.parsed.datagram() {
-            Some(Datagram { sender, message: Message::Notification(tick), .. }) => {
-                self.announcements.addresses.note(*sender, source, Sign::Notifies);
-                if let Some((node, ends)) = receiver.zip(intake.ends.filter(|it| it.src != it.dst))
-                {
-                    self.announcements.echo(
-                        intake.origin.capture,
-                        node,
-                        ends.dst,
-                        tick.neighbor_hash,
-                    );
-                }
-                self.take_announcement(
-                    intake,
-                    Reference { creator: *sender, hash: tick.last_hash },
-                    links,
-                );
-            }
-            Some(datagram) => {
-                self.announcements.addresses.note(datagram.sender, source, Sign::TakesPart);
-                if let Some((chain, report)) = datagram.chain().zip(intake.report.chains.first()) {
-                    self.take_lists(intake, [(&chain.labelled()[..], report)], links);
-                }
-            }
-            None => self.take_file(intake, links),
+        let Message::Notification(tick) = message else {
+            self.announcements.addresses.note(sender, source, Sign::TakesPart);
+            return Vec::new();
+        };
+        self.announcements.addresses.note(sender, source, Sign::Notifies);
+        if let Some((node, ends)) = receiver.zip(intake.ends.filter(|it| it.src != it.dst)) {
+            self.announcements.echo(intake.origin.capture, node, ends.dst, tick.neighbor_hash);
         }
-        if self.held.docket.fresh.is_empty() { Vec::new() } else { self.tell_fresh(links) }
+        self.take_announcement(intake, Reference { creator: sender, hash: tick.last_hash }, links);
+        self.tell_fresh(links)
     }
 
+    /// The same for a response, with the records of its chain.
+    pub(crate) fn take_response(
+        &mut self,
+        intake: &Intake,
+        sender: NodeId,
+        records: &[(Label, Record)],
+        links: &mut Links,
+    ) -> Vec<Accusation> {
+        self.announcements.addresses.note(
+            sender,
+            intake.ends.map(|ends| ends.src),
+            Sign::TakesPart,
+        );
+        self.take_lists(intake, [records].into_iter().zip(&intake.report.chains), links);
+        self.tell_fresh(links)
+    }
+
+    #[inline(always)]
     fn take_announcement(&mut self, intake: &Intake, tick: Reference, links: &mut Links) {
         let Intake { origin, selected, .. } = *intake;
         let source = intake.ends.map(|ends| ends.src);
@@ -104,8 +112,13 @@ impl Evidence {
         else {
             return;
         };
+        let announcements = &self.announcements;
         links.first_announcement = others == 0
-            && self.announcements.likely(tick).is_some_and(|(first, _)| first == source);
+            && (announcements.addresses.only(tick.creator).is_some()
+                || announcements.likely(tick).is_some_and(|(first, _)| first == source));
+        if !self.held.docket.suspects.is_empty() {
+            self.make_room(links);
+        }
         if let Some(index) = self.graph().sound(tick, Seal::Broken) {
             self.compare(
                 index,
@@ -116,7 +129,7 @@ impl Evidence {
         }
     }
 
-    fn take_file(&mut self, intake: &Intake, links: &mut Links) {
+    pub(crate) fn take_file(&mut self, intake: &Intake, links: &mut Links) {
         let Intake { origin, bytes, parsed, report, .. } = *intake;
         if let Parsed::Proof(proof) = parsed {
             if let Some(key) = proof.ok().and_then(|it| it.public_key.try_into().ok()) {
@@ -135,6 +148,7 @@ impl Evidence {
         }
         let lists = parsed.records();
         self.take_lists(intake, lists.iter().map(Vec::as_slice).zip(&report.chains), links);
+        self.tell_fresh(links);
     }
 
     #[inline(always)]
@@ -147,7 +161,8 @@ impl Evidence {
         let is_bundle = matches!(intake.parsed, Parsed::Bundle(_));
         let (mut has_unsound, mut has_unsigned) = (intake.report.verdict > Verdict::Invalid, false);
         for (records, report) in lists {
-            links.announced.reserve_exact(if is_bundle { 0 } else { records.len() });
+            // Keys, signatures and timings take room too, even if no record is new.
+            self.make_room(links);
             for (entry, checks) in records.iter().zip(&report.records) {
                 // A trace of forgery does not show which of a chain's records is the forged one.
                 let supports =
@@ -161,22 +176,23 @@ impl Evidence {
                 && report.bounds.is_some()
                 && !report.shows_forgery
             {
-                self.keep_chain(records);
+                self.keep_chain(records, !report.merely_unsigned);
             }
         }
         self.with_unsound += u64::from(has_unsound);
         self.with_unsigned += u64::from(has_unsigned);
     }
 
-    fn keep_chain(&mut self, records: &[(Label, Record)]) {
+    fn keep_chain(&mut self, records: &[(Label, Record)], is_signed: bool) {
         let held = &mut self.held;
         let index = |(_, record): &(Label, Record)| held.graph.store.index_of(record);
         let event = records.iter().find(|(_, record)| record.tick().is_none()).and_then(index);
-        if let Some(event) = event.filter(|event| !held.first_chains.contains_key(event))
+        if let Some(event) =
+            event.filter(|it| held.first_chains.get(it).is_none_or(|it| is_signed && !it.is_signed))
             && let Some(chain) = records.iter().map(index).collect::<Option<Box<[_]>>>()
         {
             held.extra_bytes += 64 + size_of_val(&*chain);
-            held.first_chains.insert(event, chain);
+            held.first_chains.insert(event, FirstChain { records: chain, is_signed });
         }
     }
 
@@ -189,7 +205,10 @@ impl Evidence {
         links: &mut Links,
     ) -> Seal {
         let Intake { origin, selected, .. } = *intake;
-        let known = (checks.hash == Check::Holds).then(|| self.graph().store.index_of(record));
+        let known = match checks.hash {
+            Check::Holds => Some(self.graph().store.index_of(record)),
+            _ => None,
+        };
         let is_signed =
             known.flatten().is_some_and(|it| self.graph().store[it].seal == Seal::Signed);
         if known == Some(None) {
@@ -327,6 +346,9 @@ impl Evidence {
             && self.held.docket.early.insert((origin.capture, index))
         {
             self.compare(index, Moment::Captured, origin, site());
+        }
+        if self.graph().store[index].is_measured && !self.room.is_for_viewing {
+            return;
         }
         let Some((source, then)) = self.announcements.likely(record.name()) else { return };
         let frame = then.frame.filter(|_| then.input == origin.input);

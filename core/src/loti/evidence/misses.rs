@@ -72,7 +72,7 @@ impl Inquiry<'_> {
 
     /// The clock of the event's first sound chain, if that is not among the named ones.
     fn other_clock(&self, event: Index) -> Option<NodeId> {
-        let first = self.evidence.held.first_chains.get(&event)?[0];
+        let first = self.evidence.held.first_chains.get(&event)?.records[0];
         let named = &self.question.clocks;
         Some(self.evidence.graph().store.name_of(first).0)
             .filter(|it| !named.is_empty() && !named.contains(it))

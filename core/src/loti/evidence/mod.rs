@@ -52,6 +52,8 @@ mod readings;
 mod search;
 mod skew;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use crate::base::hex::Prefix;
 pub use crate::base::limits::{Limit, Room};

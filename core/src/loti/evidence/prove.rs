@@ -162,8 +162,13 @@ impl Inquiry<'_> {
                 self.rank(&mut found);
                 return Some(self.sound_of(evidence.if_complete(self.first_proof(&found)?)));
             }
-            let first = evidence.held.first_chains.get(&event);
-            let first = first.map(|chain| evidence.unrefuted(&evidence.graph().file_of(chain)));
+            let first = evidence
+                .held
+                .first_chains
+                .get(&event)
+                .filter(|it| it.is_signed || self.question.allow_unsigned);
+            let first =
+                first.map(|chain| evidence.unrefuted(&evidence.graph().file_of(&chain.records)));
             if matches!(first, Some(Ok(_))) || (first.is_none() && !store[event].came_in_file) {
                 return first;
             }

@@ -183,6 +183,7 @@ impl Store {
         known.replace(key).is_none().then_some(*node)
     }
 
+    #[inline(always)]
     pub fn name(&self, id: NameId) -> Name {
         let named = &self.names[id.0 as usize];
         (self.nodes[named.creator.0 as usize].0, named.hash)
@@ -199,16 +200,22 @@ impl Store {
     #[inline(always)]
     pub fn find(&self, name: Reference) -> Option<NameId> {
         let name = (name.creator, name.hash.digest()?);
-        self.name_ids.find(self.hasher.hash_one(name), |id| self.name(*id) == name).copied()
+        self.find_hashed(self.hasher.hash_one(name), &name)
+    }
+
+    #[inline(always)]
+    fn find_hashed(&self, key: u64, name: &Name) -> Option<NameId> {
+        self.name_ids.find(key, |id| self.name(*id) == *name).copied()
     }
 
     #[inline(always)]
     fn intern(&mut self, name: Reference) -> NameId {
-        if let Some(id) = self.find(name) {
+        let name @ (creator, hash) = (name.creator, name.hash.digest().unwrap_or_default());
+        let key = self.hasher.hash_one(name);
+        if let Some(id) = self.find_hashed(key, &name) {
             return id;
         }
-        let (creator, hash) =
-            (self.node_index(name.creator), name.hash.digest().unwrap_or_default());
+        let creator = self.node_index(creator);
         let Self { nodes, names, name_ids, hasher, .. } = self;
         let id = NameId(names.len() as u32);
         names.push(Named { hash, creator, reading: UNREAD });
@@ -216,7 +223,7 @@ impl Store {
             let named = &names[id.0 as usize];
             hasher.hash_one((nodes[named.creator.0 as usize].0, named.hash))
         };
-        name_ids.insert_unique(hash_of(&id), id, hash_of);
+        name_ids.insert_unique(key, id, hash_of);
         id
     }
 
@@ -235,23 +242,25 @@ impl Store {
     #[inline(always)]
     pub fn index_of(&self, record: &Record) -> Option<Index> {
         let id = self.find(record.name())?;
-        let is_odd = || shape_of(record) == Shape::Odd;
-        // Contents with one hash are prefixes of the same bytes, so the length tells them apart.
-        self.readings(id).find(|index| match (self[*index].body, record.body) {
-            _ if self[*index].shape == Shape::Odd => is_odd(),
-            (Stored::Tick { .. }, Body::Tick(_)) => self.has_references(*index, record),
-            (Stored::Event { length, .. }, Body::Content(content)) => {
-                length as usize == content.len() && self.has_references(*index, record)
-            }
-            _ => false,
-        })
+        match self.names[id.0 as usize].reading {
+            UNREAD => None,
+            first if self.is_reading(first, record) => Some(first),
+            _ => self.readings(id).find(|index| self.is_reading(*index, record)),
+        }
     }
 
-    /// The same bytes make the same references, unless they are cut into hashes of other lengths.
+    /// One hash stands for one run of bytes. With whole hashes, the body's length fixes all cuts.
     #[inline(always)]
-    fn has_references(&self, index: Index, record: &Record) -> bool {
-        record.references.have_whole_hashes()
-            && self.references(index).len() == record.references.len()
+    fn is_reading(&self, index: Index, record: &Record) -> bool {
+        let has_same_body = match (self[index].body, record.body) {
+            _ if self[index].shape == Shape::Odd => return shape_of(record) == Shape::Odd,
+            (Stored::Tick { .. }, Body::Tick(_)) => true,
+            (Stored::Event { length, .. }, Body::Content(content)) => {
+                length as usize == content.len()
+            }
+            _ => false,
+        };
+        has_same_body && record.references.have_whole_hashes()
     }
 
     /// Takes a record that [`Self::index_of`] does not find.

@@ -46,7 +46,8 @@ impl Verifier<'_> {
         let chain = datagram.chain().map(|chain| match self.checks {
             true => {
                 let clock = datagram.sender;
-                let checked = rules::check_chain(&chain.labelled(), clock, None, &mut self.quick());
+                let checked =
+                    chain.labelled(|it| rules::check_chain(it, clock, None, &mut self.quick()));
                 self.word(checked, (chain, None), clock, &mut findings)
             }
             false => ChainReport::unchecked(chain, datagram.sender),

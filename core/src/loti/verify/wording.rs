@@ -52,7 +52,7 @@ pub(super) fn report(
 #[cold]
 fn all_findings(faults: &[(Option<usize>, Fault)], list: List, cache: &Cache) -> Vec<Finding> {
     let (records, chain) = match list {
-        List::Chain(chain, number) => (&chain.labelled()[..], number),
+        List::Chain(chain, number) => (&chain.labelled(<[_]>::to_vec)[..], number),
         List::Bundle(records) => (records, None),
     };
     let mut findings = Vec::new();

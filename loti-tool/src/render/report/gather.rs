@@ -60,7 +60,7 @@ pub struct Gathered<'a> {
     pub files: [Vec<Inspected>; 2],
     pub file_count: usize,
     pub snapshots: usize,
-    /// For each clock, the best response.
+    /// For each clock, the best response that may answer the question.
     pub responses: BTreeMap<NodeId, (Worth, Inspected)>,
     /// The first bounds of each event on each clock.
     pub events: Vec<BoundedEvent>,
@@ -80,9 +80,9 @@ fn key(origin: Origin) -> (u32, Option<u64>, u32) {
     (origin.input, origin.frame, origin.number)
 }
 
-/// Whether the file has the content and a record of a named clock. That only earns it a place on the page.
-fn may_answer(Question { clocks, content, .. }: &Question, file: &Loti) -> bool {
-    let records = file.parsed.records();
+/// Whether the packet has the content and a record of a named clock. That only earns it a place on the page.
+fn may_answer(Question { clocks, content, .. }: &Question, packet: &Loti) -> bool {
+    let records = packet.parsed.records();
     let any = |test: &dyn Fn(&Record) -> bool| records.iter().flatten().any(|(_, it)| test(it));
     (clocks.is_empty() || any(&|it| clocks.contains(&it.creator)))
         && content.as_ref().is_none_or(|wanted| any(&|it| wanted.matches(it.content())))
@@ -134,7 +134,7 @@ impl<'a> Gathered<'a> {
         let (clock, worth) = (claim.bounds.clock, (is_signed, chain.record_count()));
         let kept = self.responses.get(&clock);
         let is_better = kept.map_or(self.responses.len() < MOST_KEPT, |(other, _)| worth > *other);
-        if is_better {
+        if is_better && Loti::of(inspected).is_some_and(|it| may_answer(self.question, &it)) {
             let mut copy = inspected.clone();
             // A slice would hold on to a whole chunk of the input.
             copy.packet.payload = copy.packet.payload.to_vec().into();

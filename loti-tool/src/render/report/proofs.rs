@@ -73,9 +73,12 @@ fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
 
 /// The best response of a capture that nothing speaks against.
 pub fn featured(context: &Context) -> Markup {
-    if context.asked.answer.is_some() {
-        return html! { p { "The question is answered at the top of this page." } };
-    }
+    let at_top = context.asked.answer.as_ref().map(|answer| &answer.outcome);
+    let is_news = |outcome: &Outcome| {
+        at_top.is_none_or(|it| {
+            Standing::of(it).holds() && answer::dates(it) != answer::dates(outcome)
+        })
+    };
     let mut responses: Vec<_> = context.all.responses.iter().collect();
     responses.sort_by_key(|(_, (worth, _))| *worth);
     let featured = responses.into_iter().rev().find_map(|(clock, (_, response))| {
@@ -83,12 +86,15 @@ pub fn featured(context: &Context) -> Markup {
         let file = ProofBuf::bounds(*clock, loti.parsed.chains().next()?.to_buf()).encode();
         let outcome = context.asked.inquiry.judge(&file);
         answer::sound(&outcome)
+            .filter(|_| is_news(&outcome))
             .map(|_| certificate::write(&outcome, &loti, Some(response.origin), context))
     });
     featured.unwrap_or_else(|| html! {
         p {
-            "No response holds a proof that nothing speaks against, or a part of the inputs is missing. "
-            code { "loti-tool events" } " also tries the records of several responses together."
+            @if at_top.is_some() { "The question is answered at the top of this page." } @else {
+                "No response holds a proof that nothing speaks against, or a part of the inputs is missing. "
+                code { "loti-tool events" } " also tries the records of several responses together."
+            }
         }
     })
 }
