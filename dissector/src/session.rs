@@ -171,7 +171,8 @@ impl Session {
         let rest = self.rest.as_ref().filter(|_| visit.revisited).map(|rest| &rest.recorder);
         let recorder = rest.or(self.prompt.as_ref()).unwrap_or(&self.inspector.recorder);
         let evidence = recorder.evidence().filter(|_| with_files);
-        let proof = evidence.and_then(|it| self.hindsight.export(&shown.inspected, it));
+        let proof =
+            evidence.and_then(|it| self.hindsight.export(&shown.inspected, it, visit.revisited));
         let is_first =
             !visit.revisited && self.hindsight.is_first_from_its_source(&shown.inspected);
         // A single pass cannot go back to where an incident began.

@@ -319,13 +319,11 @@ fn a_file_in_a_folder_that_is_not_read_stops_the_proof_unless_it_is_a_document()
     let scratch = Scratch::new();
     let [folder, deed] = [scratch.path("case"), scratch.file("case/deed.txt", "deed")];
     tool(&["extract", &file("fork/a.loti"), "-o", &folder]).exits(0);
-    let ask = || {
-        tool(&["verify", "--json", &folder, "--content", &deed, "--reference", &clock("fork")])
-            .summary()
-    };
-    assert_eq!(ask()["answer"]["bounds"]["proven"], true);
+    let ask =
+        || tool(&["verify", "--json", &folder, "--content", &deed, "--reference", &clock("fork")]);
+    assert_eq!(ask().exits(0).summary()["answer"]["bounds"]["proven"], true);
     scratch.file("case/more.zip", b"PK\x03\x04");
-    let refusal = ask()["refusal"].take();
+    let refusal = ask().exits(3).summary()["refusal"].take();
     assert!(
         refusal["reason"] == "unread" && refusal["message"].as_str().unwrap().contains("more.zip")
     );
@@ -372,4 +370,21 @@ fn files_keep_what_a_pipe_forgets_and_the_pipe_says_so() {
     let ran = verify(&["fork/a.loti", &filler], Some("fork/b.pcap")).exits(3);
     assert_eq!(ran.summary()["limits"][0]["most"], 114_688);
     verify(&["no-fork/real.loti", &filler, "no-fork/a.loti"], Some("no-fork/b.loti")).exits(3);
+}
+
+#[test]
+fn a_key_that_comes_after_its_short_signatures_gives_the_same_status() {
+    let (scratch, whole) = (Scratch::new(), file("fork/a.loti"));
+    let mut line = tool(&["decode", "--json", &whole]).json().remove(0);
+    line["proof"]["public_key"] = "".into();
+    for path in ["event", "lower/0", "upper/0"] {
+        let signature = line.pointer_mut(&format!("/proof/chains/0/{path}/signature")).unwrap();
+        *signature = signature.as_str().unwrap()[..128].into();
+    }
+    let short = scratch.file("short.json", json!({"proof": line["proof"]}).to_string());
+    for inputs in [[&short, &whole], [&whole, &short]] {
+        tool(&["verify", inputs[0], inputs[1], "--reference", &clock("fork")])
+            .exits(0)
+            .prints("2 of 2");
+    }
 }

@@ -3,8 +3,10 @@
 //! A record's hash covers neither a length nor the record's kind. So anyone can cut the signed bytes
 //! elsewhere, or show an event as a clock event, and hash and signature still hold.
 
+use std::collections::BTreeSet;
+
 use crate::layout::{HASH, ID, NUMBER};
-use crate::{NodeId, Record, Reference, Timestamp};
+use crate::{NodeId, Record, Reference, Tick, Timestamp};
 
 /// What one reference adds to the hashed bytes.
 pub const HASHED_REFERENCE: usize = ID + HASH;
@@ -93,17 +95,29 @@ pub fn passed_over(earlier: &Record, later: &Record) -> bool {
 pub enum Held {
     /// A published event.
     Event,
-    /// A clock event.
-    Tick,
+    /// A clock event of this chain.
+    Tick(u64),
+}
+
+impl From<Option<Tick>> for Held {
+    fn from(tick: Option<Tick>) -> Self {
+        tick.map_or(Self::Event, |tick| Self::Tick(tick.chain))
+    }
 }
 
 /// Whether an honest node may have signed a clock event's bytes as an event.
 ///
-/// That event would end with the same references, at least one, and all to its creator's clock
-/// events. The reference before those would end with its random salt, and so name no record.
+/// That event would end with the same references: at least one, each to a clock event of its creator,
+/// and no two of one chain. The reference before those would end with the event's random salt, and
+/// so name no record.
 pub fn may_be_event(tick: &Record, held: &impl Fn(Reference) -> Option<Held>) -> bool {
     let references: Vec<_> = tick.references.iter().collect();
-    let is_tip = |it: Reference| it.creator == tick.creator && held(it) != Some(Held::Event);
+    let mut chains = BTreeSet::new();
+    let mut is_tip = |it: Reference| match held(it) {
+        _ if it.creator != tick.creator => false,
+        Some(Held::Tick(chain)) => chains.insert(chain),
+        kind => kind.is_none(),
+    };
     let mut first_tips = (0..references.len()).rev().take_while(|at| is_tip(references[*at]));
     first_tips.any(|at| at == 0 || held(references[at - 1]).is_none())
 }

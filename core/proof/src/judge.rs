@@ -34,7 +34,8 @@ impl Dated {
 /// What a file says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Claim {
-    /// When a proof file's event happened or, in an order proof, each of its two.
+    /// When a proof file's event happened or, in an order proof, each of its two. There the
+    /// content that was asked about may be in either event.
     Dates(Vec<Dated>),
     /// What an evidence file says. It rests on no clock.
     Statement(Statement),

@@ -91,9 +91,8 @@ fn fork_fault(node: NodeId, records: &[(Label, Record)]) -> Option<Fault> {
     let [(_, a), (_, b), further @ ..] = records else {
         return Some(Fault::FalseClaim("two clock events"));
     };
-    let kind = |it: &Record| if it.tick().is_some() { Held::Tick } else { Held::Event };
     let kinds: BTreeMap<_, _> =
-        further.iter().map(|(_, it)| ((it.creator, it.hash.0), kind(it))).collect();
+        further.iter().map(|(_, it)| ((it.creator, it.hash.0), Held::from(it.tick()))).collect();
     let held = &|name: Reference| kinds.get(&(name.creator, name.hash.0)).copied();
     let is_settled = |tick: &Record| {
         !doubt::looks_like_event(tick)

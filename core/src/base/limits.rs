@@ -109,12 +109,14 @@ limits! {
     NODES 14_336, Faults "nodes or sending addresses" "further ones are left out of comparisons and statistics";
     LINKS 28_672, Warnings "links" "further ones are left out of comparisons and statistics";
     ANNOUNCEMENTS 917_504, Warnings "announced hashes" "older clock events are not compared with their announcement";
-    ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or `--fail-on`" "older clock events are not compared with their announcement";
+    ADDRESSES 64, Faults "addresses with one node's id in one capture" "further ones are not compared with its clock";
+    ANNOUNCERS 256, Faults "addresses and captures that announce one clock event" "further ones are not compared with it";
+    ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or with `--fail-on` a warning" "older clock events are not compared with their announcement";
     RECORDS 4 << 20, Faults "records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
     RECORDS_BYTES 2 << 30, Faults "bytes of records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
     STREAM_RECORDS 114_688, Faults "records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
     STREAM_RECORD_BYTES 64 << 20, Faults "bytes of records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
-    SEARCH_STEPS 256 << 20, Faults "steps in the search for what clears a node of a fork" "the nodes that are left are neither convicted nor cleared";
+    SEARCH_STEPS 64 << 20, Faults "steps in the search for what clears a node of a fork" "the nodes that are left are neither convicted nor cleared";
     ACCUSATIONS 16_384, Faults "forks, conflicts and skewed clocks among forgotten records" "no clock counts as free of a fork";
     EVENTS 57_344, Nothing "remembered events" "an older one counts as new";
     LISTED_BOUNDS 64 << 20, Nothing "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";

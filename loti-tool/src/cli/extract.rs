@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
@@ -49,10 +50,16 @@ pub struct Args {
     input: InputArgs,
 }
 
+/// Each save from a pipe weighs all records so far. Once that is no longer cheap, it takes at most
+/// one part in this many of the time.
+const PATIENCE: u32 = 8;
+const CHEAP: Duration = Duration::from_millis(2);
+
 struct Extract<'q> {
     proofs: Proofs<'q>,
     /// On a pipe: the events that have come since the last were saved.
     fresh: Option<HashSet<Name>>,
+    next_save: Instant,
     extractors: Vec<Box<dyn Extractor>>,
     folder: PathBuf,
 }
@@ -62,15 +69,14 @@ pub fn run(args: Args) -> Result<Status> {
     let question = Question { clocks, allow_unsigned, ..Question::default() };
     let mut pipeline = input.pipeline()?;
     pipeline.refuse_to_redact("each proof")?;
-    if question.is_asked() || !pipeline.is_live() {
-        pipeline.settings.room = Room::QUESTIONS;
-    }
+    pipeline.settings.room = Room::QUESTIONS;
     fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {
         extractors: PROTOCOLS.iter().filter_map(|protocol| Some(protocol.extractor?())).collect(),
         folder: folder.clone(),
         fresh: pipeline.is_live().then(HashSet::default),
+        next_save: Instant::now(),
         proofs: Proofs::new(folder, &question),
     };
     let out = &mut Out::new();
@@ -139,9 +145,13 @@ impl Consumer for Extract<'_> {
     }
 
     fn flush(&mut self, recorder: &Recorder, out: &mut Out) -> Result<()> {
-        match recorder.evidence().zip(self.fresh.as_mut().map(std::mem::take)) {
-            Some((evidence, events)) => self.proofs.save_early(evidence, events, out),
-            None => Ok(()),
+        let due =
+            self.fresh.as_mut().filter(|it| !it.is_empty() && Instant::now() >= self.next_save);
+        if let Some((evidence, events)) = recorder.evidence().zip(due) {
+            let started = Instant::now();
+            self.proofs.save_early(evidence, std::mem::take(events), out)?;
+            self.next_save = Instant::now() + started.elapsed().saturating_sub(CHEAP) * PATIENCE;
         }
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use loti_core::evidence::{Question, Room};
-use loti_core::verify::Code;
+use loti_core::verify::{Code, Severity};
 use loti_core::wire::{Digest, NodeId};
 
 use super::content::ContentArgs;
@@ -82,8 +82,8 @@ pub fn run(args: Args) -> Result<Status> {
     if question.is_asked() {
         pipeline.settings.room = Room::QUESTIONS;
     } else if !pipeline.is_live() {
-        let needs_skews = fatal.contains(&Code::ClockSkew);
-        pipeline.settings.room = if needs_skews { Room::QUESTIONS } else { Room::FILES };
+        let warnings_fail = fatal.iter().any(|code| code.severity() == Severity::Warning);
+        pipeline.settings.room = if warnings_fail { Room::QUESTIONS } else { Room::FILES };
     }
     let mut verify = Verify::new(&pipeline, args.json, fatal);
     let out = &mut Out::new();

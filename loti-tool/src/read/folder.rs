@@ -11,7 +11,6 @@ use walkdir::WalkDir;
 use super::input::{Input, ReadOptions};
 use super::source::Source;
 use super::unpack::FileKind;
-use crate::output;
 
 /// Adds its files to `inputs`, and gives those that it had to pass over, each with the reason.
 pub fn list_folder(
@@ -21,10 +20,8 @@ pub fn list_folder(
 ) -> Vec<(PathBuf, String)> {
     let before = inputs.len();
     let mut passed_over = Vec::new();
-    let mut pass_over = |path: &Path, why: anyhow::Error| {
-        output::warning(format_args!("passed over {}: {why}", Input::File(path.into()).label()));
-        passed_over.push((path.into(), why.to_string()));
-    };
+    let mut pass_over =
+        |path: &Path, why: anyhow::Error| passed_over.push((path.into(), why.to_string()));
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
     });

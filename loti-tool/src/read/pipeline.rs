@@ -278,12 +278,24 @@ impl Pipeline {
         let ReadEnd { frames, other, faults, interrupted } = end?;
         recorder.finish(&mut |it| delivery.observe(it));
         recorder.reached().for_each(|limit| delivery.reach(limit));
+        let unread_files = self.unread_files(recorder.evidence());
         if let Some(evidence) = recorder.evidence_mut() {
-            self.tell_unread(evidence, &faults, interrupted);
+            for (input, why) in &unread_files {
+                evidence.note_unread(&input.title(), why);
+            }
+            for (input, fault) in &faults {
+                evidence.note_unread(&input.title(), format_args!("{fault:#}"));
+            }
+            if interrupted {
+                evidence.note_unread("the inputs", "Ctrl-C came before their end");
+            }
         }
         let Delivery { out, gaps, seen, selected, warnings, limits, .. } = delivery;
         out.flush()?;
 
+        for (input, why) in &unread_files {
+            output::warning(format_args!("passed over {}: {why}", input.label()));
+        }
         let unread = gaps.finish();
         if seen == 0 && faults.is_empty() {
             self.explain_emptiness(frames, other, C::LOTI_ONLY);
@@ -298,7 +310,7 @@ impl Pipeline {
         Ok(Reading {
             frames,
             unread,
-            unread_files: self.passed_over.len() as u64,
+            unread_files: unread_files.len() as u64,
             limits,
             other: other.frames,
             trouble: trouble.or(interrupted.then_some(Status::Interrupted)),
@@ -307,17 +319,9 @@ impl Pipeline {
     }
 
     /// A folder may hold documents beside their proofs. Those are no inputs that went unread.
-    fn tell_unread(
-        &self,
-        evidence: &mut Evidence,
-        faults: &[(Input, anyhow::Error)],
-        interrupted: bool,
-    ) {
-        let contents: HashSet<_> = if self.passed_over.is_empty() {
-            HashSet::default()
-        } else {
-            evidence.contents().collect()
-        };
+    fn unread_files(&self, evidence: Option<&Evidence>) -> Vec<(Input, &str)> {
+        let evidence = evidence.filter(|_| !self.passed_over.is_empty());
+        let contents: HashSet<_> = evidence.into_iter().flat_map(Evidence::contents).collect();
         let is_document = |path: &PathBuf| {
             self.document
                 .as_ref()
@@ -325,17 +329,8 @@ impl Pipeline {
                 || read_at_most(path, limits::PROOF_BYTES.most)
                     .is_ok_and(|it| contents.contains(&it[..]))
         };
-        let unread: Vec<_> =
-            self.passed_over.iter().filter(|(path, _)| !is_document(path)).collect();
-        for (path, why) in unread {
-            evidence.note_unread(&path.display().to_string(), why);
-        }
-        for (input, fault) in faults {
-            evidence.note_unread(&input.title(), format_args!("{fault:#}"));
-        }
-        if interrupted {
-            evidence.note_unread("the inputs", "Ctrl-C came before their end");
-        }
+        let unread = self.passed_over.iter().filter(|(path, _)| !is_document(path));
+        unread.map(|(path, why)| (Input::File(path.clone()), &why[..])).collect()
     }
 
     fn explain_emptiness(&self, frames: u64, other: OtherTraffic, reads_one_protocol: bool) {

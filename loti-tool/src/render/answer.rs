@@ -137,10 +137,15 @@ fn command_with(clock: NodeId, pipeline: &Pipeline) -> String {
         std::env::args_os().skip(1).map(|it| it.display().to_string()).collect();
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, flag);
-    let inert = |word: &String| {
-        if word.contains(char::is_control) { Escaped(word).to_string() } else { word.clone() }
+    command_line(words)
+}
+
+/// A command for a shell. A word with a control character is escaped, so that it stays text.
+pub fn command_line(words: impl IntoIterator<Item = String>) -> String {
+    let inert = |word: String| {
+        if word.contains(char::is_control) { Escaped(&word).to_string() } else { word }
     };
-    let words: Vec<_> = words.iter().map(inert).collect();
+    let words: Vec<_> = words.into_iter().map(inert).collect();
     format!("loti-tool {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
 }
 

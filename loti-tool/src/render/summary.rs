@@ -1,8 +1,8 @@
 //! The counts with which `verify` ends, and the status that follows from them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use loti_core::evidence::{Limit, Question, Refusal};
+use loti_core::evidence::{Evidence, Limit, Question, Refusal};
 use loti_core::internal::loti::bundle::Bundle;
 use loti_core::internal::loti::dissect::{Checked, Loti};
 use loti_core::internal::protocol::Inspected;
@@ -34,6 +34,9 @@ pub struct Summary {
     pub incomplete: u64,
     /// Those of the unverified whose only doubt is that nothing is signed.
     pub unsigned: u64,
+    /// Those of the unverified whose only doubt is a key that was not known.
+    #[serde(skip)]
+    pub lacking_keys: u64,
     pub unanswered: u64,
     /// The codes that fail the run, even as warnings, and how many findings had one.
     #[serde(skip)]
@@ -98,6 +101,9 @@ impl Summary {
                 self.unsigned += u64::from(
                     Checked::of(inspected).is_some_and(|it| it.report.is_merely_unsigned()),
                 );
+                let doubts = inspected.findings().filter(|it| it.code.verdict() != Verdict::Valid);
+                let doubts: BTreeSet<_> = doubts.map(|it| it.code).collect();
+                self.lacking_keys += u64::from(doubts.into_iter().eq([Code::UnknownKey]));
                 if let Some(doubt) = inspected.protocol.unverified {
                     *self.unverified_by_protocol.entry(doubt).or_default() += 1;
                 }
@@ -130,14 +136,17 @@ impl Summary {
         refusal: Option<&Refusal>,
     ) -> Status {
         let refused = refusal.filter(|it| !question.accepts(it)).map(Status::of_refusal);
-        let waived = if question.allow_unsigned { self.unsigned } else { 0 };
+        // A question is about the set of records, in which a later key counts too.
+        let has_keys = question.is_asked() && reading.evidence().is_ok_and(Evidence::has_every_key);
+        let waived = self.unsigned * u64::from(question.allow_unsigned)
+            + self.lacking_keys * u64::from(has_keys);
         let unchecked = self.incomplete + self.unverified - waived
             + self.doubts
             + reading.unread
             + reading.unread_files;
         let is_empty = self.datagrams + self.proofs + self.records == self.junk;
-        let is_limited =
-            reading.limits.iter().any(|limit| limit.bars_passing(!self.fatal.is_empty()));
+        let warnings_fail = self.fatal.iter().any(|code| code.severity() == Severity::Warning);
+        let is_limited = reading.limits.iter().any(|limit| limit.bars_passing(warnings_fail));
         match reading.trouble {
             Some(trouble) => trouble,
             None if self.errors + self.fatal_findings > 0 || is_empty => Status::Failed,

@@ -80,16 +80,25 @@ impl Hindsight {
     }
 
     /// The response as a proof file, if it is the first of its event that nothing refutes.
-    pub fn export(&self, packet: &Inspected, evidence: &Evidence) -> Option<Sound> {
+    /// `is_final` if the whole capture has been read.
+    pub fn export(&self, packet: &Inspected, evidence: &Evidence, is_final: bool) -> Option<Sound> {
         let loti = Loti::of(packet)?;
         let claim = valid_claim(&loti)?;
         let claims = self.claims.get(&claim.event.1)?;
         let earlier = &claims[..claims.iter().position(|(origin, _)| *origin == packet.origin)?];
-        if earlier.iter().any(|(_, earlier)| evidence.objection(earlier).is_none()) {
+        let objection = |it: &Dated| {
+            if is_final { evidence.objection(it) } else { evidence.distrust(it.bounds.clock) }
+        };
+        if earlier.iter().any(|(_, earlier)| objection(earlier).is_none()) {
             return None;
         }
-        let chain = loti.parsed.chains().next()?.to_buf();
-        evidence.unrefuted(&ProofBuf::bounds(claim.bounds.clock, chain).encode()).ok()
+        let clock = claim.bounds.clock;
+        let file = ProofBuf::bounds(clock, loti.parsed.chains().next()?.to_buf()).encode();
+        if is_final {
+            evidence.unrefuted(&file).ok()
+        } else {
+            evidence.unrefuted_so_far(&file, clock)
+        }
     }
 }
 

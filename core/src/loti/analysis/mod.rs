@@ -29,7 +29,7 @@ pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
 
 use std::any::Any;
 
-use crate::base::flow::{End, Ends, Flow, Hosts};
+use crate::base::flow::{Ends, Flow, Hosts};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
@@ -95,10 +95,7 @@ impl Analysis {
                     links.findings.extend(mistakes::wrong_unit(seen, records));
                     self.evidence.take_response(&seen.intake(), datagram.sender, records, links)
                 }),
-                None => {
-                    let receiver = seen.flow.and_then(|flow| self.gossip.sender(&flow.dst)?.node);
-                    self.evidence.take_gossip(&seen.intake(), datagram, receiver, links)
-                }
+                None => self.evidence.take_gossip(&seen.intake(), datagram, links),
             };
         } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
             && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
@@ -171,7 +168,7 @@ impl Memory for Analysis {
             usual::notification(&packet.payload)
         {
             let name = Reference { creator: sender, hash: tick.last_hash };
-            self.evidence.prefetch(name, packet.carrier.as_flow().map(|flow| End::from(&flow.src)));
+            self.evidence.prefetch(name);
         }
     }
 

@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 
+use super::addresses::Ownership;
 use super::body::Evidence;
 use super::docket::{Accusation, Grounds, Matter, Site};
 use super::forks::Trial;
@@ -42,7 +43,7 @@ impl Evidence {
                 (Code::Fork, rivals, "signed", "It lies, or was restored from an old backup")
             }
             // What was forgotten may have cleared the node.
-            Trial::Unsettled(rivals) if self.held.forks.forgotten_until.is_none() => {
+            Trial::Unsettled(rivals) if !self.held.forks.has_forgotten => {
                 let cause = "One of the two may be an event that poses as a clock event";
                 (Code::PossibleFork, rivals, "may have signed", cause)
             }
@@ -106,8 +107,8 @@ impl Evidence {
 
     fn of_skew(&self, suspect: usize) -> Option<Accusation> {
         let (graph, docket) = (self.graph(), &self.held.docket);
-        let timing =
-            Some(docket.suspects[suspect]).filter(|it| it.counts(graph, &self.announcements))?;
+        let timing = Some(docket.suspects[suspect])
+            .filter(|it| it.weight(graph, &self.announcements) >= Ownership::Likely)?;
         // The records that would show it to pose may have been forgotten.
         if self.forgot().is_some() && graph.may_be_event(timing.tick) {
             return None;

@@ -1,127 +1,166 @@
 //! Tells a node's own address from one that merely uses its id.
 //!
 //! Nothing authenticates a datagram, and an impostor can be first and loudest. But a neighbor sends
-//! a node's hashes back to the address that it was configured with, and to no other.
+//! a node's hashes back to the address that it was configured with, and to no other. Each capture is
+//! judged by itself, so that no other input can take anything from it.
 
 use smallvec::SmallVec;
 
 use crate::base::flow::End;
-use crate::base::limits::Limit;
-use crate::base::maps::Capped;
-use crate::loti::wire::NodeId;
+use crate::base::limits::{self, Limit};
+use crate::base::maps::{Capped, HashMap};
+use crate::loti::wire::{NodeId, Timestamp};
 
-const MOST_ADDRESSES: usize = 8;
+/// A capture, and a node in it.
+pub(super) type Speaker = (u32, NodeId);
 
-/// Where a datagram came from; `None` in an input without addresses.
-pub(super) type SentFrom = Option<End>;
+/// One of a speaker's addresses, in the order in which they first spoke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct AddressIndex(pub u8);
 
 /// What speaks for an address, weakest first.
 #[derive(Clone, Copy)]
 pub(super) enum Sign {
-    Notifies,
+    Notifies = 0,
     /// It sends requests or responses.
-    TakesPart,
-    IsSentTo,
-    /// In this capture, a neighbor has sent it back a hash that it announced.
-    IsEchoed(u32),
+    TakesPart = 1,
+    IsSentTo = 2,
+    /// A neighbor has sent it back a hash that it announced.
+    IsEchoed = 4,
 }
 
-impl Sign {
-    fn bit(self) -> u8 {
-        match self {
-            Self::Notifies => 0,
-            Self::TakesPart => 1,
-            Self::IsSentTo => 2,
-            Self::IsEchoed(_) => 4,
-        }
-    }
+/// Whether an address is the node's, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ownership {
+    /// Another address is echoed, and this one is not.
+    Foreign,
+    /// Enough to doubt the node's clock, but not to accuse it.
+    Unchallenged,
+    /// It has the most to show, in a capture that shows no gossip going both ways.
+    Likely,
+    Echoed,
 }
 
 #[derive(Clone, Copy)]
 struct Address {
-    source: SentFrom,
+    /// `None` in an input without addresses.
+    source: Option<End>,
     signs: u8,
 }
 
 impl Address {
     fn is_echoed(&self) -> bool {
-        self.signs >= Sign::IsEchoed(0).bit()
+        self.signs >= Sign::IsEchoed as u8
     }
+}
+
+#[derive(Clone, Default)]
+struct Spoken {
+    addresses: SmallVec<[Address; 1]>,
+    /// The times of the first and the last notification.
+    gossip: Option<[Timestamp; 2]>,
 }
 
 #[derive(Clone)]
 pub(super) struct Addresses {
-    addresses: Capped<NodeId, SmallVec<[Address; 1]>>,
-    /// By capture.
+    speakers: Capped<Speaker, Spoken>,
+    /// By capture: the addresses that wait for an echo, and who last spoke from each.
+    unechoed: HashMap<(u32, End), (NodeId, AddressIndex)>,
+    /// By capture: whether it shows any echo.
     with_echoes: Vec<bool>,
+    is_crowded: bool,
 }
 
 impl Addresses {
     pub fn new(limit: Limit) -> Self {
-        Self { addresses: Capped::new(limit), with_echoes: Vec::new() }
+        let (unechoed, with_echoes) = Default::default();
+        Self { speakers: Capped::new(limit), unechoed, with_echoes, is_crowded: false }
     }
 
-    pub fn note(&mut self, node: NodeId, source: SentFrom, sign: Sign) {
-        let Some(addresses) = self.addresses.entry(node) else { return };
-        if let Sign::IsEchoed(capture) = sign {
+    /// Notes a datagram, which is a notification if it comes with a time. Gives the address and the
+    /// number of the speaker's addresses, unless there is no room.
+    #[inline(always)]
+    pub fn note(
+        &mut self,
+        speaker @ (capture, node): Speaker,
+        source: Option<End>,
+        sign: Sign,
+        time: Option<Timestamp>,
+    ) -> Option<(AddressIndex, usize)> {
+        let Spoken { addresses, gossip } = self.speakers.entry(speaker)?;
+        if let Some(time) = time {
+            let [first, last] = gossip.get_or_insert([time; 2]);
+            (*first, *last) = (time.min(*first), time.max(*last));
+        }
+        let at = addresses.iter().position(|it| it.source == source).unwrap_or(addresses.len());
+        if at == limits::ADDRESSES.most {
+            self.is_crowded = true;
+            return None;
+        } else if at == addresses.len() {
+            addresses.push(Address { source, signs: 0 });
+        }
+        addresses[at].signs |= sign as u8;
+        if let Some(source) = source.filter(|_| !addresses[at].is_echoed()) {
+            self.unechoed.insert((capture, source), (node, AddressIndex(at as u8)));
+        }
+        Some((AddressIndex(at as u8), addresses.len()))
+    }
+
+    /// Notes a notification to `address`. `is_echo` tells whether it gives back a hash of that address's.
+    #[inline(always)]
+    pub fn sent_to(
+        &mut self,
+        capture: u32,
+        address: End,
+        is_echo: impl FnOnce(NodeId, AddressIndex) -> bool,
+    ) {
+        let Some(&(node, at)) = self.unechoed.get(&(capture, address)) else { return };
+        let sign = if is_echo(node, at) { Sign::IsEchoed } else { Sign::IsSentTo };
+        if let Some(spoken) = self.speakers.get_mut(&(capture, node)) {
+            spoken.addresses[usize::from(at.0)].signs |= sign as u8;
+        }
+        if let Sign::IsEchoed = sign {
+            self.unechoed.remove(&(capture, address));
             self.with_echoes.resize(self.with_echoes.len().max(capture as usize + 1), false);
             self.with_echoes[capture as usize] = true;
         }
-        if let Some(address) = addresses.iter_mut().find(|address| address.source == source) {
-            address.signs |= sign.bit();
-            return;
-        }
-        if addresses.len() == MOST_ADDRESSES {
-            addresses.sort_by_key(|address| address.signs);
-            addresses.remove(0);
-        }
-        addresses.push(Address { source, signs: sign.bit() });
     }
 
-    fn addresses(&self, node: NodeId) -> &[Address] {
-        self.addresses.get(&node).map_or(&[], |addresses| addresses)
+    #[inline(always)]
+    fn of(&self, speaker: Speaker) -> &[Address] {
+        self.speakers.get(&speaker).map_or(&[], |spoken| &spoken.addresses)
     }
 
-    /// Every address that uses the node's id.
-    pub fn all(&self, node: NodeId) -> impl Iterator<Item = SentFrom> + Clone {
-        self.addresses(node).iter().map(|address| address.source)
-    }
-
-    /// Whether the capture shows any gossip going both ways.
-    pub fn shows_echoes(&self, capture: u32) -> bool {
-        self.with_echoes.get(capture as usize) == Some(&true)
-    }
-
-    /// The address, if just one uses the node's id.
-    #[inline]
-    pub fn only(&self, node: NodeId) -> Option<SentFrom> {
-        if let [only] = self.addresses(node) { Some(only.source) } else { None }
-    }
-
-    pub fn is_echoed(&self, node: NodeId, source: SentFrom) -> bool {
-        self.addresses(node).iter().any(|address| address.source == source && address.is_echoed())
-    }
-
-    /// Whether it is echoed, or else has more to show than any other.
-    pub fn is_likely(&self, node: NodeId, source: SentFrom) -> bool {
-        let addresses = self.addresses(node);
-        addresses.iter().find(|address| address.source == source).is_some_and(|own| {
+    /// Whether the address is echoed, or else has more to show than any other.
+    #[inline(always)]
+    pub fn leads(&self, speaker: Speaker, at: AddressIndex) -> bool {
+        let addresses = self.of(speaker);
+        addresses.get(usize::from(at.0)).is_some_and(|own| {
             own.is_echoed()
-                || addresses.iter().all(|other| other.source == source || other.signs < own.signs)
+                || addresses.iter().filter(|other| other.signs >= own.signs).count() == 1
         })
     }
 
-    /// Whether what it sends can be held against the node. Being likely is enough only in a capture
-    /// that shows no gossip going both ways.
-    pub fn is_own(&self, capture: u32, node: NodeId, source: SentFrom) -> bool {
-        match self.shows_echoes(capture) {
-            true => self.is_echoed(node, source),
-            false => self.is_likely(node, source),
+    pub fn ownership(&self, speaker @ (capture, _): Speaker, at: AddressIndex) -> Ownership {
+        let addresses = self.of(speaker);
+        if addresses.get(usize::from(at.0)).is_some_and(Address::is_echoed) {
+            Ownership::Echoed
+        } else if addresses.iter().any(Address::is_echoed) {
+            Ownership::Foreign
+        } else if self.with_echoes.get(capture as usize) != Some(&true) && self.leads(speaker, at) {
+            Ownership::Likely
+        } else {
+            Ownership::Unchallenged
         }
     }
 
-    pub fn reached(&self) -> Option<Limit> {
-        self.addresses.reached()
+    /// From when to when the capture shows the node to gossip.
+    pub fn gossip(&self, speaker: Speaker) -> Option<[Timestamp; 2]> {
+        self.speakers.get(&speaker)?.gossip
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+        self.speakers.reached().into_iter().chain(self.is_crowded.then_some(limits::ADDRESSES))
     }
 }
 
@@ -132,12 +171,13 @@ mod tests {
 
     #[test]
     fn the_echoed_address_is_the_nodes_own_however_loud_another_is() {
-        let [own, other] = [1, IMPOSTOR].map(|host| Some(End::from(&flow((host, 2)).src)));
-        let mut addresses = Addresses::new(crate::base::limits::NODES);
-        addresses.note(node(1), other, Sign::TakesPart);
-        addresses.note(node(1), own, Sign::Notifies);
-        assert!(addresses.is_own(0, node(1), other));
-        addresses.note(node(1), own, Sign::IsEchoed(0));
-        assert!(addresses.is_own(0, node(1), own) && !addresses.is_own(0, node(1), other));
+        let [own, other] = [1, IMPOSTOR].map(|host| End::from(&flow((host, 2)).src));
+        let (mut addresses, speaker) = (Addresses::new(limits::NODES), (0, node(1)));
+        addresses.note(speaker, Some(other), Sign::TakesPart, None);
+        addresses.note(speaker, Some(own), Sign::Notifies, None);
+        let both = |it: &Addresses| [0, 1].map(|at| it.ownership(speaker, AddressIndex(at)));
+        assert_eq!(both(&addresses), [Ownership::Likely, Ownership::Unchallenged]);
+        addresses.sent_to(0, own, |_, _| true);
+        assert_eq!(both(&addresses), [Ownership::Foreign, Ownership::Echoed]);
     }
 }

@@ -1,132 +1,144 @@
 //! When each capture first saw each clock event announced, and from where.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
-use super::addresses::{Addresses, SentFrom, Sign};
+use super::addresses::{AddressIndex, Addresses, Sign};
 use super::store::Spot;
-use crate::base::flow::End;
-use crate::base::limits::{Limit, Room};
-use crate::base::maps::Capped;
+use crate::base::flow::Ends;
+use crate::base::limits::{self, Limit, Room};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
-use crate::loti::wire::{NodeId, Reference, Timestamp, WireHash};
+use crate::loti::wire::{NodeId, Notification, Reference, Timestamp};
+
+/// Small, since there is one for every tick of every node.
+#[derive(Clone, Copy)]
+struct Announcement {
+    time: Timestamp,
+    frame: u32,
+    /// The input in the upper bytes, and the address in the lowest.
+    from: u32,
+}
+
+/// By a hash of the clock event's name, plus the number of its earlier announcements.
+#[derive(Clone)]
+struct Table {
+    entries: Recent<u64, Announcement>,
+    hasher: foldhash::quality::RandomState,
+    /// The capture that each input belongs to.
+    captures: Vec<u32>,
+}
 
 #[derive(Clone)]
 pub(super) struct Announcements {
     pub addresses: Addresses,
-    /// By a hash of the clock event's name, the source, and how many other captures came first.
-    first: Recent<u64, (Timestamp, Spot)>,
-    hasher: foldhash::quality::RandomState,
-    /// The key that was added last. It only spares lookups: a node tells all its neighbors in a row.
-    latest: Option<(u64, u32)>,
-    /// The capture that each input belongs to.
-    captures: Vec<u32>,
-    /// Whether some announcement is in several captures.
-    has_repeats: bool,
-    /// The times of each node's first and last announcement in each capture.
-    heard: Capped<(u32, NodeId), [Timestamp; 2]>,
+    table: Table,
+    /// What was added last. It only spares lookups: a node tells all its neighbors in a row.
+    latest: Option<(u64, u32, AddressIndex)>,
+    is_crowded: bool,
+}
+
+impl Table {
+    #[inline(always)]
+    fn key(&self, tick: Reference) -> Option<u64> {
+        Some(self.hasher.hash_one((tick.creator, tick.hash.digest()?)))
+    }
+
+    #[inline(always)]
+    fn get(&self, key: u64, earlier: u64) -> Option<(AddressIndex, Origin)> {
+        let &Announcement { time, frame, from } = self.entries.get(&key.wrapping_add(earlier))?;
+        let (input, frame) = (from >> u8::BITS, (frame > 0).then_some(frame.into()));
+        let capture = self.captures[input as usize];
+        Some((
+            AddressIndex(from as u8),
+            Origin { input, capture, frame, time: Some(time), number: 0 },
+        ))
+    }
+
+    #[inline(always)]
+    fn of(&self, tick: Reference) -> impl Iterator<Item = (AddressIndex, Origin)> {
+        let key = self.key(tick);
+        (0..).map_while(move |earlier| self.get(key?, earlier))
+    }
 }
 
 impl Announcements {
     pub fn new(room: &Room) -> Self {
-        Self {
-            addresses: Addresses::new(room.nodes),
-            first: Recent::new(room.announcements),
-            hasher: Default::default(),
-            latest: None,
-            captures: Vec::new(),
-            has_repeats: false,
-            heard: Capped::new(room.nodes),
-        }
+        let entries = Recent::new(room.announcements);
+        let table = Table { entries, hasher: Default::default(), captures: Vec::new() };
+        Self { addresses: Addresses::new(room.nodes), table, latest: None, is_crowded: false }
     }
 
     #[inline(always)]
-    fn key(&self, tick: Reference, source: SentFrom) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        tick.creator.hash(&mut hasher);
-        tick.hash.digest().unwrap_or_default().hash(&mut hasher);
-        if let Some(address) = source {
-            address.hash(&mut hasher);
+    pub fn prefetch(&self, tick: Reference) {
+        if let Some(key) = self.table.key(tick) {
+            self.table.entries.prefetch(&key);
         }
-        hasher.finish()
     }
 
+    /// If this capture has not shown the announcement from this address before: the address, and
+    /// whether this is the [likely](Self::likely) announcement.
     #[inline(always)]
-    pub fn prefetch(&self, tick: Reference, source: SentFrom) {
-        self.first.prefetch(&self.key(tick, source));
-    }
-
-    /// Unless this capture has shown the announcement before: how many others have.
-    pub fn add(&mut self, origin: Origin, tick: Reference, source: SentFrom) -> Option<u64> {
-        let (key, time) = (self.key(tick, source), origin.time?);
-        if self.latest.replace((key, origin.capture)) == Some((key, origin.capture)) {
+    pub fn add(
+        &mut self,
+        origin @ Origin { input, capture, .. }: Origin,
+        ends: Option<Ends>,
+        creator: NodeId,
+        notification: &Notification,
+    ) -> Option<(AddressIndex, bool)> {
+        let Self { addresses, table, .. } = self;
+        let noted =
+            addresses.note((capture, creator), ends.map(|it| it.src), Sign::Notifies, origin.time);
+        if let Some(ends) = ends.filter(|it| it.src != it.dst) {
+            addresses.sent_to(capture, ends.dst, |creator, address| {
+                let mut all = table.of(Reference { creator, hash: notification.neighbor_hash });
+                all.any(|(from, seen)| from == address && seen.capture == capture)
+            });
+        }
+        let tick = Reference { creator, hash: notification.last_hash };
+        let (key, time, (address, addresses)) = (table.key(tick)?, origin.time?, noted?);
+        if self.latest.replace((key, capture, address)) == Some((key, capture, address)) {
             return None;
         }
-        let others = self
-            .under(key)
-            .try_fold(0, |others, it| (it.capture != origin.capture).then_some(others + 1))?;
-        self.has_repeats |= others > 0;
-        self.captures.resize(self.captures.len().max(origin.input as usize + 1), 0);
-        self.captures[origin.input as usize] = origin.capture;
-        self.first.insert(key.wrapping_add(others), (time, origin.into()));
-        if let Some([first, last]) =
-            self.heard.entry_or((origin.capture, tick.creator), || [time; 2])
-        {
-            (*first, *last) = (time.min(*first), time.max(*last));
+        let mut earlier = 0;
+        while let Some((from, seen)) = table.get(key, earlier) {
+            if from == address && seen.capture == capture {
+                return None;
+            }
+            earlier += 1;
         }
-        Some(others)
-    }
-
-    /// A notification with `hash` as the receiver's went to `address`, which speaks as `node`.
-    pub fn echo(&mut self, capture: u32, node: NodeId, address: End, hash: WireHash) {
-        let source = Some(address);
-        if !self.addresses.is_echoed(node, source) || !self.addresses.shows_echoes(capture) {
-            let tick = Reference { creator: node, hash };
-            let was_announced = self.first.get(&self.key(tick, source)).is_some();
-            let sign = if was_announced { Sign::IsEchoed(capture) } else { Sign::IsSentTo };
-            self.addresses.note(node, source, sign);
+        if earlier == limits::ANNOUNCERS.most as u64 || input.leading_zeros() < u8::BITS {
+            self.is_crowded = true;
+            return None;
         }
-    }
-
-    #[inline(always)]
-    fn under(&self, key: u64) -> impl Iterator<Item = Origin> {
-        let others = if self.has_repeats { 0..u64::MAX } else { 0..1 };
-        others.map_while(move |others| {
-            let &(time, spot) = self.first.get(&key.wrapping_add(others))?;
-            let (input, capture) = (spot.input, self.captures[spot.input as usize]);
-            Some(Origin { input, capture, frame: spot.frame(), time: Some(time), number: 0 })
-        })
+        table.captures.resize(table.captures.len().max(input as usize + 1), 0);
+        table.captures[input as usize] = capture;
+        let frame = Spot::from(origin).frame().unwrap_or(0) as u32;
+        let from = input << u8::BITS | u32::from(address.0);
+        table.entries.insert(key.wrapping_add(earlier), Announcement { time, frame, from });
+        let is_this = |(from, seen): (_, Origin)| from == address && seen.capture == capture;
+        Some((address, (earlier == 0 && addresses == 1) || self.likely(tick).is_some_and(is_this)))
     }
 
     /// Its first announcement in each capture, from each address that uses its creator's id.
-    pub fn of(&self, tick: Reference) -> impl Iterator<Item = (SentFrom, Origin)> {
-        let from = move |source| self.under(self.key(tick, source)).map(move |it| (source, it));
-        self.addresses.all(tick.creator).flat_map(from)
+    #[inline(always)]
+    pub fn of(&self, tick: Reference) -> impl Iterator<Item = (AddressIndex, Origin)> {
+        self.table.of(tick)
     }
 
     /// Its first announcement from an address that is likely its creator's.
-    #[inline]
-    pub fn likely(&self, tick: Reference) -> Option<(SentFrom, Origin)> {
-        if let Some(source) = self.addresses.only(tick.creator) {
-            return Some((source, self.under(self.key(tick, source)).next()?));
-        }
-        let is_likely =
-            |(source, _): &(SentFrom, _)| self.addresses.is_likely(tick.creator, *source);
-        self.of(tick).filter(is_likely).min_by_key(|(_, origin)| (origin.time, origin.frame))
-    }
-
-    /// From when to when the capture shows the node to gossip.
-    pub fn heard(&self, capture: u32, node: NodeId) -> Option<[Timestamp; 2]> {
-        self.heard.get(&(capture, node)).copied()
+    #[inline(always)]
+    pub fn likely(&self, tick: Reference) -> Option<(AddressIndex, Origin)> {
+        self.of(tick).find(|(from, seen)| self.addresses.leads((seen.capture, tick.creator), *from))
     }
 
     /// Whether an announcement at this time may have been forgotten.
     pub fn may_have_forgotten(&self, time: Timestamp) -> bool {
-        self.first.reached().is_some()
-            && self.first.oldest().is_none_or(|(oldest, _)| time < *oldest)
+        let entries = &self.table.entries;
+        entries.reached().is_some() && entries.oldest().is_none_or(|oldest| time < oldest.time)
     }
 
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
-        [self.first.reached(), self.addresses.reached(), self.heard.reached()].into_iter().flatten()
+        let own = [self.table.entries.reached(), self.is_crowded.then_some(limits::ANNOUNCERS)];
+        own.into_iter().flatten().chain(self.addresses.reached())
     }
 }

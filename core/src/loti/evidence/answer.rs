@@ -68,7 +68,11 @@ impl Inquiry<'_> {
         let mut files: Vec<_> = files.map(|(origin, file)| (*origin, self.judge(file))).collect();
         files.sort_by_key(|(origin, outcome)| {
             let failure = outcome.as_ref().err().filter(|it| !self.question.accepts(it));
-            (failure.is_none(), failure.map(|it| it.reason), origin.input)
+            (
+                failure.is_none(),
+                failure.map(|it| (it.reason.leaves_doubt(), it.reason)),
+                origin.input,
+            )
         });
         files
     }
@@ -123,7 +127,7 @@ impl Inquiry<'_> {
             // This spares the signature checks of what is refused anyway.
             let outcome = match self.objection(&dated) {
                 Some(objection) => Err(objection),
-                None => self.judge_on(&self.sweep().borrow().file(enclosed), named),
+                None => self.judge_on(&self.file(enclosed), named),
             };
             match outcome {
                 Err(refusal) if refusal.nearest.is_none() => {

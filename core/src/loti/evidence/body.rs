@@ -13,7 +13,7 @@ use super::store::{Index, Spot};
 use crate::base::limits::{Limit, Room};
 use crate::base::origin::Origin;
 use crate::base::text::Escaped;
-use crate::loti::wire::{NodeId, PublicKey, Reference, Timestamp};
+use crate::loti::wire::{NodeId, PublicKey, Reference};
 
 /// The records of all inputs. Its answers depend on which records those are, and not on their order.
 #[derive(Clone)]
@@ -23,8 +23,8 @@ pub struct Evidence {
     pub(super) given_keys: Vec<PublicKey>,
     pub(super) held: Held,
     pub(super) announcements: Announcements,
-    /// The time by which every record so far had been made.
-    pub(super) latest: Timestamp,
+    /// A 64-byte signature has failed under a key that came after it.
+    pub(super) has_late_failure: bool,
     /// The accusations that came with their packets.
     pub(super) told: HashMap<Matter, Accusation>,
     /// The accusations that stood for certain when their records were forgotten.
@@ -55,7 +55,7 @@ pub(super) struct Held {
     pub first_chains: HashMap<Index, FirstChain>,
     /// For records that first came in a file: the first response that held them.
     pub carried: HashMap<Index, Origin>,
-    /// The memory that the three lists before the last take.
+    /// The memory that `unchecked`, `files` and `first_chains` take.
     pub extra_bytes: usize,
 }
 
@@ -89,7 +89,7 @@ impl Evidence {
             given_keys: keys.to_vec(),
             held: Held::default(),
             announcements: Announcements::new(&room),
-            latest: Timestamp(i64::MIN),
+            has_late_failure: false,
             told: HashMap::default(),
             settled: HashMap::default(),
             credit: 1 << 23,
@@ -187,6 +187,11 @@ impl Evidence {
             announced: self.announcements.likely(record).map(|(_, origin)| origin),
             carried: store.find(record).and_then(|id| store.readings(id).find_map(carried)),
         }
+    }
+
+    /// Whether every 64-byte signature that lacked its key has since been checked, and holds.
+    pub fn has_every_key(&self) -> bool {
+        self.held.unchecked.is_empty() && !self.has_late_failure
     }
 
     /// The content of every event.

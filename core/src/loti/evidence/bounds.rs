@@ -64,11 +64,15 @@ impl<'g> Sweep<'g> {
     }
 
     /// Spreads from the clock's ticks: forward from the latest down, and backward from the earliest
-    /// up. So the first tick to reach an event is its tightest bound on that side.
-    pub fn on(&mut self, clock: NodeId) -> Vec<Enclosed> {
+    /// up. So the first tick to reach an event is its tightest bound on that side. It uses only
+    /// records with at least this seal.
+    pub fn on(&mut self, clock: NodeId, least: Seal) -> Vec<Enclosed> {
         let (graph, vertices) = (self.graph, &self.vertices);
-        let ticks =
-            graph.ticks_of(clock).iter().copied().filter(|it| vertices[it.at()].seal.is_some());
+        let ticks = graph
+            .ticks_of(clock)
+            .iter()
+            .copied()
+            .filter(|it| vertices[it.at()].seal >= Some(least));
         let is_forward = |tick: &Index| {
             self.strictness == Strictness::Lenient || graph.later_ancestor(*tick).is_none()
         };

@@ -6,14 +6,14 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use loti_proof::Proven;
 use loti_proof::doubt::{looks_like_event, may_be_event};
 use loti_proof::evidence::{self, Statement};
-use loti_proof::{Proven, TOLERATED_SKEW};
 
 use super::graph::{Graph, Succession};
 use super::store::{Index, Seal};
 use crate::base::limits::Limit;
-use crate::loti::wire::{NodeId, Reference, Timestamp};
+use crate::loti::wire::{NodeId, Reference};
 
 /// To check a fork's signatures takes about as long as so many steps of a search.
 const STEPS_PER_CHECK: usize = 4096;
@@ -37,8 +37,8 @@ pub(super) struct Forks {
     hasher: foldhash::fast::RandomState,
     /// All successors, where there are several.
     contested: BTreeMap<(NodeId, Succession), Vec<Index>>,
-    /// Set once records have been forgotten: the time by which all of those had been made.
-    pub forgotten_until: Option<Timestamp>,
+    /// Records have been forgotten, and one of them may have shown a rival to be an event.
+    pub has_forgotten: bool,
 }
 
 impl Forks {
@@ -75,27 +75,35 @@ impl Forks {
         key @ (node, place): (NodeId, Succession),
         most: Limit,
     ) -> Trial {
-        let mut readings = graph.store.readings(place.predecessor).map(|it| &graph.store[it]);
-        // A chain's first clock event may start with a finer chain's, which is no predecessor.
-        if readings
-            .any(|it| it.is_authentic() && it.tick().is_some_and(|it| it.chain != place.chain))
-        {
-            return Trial::Cleared;
-        } else if graph.steps() > most.most {
+        if graph.steps() > most.most {
             return Trial::Unfinished;
         }
+        let store = &graph.store;
         let rivals = self.contested.get(&key).map_or(&[][..], Vec::as_slice);
         graph.count_steps(rivals.len());
-        let is_story = |it: &Index| {
-            graph.taken_for_event(*it).is_none() && graph.later_ancestor(*it).is_none()
+        // An event references the tips of all chains, so its first reference may be of any.
+        let is_on_other_chain = |it: Index| {
+            store[it].is_authentic() && store[it].tick().is_some_and(|it| it.chain != place.chain)
         };
-        let stories: Vec<_> = rivals.iter().copied().filter(is_story).collect();
+        let follows_other_chain = store.readings(place.predecessor).any(is_on_other_chain);
+        let poses = |it: Index| {
+            graph.may_be_event(it)
+                && (follows_other_chain
+                    || graph.is_shown_to_pose(it)
+                    || graph.later_ancestor(it).is_some())
+        };
+        let precedes = |a: Index, b: Index| {
+            graph.count_steps(store.references(b).len());
+            store.references(b).contains(&store[a].name)
+                || (graph.may_be_event(a) && graph.descends_from(b, a))
+        };
+        let stories: Vec<_> = rivals.iter().copied().filter(|it| !poses(*it)).collect();
         let mut trial = Trial::Cleared;
         for (count, &b) in stories.iter().enumerate() {
             for &a in &stories[..count] {
                 if graph.steps() > most.most {
                     return Trial::Unfinished;
-                } else if graph.descends_from(a, b) || graph.descends_from(b, a) {
+                } else if precedes(a, b) || precedes(b, a) {
                     continue;
                 }
                 match self.convict(graph, node, [a, b]) {
@@ -109,13 +117,11 @@ impl Forks {
     }
 
     fn convict(&self, graph: &Graph, node: NodeId, rivals: [Index; 2]) -> Option<Proven> {
-        // What clears a clock event is made after it, so it cannot be among older records.
-        let may_be_cleared = |tick: &Index| {
-            let is_old =
-                |then: Timestamp| graph.store[*tick].time() <= Some(then.plus(TOLERATED_SKEW));
-            self.forgotten_until.is_some_and(|then| is_old(then) || graph.may_be_event(*tick))
+        let is_in_doubt = |tick: Index| {
+            (self.has_forgotten && graph.may_be_event(tick))
+                || graph.dispute(tick).or_else(|| graph.taken_for_event(tick)).is_some()
         };
-        if rivals.iter().any(|tick| may_be_cleared(tick) || graph.dispute(*tick).is_some()) {
+        if rivals.into_iter().any(is_in_doubt) {
             return None;
         }
         let further: BTreeSet<_> = rivals.iter().flat_map(|tick| settling(graph, *tick)).collect();
@@ -132,7 +138,7 @@ fn settling(graph: &Graph, tick: Index) -> Vec<Index> {
     let held = &|name: Reference| {
         let index = graph.sound(name, Seal::Signed)?;
         used.borrow_mut().push(index);
-        Some(graph.kind(index))
+        Some(graph.store[index].tick().into())
     };
     let record = graph.store.rebuilt(tick);
     if looks_like_event(&record.view()) && may_be_event(&record.view(), held) {

@@ -29,8 +29,16 @@ struct Derived {
     endings: OnceCell<HashSet<u64>>,
     /// By clock: each clock event that descends from a later one, and that later one.
     backward: RefCell<HashMap<NodeId, HashMap<Index, Index>>>,
+    /// For clock events that end with a reference to their creator.
+    traits: RefCell<HashMap<Index, Traits>>,
     on_one_clock: OnceCell<RefCell<Latest>>,
     on_any_clock: OnceCell<RefCell<Latest>>,
+}
+
+#[derive(Clone, Copy)]
+struct Traits {
+    may_be_event: bool,
+    has_neighbor: bool,
 }
 
 /// The place after a clock event, on a chain, which only one record should fill.
@@ -120,13 +128,9 @@ impl Graph {
         readings.find(|it| self.store[*it].shape == Shape::Sound && self.store[*it].seal >= least)
     }
 
-    pub fn kind(&self, index: Index) -> Held {
-        if self.store[index].tick().is_some() { Held::Tick } else { Held::Event }
-    }
-
     /// A record's kind follows from its hashed bytes, so this needs no signature.
     pub fn held(&self, name: Reference) -> Option<Held> {
-        self.sound(name, Seal::Broken).map(|index| self.kind(index))
+        self.sound(name, Seal::Broken).map(|index| self.store[index].tick().into())
     }
 
     #[inline(always)]
@@ -137,31 +141,57 @@ impl Graph {
             .then_some(Succession { predecessor, chain })
     }
 
-    pub fn may_be_event(&self, tick: Index) -> bool {
+    fn traits(&self, tick: Index) -> Traits {
         let store = &self.store;
+        let is_own = |it: &NameId| store.creator(*it) == store.creator(store[tick].name);
+        let references = store.references(tick);
         // Most clock events end with a neighbor's, and need not be rebuilt.
-        store.references(tick).last().map(|it| store.creator(*it))
-            == Some(store.creator(store[tick].name))
-            && doubt::may_be_event(&store.rebuilt(tick).view(), &|name| self.held(name))
+        if !references.last().is_some_and(is_own) {
+            return Traits { may_be_event: false, has_neighbor: !references.is_empty() };
+        }
+        *self.derived.traits.borrow_mut().entry(tick).or_insert_with(|| {
+            self.count_steps(references.len());
+            let may_be_event =
+                doubt::may_be_event(&store.rebuilt(tick).view(), &|name| self.held(name));
+            Traits { may_be_event, has_neighbor: !references.iter().all(is_own) }
+        })
     }
 
-    /// A clock event that references `tick` as it would a published event. Of its creator's other
-    /// clock events, a clock event references only its predecessor, first, and those of finer chains.
-    pub fn taken_for_event(&self, tick: Index) -> Option<Index> {
+    /// No record can explain away a clock event for which this is false.
+    pub fn may_be_event(&self, tick: Index) -> bool {
+        self.traits(tick).may_be_event
+    }
+
+    /// The clock events that reference `tick` as they would a published event. Of its creator's
+    /// other clock events, a clock event references only its predecessor, first, and those of finer chains.
+    fn accusers(&self, tick: Index) -> impl Iterator<Item = Index> {
         let (store, entry) = (&self.store, &self.store[tick]);
-        let (chain, creator) = (entry.tick()?.chain, store.creator(entry.name));
-        self.later().of(tick).iter().copied().find(|&later| {
-            let is_misplaced = store.creator(store[later].name) == creator
-                && store[later].tick().is_some_and(|it| it.chain <= chain)
+        self.later().of(tick).iter().copied().filter(move |&later| {
+            let is_misplaced = store.creator(store[later].name) == store.creator(entry.name)
+                && store[later]
+                    .tick()
+                    .zip(entry.tick())
+                    .is_some_and(|(it, own)| it.chain <= own.chain)
                 && store.references(later).first() != Some(&entry.name)
                 && store[later].shape == Shape::Sound
                 && store[later].seal >= entry.seal;
             let has_its_place =
                 || self.succession(tick).is_some_and(|it| self.succession(later) == Some(it));
-            let has_neighbor =
-                || store.references(later).iter().any(|it| store.creator(*it) != creator);
-            is_misplaced && (has_its_place() || (has_neighbor() && self.may_be_event(tick)))
+            // The tips of an event that poses would look misplaced too.
+            let is_no_plain_event = || !self.may_be_event(later) || self.traits(later).has_neighbor;
+            is_misplaced && self.may_be_event(tick) && (has_its_place() || is_no_plain_event())
         })
+    }
+
+    /// A record that takes `tick` for an event. That is enough to build no proof on it.
+    pub fn taken_for_event(&self, tick: Index) -> Option<Index> {
+        self.accusers(tick).next()
+    }
+
+    /// Whether a record that cannot pose itself takes `tick` for an event. Only then does `tick`
+    /// count against nobody.
+    pub fn is_shown_to_pose(&self, tick: Index) -> bool {
+        self.accusers(tick).any(|accuser| !self.may_be_event(accuser))
     }
 
     /// A later clock event of the same creator from which `tick` descends.
@@ -178,7 +208,7 @@ impl Graph {
         let counts = |tick: &Index| {
             Some(store[*tick].seal) == best
                 && (store[*tick].supports || !self.may_be_event(*tick))
-                && self.taken_for_event(*tick).is_none()
+                && !self.is_shown_to_pose(*tick)
         };
         let counted: HashSet<_> = ticks.iter().copied().filter(counts).collect();
         let mut latest = self.marks(&self.derived.on_one_clock).borrow_mut();

@@ -1,9 +1,10 @@
 //! The one gate between a sound file and "Proven".
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use loti_proof::{Claim, Dated, Proven, Sound};
+use loti_proof::{Claim, Dated, Name, Proven, Sound};
 
 use super::body::Evidence;
 use super::bounds::{Enclosed, Strictness, Sweep};
@@ -22,14 +23,15 @@ pub struct Inquiry<'e> {
     pub(super) question: &'e Question,
     sweep: OnceCell<RefCell<Sweep<'e>>>,
     named: OnceCell<HashMap<Index, Vec<Enclosed>>>,
+    disagreements: OnceCell<HashMap<Name, [Bounds; 2]>>,
     skews: OnceCell<Skews>,
 }
 
 impl Evidence {
     /// Prepares to answer a question, in whole or file by file.
     pub fn inquire<'e>(&'e self, question: &'e Question) -> Inquiry<'e> {
-        let (sweep, named, skews) = Default::default();
-        Inquiry { evidence: self, question, sweep, named, skews }
+        let (sweep, named, disagreements, skews) = Default::default();
+        Inquiry { evidence: self, question, sweep, named, disagreements, skews }
     }
 }
 
@@ -41,21 +43,36 @@ impl<'e> Inquiry<'e> {
 
     /// Every event that the clock bounds, unless it may have forked.
     pub(super) fn enclosed_on(&self, clock: NodeId) -> Vec<Enclosed> {
-        let store = &self.evidence.graph().store;
+        let graph = self.evidence.graph();
         let is_trusted = self.evidence.distrust(clock).is_none();
-        let mut all = if is_trusted { self.sweep().borrow_mut().on(clock) } else { Vec::new() };
-        all.retain(|it| self.question.allow_unsigned || store[it.event].seal == Seal::Signed);
+        let mut all = if is_trusted {
+            self.sweep().borrow_mut().on(clock, self.least_seal())
+        } else {
+            Vec::new()
+        };
+        all.retain(|it| graph.bounds(*it).width() >= 0);
         all
+    }
+
+    pub(super) fn file(&self, enclosed: Enclosed) -> Vec<u8> {
+        self.sweep().borrow().file(enclosed)
+    }
+
+    pub(super) fn least_seal(&self) -> Seal {
+        if self.question.allow_unsigned { Seal::Unsigned } else { Seal::Signed }
+    }
+
+    fn named_clocks(&self) -> BTreeSet<NodeId> {
+        self.question.clocks.iter().copied().collect()
     }
 
     /// For each event, its tightest bounds on each named clock.
     pub(super) fn named(&self) -> &HashMap<Index, Vec<Enclosed>> {
         self.named.get_or_init(|| {
-            let mut clocks = self.question.clocks.clone();
-            clocks.sort_unstable();
-            clocks.dedup();
             let mut named = HashMap::<_, Vec<_>>::default();
-            for enclosed in clocks.into_iter().flat_map(|clock| self.enclosed_on(clock)) {
+            for enclosed in
+                self.named_clocks().into_iter().flat_map(|clock| self.enclosed_on(clock))
+            {
                 named.entry(enclosed.event).or_default().push(enclosed);
             }
             named
@@ -65,18 +82,42 @@ impl<'e> Inquiry<'e> {
     /// Why these bounds are not proven, even if their chain is sound.
     pub fn objection(&self, dated: &Dated) -> Option<Refusal> {
         let refuted = self.evidence.objection(dated);
-        refuted.or_else(|| self.disagreement(dated)).or_else(|| self.skew(dated))
+        let disagreement = || self.disagreements().get(&dated.event).copied().map(disagreement);
+        // Wider bounds do not take an event out of the time in which its clock was wrong.
+        let of_tightest = || {
+            let (graph, (creator, hash)) = (self.evidence.graph(), dated.event);
+            let readings = graph.store.readings(graph.store.find(hash.by(creator))?);
+            let all = readings
+                .filter_map(|it| self.named().get(&it))
+                .flatten()
+                .map(|it| graph.dated(*it));
+            all.filter(|it| it.bounds.clock == dated.bounds.clock).find_map(|it| self.skew(&it))
+        };
+        refuted.or_else(disagreement).or_else(|| self.skew(dated)).or_else(of_tightest)
     }
 
-    /// A skewed clock counts here too, so that no capture can turn a refusal into a proof.
-    fn disagreement(&self, dated: &Dated) -> Option<Refusal> {
-        let (graph, (creator, hash)) = (self.evidence.graph(), dated.event);
-        let id = graph.store.find(hash.by(creator)).filter(|_| self.question.clocks.len() > 1)?;
-        let enclosed = graph.store.readings(id).filter_map(|it| self.named().get(&it)).flatten();
-        let bounds = enclosed.map(|it| graph.bounds(*it));
-        let (early, late) =
-            (bounds.clone().min_by_key(|it| it.upper)?, bounds.max_by_key(|it| it.lower)?);
-        early.contradict(&late).then(|| disagreement([early, late]))
+    /// The events that two named clocks put too far apart. Bounds that are skewed or disputed count
+    /// here too, so that neither a capture nor a second reading can turn this refusal into a proof.
+    fn disagreements(&self) -> &HashMap<Name, [Bounds; 2]> {
+        self.disagreements.get_or_init(|| {
+            let (graph, clocks) = (self.evidence.graph(), self.named_clocks());
+            let mut extremes = HashMap::<_, [Bounds; 2]>::default();
+            if clocks.len() < 2 {
+                return extremes;
+            }
+            let mut lenient = Sweep::new(graph, Strictness::Lenient);
+            let unforked = clocks.into_iter().filter(|it| self.evidence.distrust(*it).is_none());
+            let found = unforked.flat_map(|clock| lenient.on(clock, self.least_seal()));
+            let found =
+                found.chain(self.named().values().flatten().copied()).map(|it| graph.dated(it));
+            for Dated { event, bounds, .. } in found.filter(|it| it.bounds.width() >= 0) {
+                let [early, late] = extremes.entry(event).or_insert([bounds; 2]);
+                *early = std::cmp::min_by_key(*early, bounds, |it| it.upper);
+                *late = std::cmp::max_by_key(*late, bounds, |it| it.lower);
+            }
+            extremes.retain(|_, [early, late]| early.contradict(late));
+            extremes
+        })
     }
 
     fn skew(&self, dated @ Dated { bounds, ends, .. }: &Dated) -> Option<Refusal> {
@@ -98,14 +139,29 @@ impl<'e> Inquiry<'e> {
     }
 
     /// Whether this one proof file or evidence file answers the question, beside all other inputs.
+    /// The file must be among the inputs.
     pub fn judge(&self, file: &[u8]) -> Result<Proven, Refusal> {
-        self.evidence.if_complete(self.judge_on(file, &self.question.clocks))
+        match self.judge_on(file, &self.question.clocks) {
+            // No further input would mend the file.
+            Err(refusal)
+                if refusal.reason == Reason::Unsound && self.evidence.limits().next().is_none() =>
+            {
+                Err(refusal)
+            }
+            outcome => self.evidence.if_complete(outcome),
+        }
     }
 
     /// The same, if the inputs were all read and none of them has been forgotten.
     pub(super) fn judge_on(&self, file: &[u8], named: &[NodeId]) -> Result<Proven, Refusal> {
         let (evidence, question) = (self.evidence, self.question);
         let sound = evidence.check(file)?;
+        if sound.records().iter().any(|record| evidence.graph().store.index_of(record).is_none()) {
+            return Err(Refusal::new(
+                Reason::Unread,
+                "the file is not among the inputs, so nothing was compared with it",
+            ));
+        }
         let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
         if let Some(hash) = question.event.filter(|hash| !events.any(|it| it.hash.0 == hash.0)) {
             return Err(Refusal::new(

@@ -3,23 +3,26 @@
 use loti_proof::TOLERATED_SKEW;
 use loti_proof::checks::signature_holds;
 
-use super::addresses::{SentFrom, Sign};
+use super::addresses::{Ownership, Sign};
 use super::body::{Evidence, FirstChain};
 use super::docket::{Accusation, Grounds, Matter, Site};
 use super::skew::{Moment, Timing};
 use super::store::{Index, Seal, Shape};
 use crate::base::finding::{Code, Finding, Verdict};
-use crate::base::flow::{End, Ends};
+use crate::base::flow::Ends;
 use crate::base::origin::Origin;
-use crate::loti::bundle::{self, SNAPSHOT_MAGIC};
+use crate::loti::bundle;
 use crate::loti::dissect::{Links, Parsed};
 use crate::loti::proof;
 use crate::loti::verify::{Cache, ChainReport, Check, Keys, RecordReport, Report, Verifier};
-use crate::loti::wire::layout::SIGNATURE;
+use crate::loti::wire::layout::{HASH, MIN_CLOCK_EVENT, SIGNATURE};
 use crate::loti::wire::*;
 
 /// For each record that comes, so many steps may go into telling accusations early.
 const CREDIT_PER_RECORD: isize = 64;
+
+/// About the size of the smallest record whose hash can hold.
+const LEAST_RECORD: usize = MIN_CLOCK_EVENT + HASH / 2;
 
 /// A datagram or a file, checked already.
 #[derive(Clone, Copy)]
@@ -59,31 +62,44 @@ impl Evidence {
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch(&self, tick: Reference, source: Option<End>) {
-        self.announcements.prefetch(tick, source);
+    pub(crate) fn prefetch(&self, tick: Reference) {
+        self.announcements.prefetch(tick);
     }
 
-    /// Takes a notification or a request. `receiver` is the node that last spoke from its destination.
-    /// Gives the accusations that the datagram raises, by all that came before it.
+    /// Takes a notification or a request. Gives the accusations that it raises, by all that came before.
     #[inline(always)]
     pub(crate) fn take_gossip(
         &mut self,
-        intake: &Intake,
-        &Datagram { sender, message, .. }: &Datagram,
-        receiver: Option<NodeId>,
+        intake @ &Intake { origin, selected, ends, .. }: &Intake,
+        &Datagram { sender, ref message, .. }: &Datagram,
         links: &mut Links,
     ) -> Vec<Accusation> {
-        let source = intake.ends.map(|ends| ends.src);
         let Message::Notification(tick) = message else {
-            self.announcements.addresses.note(sender, source, Sign::TakesPart);
+            self.takes_part(intake, sender);
             return Vec::new();
         };
-        self.announcements.addresses.note(sender, source, Sign::Notifies);
-        if let Some((node, ends)) = receiver.zip(intake.ends.filter(|it| it.src != it.dst)) {
-            self.announcements.echo(intake.origin.capture, node, ends.dst, tick.neighbor_hash);
+        let Some((address, is_likely)) = self.announcements.add(origin, ends, sender, tick) else {
+            return Vec::new();
+        };
+        links.first_announcement = is_likely;
+        if !self.held.docket.suspects.is_empty() {
+            self.make_room(links);
         }
-        self.take_announcement(intake, Reference { creator: sender, hash: tick.last_hash }, links);
+        let name = Reference { creator: sender, hash: tick.last_hash };
+        if let Some(index) = self.graph().sound(name, Seal::Broken) {
+            self.compare(
+                index,
+                Moment::Announced(address),
+                origin,
+                Site { origin, selected, place: None },
+            );
+        }
         self.tell_fresh(links)
+    }
+
+    fn takes_part(&mut self, Intake { origin, ends, .. }: &Intake, sender: NodeId) {
+        let source = ends.map(|ends| ends.src);
+        self.announcements.addresses.note((origin.capture, sender), source, Sign::TakesPart, None);
     }
 
     /// The same for a response, with the records of its chain.
@@ -94,39 +110,10 @@ impl Evidence {
         records: &[(Label, Record)],
         links: &mut Links,
     ) -> Vec<Accusation> {
-        self.announcements.addresses.note(
-            sender,
-            intake.ends.map(|ends| ends.src),
-            Sign::TakesPart,
-        );
+        self.takes_part(intake, sender);
+        self.graph().store.prefetch(records.iter().map(|(_, record)| record.name()));
         self.take_lists(intake, [records].into_iter().zip(&intake.report.chains), links);
         self.tell_fresh(links)
-    }
-
-    #[inline(always)]
-    fn take_announcement(&mut self, intake: &Intake, tick: Reference, links: &mut Links) {
-        let Intake { origin, selected, .. } = *intake;
-        let source = intake.ends.map(|ends| ends.src);
-        let Some(others) =
-            tick.hash.digest().and_then(|_| self.announcements.add(origin, tick, source))
-        else {
-            return;
-        };
-        let announcements = &self.announcements;
-        links.first_announcement = others == 0
-            && (announcements.addresses.only(tick.creator).is_some()
-                || announcements.likely(tick).is_some_and(|(first, _)| first == source));
-        if !self.held.docket.suspects.is_empty() {
-            self.make_room(links);
-        }
-        if let Some(index) = self.graph().sound(tick, Seal::Broken) {
-            self.compare(
-                index,
-                Moment::Announced(source),
-                origin,
-                Site { origin, selected, place: None },
-            );
-        }
     }
 
     pub(crate) fn take_file(&mut self, intake: &Intake, links: &mut Links) {
@@ -140,11 +127,16 @@ impl Evidence {
                 self.held.extra_bytes += size_of::<Origin>() + bytes.len();
                 self.held.files.push((origin, bytes.to_vec()));
             }
-        } else if bytes.starts_with(SNAPSHOT_MAGIC)
-            && let Some(fault) =
-                report.findings.last().filter(|_| report.verdict == Verdict::Malformed)
+        }
+        // A cut file may have lost a record, and bytes after the end may hold one.
+        let is_gap = |finding: &&Finding| match finding.code {
+            Code::TrailingBytes => finding.span.as_ref().is_some_and(|it| it.len() >= LEAST_RECORD),
+            code => code.verdict() == Verdict::Malformed,
+        };
+        if let Some(gap) =
+            report.findings.iter().find(is_gap).filter(|_| !matches!(parsed, Parsed::Datagram(_)))
         {
-            self.note_unread_at(origin, &fault.message);
+            self.note_unread_at(origin, &gap.message);
         }
         let lists = parsed.records();
         self.take_lists(intake, lists.iter().map(Vec::as_slice).zip(&report.chains), links);
@@ -232,6 +224,7 @@ impl Evidence {
         };
         let entry = &mut self.held.graph.store[index];
         entry.is_selected |= selected;
+        entry.is_in_bundle |= selected && matches!(intake.parsed, Parsed::Bundle(_));
         if seal > entry.seal || (supports && !entry.supports) {
             self.seal(index, seal, record.signature, supports, Some(site()));
         }
@@ -244,8 +237,6 @@ impl Evidence {
     fn insert(&mut self, record: &Record, is_file: bool, site: Site) -> Index {
         self.thaw();
         self.credit += CREDIT_PER_RECORD;
-        let made_by = site.origin.time.or(record.tick().map(|tick| tick.timestamp));
-        self.latest = self.latest.max(made_by.unwrap_or(self.latest));
         let held = &mut self.held;
         let index = held.graph.store.insert(record, site.origin, is_file);
         if held.graph.store.has_other_readings(index) {
@@ -255,10 +246,9 @@ impl Evidence {
         }
         let graph = &held.graph;
         let announced = record.tick().map(|_| self.announcements.of(record.name()));
-        let timings =
-            announced.into_iter().flatten().filter_map(|(source, seen): (SentFrom, _)| {
-                Timing::new(graph, index, Moment::Announced(source), seen).filter(|it| it.is_off(0))
-            });
+        let timings = announced.into_iter().flatten().filter_map(|(source, seen)| {
+            Timing::new(graph, index, Moment::Announced(source), seen).filter(|it| it.is_off(0))
+        });
         for timing in timings.collect::<Vec<_>>() {
             self.suspect(timing, site);
         }
@@ -291,6 +281,7 @@ impl Evidence {
             return Seal::Broken;
         };
         let holds = check == Check::Holds || signature_holds(&key, record.hash.0, signature);
+        self.has_late_failure |= !holds;
         if holds { Seal::Signed } else { Seal::Broken }
     }
 
@@ -302,6 +293,8 @@ impl Evidence {
         for ((index, signature), supports) in waiting {
             if signature_holds(&key, &self.graph().store.name_of(index).1.0, &signature) {
                 self.seal(index, Seal::Signed, &signature, supports, None);
+            } else {
+                self.has_late_failure = true;
             }
         }
     }
@@ -322,8 +315,11 @@ impl Evidence {
             return;
         }
         entry.seal = seal;
-        entry.signature = signature.first_chunk().copied().unwrap_or([0; SIGNATURE]);
-        if entry.is_authentic() && held.forks.add(&held.graph, index).is_some() {
+        let is_authentic = entry.is_authentic();
+        held.graph
+            .store
+            .set_signature(index, signature.first_chunk().copied().unwrap_or([0; SIGNATURE]));
+        if is_authentic && held.forks.add(&held.graph, index).is_some() {
             held.docket.sites.extend(site.map(|site| (index, site)));
             held.docket.fresh.push(Grounds::Rival(index));
         }
@@ -358,7 +354,8 @@ impl Evidence {
             let time = then.time.unwrap_or_default();
             let offset = tick.timestamp.since(time);
             if offset.saturating_abs() <= TOLERATED_SKEW
-                || self.announcements.addresses.is_own(then.capture, record.creator, source)
+                || self.announcements.addresses.ownership((then.capture, record.creator), source)
+                    >= Ownership::Likely
             {
                 links.clock_offsets.push((record.creator, offset, time));
             }
@@ -398,7 +395,7 @@ impl Evidence {
         if let Some((limit, _)) = uses.into_iter().find(|(limit, used)| *used >= limit.most) {
             self.settle();
             self.start_afresh();
-            self.held.forks.forgotten_until = Some(self.latest);
+            self.held.forks.has_forgotten = true;
             self.note_limit(limit);
             if links.findings.iter().all(|finding| finding.code != Code::LimitReached) {
                 links.findings.push(Finding::new(Code::LimitReached, limit.to_string()));

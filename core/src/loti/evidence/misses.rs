@@ -32,7 +32,7 @@ impl Inquiry<'_> {
         let mut sweep = Sweep::new(graph, Strictness::Lenient);
         let mut refusals = Vec::new();
         for clock in evidence.clocks().filter(|it| named.is_empty() || named.contains(it)) {
-            let mut found = sweep.on(clock);
+            let mut found = sweep.on(clock, self.least_seal());
             found.retain(|it| wanted.contains(&it.event));
             self.rank(&mut found);
             let of_best = found.first().and_then(|&best| {
@@ -112,7 +112,7 @@ impl Inquiry<'_> {
         let mut refusal = Refusal::new(reason, message);
         if let (Reason::OtherClock | Reason::NoPath, Some(&clock)) = (reason, named.first()) {
             let mut sweep = self.sweep().borrow_mut();
-            sweep.on(clock);
+            sweep.on(clock, self.least_seal());
             let links = match (sweep.lower.get(event), sweep.upper.get(event)) {
                 (None, Some(_)) => graph.earlier(),
                 _ => graph.later(),
@@ -131,7 +131,10 @@ impl Inquiry<'_> {
         let Some(&(example, _)) = events.first() else {
             return Refusal::new(
                 Reason::NoEvent,
-                "expected a chain, found no event whose hash holds",
+                match store.events().next() {
+                    Some(_) => "the selectors leave out every event",
+                    None => "expected a chain, found no event whose hash holds",
+                },
             );
         };
         events.retain(|(hash, _)| question.event.is_none_or(|wanted| wanted == *hash));

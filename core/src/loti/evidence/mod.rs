@@ -46,6 +46,7 @@ mod intake;
 mod listing;
 mod misses;
 mod objections;
+mod offsets;
 mod prove;
 mod question;
 mod readings;

@@ -14,6 +14,8 @@ use crate::loti::verify::Verifier;
 use crate::loti::wire::layout::SIGNATURE;
 use crate::loti::wire::{NodeId, RecordBuf};
 
+const FEW_RECORDS: usize = 4096;
+
 impl Evidence {
     /// Why nothing at all is proven on this clock, if the inputs give a reason.
     pub fn distrust(&self, clock: NodeId) -> Option<Refusal> {
@@ -161,11 +163,20 @@ impl Evidence {
             .then(|| format!(" The same goes for {}.", Count(unread.len(), "other input")));
         let message = format!(
             "not all of {input} could be read ({why}), and the rest may speak against the proof. Get a \
-             whole copy, or leave that input out. To rely on the part of a capture that can be read, \
-             save it with `loti-tool decode FILE --verdict valid,unverified,invalid -w PART.pcap`.{}",
+             whole copy, or leave that input out. Of a capture, the part that can be read is \
+             saved by `loti-tool decode FILE --verdict valid,unverified,invalid -w PART.pcap`.{}",
             others.unwrap_or_default(),
         );
         Some(Refusal::new(Reason::Unread, message.trim_end_matches('.')))
+    }
+
+    /// The same for a front end that asks after each packet. Every new record has the graph worked
+    /// out again, so among many records this looks only for a fork.
+    pub(crate) fn unrefuted_so_far(&self, file: &[u8], clock: NodeId) -> Option<Sound> {
+        match self.graph().store.len() {
+            ..FEW_RECORDS => self.unrefuted(file).ok(),
+            _ => self.distrust(clock).map_or_else(|| self.check(file).ok(), |_| None),
+        }
     }
 
     /// The file with each 64-byte signature followed by its key, since `loti-proof` takes no keys.

@@ -126,8 +126,8 @@ impl Inquiry<'_> {
         });
         let (first, second) = (first?, second?);
         let order = graph.bounds(first).order(&graph.bounds(second));
-        let [first, second] = [first, second]
-            .map(|it| Some(proof::parse(&self.sweep().borrow().file(it)).ok()?.to_buf()));
+        let [first, second] =
+            [first, second].map(|it| Some(proof::parse(&self.file(it)).ok()?.to_buf()));
         let Some((first, second)) = first.zip(second).filter(|_| order != Order::Undetermined)
         else {
             let message = format!(
@@ -169,11 +169,11 @@ impl Inquiry<'_> {
                 .filter(|it| it.is_signed || self.question.allow_unsigned);
             let first =
                 first.map(|chain| evidence.unrefuted(&evidence.graph().file_of(&chain.records)));
-            if matches!(first, Some(Ok(_))) || (first.is_none() && !store[event].came_in_file) {
+            if matches!(first, Some(Ok(_))) || (first.is_none() && !store[event].is_in_bundle) {
                 return first;
             }
             let enclosed = on_any_clock.get_or_init(|| self.on_any_clock()).get(&event);
-            enclosed.map(|it| evidence.unrefuted(&self.sweep().borrow().file(*it))).or(first)
+            enclosed.map(|it| evidence.unrefuted(&self.file(*it))).or(first)
         })
     }
 

@@ -47,7 +47,7 @@ impl Graph {
             whole.rchunks_exact(HASHED_REFERENCE).filter_map(<[u8]>::split_first_chunk::<ID>);
         let mut own = names.filter(|(node, _)| NodeId(**node) == creator);
         own.any(|(_, hash)| {
-            self.held(Reference { creator, hash: WireHash(hash) }) == Some(Held::Tick)
+            matches!(self.held(Reference { creator, hash: WireHash(hash) }), Some(Held::Tick(_)))
         })
     }
 

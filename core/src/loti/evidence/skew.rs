@@ -1,27 +1,25 @@
 //! Compares signed timestamps with the captures' clocks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use foldhash::{HashMap, HashSet};
 use loti_proof::TOLERATED_SKEW;
 
-use super::addresses::SentFrom;
+use super::addresses::{AddressIndex, Ownership};
 use super::announcements::Announcements;
 use super::graph::Graph;
+use super::offsets::{Measured, Network, Offsets};
 use super::store::Index;
 use crate::base::origin::Origin;
 use crate::base::text::{Date, Span};
 use crate::loti::wire::{NodeId, Timestamp};
 
-/// With so many clocks off by one amount, the capture's own clock is taken to be wrong.
-const LEAST_AGREEING: usize = 3;
-
 /// What gives the capture's time for a clock event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
     /// Its notification, which anyone can send late.
-    Announced(SentFrom),
+    Announced(AddressIndex),
     /// A response that holds it, which nobody can send early.
     Captured,
 }
@@ -53,19 +51,27 @@ impl Timing {
         ahead > TOLERATED_SKEW || (self.moment != Moment::Captured && ahead < -TOLERATED_SKEW)
     }
 
-    /// Whether it can be held for or against the node.
-    pub fn counts(&self, graph: &Graph, announcements: &Announcements) -> bool {
-        let (tick, node) = (self.tick, graph.store.name_of(self.tick).0);
-        let is_own = match self.moment {
-            Moment::Announced(source) => {
-                announcements.addresses.is_own(self.seen.capture, node, source)
-            }
-            Moment::Captured => true,
+    /// How surely it is the node's own doing.
+    pub fn weight(&self, graph: &Graph, announcements: &Announcements) -> Ownership {
+        let (tick, (node, hash)) = (self.tick, graph.store.name_of(self.tick));
+        let ownership =
+            |address| announcements.addresses.ownership((self.seen.capture, node), address);
+        // Anyone can announce a hash again, but nobody can before it is made.
+        let is_replay = || {
+            let mut all =
+                announcements.of(hash.by(node)).filter(|(_, it)| it.capture == self.seen.capture);
+            all.any(|(address, it)| {
+                it.time < self.seen.time && ownership(address) == Ownership::Echoed
+            })
         };
-        let poses = || graph.taken_for_event(tick).or_else(|| graph.later_ancestor(tick)).is_some();
-        is_own
-            && graph.store[tick].is_authentic()
-            && !(self.is_off(0) && graph.may_be_event(tick) && poses())
+        let poses = || graph.is_shown_to_pose(tick) || graph.later_ancestor(tick).is_some();
+        match self.moment {
+            _ if !graph.store[tick].is_authentic() => Ownership::Foreign,
+            _ if self.is_off(0) && graph.may_be_event(tick) && poses() => Ownership::Foreign,
+            Moment::Announced(_) if is_replay() => Ownership::Foreign,
+            Moment::Announced(address) => ownership(address),
+            Moment::Captured => Ownership::Echoed,
+        }
     }
 
     /// `place` names the announcement.
@@ -104,7 +110,9 @@ impl Skews {
     /// `suspects` are all timings that are off.
     pub fn new(graph: &Graph, announcements: &Announcements, suspects: &[Timing]) -> Self {
         let mut captures = BTreeMap::<_, Vec<_>>::new();
-        for timing in suspects.iter().filter(|it| it.counts(graph, announcements)) {
+        for timing in
+            suspects.iter().filter(|it| it.weight(graph, announcements) > Ownership::Foreign)
+        {
             captures.entry(timing.seen.capture).or_default().push(*timing);
         }
         if captures.is_empty() {
@@ -114,15 +122,17 @@ impl Skews {
             let (creator, hash) = graph.store.name_of(tick);
             for (source, seen) in announcements.of(hash.by(creator)) {
                 let timing = Timing::new(graph, tick, Moment::Announced(source), seen);
-                let timing = timing.filter(|it| !it.is_off(0) && it.counts(graph, announcements));
+                let timing = timing.filter(|it| {
+                    !it.is_off(0) && it.weight(graph, announcements) >= Ownership::Likely
+                });
                 if let Some(timings) = captures.get_mut(&seen.capture) {
                     timings.extend(timing);
                 }
             }
         }
-        let mut skews = Self::default();
+        let (mut skews, network) = (Self::default(), Network::new(graph));
         for (capture, timings) in captures {
-            skews.add_capture(graph, announcements, capture, timings);
+            skews.add_capture(graph, announcements, &network, capture, timings);
         }
         skews
     }
@@ -131,6 +141,7 @@ impl Skews {
         &mut self,
         graph: &Graph,
         announcements: &Announcements,
+        network: &Network,
         capture: u32,
         mut timings: Vec<Timing>,
     ) {
@@ -139,12 +150,19 @@ impl Skews {
         let announced = timings.iter().filter(|it| it.moment != Moment::Captured);
         let announced: HashSet<_> = announced.map(|it| it.tick).collect();
         timings.retain(|it| it.moment != Moment::Captured || !announced.contains(&it.tick));
-        let common = common_offsets(&timings, node);
-        let is_wrong = |it: &Timing| it.is_off(0) && common.iter().all(|offset| it.is_off(*offset));
+        // Anyone can send a response, so those count here only where nothing else does.
+        let votes =
+            timings.iter().filter(|it| announced.is_empty() || it.moment != Moment::Captured);
+        let measured =
+            |it: &Timing| Measured { clock: node(it), time: it.time(), offset: it.offset };
+        let offsets = Offsets::new(votes.map(measured).collect());
         timings.sort_by_cached_key(|it| (node(it), it.time(), it.offset));
         for timings in timings.chunk_by(|a, b| node(a) == node(b)) {
             let clock = node(&timings[0]);
-            let heard = announcements.heard(capture, clock);
+            let excused = offsets.of_the_capture(clock, network);
+            let is_wrong =
+                |it: &Timing| it.is_off(0) && excused.iter().all(|offset| it.is_off(*offset));
+            let heard = announcements.addresses.gossip((capture, clock));
             let mut since = heard.map(|[first, _]| first);
             let mut runs = timings.chunk_by(|a, b| is_wrong(a) == is_wrong(b)).peekable();
             while let Some(run @ [first, ..]) = runs.next() {
@@ -177,33 +195,4 @@ impl Skews {
     pub fn is_against(&self, clock: NodeId) -> bool {
         self.periods.contains_key(&clock)
     }
-}
-
-/// The amounts by which one capture's own clock was wrong. The clocks that are off by such an amount
-/// must outnumber those that were on time meanwhile, since anyone can run three clocks.
-fn common_offsets(timings: &[Timing], node: impl Fn(&Timing) -> NodeId) -> Vec<i64> {
-    let (mut off, mut on_time): (Vec<&Timing>, Vec<_>) =
-        timings.iter().partition(|it| it.is_off(0));
-    off.sort_by_key(|it| it.offset);
-    on_time.sort_by_key(|it| it.time());
-    let mut common = Vec::new();
-    for cluster in off.chunk_by(|a, b| b.offset.saturating_sub(a.offset) <= TOLERATED_SKEW) {
-        let median = cluster[cluster.len() / 2].offset;
-        let near =
-            cluster.iter().filter(|it| it.offset.abs_diff(median) <= TOLERATED_SKEW as u64 / 2);
-        let agreeing: BTreeSet<_> = near.clone().map(|it| node(it)).collect();
-        if agreeing.len() < LEAST_AGREEING {
-            continue;
-        }
-        let times = near.map(|it| it.time());
-        let (first, last) = (times.clone().min(), times.max());
-        let meanwhile = on_time[on_time.partition_point(|it| Some(it.time()) < first)..].iter();
-        let others = meanwhile.take_while(|it| Some(it.time()) <= last).map(|it| node(it));
-        if others.filter(|it| !agreeing.contains(it)).collect::<BTreeSet<_>>().len()
-            < agreeing.len()
-        {
-            common.push(median);
-        }
-    }
-    common
 }

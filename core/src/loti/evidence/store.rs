@@ -12,6 +12,7 @@ use loti_proof::reader::Reader;
 use loti_proof::{Name, parse};
 
 use crate::base::origin::Origin;
+use crate::base::prefetch::prefetch;
 use crate::loti::wire::layout::SIGNATURE;
 use crate::loti::wire::*;
 
@@ -84,7 +85,6 @@ pub(super) struct Entry {
     body: Stored,
     pub salt: Salt,
     pub spot: Spot,
-    pub signature: [u8; SIGNATURE],
     pub seal: Seal,
     pub shape: Shape,
     /// It came in a list of records that shows no forgery, so a proof may be built on it.
@@ -93,7 +93,10 @@ pub(super) struct Entry {
     pub is_selected: bool,
     /// Its offset from its announcement has been told.
     pub is_measured: bool,
+    /// The first packet that held it was a file.
     pub came_in_file: bool,
+    /// A selected snapshot or evidence file holds it.
+    pub is_in_bundle: bool,
 }
 
 impl Entry {
@@ -122,6 +125,7 @@ struct Named {
 }
 
 const UNREAD: Index = Index(u32::MAX);
+const MOST_PREFETCHED: usize = 32;
 
 /// A record as it is on the wire.
 pub(super) struct Rebuilt {
@@ -145,6 +149,8 @@ pub(super) struct Store {
     name_ids: HashTable<NameId>,
     hasher: foldhash::fast::RandomState,
     entries: Vec<Entry>,
+    /// One for each entry, and apart from them since few are ever read.
+    signatures: Vec<[u8; SIGNATURE]>,
     /// For the few names that have several readings: all but the first.
     later_readings: HashMap<NameId, Vec<Index>>,
     references: Vec<NameId>,
@@ -161,6 +167,7 @@ impl Store {
         128 * self.nodes.len()
             + 48 * self.names.len()
             + size_of_val(&self.entries[..])
+            + size_of_val(&self.signatures[..])
             + size_of_val(&self.references[..])
             + self.contents.len()
     }
@@ -272,6 +279,7 @@ impl Store {
             _ => self.later_readings.entry(name).or_default().push(index),
         }
         let references = self.references.len() as u32;
+        self.prefetch(record.references.iter());
         for reference in record.references.iter().filter(|_| shape != Shape::Odd) {
             let id = self.intern(reference);
             self.references.push(id);
@@ -292,15 +300,31 @@ impl Store {
             body,
             salt: record.salt,
             spot: origin.into(),
-            signature: [0; SIGNATURE],
             seal: Seal::Broken,
             shape,
             supports: false,
             is_selected: false,
             is_measured: false,
             came_in_file,
+            is_in_bundle: false,
         });
+        self.signatures.push([0; SIGNATURE]);
         index
+    }
+
+    pub fn set_signature(&mut self, index: Index, signature: [u8; SIGNATURE]) {
+        self.signatures[index.at()] = signature;
+    }
+
+    /// These names will soon be looked up. One by one, each would wait for the memory in turn.
+    #[inline(always)]
+    pub fn prefetch<'a>(&self, names: impl Iterator<Item = Reference<'a>>) {
+        for name in names.take(MOST_PREFETCHED) {
+            let key = self.hasher.hash_one((name.creator, name.hash.digest().unwrap_or_default()));
+            if let Some(id) = self.name_ids.find(key, |_| true) {
+                prefetch(&self.names[id.0 as usize]);
+            }
+        }
     }
 
     pub fn all(&self) -> impl DoubleEndedIterator<Item = Index> + Clone + use<> {
@@ -346,7 +370,8 @@ impl Store {
                 .map_or_else(|| BodyBuf::Content(self.content(index).into()), BodyBuf::Tick),
             salt: entry.salt,
             references: self.references(index).iter().map(reference).collect(),
-            signature: key.map_or(Vec::new(), |key| [&entry.signature[..], &key.0].concat()),
+            signature: key
+                .map_or(Vec::new(), |key| [&self.signatures[index.at()][..], &key.0].concat()),
         }
     }
 

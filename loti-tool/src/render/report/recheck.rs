@@ -10,6 +10,7 @@ use super::context::Context;
 use super::standing::{Certificate, Standing, Thesis};
 use crate::files;
 use crate::read::Input;
+use crate::render::answer::command_line;
 
 fn option(flag: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     values.into_iter().flat_map(|value| [flag.to_string(), value.to_string()]).collect()
@@ -32,10 +33,9 @@ fn command(verb: &str, inputs: &[Input], options: &[Vec<String>], context: &Cont
         option("--port", &pipeline.settings.ports),
         option("--reference", &asked.question.clocks),
     ];
-    let words = inputs.chain(common.concat()).chain(options.concat());
-    let words: Vec<_> =
-        words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned()).collect();
-    html! { pre { "loti-tool " (verb) " " (words.join(" ")) } }
+    let words =
+        [verb.into()].into_iter().chain(inputs).chain(common.concat()).chain(options.concat());
+    html! { pre { (command_line(words)) } }
 }
 
 fn document(context: &Context) -> Vec<String> {

@@ -34,6 +34,8 @@ fn named_clocks_may_be_two_seconds_apart_and_no_more() {
         let files = [proof_file(&own), snapshot(&[&first, &last])];
         assert_eq!(ask(&files, b"will", &[&outer, &inner]), expected);
         assert_eq!(ask(&files, b"will", &[&inner]), Ok(([11, 12], 0)));
+        let disputed = [&files[..], &[snapshot(&[&recut(&first, 0)])]].concat();
+        assert_eq!(ask(&disputed, b"will", &[&outer, &inner]), expected);
     }
 }
 
@@ -62,13 +64,17 @@ fn a_clock_event_that_the_next_one_takes_for_an_event_is_no_bound_and_refutes_no
     let tip = node.tick(0, 10, &[]);
     let will = neighbor.event(b"will", &[&neighbor.tick(0, 0, &[])]);
     let posing = node.sign(tick(5, 900), vec![will.name(), junk(&node), tip.name()]);
-    let next = node.tick(0, 12, &[&tip, &neighbor.tick(0, 11, &[]), &posing]);
+    let heard = neighbor.tick(0, 11, &[]);
+    let next = node.tick(0, 12, &[&tip, &heard, &posing]);
     let files = [
         proof_file(&node.proof_after(&posing, b"forged", 901)),
         proof_file(&node.proof_after(&next, b"real", 13)),
+        snapshot(&[&heard]),
     ];
     assert_eq!(ask(&files[..1], b"forged", &[&node]), Ok(([900, 901], 0)));
-    assert_eq!(ask(&files, b"forged", &[&node]), Err(Reason::Posing));
+    assert_eq!(ask(&files[..2], b"forged", &[&node]), Err(Reason::Posing));
+    // Without the neighbor's record, `next` may be the one that poses.
+    assert_eq!(ask(&files[..2], b"real", &[&node]), Err(Reason::BackwardClock));
     assert_eq!(ask(&files, b"real", &[&node]), Ok(([12, 13], 0)));
 }
 
@@ -92,7 +98,7 @@ fn nothing_is_proven_beside_an_input_that_was_not_read() {
     let node = Author::new(0);
     let proof = proof_file(&node.proof(b"will", 1, 2));
     let backup = snapshot(&[&node.tick(0, 5, &[])]);
-    for unread in [&backup[..backup.len() - 30], b"noise"] {
+    for unread in [&backup[..backup.len() - 30], b"noise", &proof[..300], &proof.repeat(2)] {
         let evidence = evidence_of(&[proof.clone(), unread.to_vec()]);
         let refusal = evidence.ask(&question(b"will", &[&node])).unwrap_err();
         assert!(refusal.reason == Reason::Unread && refusal.message.contains("file1"), "{refusal}");
@@ -144,4 +150,35 @@ fn two_proofs_together_bound_an_event_on_a_clock_that_neither_does() {
         );
         assert_eq!(!listed.findings.is_empty(), disagree);
     }
+}
+
+#[test]
+fn further_posing_events_do_not_take_the_refuting_clock_event_away() {
+    let [node, forger] = [0, 1].map(Author::new);
+    let old = node.tick(0, 1, &[]);
+    let tip = node.tick(0, 100, &[&old]);
+    let link = forger.tick(0, 1, &[&old]);
+    let will = forger.event(b"will", &[&link]);
+    let pose = |time, chosen: &[&RecordBuf]| {
+        let chosen = chosen.iter().map(|it| it.name());
+        node.sign(tick(0, time), chosen.chain([junk(&node), tip.name()]).collect())
+    };
+    let newest = node.tick(0, 101, &[&tip]).name();
+    let accuser = node.sign(tick(0, 102), vec![old.name(), tip.name(), junk(&node), newest]);
+    let files = [
+        proof_file(&chain(&[&old, &link, &will, &pose(2, &[&will])])),
+        snapshot(&[&tip]),
+        snapshot(&[&accuser]),
+    ];
+    assert_eq!(ask(&files, b"will", &[&node]), Err(Reason::BackwardClock));
+}
+
+#[test]
+fn a_file_that_was_never_added_is_not_proven() {
+    let node = Author::new(0);
+    let (file, question) = (proof_file(&node.proof(b"will", 1, 2)), question(b"will", &[&node]));
+    assert_eq!(
+        Evidence::default().inquire(&question).judge(&file).unwrap_err().reason,
+        Reason::Unread
+    );
 }

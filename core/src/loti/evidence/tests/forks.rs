@@ -108,10 +108,22 @@ fn a_node_is_never_accused_because_what_clears_it_was_forgotten() {
     assert_eq!(forgetful(&posing), []);
     assert_eq!(forgetful(&[posing[1].clone(), posing[0].clone()]), []);
 
-    let first = node.tick(0, 20, &[&start, &heard]);
-    let between = neighbor.tick(0, 21, &[&first]);
-    let rivals = snapshot(&[&first, &node.tick(0, 22, &[&start, &between])]);
-    assert_eq!(forgetful(&[snapshot(&[&between]), rivals.clone()]), []);
-    // What was made before the rivals cannot clear them, and a conviction outlasts its records.
-    assert_eq!(forgetful(&[snapshot(&[&heard]), rivals, snapshot(&[&start])]), [Code::Fork]);
+    // No record can clear these two, and their conviction outlasts them.
+    let rivals = [20, 21].map(|time| node.tick(0, time, &[&start, &heard]));
+    assert_eq!(
+        forgetful(&[snapshot(&[&heard]), snapshot(&rivals.each_ref()), snapshot(&[&start])]),
+        [Code::Fork]
+    );
+}
+
+#[test]
+fn no_further_record_clears_two_rivals_that_no_event_could_pose_as() {
+    let [node, neighbor] = [0, 1].map(Author::new);
+    let [start, heard] = [&node, &neighbor].map(|it| it.tick(0, 10, &[]));
+    let a = node.tick(0, 11, &[&start, &heard]);
+    let between = neighbor.tick(0, 12, &[&a]);
+    let b = node.tick(0, 9, &[&start, &between]);
+    let third = node.tick(0, 13, &[&start, &a, &b]);
+    let files = [&a, &b, &start, &between, &third].map(|it| snapshot(&[it]));
+    assert_eq!(forks(&files, &node), (vec![Code::Fork], Some(2)));
 }

@@ -97,19 +97,70 @@ fn only_bounds_from_the_time_in_which_the_clock_was_off_are_refused() {
 }
 
 #[test]
-fn three_clocks_that_are_off_alike_show_the_capture_to_be_wrong_unless_more_are_on_time() {
+fn three_clocks_that_are_off_alike_show_the_capture_to_be_wrong_unless_their_network_says_otherwise()
+ {
     let nodes = [0, 1, 2, 3, 4, 5].map(Author::new);
-    for (offsets, refused) in [
-        (&[60, 60][..], &[0, 1][..]),
-        (&[60, 60, 60], &[]),
-        (&[-60, -60, -60, 0], &[]),
-        (&[60, 60, 60, 102], &[3]),
-        (&[10, 20, 30], &[0, 1, 2]),
-        (&[60, 60, 60, 0, 0, 0], &[0, 1, 2]),
+    // The first clock's neighbors, the offsets, and the clocks that are refused.
+    for (neighbors, offsets, refused) in [
+        (0..0, &[60, 60][..], &[0, 1][..]),
+        (0..0, &[60, 60, 60], &[]),
+        (0..0, &[60, 60, 60, 102], &[3]),
+        (0..0, &[10, 20, 30], &[0, 1, 2]),
+        (0..0, &[60, 60, 60, 0, 0, 0], &[]),
+        (1..4, &[-60, -60, -60, 0], &[]),
+        (3..4, &[60, 60, 60, 0], &[0]),
+        (1..6, &[60, 60, 60, 0, 0, 0], &[0]),
     ] {
         let mut bench = Bench::default();
         capture(&mut bench, 100, &nodes.iter().zip(offsets.iter().copied()).collect::<Vec<_>>());
+        let heard = nodes[neighbors].iter().map(junk).collect();
+        bench.analysis.evidence.add("backup", &snapshot(&[&nodes[0].sign(tick(1, 0), heard)]));
         let found = (0..offsets.len()).filter(|at| reason(&bench, "at 100", &nodes[*at]).is_some());
         assert_eq!(found.collect::<Vec<_>>(), refused, "{offsets:?}");
     }
+}
+
+#[test]
+fn neither_other_gossip_nor_impostors_nor_a_response_of_fresh_clocks_hide_a_skew() {
+    let (node, mut bench) = (Author::new(0), Bench::default());
+    capture(&mut bench, 100, &[(&node, 42)]);
+    gossip(&mut bench, 101, &Author::new(7));
+    let [a, b] = [8, 9].map(Author::new);
+    let first = a.tick(0, 143, &[]);
+    let own = b.proof_after(&b.tick(0, 143, &[&first]), b"x", 143);
+    bench.respond(
+        101,
+        (IMPOSTOR, NEIGHBOR),
+        &chain(&[
+            &first,
+            &own.lower[0],
+            &own.event,
+            &own.upper[0],
+            &a.tick(0, 143, &[&own.upper[0]]),
+        ]),
+    );
+    let mut crowd = |hosts: std::ops::Range<u8>| {
+        hosts.for_each(|host| {
+            drop(bench.notify(102, (host, NEIGHBOR), &node.tick(2, 0, &[]), None))
+        });
+        reason(&bench, "at 100", &node)
+    };
+    assert_eq!([crowd(100..120), crowd(120..200)], [Some(Reason::ClockSkew), Some(Reason::Limit)]);
+}
+
+#[test]
+fn a_replay_frames_nobody_even_from_an_address_that_is_echoed() {
+    let (node, mut bench) = (Author::new(0), Bench::default());
+    let proof = node.proof(b"deed", 100, 101);
+    gossip(&mut bench, 99, &node);
+    announce(&mut bench, 100, HOME, &proof);
+    announce(&mut bench, 150, IMPOSTOR, &proof);
+    bench.notify(
+        150,
+        (IMPOSTOR + 1, IMPOSTOR),
+        &Author::new(5).tick(0, 0, &[]),
+        Some(&proof.lower[0]),
+    );
+    bench.respond(151, (HOME, NEIGHBOR), &proof);
+    assert_eq!((bench.accusations(), reason(&bench, "deed", &node)), (vec![], None));
 }
