@@ -388,3 +388,15 @@ fn a_key_that_comes_after_its_short_signatures_gives_the_same_status() {
             .prints("2 of 2");
     }
 }
+
+#[test]
+fn a_proof_that_hides_behind_another_in_one_file_is_unread() {
+    let [forged, real] = ["backdated/forged.loti", "backdated/real.loti"]
+        .map(|name| std::fs::read(file(name)).unwrap());
+    let scratch = Scratch::new();
+    let joined = scratch.file("joined.loti", [&forged[..], &real].concat());
+    tool(&["verify", &joined]).exits(3).prints("trailing-bytes");
+    let ran = tool(&["verify", "--json", &joined, "--reference", &clock("backdated")]).exits(3);
+    assert_eq!(ran.summary()["refusal"]["reason"], "unread");
+    tool(&["verify", &scratch.file("newline.loti", [&real[..], b"\r\n"].concat())]).exits(0);
+}

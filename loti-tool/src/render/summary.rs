@@ -142,6 +142,7 @@ impl Summary {
             + self.lacking_keys * u64::from(has_keys);
         let unchecked = self.incomplete + self.unverified - waived
             + self.doubts
+            + u64::from(reading.evidence().is_ok_and(Evidence::has_cut_file))
             + reading.unread
             + reading.unread_files;
         let is_empty = self.datagrams + self.proofs + self.records == self.junk;

@@ -25,6 +25,7 @@ pub struct Evidence {
     pub(super) announcements: Announcements,
     /// A 64-byte signature has failed under a key that came after it.
     pub(super) has_late_failure: bool,
+    pub(super) has_cut_file: bool,
     /// The accusations that came with their packets.
     pub(super) told: HashMap<Matter, Accusation>,
     /// The accusations that stood for certain when their records were forgotten.
@@ -90,6 +91,7 @@ impl Evidence {
             held: Held::default(),
             announcements: Announcements::new(&room),
             has_late_failure: false,
+            has_cut_file: false,
             told: HashMap::default(),
             settled: HashMap::default(),
             credit: 1 << 23,
@@ -192,6 +194,11 @@ impl Evidence {
     /// Whether every 64-byte signature that lacked its key has since been checked, and holds.
     pub fn has_every_key(&self) -> bool {
         self.held.unchecked.is_empty() && !self.has_late_failure
+    }
+
+    /// Whether a proof file or a snapshot ends too soon, or has bytes after its end that may hold a record.
+    pub fn has_cut_file(&self) -> bool {
+        self.has_cut_file
     }
 
     /// The content of every event.

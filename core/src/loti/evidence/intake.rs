@@ -136,6 +136,7 @@ impl Evidence {
         if let Some(gap) =
             report.findings.iter().find(is_gap).filter(|_| !matches!(parsed, Parsed::Datagram(_)))
         {
+            self.has_cut_file = true;
             self.note_unread_at(origin, &gap.message);
         }
         let lists = parsed.records();
