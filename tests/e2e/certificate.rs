@@ -46,7 +46,10 @@ fn a_proof_is_told_in_plain_words_and_is_green_only_on_a_named_clock() {
         assert!(!seen.text.contains("Topology"));
     }
     assert_eq!([recheck(&seen[0].text), recheck(&seen[1].text)], [3, 0]);
-    assert_in_order(&seen[0].text, &["Proven only if", "only as good as that clock"]);
+    assert_in_order(
+        &seen[0].text,
+        &["Proven only if", "if that clock is right", "only as good as that clock"],
+    );
     assert_in_order(
         &seen[1].text,
         &["named as trusted", &format!("The document {deed} existed by {}", dates[1])],

@@ -90,7 +90,10 @@ pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &C
             }
             (left_out(findings.len().saturating_sub(MOST_FINDINGS), "finding", "verify"))
             @if certificate.thesis != Thesis::Unreadable {
-                h3 { @if is_proven { "What it proves" } @else { "What it claims, and does not prove" } }
+                h3 {
+                    @if is_proven { "What it proves" } @else { "What it claims, and does not prove" }
+                    @if certificate.standing == Standing::OnUnnamedClock { ", if that clock is right" }
+                }
                 div.claimed[!is_proven] { (statement(certificate, context)) }
             }
             @if is_proven { h3 { "What it does not prove" } (limits(certificate)) }
