@@ -367,7 +367,8 @@ fn files_keep_what_a_pipe_forgets_and_the_pipe_says_so() {
     };
     let ran = verify(&["fork/a.loti", &filler, "fork/b.pcap"], None).exits(1).prints("\"fork\"");
     assert_eq!(ran.summary()["limits"], json!([]));
-    let ran = verify(&["fork/a.loti", &filler], Some("fork/b.pcap")).exits(3);
+    let ran =
+        verify(&["fork/a.loti", &filler], Some("fork/b.pcap")).exits(3).prints("\"limit-reached\"");
     assert_eq!(ran.summary()["limits"][0]["most"], 114_688);
     verify(&["no-fork/real.loti", &filler, "no-fork/a.loti"], Some("no-fork/b.loti")).exits(3);
 }

@@ -174,7 +174,7 @@ impl Common {
         if let Some(order) = order {
             line["order"] = ["before", "unknown", "after"][(order as i8 + 1) as usize].into();
         }
-        let refusal = answer::failure(&outcome, &question);
+        let refusal = question.failure(&outcome);
         if let Some(refusal) = refusal {
             line["missing"] = refusal.message[..].into();
             line["reason"] = refusal.reason.name().into();

@@ -68,6 +68,6 @@ pub fn run(args: Args) -> Result<Status> {
         target.write_whole(page(&gathered, &pipeline, &reading, &asked)?.0.as_bytes())?;
     }
     let status =
-        |it: Answer| gathered.summary.status(&reading, &question, it.outcome.err().as_ref());
+        |it: Answer| gathered.summary.status(&reading, &question, question.failure(&it.outcome));
     Ok(asked.answer.map_or(reading.status(), status))
 }

@@ -2,13 +2,14 @@
 
 use anyhow::{Result, ensure};
 use loti_core::evidence::{Question, Room};
-use loti_core::verify::{Code, Severity};
+use loti_core::verify::Code;
 use loti_core::wire::{Digest, NodeId};
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::Out;
+use crate::render::summary::has_warning;
 use crate::render::verify::Verify;
 
 /// Check every hash, link and signature; print the findings, then a summary
@@ -82,8 +83,7 @@ pub fn run(args: Args) -> Result<Status> {
     if question.is_asked() {
         pipeline.settings.room = Room::QUESTIONS;
     } else if !pipeline.is_live() {
-        let warnings_fail = fatal.iter().any(|code| code.severity() == Severity::Warning);
-        pipeline.settings.room = if warnings_fail { Room::QUESTIONS } else { Room::FILES };
+        pipeline.settings.room = if has_warning(&fatal) { Room::QUESTIONS } else { Room::FILES };
     }
     let mut verify = Verify::new(&pipeline, args.json, fatal);
     let out = &mut Out::new();

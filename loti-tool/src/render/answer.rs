@@ -29,11 +29,6 @@ pub fn dates(outcome: &Outcome) -> &[Dated] {
     if let Some(Claim::Dates(dates)) = claim(outcome) { dates } else { &[] }
 }
 
-/// The refusal, unless the asker has accepted what it says.
-pub fn failure<'a>(outcome: &'a Outcome, question: &Question) -> Option<&'a Refusal> {
-    outcome.as_ref().err().filter(|refusal| !question.accepts(refusal))
-}
-
 pub fn refusal_json(refusal: &Refusal) -> Value {
     json!({"reason": refusal.reason.name(), "message": refusal.message})
 }
@@ -43,7 +38,7 @@ pub fn json(
     Answer { outcome, others, .. }: &Answer,
     question: &Question,
 ) -> (Option<Value>, Option<Value>) {
-    let refusal = failure(outcome, question);
+    let refusal = question.failure(outcome);
     let answer = dates(outcome).first().filter(|_| refusal.is_none()).map(|dated| {
         let bounds = BoundsJson(dated.bounds, outcome.is_ok());
         json!({"event": dated.event.1.to_string(), "bounds": bounds, "others": others})
@@ -63,7 +58,7 @@ pub fn files_json(files: &[(Origin, Outcome)], pipeline: &Pipeline) -> Vec<Value
 /// A refusal that is an error is left to its finding, which follows.
 pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mut Out) {
     let Answer { outcome, others, files, is_about_files } = answer;
-    let (paint, refusal) = (out.painter, failure(outcome, question));
+    let (paint, refusal) = (out.painter, question.failure(outcome));
     if *is_about_files && files.len() > 1 {
         return write_files(files, question, pipeline, out);
     }
@@ -107,7 +102,7 @@ fn write_files(
     let paint = out.painter;
     for (origin, outcome) in files {
         let input = pipeline.inputs[origin.input as usize].label();
-        if let Some(refusal) = failure(outcome, question) {
+        if let Some(refusal) = question.failure(outcome) {
             out.line(format_args!("{}: {input}: {refusal}", paint.paint(BAD, "Not proven")));
         } else if let Some(Dated { bounds, .. }) = dates(outcome).first() {
             let heading = if outcome.is_ok() {

@@ -76,6 +76,10 @@ fn limits<S: Serializer>(limits: &[Limit], serializer: S) -> Result<S::Ok, S::Er
     serializer.collect_seq(each)
 }
 
+pub fn has_warning(codes: &[Code]) -> bool {
+    codes.iter().any(|code| code.severity() == Severity::Warning)
+}
+
 fn is_zero(count: &u64) -> bool {
     *count == 0
 }
@@ -128,14 +132,14 @@ impl Summary {
         }
     }
 
-    /// `refusal` is the answer to the question, if that is no.
+    /// `refusal` is the question's [failure](Question::failure), if it has one.
     pub fn status(
         &self,
         reading: &Reading,
         question: &Question,
         refusal: Option<&Refusal>,
     ) -> Status {
-        let refused = refusal.filter(|it| !question.accepts(it)).map(Status::of_refusal);
+        let refused = refusal.map(Status::of_refusal);
         // A question is about the set of records, in which a later key counts too.
         let has_keys = question.is_asked() && reading.evidence().is_ok_and(Evidence::has_every_key);
         let waived = self.unsigned * u64::from(question.allow_unsigned)
@@ -146,7 +150,7 @@ impl Summary {
             + reading.unread
             + reading.unread_files;
         let is_empty = self.datagrams + self.proofs + self.records == self.junk;
-        let warnings_fail = self.fatal.iter().any(|code| code.severity() == Severity::Warning);
+        let warnings_fail = has_warning(&self.fatal);
         let is_limited = reading.limits.iter().any(|limit| limit.bars_passing(warnings_fail));
         match reading.trouble {
             Some(trouble) => trouble,

@@ -115,7 +115,7 @@ impl<'a> Verify<'a> {
         self.corroborate(evidence, out);
         let inquiry = evidence.inquire(question);
         let answer = question.is_asked().then(|| inquiry.answer());
-        let refusal = answer.as_ref().and_then(|it| it.outcome.as_ref().err());
+        let refusal = answer.as_ref().and_then(|it| question.failure(&it.outcome));
         match (&answer, self.json) {
             (Some(answer), true) => {
                 self.summary.files = answer::files_json(&answer.files, self.pipeline);
@@ -127,8 +127,7 @@ impl<'a> Verify<'a> {
             }
             (None, false) => {}
         }
-        if let Some(finding) = refusal.filter(|it| !question.accepts(it)).and_then(Refusal::finding)
-        {
+        if let Some(finding) = refusal.and_then(Refusal::finding) {
             self.finding(None, &finding, out);
         }
         let status = self.summary.status(reading, question, refusal);

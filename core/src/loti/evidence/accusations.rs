@@ -43,7 +43,7 @@ impl Evidence {
                 (Code::Fork, rivals, "signed", "It lies, or was restored from an old backup")
             }
             // What was forgotten may have cleared the node.
-            Trial::Unsettled(rivals) if !self.held.forks.has_forgotten => {
+            Trial::Unsettled(rivals) if self.forgot().is_none() => {
                 let cause = "One of the two may be an event that poses as a clock event";
                 (Code::PossibleFork, rivals, "may have signed", cause)
             }

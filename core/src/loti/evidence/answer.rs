@@ -3,18 +3,15 @@
 use std::cmp::Reverse;
 
 use foldhash::HashSet;
-use loti_proof::{Dated, Proven};
+use loti_proof::Dated;
 
 use super::body::Evidence;
 use super::bounds::Enclosed;
 use super::inquiry::Inquiry;
-use super::question::{Question, Refusal};
+use super::question::{Outcome, Question, Refusal};
 use super::store::{Index, Seal};
 use crate::base::origin::Origin;
 use crate::base::text::Count;
-
-/// Whether something is proven and, if not, why.
-pub type Outcome = Result<Proven, Refusal>;
 
 /// The whole answer to a question.
 pub struct Answer {
@@ -43,8 +40,9 @@ impl Inquiry<'_> {
     pub fn answer(&self) -> Answer {
         let (question, files) = (self.question, self.files());
         let is_about_files = question.is_asked() && !question.names_an_event() && !files.is_empty();
-        let failures = files.iter().filter_map(|(origin, it)| Some((origin, it.as_ref().err()?)));
-        let mut failures = failures.filter(|(_, it)| is_about_files && !question.accepts(it));
+        let failures =
+            files.iter().filter_map(|(origin, it)| Some((origin, question.failure(it)?)));
+        let mut failures = failures.filter(|_| is_about_files);
         let (outcome, others) = match failures.next() {
             Some((_, refusal)) if refusal.reason.leaves_doubt() => (Err(refusal.clone()), 0),
             Some((origin, refusal)) => {
@@ -67,7 +65,7 @@ impl Inquiry<'_> {
         let files = self.evidence.held.files.iter();
         let mut files: Vec<_> = files.map(|(origin, file)| (*origin, self.judge(file))).collect();
         files.sort_by_key(|(origin, outcome)| {
-            let failure = outcome.as_ref().err().filter(|it| !self.question.accepts(it));
+            let failure = self.question.failure(outcome);
             (
                 failure.is_none(),
                 failure.map(|it| (it.reason.leaves_doubt(), it.reason)),

@@ -138,7 +138,7 @@ impl Evidence {
         self.reached.iter().copied().chain(self.announcements.reached())
     }
 
-    /// The limit that has made it forget records, if one has.
+    /// The limit at which records were forgotten, if any were.
     pub fn forgot(&self) -> Option<Limit> {
         self.limits().find(|limit| [self.room.records, self.room.bytes].contains(limit))
     }
@@ -152,7 +152,9 @@ impl Evidence {
         let mut trials = trials.borrow_mut();
         trials
             .entry(contest)
-            .or_insert_with(|| forks.trial(graph, contest, self.room.steps))
+            .or_insert_with(|| {
+                forks.trial(graph, contest, self.room.steps, self.forgot().is_some())
+            })
             .clone()
     }
 

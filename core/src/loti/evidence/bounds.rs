@@ -46,10 +46,9 @@ impl<'g> Sweep<'g> {
     pub fn new(graph: &'g Graph, strictness: Strictness) -> Self {
         let store = &graph.store;
         let vertex = |index: Index| {
-            let is_refuted =
-                || graph.dispute(index).or_else(|| graph.taken_for_event(index)).is_some();
             let entry = &store[index];
-            let is_usable = entry.supports && !(strictness == Strictness::Strict && is_refuted());
+            let is_usable =
+                entry.supports && !(strictness == Strictness::Strict && graph.is_refuted(index));
             let (creator, is_tick) = (store.creator(entry.name), entry.tick().is_some());
             Vertex { creator, is_tick, seal: is_usable.then_some(entry.seal) }
         };

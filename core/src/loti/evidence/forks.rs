@@ -37,8 +37,6 @@ pub(super) struct Forks {
     hasher: foldhash::fast::RandomState,
     /// All successors, where there are several.
     contested: BTreeMap<(NodeId, Succession), Vec<Index>>,
-    /// Records have been forgotten, and one of them may have shown a rival to be an event.
-    pub has_forgotten: bool,
 }
 
 impl Forks {
@@ -69,11 +67,13 @@ impl Forks {
         from_node.take_while(move |(other, _)| *other == node)
     }
 
+    /// `has_forgotten` says that records were dropped, and one of those may have shown a rival to be an event.
     pub fn trial(
         &self,
         graph: &Graph,
         key @ (node, place): (NodeId, Succession),
         most: Limit,
+        has_forgotten: bool,
     ) -> Trial {
         if graph.steps() > most.most {
             return Trial::Unfinished;
@@ -106,7 +106,7 @@ impl Forks {
                 } else if precedes(a, b) || precedes(b, a) {
                     continue;
                 }
-                match self.convict(graph, node, [a, b]) {
+                match convict(graph, node, [a, b], has_forgotten) {
                     Some(proven) => return Trial::Convicted([a, b], proven.into()),
                     None if matches!(trial, Trial::Cleared) => trial = Trial::Unsettled([a, b]),
                     None => {}
@@ -115,21 +115,18 @@ impl Forks {
         }
         trial
     }
+}
 
-    fn convict(&self, graph: &Graph, node: NodeId, rivals: [Index; 2]) -> Option<Proven> {
-        let is_in_doubt = |tick: Index| {
-            (self.has_forgotten && graph.may_be_event(tick))
-                || graph.dispute(tick).or_else(|| graph.taken_for_event(tick)).is_some()
-        };
-        if rivals.into_iter().any(is_in_doubt) {
-            return None;
-        }
-        let further: BTreeSet<_> = rivals.iter().flat_map(|tick| settling(graph, *tick)).collect();
-        let records: Vec<_> =
-            rivals.iter().chain(&further).map(|it| graph.store.record(*it)).collect();
-        graph.count_steps(STEPS_PER_CHECK * records.len());
-        loti_proof::prove(&evidence::encode(Statement::Fork(node), true, &records), &[], None).ok()
+fn convict(graph: &Graph, node: NodeId, rivals: [Index; 2], has_forgotten: bool) -> Option<Proven> {
+    let is_in_doubt =
+        |tick: Index| (has_forgotten && graph.may_be_event(tick)) || graph.is_refuted(tick);
+    if rivals.into_iter().any(is_in_doubt) {
+        return None;
     }
+    let further: BTreeSet<_> = rivals.iter().flat_map(|tick| settling(graph, *tick)).collect();
+    let records: Vec<_> = rivals.iter().chain(&further).map(|it| graph.store.record(*it)).collect();
+    graph.count_steps(STEPS_PER_CHECK * records.len());
+    loti_proof::prove(&evidence::encode(Statement::Fork(node), true, &records), &[], None).ok()
 }
 
 /// The further records which show that a clock event is no event, if it looks like one.

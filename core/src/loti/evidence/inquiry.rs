@@ -62,6 +62,17 @@ impl<'e> Inquiry<'e> {
         if self.question.allow_unsigned { Seal::Unsigned } else { Seal::Signed }
     }
 
+    /// Whether the record is signed, or the question allows unsigned records.
+    pub(super) fn admits(&self, record: Index) -> bool {
+        self.question.allow_unsigned || self.evidence.graph().store[record].seal == Seal::Signed
+    }
+
+    /// The named clocks that the inputs hold or, if no clock is named, all that they hold.
+    pub(super) fn clocks_to_search(&self) -> impl Iterator<Item = NodeId> {
+        let named = &self.question.clocks;
+        self.evidence.clocks().filter(|it| named.is_empty() || named.contains(it))
+    }
+
     fn named_clocks(&self) -> BTreeSet<NodeId> {
         self.question.clocks.iter().copied().collect()
     }

@@ -396,7 +396,6 @@ impl Evidence {
         if let Some((limit, _)) = uses.into_iter().find(|(limit, used)| *used >= limit.most) {
             self.settle();
             self.start_afresh();
-            self.held.forks.has_forgotten = true;
             self.note_limit(limit);
             if links.findings.iter().all(|finding| finding.code != Code::LimitReached) {
                 links.findings.push(Finding::new(Code::LimitReached, limit.to_string()));

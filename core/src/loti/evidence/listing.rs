@@ -34,15 +34,13 @@ impl Inquiry<'_> {
         let mut places = vec![None; store.len()];
         let mut events: Vec<(Index, Vec<[Index; 2]>)> = Vec::new();
         for event in store.events().filter(|it| self.is_wanted(*it) && picked(store.name_of(*it))) {
-            if store[event].supports
-                && (self.question.allow_unsigned || store[event].seal == Seal::Signed)
-            {
+            if store[event].supports && self.admits(event) {
                 places[event.at()] = Some(events.len() as u32);
                 events.push((event, Vec::new()));
             }
         }
         let mut count = 0;
-        for clock in self.evidence.clocks().filter(|it| named.is_empty() || named.contains(it)) {
+        for clock in self.clocks_to_search() {
             for Enclosed { event, ends } in self.enclosed_on(clock) {
                 let Some(place) = places[event.at()] else { continue };
                 events[place as usize].1.push(ends);

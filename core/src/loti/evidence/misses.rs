@@ -31,7 +31,7 @@ impl Inquiry<'_> {
             (self.evidence, self.evidence.graph(), &self.question.clocks);
         let mut sweep = Sweep::new(graph, Strictness::Lenient);
         let mut refusals = Vec::new();
-        for clock in evidence.clocks().filter(|it| named.is_empty() || named.contains(it)) {
+        for clock in self.clocks_to_search() {
             let mut found = sweep.on(clock, self.least_seal());
             found.retain(|it| wanted.contains(&it.event));
             self.rank(&mut found);
@@ -61,7 +61,7 @@ impl Inquiry<'_> {
             Reason::Unsound
         } else if !entry.supports {
             Reason::Doubtful
-        } else if entry.seal != Seal::Signed && !self.question.allow_unsigned {
+        } else if !self.admits(event) {
             Reason::Unsigned
         } else if self.other_clock(event).is_some() {
             Reason::OtherClock

@@ -58,7 +58,7 @@ mod tests;
 
 pub use crate::base::hex::Prefix;
 pub use crate::base::limits::{Limit, Room};
-pub use answer::{Answer, Outcome};
+pub use answer::Answer;
 pub use body::{Corroboration, Evidence};
 pub(crate) use docket::Accusation;
 pub use export::Export;
@@ -67,4 +67,4 @@ pub(crate) use intake::Intake;
 pub use listing::Listed;
 pub use loti_proof::evidence::Statement;
 pub use loti_proof::{Claim, Dated, Name, Proven, Sound, Wanted};
-pub use question::{Question, Reason, Refusal};
+pub use question::{Outcome, Question, Reason, Refusal};

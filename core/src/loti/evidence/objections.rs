@@ -137,6 +137,16 @@ impl Evidence {
         objection.or_else(|| self.against_records(&sound)).map_or(Ok(sound), Err)
     }
 
+    /// [`Self::unrefuted`] for a front end that asks after each packet. Each new record means working
+    /// out the graph again, so among many records this looks only for a fork.
+    pub(crate) fn unrefuted_so_far(&self, file: &[u8], clock: NodeId) -> Option<Sound> {
+        match self.graph().store.len() {
+            ..FEW_RECORDS => self.unrefuted(file).ok(),
+            _ if self.distrust(clock).is_some() => None,
+            _ => self.check(file).ok(),
+        }
+    }
+
     /// Nothing is proven while a part of the inputs is missing, since that part may speak against it.
     pub(super) fn if_complete(&self, outcome: Result<Proven, Refusal>) -> Result<Proven, Refusal> {
         match outcome {
@@ -168,15 +178,6 @@ impl Evidence {
             others.unwrap_or_default(),
         );
         Some(Refusal::new(Reason::Unread, message.trim_end_matches('.')))
-    }
-
-    /// The same for a front end that asks after each packet. Every new record has the graph worked
-    /// out again, so among many records this looks only for a fork.
-    pub(crate) fn unrefuted_so_far(&self, file: &[u8], clock: NodeId) -> Option<Sound> {
-        match self.graph().store.len() {
-            ..FEW_RECORDS => self.unrefuted(file).ok(),
-            _ => self.distrust(clock).map_or_else(|| self.check(file).ok(), |_| None),
-        }
     }
 
     /// The file with each 64-byte signature followed by its key, since `loti-proof` takes no keys.

@@ -6,12 +6,11 @@ use foldhash::HashMap;
 use loti_proof::evidence::{self, Statement};
 use loti_proof::{Name, Sound};
 
-use super::answer::Outcome;
 use super::body::Evidence;
 use super::bounds::Enclosed;
 use super::forks::Trial;
 use super::inquiry::Inquiry;
-use super::question::{Question, Reason, Refusal};
+use super::question::{Outcome, Question, Reason, Refusal};
 use super::store::{Index, Seal};
 use crate::base::hex::Prefix;
 use crate::base::text::Count;
@@ -80,10 +79,7 @@ impl Inquiry<'_> {
         let store = &graph.store;
         let [a, b] = hashes.map(|hash| {
             let events: Vec<_> = store.events().filter(|it| store.name_of(*it).1 == hash).collect();
-            let is_usable = |it: &Index| {
-                self.sweep().borrow().joins(*it, *it)
-                    && (question.allow_unsigned || store[*it].seal == Seal::Signed)
-            };
+            let is_usable = |it: &Index| self.sweep().borrow().joins(*it, *it) && self.admits(*it);
             let usable = events
                 .iter()
                 .copied()
@@ -154,8 +150,7 @@ impl Inquiry<'_> {
         let on_any_clock = OnceCell::new();
         let events =
             store.events().filter(move |it| self.is_wanted(*it) && is_due(store.name_of(*it)));
-        let events =
-            events.filter(|it| self.question.allow_unsigned || store[*it].seal == Seal::Signed);
+        let events = events.filter(|it| self.admits(*it));
         events.filter_map(move |event| {
             if !self.question.clocks.is_empty() {
                 let mut found = self.named().get(&event)?.clone();

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use loti_proof::{Claim, Sound, Wanted};
+use loti_proof::{Claim, Proven, Sound, Wanted};
 
 use crate::base::finding::{Code, Finding};
 use crate::loti::wire::{Digest, NodeId};
+
+/// Whether something is proven and, if not, why.
+pub type Outcome = Result<Proven, Refusal>;
 
 /// What must be proven. A part that is left out asks for nothing.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +38,11 @@ impl Question {
     /// Whether the refusal says only what the asker has accepted: that nothing is signed.
     pub fn accepts(&self, refusal: &Refusal) -> bool {
         self.allow_unsigned && refusal.reason == Reason::Unsigned
+    }
+
+    /// The outcome's refusal, unless the asker [accepts](Self::accepts) that refusal.
+    pub fn failure<'a>(&self, outcome: &'a Outcome) -> Option<&'a Refusal> {
+        outcome.as_ref().err().filter(|refusal| !self.accepts(refusal))
     }
 }
 

@@ -79,6 +79,11 @@ impl Graph {
         others.clone().find(|other| self.falsity(*other).is_none()).or_else(|| others.next())
     }
 
+    /// Whether another reading or another record speaks against this record, so that no proof may use it.
+    pub fn is_refuted(&self, record: Index) -> bool {
+        self.dispute(record).or_else(|| self.taken_for_event(record)).is_some()
+    }
+
     /// The other reading, unless that one is false and this one is not.
     pub fn dispute(&self, reading: Index) -> Option<Index> {
         let other = self.other_reading(reading)?;
