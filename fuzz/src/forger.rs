@@ -4,7 +4,7 @@
 use std::net::SocketAddr;
 
 use loti_core::identity::Identity;
-use loti_core::internal::loti::node::{Config, History, Node};
+use loti_core::internal::loti::node::{CHAINS, Config, History, Node};
 use loti_core::internal::random::Random;
 use loti_core::proof::ProofBuf;
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
@@ -102,7 +102,7 @@ fn play(choices: &mut Choices, victim: Victim, identity: &Identity) -> Vec<Made>
     for round in 0..ROUNDS {
         let (tick_time, time) = (second(round), second(round).plus(Timestamp::SECOND / 2));
         node.wake(tick_time);
-        let ticks = node.history().ticks().map(|(_, tick)| &tick.record);
+        let ticks = (0..CHAINS).filter_map(|chain| node.history().tip(chain));
         let new = ticks.filter(|record| record.tick().unwrap().timestamp == tick_time);
         made.extend(new.map(|record| Made { record: record.clone(), time: tick_time }));
 
@@ -121,7 +121,7 @@ fn play(choices: &mut Choices, victim: Victim, identity: &Identity) -> Vec<Made>
         for _ in 0..2 {
             let content = bait(choices, identity.id, &made);
             let record = match node.publish(time, content.clone()) {
-                Ok(hash) => node.history().event(hash).unwrap().clone(),
+                Ok(hash) => node.history().event(hash).unwrap(),
                 Err(_) if victim == Victim::OurNode => continue,
                 Err(_) => {
                     let tips = node.history().tip(0).into_iter().map(RecordBuf::name).collect();

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use loti_core::identity::Identity;
+use loti_core::internal::loti::bundle;
 use loti_core::internal::loti::node::{
-    Config, Flood, History, Node, Output, Question, Route, Routing,
+    Config, Flood, History, LoadError, Node, Output, Question, Route, Routing,
 };
 use loti_core::internal::random::Random;
 use loti_core::wire::{self, MAX_DATAGRAM, ReferenceBuf, TimeRange, Timestamp};
@@ -71,25 +72,42 @@ pub fn play(routing: Routing, mut between: impl FnMut(&[u8]) -> Vec<u8>) -> Vec<
 /// the place of the honest ones.
 pub fn node(bytes: &[u8]) {
     let Some((routing, mut rest)) = bytes.split_first() else { return };
-    let routing = if routing % 2 == 0 { Routing::Static } else { Routing::Flood(Flood::DEFAULT) };
+    let routing =
+        [Routing::Static, Routing::Flood(Flood::DEFAULT), Routing::Auto][usize::from(*routing) % 3];
     let nodes = play(routing, |honest| {
         let Some(&[high, low]) = rest.split_off(..2) else { return honest.to_vec() };
         rest.split_off(..rest.len().min(u16::from_be_bytes([high, low]).into())).unwrap().to_vec()
     });
     // Whatever it heard, it can still be backed up and restored.
-    start(TESTED, routing).restore(second(9), &nodes[1].snapshot(), true).unwrap();
+    restore(&mut start(TESTED, routing), 9, &snapshot_of(&nodes[1])).unwrap();
+}
+
+pub fn snapshot_of(node: &Node) -> Vec<u8> {
+    let size = node.backup().size();
+    let bytes: Vec<_> = node.backup().pieces().flat_map(Result::unwrap).collect();
+    assert_eq!(bytes.len() as u64, size);
+    bytes
+}
+
+/// In parts that cut through the records.
+fn restore(node: &mut Node, time: usize, snapshot: &[u8]) -> Result<(), LoadError> {
+    let mut import = node.import();
+    snapshot.chunks(100).try_for_each(|part| import.feed(part))?;
+    node.restore(second(time), import.finish()?);
+    Ok(())
 }
 
 pub fn snapshot(bytes: &[u8]) {
     let mut node = start(TESTED, Routing::Static);
     node.wake(second(0));
-    let before = node.snapshot();
-    if node.restore(second(1), bytes, true).is_err() {
-        return assert_eq!(node.snapshot(), before);
+    if restore(&mut node, 1, bytes).is_err() {
+        return;
     }
+    assert!(bundle::parse(bytes).is_ok_and(|it| it.trailing.is_empty()));
     node.wake(second(600));
-    for event in node.history().events().iter().map(|event| event.name()).collect::<Vec<_>>() {
-        node.ask(second(600), Question::Chain(event), TimeRange::ANY);
+    let history = node.history().clone();
+    for event in history.events(0..history.event_count()) {
+        node.ask(second(600), Question::Chain(event.name()), TimeRange::ANY);
     }
-    start(TESTED, Routing::Static).restore(second(601), &node.snapshot(), true).unwrap();
+    restore(&mut start(TESTED, Routing::Static), 601, &snapshot_of(&node)).unwrap();
 }

@@ -26,7 +26,7 @@ pub fn seeds(target: &str) -> Vec<Vec<u8>> {
     match target {
         "datagram" => packets("faults.pcap", &[]),
         "proof" => ["bounds.loti", "chain.loti", "order.loti", "unsigned.loti"].map(file).into(),
-        "snapshot" => vec![nodes::play(Routing::Static, <[u8]>::to_vec)[1].snapshot()],
+        "snapshot" => vec![nodes::snapshot_of(&nodes::play(Routing::Static, <[u8]>::to_vec)[1])],
         "capture" => {
             let names = [
                 "line-unsigned-any.pcap",

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
 
 /// Modes for a new file, before the umask.
@@ -77,13 +77,20 @@ impl Draft {
 
 /// Puts a whole new file in place, or leaves the old one.
 pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    replace_with(path, mode, |file| Ok(file.write_all(bytes)?))
+}
+
+/// The same, with what `fill` writes.
+pub fn replace_with(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut File) -> Result<()>,
+) -> Result<()> {
     let write = || {
-        if fs::metadata(path).is_ok_and(|there| !there.is_file()) {
-            return Err(io::Error::other("it is not a plain file"));
-        }
+        ensure!(fs::metadata(path).ok().is_none_or(|it| it.is_file()), "it is not a plain file");
         let mut draft = Draft::beside(path, mode)?;
-        draft.file.write_all(bytes)?;
-        draft.commit()
+        fill(&mut draft.file)?;
+        Ok(draft.commit()?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

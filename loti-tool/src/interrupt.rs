@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::exit::Status;
@@ -22,6 +22,13 @@ pub fn catch() -> Result<()> {
         flag::register(signal, ASKED.clone())?;
     }
     Ok(())
+}
+
+/// From now on SIGHUP sets this flag, and does not end the program.
+pub fn hangups() -> Result<Arc<AtomicBool>> {
+    let has_come = Arc::default();
+    flag::register(SIGHUP, Arc::clone(&has_come))?;
+    Ok(has_come)
 }
 
 pub fn asked() -> bool {

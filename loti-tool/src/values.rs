@@ -1,6 +1,7 @@
 //! Parsers for the values of arguments.
 
-use std::net::{IpAddr, SocketAddr};
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -61,11 +62,65 @@ pub fn route(text: &str) -> Result<(NodeId, Route)> {
     Ok((destination.parse()?, Route { next_hop: next_hop.parse()?, valid }))
 }
 
-pub fn peer(text: &str) -> Result<(NodeId, SocketAddr)> {
-    const FORM: &str = "expected ID:IP:PORT, or ID:[IPV6]:PORT";
-    let (id, address) = text.split_once(':').context(FORM)?;
-    let address = udp::canonical(address.parse().ok().context(FORM)?);
-    Ok((id.parse()?, address))
+/// Where a peer is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    Address(SocketAddr),
+    /// A host's name, or a link-local address with an interface's name. And a port.
+    Name(String, u16),
+}
+
+impl Place {
+    pub fn address(&self) -> Option<SocketAddr> {
+        if let Self::Address(address) = self { Some(*address) } else { None }
+    }
+
+    /// This may take as long as a name server does.
+    pub fn look_up(&self) -> Result<Vec<SocketAddr>> {
+        match self {
+            Self::Address(address) => Ok(vec![*address]),
+            Self::Name(host, port) => {
+                let found = (&host[..], *port).to_socket_addrs();
+                Ok(found
+                    .with_context(|| format!("cannot look up {host}"))?
+                    .map(udp::canonical)
+                    .collect())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Address(address) => address.fmt(f),
+            Self::Name(host, port) if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Self::Name(host, port) => write!(f, "{host}:{port}"),
+        }
+    }
+}
+
+pub fn peer(text: &str) -> Result<(NodeId, Place)> {
+    const FORM: &str = "expected ID:HOST:PORT, ID:[IPV6]:PORT or ID:[IPV6%INTERFACE]:PORT";
+    let (id, place) = text.trim().split_once(':').context(FORM)?;
+    if let Ok(address) = place.parse() {
+        return Ok((id.parse()?, Place::Address(udp::canonical(address))));
+    }
+    let (host, port) = place.rsplit_once(':').context(FORM)?;
+    let is_name = |name: &str| {
+        name.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it))
+            // The resolver would take a mistyped address, such as 192.0.2, for another.
+            && name.trim_end_matches('.').rsplit('.').next().is_some_and(|last| last.contains(char::is_alphabetic))
+    };
+    let scoped = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).filter(|it| {
+        it.split_once('%').is_some_and(|(ip, interface)| {
+            ip.parse::<Ipv6Addr>().is_ok()
+                && !interface.is_empty()
+                && interface.chars().all(|it| it.is_ascii_graphic())
+        })
+    });
+    let host = scoped.or(Some(host).filter(|it| is_name(it))).context(FORM)?;
+    Ok((id.parse()?, Place::Name(host.into(), port.parse().ok().context(FORM)?)))
 }
 
 /// A time as `decode`, `health` or tshark's `frame.time_epoch` shows it.

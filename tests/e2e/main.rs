@@ -15,6 +15,8 @@ mod layers;
 mod limits;
 mod manual;
 mod node;
+mod node_network;
+mod node_store;
 mod node_upkeep;
 mod openmv;
 mod opennngp;

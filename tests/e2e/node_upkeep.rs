@@ -1,19 +1,14 @@
 //! A daemon over time: restarts, bursts, and clients and readers that misbehave.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::{fs, thread};
 
 use serde_json::json;
 
-use crate::support::daemon::{Daemon, eventually};
+use crate::support::daemon::{Daemon, eventually, request, stop};
 use crate::support::*;
-
-fn stop(node: Daemon) {
-    node.ask(&["stop"]);
-    node.process.finish().exits(0);
-}
 
 #[test]
 fn peers_and_routes_outlast_a_restart_and_flags_replace_only_flags() {
@@ -42,50 +37,86 @@ fn peers_and_routes_outlast_a_restart_and_flags_replace_only_flags() {
     let node = start(&["--peer", &format!("4:{address}"), "--route", "8:4"]);
     assert_eq!(listed(&node), ["34", "78"]);
     node.ask(&["peer-rm", "3"]);
-    node.ask(&["route-rm", "8"]);
     node.ctl(&["peer-rm", "3"]).exits(4);
+    assert_eq!(listed(&node), ["4", "8"]);
+    node.ask(&["route-rm", "8"]);
     stop(node);
-    assert_eq!(listed(&start(&[])), ["4", "7"]);
+    assert_eq!(listed(&start(&[])), ["4", ""]);
 }
 
 #[test]
-fn a_store_of_format_1_opens_whole() {
+fn commands_outlast_a_restart_with_the_same_flags_and_the_last_route_wins() {
     let scratch = Scratch::new();
-    let mut store = Vec::new();
-    flate2::read::GzDecoder::new(fs::File::open(sample("format-1.redb.gz")).unwrap())
-        .read_to_end(&mut store)
-        .unwrap();
-    let node = Daemon::start(
-        &scratch.path("control"),
-        &["--id", "1", "--store", &scratch.file("store", store)],
+    let [(_first, here), (_second, there)] = [(); 2].map(|()| listener("127.0.0.1"));
+    let line = format!(
+        "--id 1 --store {} --peer 2:{here} --peer 3:{here} --peer 4:{here} --route 8:2 --route 8:3 --route 9:2",
+        scratch.path("store")
     );
-    assert_eq!(node.ask(&["event", "find", "a"])["content"], json!(["alpha", "beta"]));
-    node.ask(&["bounds", "last"]);
-    node.ctl(&["event-find", "gamma"]).exits(4);
+    let start = || Daemon::start(&scratch.path("control"), &line.split(' ').collect::<Vec<_>>());
+    let id = |number: u8| format!("0x{number:032x}");
+    let route = |to, next_hop| format!("{}:{}", id(to), id(next_hop));
+    let node = start();
+    assert_eq!(node.ask(&["route-ls"])["route"], json!([route(8, 3), route(9, 2)]));
+    node.ctl(&["route-add", "8:5"]).exits(2).tells("is no peer");
+    node.ask(&["route-add", "8:4"]);
+    node.ask(&["peer-rm", "2"]);
+    node.ask(&["peer-add", &format!("3:{there}")]);
+    stop(node);
+    for _ in 0..2 {
+        let node = start();
+        assert_eq!(node.ask(&["route-ls"])["route"], json!([route(8, 4)]));
+        assert_eq!(
+            node.ask(&["peer-ls"])["peer"],
+            json!([format!("{} {there}", id(3)), format!("{} {here}", id(4))])
+        );
+        stop(node);
+    }
 }
 
 #[test]
-fn a_start_from_a_snapshot_signs_no_second_first_tick() {
+fn a_ring_needs_only_its_peers_and_outlives_a_relay() {
     let scratch = Scratch::new();
-    let (snapshot, store) = (sample("unsigned.snapshot"), scratch.path("store"));
-    let flags = ["--id", "1", "--store", &store, "--restore", &snapshot];
-    let node = Daemon::start(&scratch.path("control"), &flags);
-    node.ask(&["db", "backup", "--out", &scratch.path("backup")]);
-    stop(node);
-    let records = |file: &str| {
-        tool(&["decode", "--json", file]).json()[0]["snapshot"]["records"]
-            .as_array()
-            .unwrap()
-            .clone()
-    };
-    let (old, new) = (records(&snapshot), records(&scratch.path("backup")));
-    assert!(old.iter().all(|record| new.contains(record)));
-    let tick = new.iter().find(|it| it["chain"] == 0 && !old.contains(it)).unwrap();
+    let mut ring = Vec::from(
+        ["1", "2", "3", "4", "5"].map(|id| Daemon::start(&scratch.path(id), &["--id", id])),
+    );
+    (0..5).for_each(|at| ring[at].link(&ring[(at + 1) % 5]));
+    ring[4].await_ticks(30);
+    let event = ring[2].publish("far away");
+    let relays = |node: &Daemon| node.ask(&["chain", &event])["upperBound"].to_string();
+    let dead = [1, 3].into_iter().find(|at| relays(&ring[0]).contains(&ring[*at].id)).unwrap();
+    let dead = ring.remove(dead).id.clone();
+    assert!(!relays(&ring[0]).contains(&dead));
+    let creator = ring.iter().find(|node| event.starts_with(&node.id)).unwrap();
+    eventually(|| creator.ask(&["peer-ls"])["hearsUs"].to_string().contains("unknown"));
+}
+
+#[test]
+fn ctl_takes_what_scripts_give_to_loti() {
+    let scratch = Scratch::new();
+    let node = Daemon::start(&scratch.path("control"), &["--id", "1"]);
+    assert_eq!(node.ctl(&["-q", "publish", "hello"]).exits(0).out, "");
+    assert_eq!(node.ctl(&["--quiet", "event", "find", "absent"]).exits(4).err, "");
+    assert_eq!(node.ask(&["event", "find", "ell"])["matches"][0]["content"], "hello");
+    node.ctl(&["node", "status"]).exits(0).prints("events: 1");
+    node.ctl(&["key", "show"]).exits(0).prints("publicKey");
+    let chain = node.ask(&["chain", "last", "--from", "0", "--to", "9000000000000000000"]);
     assert_eq!(
-        tick["references"][0]["hash"],
-        old.iter().rfind(|it| it["chain"] == 0).unwrap()["hash"]
+        [&chain["ok"], &chain["lowerBound"][0]["creator"]],
+        [&json!(true), &json!(format!("0x{}", node.id))]
     );
-    tool(&[&["node", "--port", "0"], &flags[..]].concat()).exits(2).tells("would fork");
+    let refusal = node
+        .ctl(&["--json", "bounds", "last", "--from", "2", "--to", "1"])
+        .exits(2)
+        .json()
+        .remove(0);
+    assert_eq!(
+        refusal,
+        json!({"ok": false, "code": 2, "error": "the range ends before it starts"})
+    );
+    node.process.signal("HUP");
+    node.await_ticks(2);
+    node.ask(&["node", "stop"]);
+    node.process.finish().exits(0);
 }
 
 #[test]
@@ -98,9 +129,7 @@ fn a_burst_of_clients_is_refused_nothing_and_proven_two_hops_away() {
     third.ask(&["route-add", "1:2"]);
     first.await_ticks(8);
     let publish = |number: usize| {
-        let mut stream = UnixStream::connect(&first.control).unwrap();
-        writeln!(stream, "publish event {number}").unwrap();
-        let reply = std::io::read_to_string(stream).unwrap();
+        let reply = request(&first.control, &format!("publish event {number}"));
         format!("1:{}", reply.strip_prefix("LOTI/1 OK 0\nevent\t").expect(&reply).trim())
     };
     let events: Vec<_> = thread::scope(|scope| {
@@ -141,21 +170,20 @@ fn clients_that_leave_and_a_reader_that_stalls_stop_nothing() {
     stop(node);
 }
 
-/// A daemon that words its refusals so, has no `clockStep`, and is silent on `publish`.
-fn other_daemon(control: &str, unknown: &'static str) {
+/// Knows only `lotid`'s commands, and is silent on `publish`.
+fn play_lotid(control: &str) {
     let server = UnixListener::bind(control).unwrap();
     thread::spawn(move || {
         let mut unanswered = Vec::new();
         for mut stream in server.incoming().flatten() {
             let line = BufReader::new(&stream).lines().next().unwrap().unwrap();
-            let reply = match line.split(' ').collect::<Vec<_>>()[..] {
-                ["status"] => "OK 0\nmode\tsigned".into(),
-                ["publish-hex"] => format!("ERR 2 {unknown}: publish-hex"),
-                ["publish", ..] => {
+            let reply = match line.split(' ').next().unwrap() {
+                "db-backup" | "db-restore" => format!("OK 0\ngot\t{line}"),
+                "publish" => {
                     unanswered.push(stream);
                     continue;
                 }
-                _ => format!("OK 0\ngot\t{line}"),
+                verb => format!("ERR 2 unknown command: {verb}"),
             };
             write!(stream, "LOTI/1 {reply}\n\n").unwrap();
         }
@@ -165,15 +193,14 @@ fn other_daemon(control: &str, unknown: &'static str) {
 #[test]
 fn ctl_refuses_only_what_lotid_would_misread_and_gives_up_on_silence() {
     let scratch = Scratch::new();
-    let [lotid, older, spaced] = ["lotid", "older", "my x"].map(|name| scratch.path(name));
-    other_daemon(&lotid, "unknown command");
-    other_daemon(&older, "unknown command, or wrong arguments");
-    let ctl = |control, words: &[&str]| {
-        tool_with(&[&["ctl", "--control", control, "--timeout", "2"], words].concat(), "hi")
+    let [lotid, plain, spaced] = ["lotid", "x", "my x"].map(|name| scratch.path(name));
+    play_lotid(&lotid);
+    let ctl = |words: &[&str]| {
+        tool_with(&[&["ctl", "--control", &lotid, "--timeout", "2"], words].concat(), "hi")
     };
-    ctl(&lotid, &["db-backup", &spaced]).exits(2).tells("first space");
-    ctl(&lotid, &["--file", "-", "publish"]).exits(2).tells("--digest-of");
-    ctl(&lotid, &["publish", "hello"]).exits(2).tells("may have been published");
-    ctl(&older, &["db-backup", &spaced]).exits(0).prints(&format!("db-backup {spaced}"));
-    ctl(&older, &["--file", "-", "publish"]).exits(0).prints("publish-hex 0x6869");
+    ctl(&["db-backup", &spaced]).exits(2).tells("first space");
+    ctl(&["db-backup", &plain]).exits(0).prints(&format!("db-backup {plain}"));
+    ctl(&["db-restore", &sample("unsigned.snapshot")]).exits(0).prints("db-restore /");
+    ctl(&["--file", "-", "publish"]).exits(2).tells("--digest-of");
+    ctl(&["publish", "hello"]).exits(2).tells("may have been published");
 }

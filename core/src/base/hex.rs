@@ -44,6 +44,11 @@ impl Prefix {
         self.digits
     }
 
+    /// No bytes that start so sort before these.
+    pub(crate) fn least(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// Whether `bytes`, in hex, start with these digits.
     pub fn starts(&self, bytes: &[u8]) -> bool {
         let (whole, half) = self.bytes.split_at(self.digits / 2);

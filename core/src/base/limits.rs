@@ -129,8 +129,11 @@ limits! {
     NEIGHBORS 128, Nothing "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, Nothing "floods that a node remembers" "older ones may be forwarded again";
     FORWARDS 57_344, Nothing "forwarded requests that a node remembers" "responses to older ones are dropped";
+    LEARNED_ROUTES 14_336, Nothing "routes that a node has learned" "an older one is found again by a flood";
+    RETRIES 1024, Nothing "floods whose response a node cannot pass on yet" "further ones are left to their asker";
     QUERIES 1024, Nothing "open discoveries of a node" "further ones are refused";
     CONTROL_CLIENTS 256, Nothing "connections to the control socket" "further ones are refused";
     CONTROL_LINE 256 << 10, Nothing "bytes in a control request" "the request is refused";
-    SNAPSHOT_BYTES 2 << 30, Nothing "bytes in a snapshot or a store" "it is neither read nor restored";
+    SNAPSHOT_BYTES 2 << 30, Nothing "bytes of a snapshot or a store that are read at once" "it is refused. `prove` and a restore read it piece by piece";
+    SNAPSHOT_RECORD_BYTES 64 << 20, Nothing "bytes in one record of a snapshot" "`prove` and a restore refuse the snapshot";
 }

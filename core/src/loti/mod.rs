@@ -21,6 +21,8 @@ mod protocol;
 pub mod recognise;
 #[allow(missing_docs)]
 pub mod simulate;
+#[allow(missing_docs)]
+pub mod snapshot;
 #[cfg(test)]
 pub(crate) mod testing;
 pub mod verify;

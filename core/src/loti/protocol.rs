@@ -49,7 +49,7 @@ pub static PROTOCOL: Protocol = Protocol {
     },
     files: &[
         (proof::MAGIC, limits::PROOF_BYTES),
-        (bundle::SNAPSHOT_MAGIC, limits::SNAPSHOT_BYTES),
+        (super::snapshot::MAGIC, limits::SNAPSHOT_BYTES),
         (bundle::EVIDENCE_MAGIC, limits::TEXT_BYTES),
     ],
     cut: None,

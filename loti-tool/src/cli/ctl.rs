@@ -4,17 +4,19 @@ use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use loti_core::internal::json;
 use loti_core::internal::text::{Date, Hex, Span};
-use loti_core::wire::{MAX_DATAGRAM, Timestamp, parse_hex};
-use serde_json::{Map, Value};
+use loti_core::wire::{MAX_DATAGRAM, TimeRange, Timestamp, parse_hex};
+use serde_json::{Map, Value, json};
 
-use crate::daemon::control::{self, Fields, Refusal};
+use crate::daemon::client::{self, Connection};
+use crate::daemon::control::{Fields, Refusal, USAGE, fields};
+use crate::daemon::open_snapshot;
 use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::write::{Force, Precious, Target, ensure_replaceable};
-use crate::{files, values};
+use crate::{draft, files, values};
 
 /// Send one command to a running node: this one, or lotid
 #[derive(clap::Args)]
@@ -23,7 +25,7 @@ Commands:
   status | key | events | peer-ls | save | db-stat | db-gc | quit
   publish TEXT...                 event EVENT              event-find TEXT...
   bounds EVENT [LO HI]            chain EVENT [LO HI]      order EVENT EVENT [LO HI]
-  prove bounds|chain EVENT        prove order EVENT EVENT  peer-add ID:IP:PORT
+  prove bounds|chain EVENT        prove order EVENT EVENT  peer-add ID:HOST:PORT
   db-backup PATH                  db-restore PATH          peer-rm ID
   route-add DEST:NEXTHOP          route-rm DEST[:NEXTHOP]  route-ls
 
@@ -58,6 +60,18 @@ pub struct Args {
     #[arg(long, value_name = "S", value_parser = values::positive)]
     timeout: Option<f64>,
 
+    /// With a query: the event is from this time or later, in nanoseconds since 1970 or as a date
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    from: Option<Timestamp>,
+
+    /// With a query: the event is from this time or earlier
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    to: Option<Timestamp>,
+
+    /// Print neither the reply nor a refusal; the exit status tells
+    #[arg(short, long)]
+    quiet: bool,
+
     /// Write one JSON object; a key that can repeat has an array
     #[arg(long)]
     json: bool,
@@ -67,121 +81,151 @@ pub struct Args {
 }
 
 /// Turns the spellings of the reference's client into the protocol's.
-fn respell(Args { words, output, .. }: &mut Args) {
+fn respell(Args { words, output, from, to, .. }: &mut Args) -> Result<()> {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["stop"] => words[0] = "quit".into(),
-        ["event", "show", _] => drop(words.remove(1)),
+        ["stop"] | ["node", "stop"] => *words = vec!["quit".into()],
+        ["node", "status"] => drop(words.remove(0)),
+        ["event", "show", _] | ["key", "show"] => drop(words.remove(1)),
         ["event", "find", _, ..] | ["peer" | "route" | "db", _, ..] => {
             let second = words.remove(1);
             words[0] += &format!("-{second}");
         }
+        ["verify", ..] => bail!("`loti-tool verify FILE --reference ID` checks a proof"),
+        ["proof", "show", ..] => bail!("`loti-tool decode -V FILE` shows a proof"),
+        ["init", ..] => bail!("`loti-tool keygen FILE` makes a key, and the node makes its store"),
         _ => {}
     }
     if words == &["db-backup"] {
         words.extend(output.take().map(|path| path.display().to_string()));
     }
-}
-
-/// What `lotid` would make of a request that only this daemon reads rightly.
-fn misreading(verb: &str, line: &str) -> Option<&'static str> {
-    match verb {
-        _ if line.starts_with("publish-hex") && verb == "publish" => {
-            Some("takes only words with single spaces. Publish a hash with --digest-of")
-        }
-        "db-backup" | "db-restore" if line.split_ascii_whitespace().count() > 2 => {
-            Some("would cut the path at its first space. Give a whole path that has none")
-        }
-        _ => None,
+    // `loti` too takes the range with any command, and uses it with these.
+    if from.or(*to).is_some() && matches!(&words[0][..], "bounds" | "chain" | "order" | "prove") {
+        let range = [from.unwrap_or(TimeRange::ANY.lo), to.unwrap_or(TimeRange::ANY.hi)];
+        words.extend(range.map(|time| time.0.to_string()));
     }
+    Ok(())
 }
 
-/// Every daemon refuses this request. Only the wording tells `lotid` from an earlier release of ours.
-fn is_lotid(control: &Path, timeout: Duration) -> Result<bool> {
-    match control::call_within(control, "publish-hex", timeout) {
-        Ok(_) => Ok(false),
-        Err(error) => Ok(error.downcast::<Refusal>()?.message.starts_with("unknown command: ")),
+/// Whether the daemon has refused a request because it has no such command.
+fn is_unknown(outcome: &Result<Fields>) -> bool {
+    let refusal = outcome.as_ref().err().and_then(anyhow::Error::downcast_ref::<Refusal>);
+    refusal.is_some_and(|it| it.code == USAGE && it.message.starts_with("unknown command"))
+}
+
+impl Args {
+    fn timeout(&self) -> Duration {
+        self.timeout.map_or(client::USUAL_TIMEOUT, Duration::from_secs_f64)
+    }
+
+    fn call(&self, line: &str) -> Result<Fields> {
+        ensure!(!line.contains('\n'), "a command is one line");
+        client::call_within(&self.control, line, self.timeout())
+    }
+
+    fn publish(&self, text: &str) -> Result<Fields> {
+        let content = match (&self.digest_of, &self.file) {
+            (Some(file), _) => return self.call(&format!("publish {}", files::digest_of(file)?)),
+            (_, Some(file)) => {
+                let file = if file == "-" { "/dev/stdin".as_ref() } else { file.as_path() };
+                files::read_at_most(file, MAX_DATAGRAM)?
+            }
+            // The node splits a line into words, which would change such text.
+            _ if text.split_ascii_whitespace().collect::<Vec<_>>().join(" ") != text => text.into(),
+            _ => return self.call(&format!("publish {text}")),
+        };
+        let outcome = self.call(&format!("publish-hex 0x{}", Hex(&content)));
+        ensure!(
+            !is_unknown(&outcome),
+            "this node is lotid, which takes only words with single spaces. Publish a hash with --digest-of"
+        );
+        outcome
+    }
+
+    /// This program writes the file, since the daemon may see other folders than its user does.
+    fn back_up(&self, path: &Path) -> Result<Fields> {
+        ensure_replaceable(path, Force { force: self.force }.or(&[Precious::Snapshot]))?;
+        let mut connection = Connection::open(&self.control, "db-send", self.timeout())?;
+        let reply = connection.reply();
+        if is_unknown(&reply) {
+            return self.leave_to_lotid("db-backup", path);
+        }
+        let mut reply = reply?;
+        let size = client::value(&reply, "bytes")?.parse().context("the node gave no size")?;
+        draft::replace_with(path, draft::PRIVATE, |file| connection.receive(size, file))
+            .map_err(Refusal::aborted)?;
+        reply.retain(|(key, _)| key != "bytes");
+        Ok([fields! {"backup": path.display()}, reply].concat())
+    }
+
+    fn restore(&self, path: &Path) -> Result<Fields> {
+        let verb = if self.force { "db-take-force" } else { "db-take" };
+        let file = open_snapshot(path)?;
+        let mut connection = Connection::open(&self.control, verb, self.timeout())?;
+        let readiness = connection.reply();
+        if is_unknown(&readiness) {
+            return self.leave_to_lotid("db-restore", path);
+        }
+        let reply = readiness.and_then(|_| connection.upload(file))?;
+        Ok([fields! {"restored": path.display()}, reply].concat())
+    }
+
+    fn leave_to_lotid(&self, verb: &str, path: &Path) -> Result<Fields> {
+        let path = path.display().to_string();
+        ensure!(
+            !path.contains(|it: char| it.is_ascii_whitespace()),
+            "this node opens the file itself, and lotid would cut the path at its first space. Give a whole path that has none"
+        );
+        self.call(&format!("{verb} {path}"))
     }
 }
 
 pub fn run(mut args: Args) -> Result<Status> {
-    respell(&mut args);
+    respell(&mut args)?;
     let verb = &args.words[0][..];
     let rest = args.words[1..].join(" ");
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
-    let force = Force { force: args.force };
-    let target = args
-        .output
-        .as_deref()
-        .map(|path| Target::new(Some(path), true, &[], force.or(&[Precious::Proof])))
-        .transpose()?;
-    let mut line = match (verb, &args.file) {
-        _ if let Some(file) = &args.digest_of => {
-            ensure!(
-                verb == "publish" && rest.is_empty(),
-                "--digest-of goes with `publish`, in place of text"
-            );
-            format!("publish {}", files::digest_of(file)?)
-        }
-        ("publish", Some(file)) if rest.is_empty() => {
-            format!(
-                "publish-hex 0x{}",
-                Hex(&files::read_at_most(
-                    if file == "-" { "/dev/stdin".as_ref() } else { file },
-                    MAX_DATAGRAM
-                )?)
-            )
-        }
-        (_, Some(_)) => bail!("--file goes with `publish`, in place of text"),
-        // The node splits a line into words, which would change such text.
-        ("publish", _) if rest.split_ascii_whitespace().collect::<Vec<_>>().join(" ") != rest => {
-            format!("publish-hex {}", Hex(rest.as_bytes()))
-        }
-        // The node has a working directory of its own.
-        ("db-backup" | "db-restore", _) if !rest.is_empty() => {
-            format!("{verb} {}", path::absolute(&rest)?.display())
-        }
-        _ => args.words.join(" "),
-    };
-    ensure!(!line.contains('\n'), "a command is one line");
-    let timeout = args.timeout.map_or(control::USUAL_TIMEOUT, Duration::from_secs_f64);
-    let (misreading, takes_path) =
-        (misreading(verb, &line), matches!(verb, "db-backup" | "db-restore"));
-    if misreading.is_some() || takes_path {
-        let status = control::call_within(&args.control, "status", timeout)?;
-        let is_current = control::value(&status, "clockStep").is_ok();
-        if let Some(misreading) = misreading.filter(|_| !is_current) {
-            ensure!(!is_lotid(&args.control, timeout)?, "this node is lotid, which {misreading}");
-        }
-        if !is_current && verb == "db-backup" {
-            // That node would not look.
-            ensure_replaceable(rest.as_ref(), force.or(&[Precious::Snapshot]))?;
-        } else if is_current && takes_path && args.force {
-            line = line.replacen(' ', "-force ", 1);
-        }
+    for (flag, file) in [("--file", &args.file), ("--digest-of", &args.digest_of)] {
+        let fits = verb == "publish" && rest.is_empty();
+        ensure!(file.is_none() || fits, "{flag} goes with `publish`, in place of text");
     }
-    let mut fields = match control::call_within(&args.control, &line, timeout)
-        .map_err(anyhow::Error::downcast::<Refusal>)
-    {
+    let replaceable = Force { force: args.force }.or(&[Precious::Proof]);
+    let target = |path| Target::new(Some(path), true, &[], replaceable);
+    let target = args.output.as_deref().map(target).transpose()?;
+    let outcome = match verb {
+        "publish" => args.publish(&rest),
+        "db-backup" if !rest.is_empty() => args.back_up(&path::absolute(&rest)?),
+        "db-restore" if !rest.is_empty() => args.restore(&path::absolute(&rest)?),
+        _ => args.call(&args.words.join(" ")),
+    };
+    let mut out = Out::new();
+    let mut fields = match outcome.map_err(anyhow::Error::downcast::<Refusal>) {
         Ok(fields) => fields,
         Err(Err(error)) => return Err(error),
-        Err(Ok(refusal)) => {
-            output::error(refusal.message.replace(char::is_control, " "));
-            return Ok(Status::Refused(refusal.code));
+        Err(Ok(Refusal { code, message })) => {
+            if args.json {
+                json::line(&mut out.buffer, &json!({"ok": false, "code": code, "error": message}));
+            }
+            if !args.quiet {
+                output::error(message.replace(char::is_control, " "));
+            }
+            return out.flush().map(|()| Status::Refused(code));
         }
     };
-    if let Some(target) = target {
-        target.write_whole(&parse_hex(control::value(&fields, "proof")?)?)?;
-        fields.retain(|(key, _)| key != "proof" && !target.is_stdout());
+    if let Some(target) = &target {
+        target.write_whole(&parse_hex(client::value(&fields, "proof")?)?)?;
+        fields.retain(|(key, _)| key != "proof");
     }
-    let mut out = Out::new();
-    if args.json {
+    if target.is_some_and(|it| it.is_stdout()) {
+        return Ok(Status::Done);
+    } else if args.json {
         json::line(&mut out.buffer, &as_json(verb, fields));
-    } else {
-        fields.iter().for_each(|(key, value)| {
-            let gloss = gloss(key, value).filter(|_| io::stdout().is_terminal());
+    } else if !args.quiet {
+        let is_terminal = io::stdout().is_terminal();
+        for (key, value) in &fields {
+            let gloss = gloss(key, value).filter(|_| is_terminal);
             let gloss = gloss.map_or(String::new(), |gloss| format!(" ({gloss})"));
-            out.line(format!("{key}: {value}{gloss}").replace(char::is_control, " "))
-        });
+            out.line(format!("{key}: {value}{gloss}").replace(char::is_control, " "));
+        }
     }
     out.flush().map(|()| Status::Done)
 }
@@ -215,5 +259,27 @@ fn as_json(verb: &str, fields: Fields) -> Map<String, Value> {
             _ => drop(object.insert(key, value.into())),
         }
     }
+    add_lotis_keys(verb, &mut object);
     object
+}
+
+/// The keys that scripts for `loti` read.
+fn add_lotis_keys(verb: &str, object: &mut Map<String, Value>) {
+    let list = |key: &str| object.get(key).and_then(Value::as_array).into_iter().flatten();
+    let tick = |line: &Value| {
+        let mut parts =
+            line.as_str().unwrap_or_default().split(' ').map(|it| it.rsplit('=').next());
+        json!({"creator": parts.next(), "hash": parts.next(), "timestamp": parts.next()})
+    };
+    let found = |(event, content)| json!({"event": event, "content": content});
+    let lists: Vec<(&str, Value)> = match verb {
+        "chain" => vec![
+            ("lowerBound", list("lower").map(tick).collect()),
+            ("upperBound", list("upper").map(tick).collect()),
+        ],
+        "event-find" => vec![("matches", list("event").zip(list("content")).map(found).collect())],
+        _ => Vec::new(),
+    };
+    let keys = [("ok", true.into()), ("code", 0.into())].into_iter().chain(lists);
+    object.extend(keys.map(|(key, value)| (key.into(), value)));
 }

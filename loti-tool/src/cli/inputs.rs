@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use loti_core::inspect::PROTOCOLS;
@@ -12,7 +13,7 @@ use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
 use crate::read::{
-    Input, Moment, Pipeline, ReadOptions, Selectors, list_folder, one_pasted, read_names,
+    Input, Moment, Pipeline, ReadOptions, Selectors, Sought, list_folder, one_pasted, read_names,
 };
 use crate::values::{self, one_of};
 
@@ -113,8 +114,17 @@ fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 
 impl InputArgs {
     pub fn pipeline(self) -> Result<Pipeline> {
-        let options =
-            ReadOptions { protocol: self.protocol.unwrap_or(PROTOCOLS[0]), ..Default::default() };
+        self.pipeline_with(None)
+    }
+
+    /// For a question about these events alone.
+    pub fn pipeline_for(self, events: Vec<Prefix>) -> Result<Pipeline> {
+        self.pipeline_with(Some(Sought { events, has_sifted: false.into() }.into()))
+    }
+
+    fn pipeline_with(self, sought: Option<Arc<Sought>>) -> Result<Pipeline> {
+        let protocol = self.protocol.unwrap_or(PROTOCOLS[0]);
+        let options = ReadOptions { protocol, sought, ..Default::default() };
         let mut inputs = Vec::new();
         let mut passed_over = Vec::new();
         let given: Vec<_> =

@@ -1,21 +1,22 @@
 //! `node` and `keygen`
 
-use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use loti_core::identity::Identity;
 use loti_core::internal::loti::node::{Config, Flood, History, Node, Route, Routing};
 use loti_core::wire::NodeId;
 
-use crate::daemon::{Daemon, Store};
+use crate::daemon::{Daemon, Store, log};
 use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::read::Input;
 use crate::udp::Udp;
+use crate::values::Place;
 use crate::write::{Force, Precious, Target};
-use crate::{environment, keys, values};
+use crate::{environment, interrupt, keys, values};
 
 /// Run a LOTI node, with lotid's flags and control protocol
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ use crate::{environment, keys, values};
 An id is 32 hex digits, or an unsigned node's number. SIGINT and SIGTERM stop the node cleanly.
 
 Examples:
-  loti-tool node --key a.key --port 7000 --store a.redb --control a.sock
+  loti-tool node --key a.key --port 7000 --control a.sock
   loti-tool node --key b.key --port 7001 --peer ID:192.0.2.2:7000")]
 pub struct Args {
     /// The private key; made if there is none
@@ -42,19 +43,23 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = values::ip)]
     bind: Option<IpAddr>,
 
-    /// A neighbor, as ID:IP:PORT or ID:[IPV6]:PORT
-    #[arg(long = "peer", value_name = "ID:IP:PORT", value_parser = values::peer)]
-    peers: Vec<(NodeId, SocketAddr)>,
+    /// A neighbor. HOST is a name, an IPv4 address, [IPV6] or [IPV6%INTERFACE]
+    #[arg(long = "peer", value_name = "ID:HOST:PORT", value_parser = values::peer)]
+    peers: Vec<(NodeId, Place)>,
 
     /// The neighbor that leads to a node. DEST:NEXTHOP@LO..HI holds only for events in that time
     #[arg(long = "route", value_name = "DEST:NEXTHOP", value_parser = values::route)]
     routes: Vec<(NodeId, Route)>,
 
-    /// Keep the node's records in this file [default: in memory]
+    /// Keep the node's records in this file [default: a.redb beside a.key; with --id, in memory]
     #[arg(long, value_name = "PATH")]
     store: Option<PathBuf>,
 
-    /// Start from this snapshot, before anything is signed. The store must be new
+    /// Keep the node's records in memory only, and lose them when it stops
+    #[arg(long, conflicts_with = "store")]
+    no_store: bool,
+
+    /// Start from this snapshot, with each clock chain begun anew. The store must be new
     #[arg(long, value_name = "SNAPSHOT")]
     restore: Option<PathBuf>,
 
@@ -97,13 +102,13 @@ pub struct BehaviourArgs {
     #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
     expiry: Duration,
 
-    /// How many clock events each chain keeps
+    /// How many clock events each chain keeps. The coarsest chain, and the clock events beside an event, are never pruned
     #[arg(long, value_name = "N", default_value_t = Config::DEFAULT.keep as u32, value_parser = clap::value_parser!(u32).range(2..))]
     keep: u32,
 
-    /// How requests find an event's creator
-    #[arg(long, default_value = "static")]
-    routing: RoutingName,
+    /// How requests find an event's creator [default: auto for `node`, static for `simulate`]
+    #[arg(long)]
+    routing: Option<RoutingName>,
 
     /// Flood: the most neighbors that get one request
     #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.fan_out as u16, value_parser = clap::value_parser!(u16).range(1..))]
@@ -119,13 +124,14 @@ pub struct BehaviourArgs {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum RoutingName {
+pub enum RoutingName {
+    Auto,
     Static,
     Flood,
 }
 
 impl BehaviourArgs {
-    pub fn config(&self) -> Result<Config> {
+    pub fn config(&self, usual: RoutingName) -> Result<Config> {
         let least = Duration::from_millis(1);
         ensure!(
             self.clock_interval >= least && self.expiry >= least,
@@ -136,12 +142,13 @@ impl BehaviourArgs {
             hop_limit: self.hop_limit.into(),
             forward_cap: self.forward_cap.into(),
         };
-        let routing = match self.routing {
+        let routing = match self.routing.unwrap_or(usual) {
             RoutingName::Flood => Routing::Flood(flood),
-            RoutingName::Static if flood == Flood::DEFAULT => Routing::Static,
-            RoutingName::Static => {
+            _ if flood != Flood::DEFAULT => {
                 bail!("--fan-out, --hop-limit and --forward-cap need --routing flood")
             }
+            RoutingName::Static => Routing::Static,
+            RoutingName::Auto => Routing::Auto,
         };
         let interval = self.clock_interval.as_nanos() as i64;
         let expiry = self.expiry.as_nanos() as i64;
@@ -150,7 +157,45 @@ impl BehaviourArgs {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let config = args.behaviour.config()?;
+    let outcome = start(args);
+    // The log's reader may have stalled, and must not keep the process from ending.
+    if let Err(error) = &outcome {
+        log::plain(output::error, format!("{error:#}"));
+    }
+    log::flush();
+    Ok(outcome.map_or(Status::Trouble, |()| Status::Done))
+}
+
+/// `a.redb` for `a.key`. Any other ending stays, so that `node.1` and `node.2` get two stores.
+fn store_beside(key: &Path) -> PathBuf {
+    match key.extension() {
+        Some(ending) if ending == "key" => key.with_extension("redb"),
+        _ => key.with_added_extension("redb"),
+    }
+}
+
+fn open_store(args: &Args, owner: NodeId, keep: usize) -> Result<(Store, History)> {
+    let cannot =
+        |path: &Path| format!("cannot use the store {}, and left it untouched", path.display());
+    match (&args.store, &args.key) {
+        (Some(path), _) => Store::open(path, owner, keep).with_context(|| cannot(path)),
+        (None, Some(key)) if !args.no_store => {
+            const ADVICE: &str = "Name another with --store, or give --no-store to keep nothing";
+            ensure!(
+                key.is_file(),
+                "the key is no plain file, so no store can be beside it. {ADVICE}"
+            );
+            let path = store_beside(key);
+            Store::open(&path, owner, keep)
+                .map_err(|why| anyhow!("{}: {why:#}. {ADVICE}", cannot(&path)))
+        }
+        _ => Ok((Store::new(None, owner)?, History::default())),
+    }
+}
+
+fn start(args: Args) -> Result<()> {
+    interrupt::hangups()?;
+    let config = args.behaviour.config(RoutingName::Auto)?;
     let identity = match (&args.key, args.id) {
         (Some(path), _) if path.exists() => keys::read_own_key(path)?,
         (Some(path), _) => {
@@ -173,18 +218,17 @@ pub fn run(args: Args) -> Result<Status> {
             Identity::unsigned(id.unwrap_or_default())
         }
     };
-    let opened = args.store.as_deref().map(|path| Store::open(path, identity.id)).transpose()?;
-    let (store, history) =
-        opened.map_or((None, History::default()), |(store, history)| (Some(store), history));
+    let (store, history) = open_store(&args, identity.id, config.keep)?;
     let udp = Udp::bind(args.bind, args.port)
         .with_context(|| format!("cannot listen on UDP port {}", args.port))?;
     ensure!(
         args.restore.is_none() || history.tick_count() == 0,
-        "the store has records already, so --restore would fork its clock. Leave the option out, or give a new --store"
+        "the store {} has records already, which --restore would replace. Leave the option out, or give a new --store",
+        store.name()
     );
     let node = Node::new(identity, config, history, environment::random()?, Default::default());
 
-    let precious: Vec<_> = args.key.iter().chain(&args.store).cloned().collect();
+    let precious: Vec<_> = args.key.iter().chain(&store.path).cloned().collect();
     let inputs: Vec<_> = precious.iter().cloned().map(Input::File).collect();
     let capture = args
         .capture
@@ -195,10 +239,9 @@ pub fn run(args: Args) -> Result<Status> {
     let mut daemon = Daemon::new(node, udp, store, own_files, args.verbose);
     daemon.set_links(&args.peers, &args.routes)?;
     if let Some(path) = &args.restore {
-        daemon.restore(environment::now(), path, false)?;
+        daemon.start_from(environment::now(), path)?;
     }
-    daemon.run(args.control.as_deref(), capture)?;
-    Ok(Status::Done)
+    daemon.run(args.control.as_deref(), capture)
 }
 
 /// Make a key file, and print the id of the node that it gives

@@ -11,7 +11,7 @@ use loti_core::wire::{Digest, NodeId};
 use serde_json::json;
 
 use super::send::resolve;
-use crate::daemon::control;
+use crate::daemon::client;
 use crate::exit::Status;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
 use crate::probe::{CHECKS, CheckResult, Probe, Stage};
@@ -92,7 +92,7 @@ impl Drop for Guests<'_> {
     fn drop(&mut self) {
         for (path, id) in &self.0 {
             if let Err(error) =
-                control::call_within(path, &format!("peer-rm {id}"), Duration::from_secs(5))
+                client::call_within(path, &format!("peer-rm {id}"), Duration::from_secs(5))
             {
                 output::warning(format_args!("the node keeps the neighbor {id}: {error:#}"));
             }
@@ -153,11 +153,11 @@ impl Args {
             flags += &format!(" --peer {id}:{address}");
             let Some(path) = &self.control else { continue };
             // An address that the user chose may reach the node under another, through NAT.
-            let is_known = control::call(path, "peer-ls")?
+            let is_known = client::call(path, "peer-ls")?
                 .iter()
                 .any(|(_, peer)| peer.contains(&id.to_string()));
             if !(is_known && self.from.get(index) == Some(&address)) {
-                control::call(path, &format!("peer-add {id}:{address}"))?;
+                client::call(path, &format!("peer-add {id}:{address}"))?;
                 guests.0.extend((!is_known).then_some((&**path, id)));
             }
         }

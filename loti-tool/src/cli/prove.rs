@@ -98,7 +98,7 @@ struct Common {
 pub fn run(args: Args) -> Result<Status> {
     match args.question {
         Asked::Bounds { event, reference, common } => {
-            common.prove(Some(reference), |evidence, question, _| {
+            common.prove(vec![event.clone()], Some(reference), |evidence, question, _| {
                 let event = find_event(evidence, &event)?;
                 Ok((
                     event.and_then(|hash| {
@@ -109,7 +109,7 @@ pub fn run(args: Args) -> Result<Status> {
             })
         }
         Asked::Order { a, b, reference, common } => {
-            common.prove(reference, |evidence, question, _| {
+            common.prove(vec![a.clone(), b.clone()], reference, |evidence, question, _| {
                 let [a, b] = [find_event(evidence, &a)?, find_event(evidence, &b)?];
                 let outcome = a.clone().and_then(|a| evidence.prove_order([a, b?], question));
                 let order = match answer::claim(&outcome) {
@@ -122,7 +122,7 @@ pub fn run(args: Args) -> Result<Status> {
                 Ok((outcome, Some(order)))
             })
         }
-        Asked::Fork { node, common } => common.prove(None, |evidence, _, pipeline| {
+        Asked::Fork { node, common } => common.prove(Vec::new(), None, |evidence, _, pipeline| {
             let patterns = super::inputs::node_patterns(&node, &pipeline.names)?;
             let mut found =
                 evidence.clocks().filter(|node| patterns.iter().any(|it| it.starts(&node.0)));
@@ -150,10 +150,11 @@ impl Common {
     /// `attempt` also gives the order, if that was asked for.
     fn prove(
         self,
+        events: Vec<Prefix>,
         clock: Option<NodeId>,
         attempt: impl FnOnce(&Evidence, &Question, &Pipeline) -> Result<(Outcome, Option<Order>)>,
     ) -> Result<Status> {
-        let mut pipeline = self.input.pipeline()?;
+        let mut pipeline = self.input.pipeline_for(events)?;
         let precious = self.force.or(&[Precious::Proof, Precious::Evidence]);
         let target = |path| Target::new(Some(path), true, &pipeline.inputs, precious);
         let target = self.output.as_deref().map(target).transpose()?;

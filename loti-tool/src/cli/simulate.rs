@@ -13,7 +13,7 @@ use loti_core::verify::Code;
 use loti_core::wire::{ReferenceBuf, Timestamp};
 use serde_json::json;
 
-use super::node::BehaviourArgs;
+use super::node::{BehaviourArgs, RoutingName};
 use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;
 use crate::interrupt;
@@ -218,7 +218,7 @@ impl Args {
         Ok(Scenario {
             nodes,
             topology: self.topology,
-            config: self.behaviour.config()?,
+            config: self.behaviour.config(RoutingName::Static)?,
             signed: !self.unsigned,
             ipv6: self.ipv6,
             start: if self.live { environment::now() } else { SEEDED_TIME },

@@ -1,8 +1,9 @@
-//! The control socket's two ends: one line in, one reply out, for each connection.
+//! The daemon's end of the control socket: a line comes in and a reply goes out, for each connection.
 
 use std::fmt::{self, Display};
 use std::fs;
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use loti_core::internal::limits;
 use socket2::{Domain, SockAddr, Socket, Type};
@@ -18,10 +19,11 @@ use socket2::{Domain, SockAddr, Socket, Type};
 /// How long a client may take to send its line, or to take its reply.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 
+/// How long it may pause in the middle of a long transfer.
+const WORK_PATIENCE: Duration = Duration::from_secs(120);
+
 /// How often a waiting client is looked after, and a failed `accept` tried again.
 const PAUSE: Duration = Duration::from_millis(50);
-
-pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub type Fields = Vec<(String, String)>;
 
@@ -42,6 +44,14 @@ impl Refusal {
     pub fn new(code: u8, message: impl Display) -> Self {
         Self { code, message: message.to_string() }
     }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(USAGE, message)
+    }
+
+    pub fn aborted(why: anyhow::Error) -> Self {
+        Self::new(ABORTED, format_args!("{why:#}"))
+    }
 }
 
 impl Display for Refusal {
@@ -55,7 +65,19 @@ impl std::error::Error for Refusal {}
 /// A request, and where its reply goes.
 pub struct Call {
     pub line: Vec<u8>,
-    pub reply: Sender<ControlReply>,
+    pub reply: Sender<Answer>,
+}
+
+pub enum Answer {
+    Now(ControlReply),
+    /// Work that takes long, and so is left to the client's own thread.
+    Later(Box<dyn FnOnce(&mut Client) -> ControlReply + Send>),
+}
+
+impl Answer {
+    pub fn later(work: impl FnOnce(&mut Client) -> ControlReply + Send + 'static) -> Self {
+        Self::Later(Box::new(work))
+    }
 }
 
 /// The socket file, which goes away with it.
@@ -74,19 +96,21 @@ impl Server {
         thread::spawn(move || {
             for stream in listener.incoming() {
                 // Out of file descriptors, it fails at once until one is closed.
-                let Ok(mut stream) = stream else {
+                let Ok(stream) = stream else {
                     thread::sleep(PAUSE);
                     continue;
                 };
+                let mut client = Client { stream: BufReader::new(stream), has_begun: false };
                 let Some(ticket) = counter.upgrade() else { return };
                 if Arc::strong_count(&ticket) > limits::CONTROL_CLIENTS.most + 1 {
-                    write_reply(&mut stream, &Err(Refusal::new(ABORTED, limits::CONTROL_CLIENTS)));
+                    let _ = client.reply(&Err(Refusal::new(ABORTED, limits::CONTROL_CLIENTS)));
                     continue;
                 }
                 let deliver = deliver.clone();
                 // With no thread to spare, the connection just closes.
                 let _ = thread::Builder::new().spawn(move || {
-                    serve(stream, deliver);
+                    // A client that has left wants no reply.
+                    let _ = client.serve(deliver);
                     drop(ticket);
                 });
             }
@@ -122,104 +146,91 @@ fn listen(path: &Path) -> Result<UnixListener> {
     Ok(std::os::fd::OwnedFd::from(socket).into())
 }
 
-fn serve(mut stream: UnixStream, deliver: impl Fn(Call)) {
-    let mut line = Vec::new();
-    let most = limits::CONTROL_LINE.most;
-    let ready = stream
-        .set_read_timeout(Some(CLIENT_PATIENCE))
-        .and(stream.set_write_timeout(Some(CLIENT_PATIENCE)));
-    if ready
-        .and_then(|()| BufReader::new(&stream).take(most as u64 + 1).read_until(b'\n', &mut line))
-        .is_err()
-    {
-        return;
-    }
-    if line.len() > most {
-        return write_reply(&mut stream, &Err(Refusal::new(USAGE, limits::CONTROL_LINE)));
-    }
-    if !line.ends_with(b"\n") {
-        let cut = Refusal::new(USAGE, "the request ended before its newline, and was discarded");
-        return write_reply(&mut stream, &Err(cut));
-    }
-    let (reply, replied) = bounded(1);
-    deliver(Call { line, reply });
-    let reply = loop {
-        match replied.recv_timeout(PAUSE) {
-            Ok(reply) => break reply,
-            Err(RecvTimeoutError::Disconnected) => {
-                break Err(Refusal::new(ABORTED, "the node is stopping"));
-            }
-            // An empty write fails only if the client has gone, not if it has merely stopped sending.
-            Err(RecvTimeoutError::Timeout) if stream.write(&[]).is_err() => return,
-            Err(RecvTimeoutError::Timeout) => {}
+/// One connection.
+pub struct Client {
+    stream: BufReader<UnixStream>,
+    /// The first fields of a reply have gone out.
+    has_begun: bool,
+}
+
+impl Client {
+    fn serve(&mut self, deliver: impl Fn(Call)) -> io::Result<()> {
+        let (mut line, most) = (Vec::new(), limits::CONTROL_LINE.most);
+        self.stream.get_ref().set_read_timeout(Some(CLIENT_PATIENCE))?;
+        self.stream.get_ref().set_write_timeout(Some(CLIENT_PATIENCE))?;
+        self.stream.by_ref().take(most as u64 + 1).read_until(b'\n', &mut line)?;
+        if line.len() > most {
+            return self.reply(&Err(Refusal::usage(limits::CONTROL_LINE)));
+        } else if !line.ends_with(b"\n") {
+            let cut = Refusal::usage("the request ended before its newline, and was discarded");
+            return self.reply(&Err(cut));
         }
-    };
-    write_reply(&mut stream, &reply);
-}
-
-fn write_reply(stream: &mut UnixStream, reply: &ControlReply) {
-    let one_line = |text: &str| text.replace(char::is_control, " ");
-    let text = match reply {
-        Ok(fields) => fields.iter().fold("LOTI/1 OK 0\n".to_string(), |text, (key, value)| {
-            text + key + "\t" + &one_line(value) + "\n"
-        }),
-        Err(refusal) => format!("LOTI/1 ERR {} {}\n", refusal.code, one_line(&refusal.message)),
-    };
-    // A client that has left wants no reply.
-    let _ = stream.write_all((text + "\n").as_bytes());
-}
-
-/// Asks the node behind `path`. Its refusal comes as an error that is a [`Refusal`].
-pub fn call(path: &Path, line: &str) -> Result<Fields> {
-    call_within(path, line, USUAL_TIMEOUT)
-}
-
-pub fn call_within(path: &Path, line: &str, timeout: Duration) -> Result<Fields> {
-    let mut stream = UnixStream::connect(path)
-        .with_context(|| format!("no node answers at {}", path.display()))?;
-    stream.set_read_timeout(Some(timeout)).and(stream.set_write_timeout(Some(timeout)))?;
-    // A node that hangs up early may have said why, so the reply decides.
-    let _ = stream.write_all(format!("{line}\n").as_bytes());
-    let mut lines = BufReader::new(stream).lines();
-    let status = lines.next().unwrap_or(Err(ErrorKind::UnexpectedEof.into()));
-    let status = status.map_err(|error| {
-        let what = match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-                format!("the node gave no reply in {timeout:?}")
+        let (reply, replied) = bounded(1);
+        deliver(Call { line, reply });
+        let reply = loop {
+            match replied.recv_timeout(PAUSE) {
+                Ok(Answer::Now(reply)) => break reply,
+                Ok(Answer::Later(work)) => {
+                    self.stream.get_ref().set_read_timeout(Some(WORK_PATIENCE))?;
+                    self.stream.get_ref().set_write_timeout(Some(WORK_PATIENCE))?;
+                    break work(self);
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    break Err(Refusal::new(ABORTED, "the node is stopping"));
+                }
+                // An empty write fails only if the client has gone, not if it has merely stopped sending.
+                Err(RecvTimeoutError::Timeout) => drop(self.write(&[])?),
             }
-            _ => "the node closed the connection without a reply".into(),
         };
-        let risk =
-            ". The event may have been published: look with `event-find` before you try again";
-        anyhow!("{what}{}", if line.starts_with("publish") { risk } else { "" })
-    })?;
-    if let Some(refusal) = status.strip_prefix("LOTI/1 ERR ") {
-        let (code, message) = refusal.split_once(' ').unwrap_or((refusal, ""));
-        return Err(Refusal::new(
-            code.parse().ok().filter(|code| *code != 0).unwrap_or(ABORTED),
-            message,
-        )
-        .into());
+        self.reply(&reply)
     }
-    ensure!(
-        status.starts_with("LOTI/1 OK"),
-        "{} does not speak LOTI's control protocol",
-        path.display()
-    );
-    let mut fields = Vec::new();
-    for line in lines {
-        match line?.split_once('\t') {
-            Some((key, value)) => fields.push((key.into(), value.into())),
-            None => return Ok(fields),
-        }
+
+    /// Sends some fields of a long reply. [`Self::reply`] ends it.
+    pub fn send(&mut self, fields: &Fields) -> io::Result<()> {
+        let text = self.text_of(fields);
+        self.write_all(text.as_bytes())
     }
-    Err(anyhow!("the node's reply was cut short"))
+
+    fn text_of(&mut self, fields: &Fields) -> String {
+        let start = if std::mem::replace(&mut self.has_begun, true) { "" } else { "LOTI/1 OK 0\n" };
+        let lines = fields.iter().map(|(key, value)| format!("{key}\t{}\n", one_line(value)));
+        [start.into()].into_iter().chain(lines).collect()
+    }
+
+    pub fn reply(&mut self, reply: &ControlReply) -> io::Result<()> {
+        let text = match reply {
+            Ok(fields) => self.text_of(fields),
+            // Without its empty line, the client takes the reply as cut short.
+            Err(_) if self.has_begun => return Ok(()),
+            Err(Refusal { code, message }) => format!("LOTI/1 ERR {code} {}\n", one_line(message)),
+        };
+        self.has_begun = false;
+        self.write_all((text + "\n").as_bytes())
+    }
+
+    pub fn hang_up(&mut self) {
+        let _ = self.stream.get_ref().shutdown(Shutdown::Both);
+    }
 }
 
-/// The first value of a key.
-pub fn value<'a>(fields: &'a Fields, key: &str) -> Result<&'a str> {
-    let found = fields.iter().find(|(other, _)| other == key);
-    found.map(|(_, value)| &value[..]).with_context(|| format!("the node's reply has no \"{key}\""))
+impl Read for Client {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(bytes)
+    }
+}
+
+impl Write for Client {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.get_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// The keys and values of a reply.

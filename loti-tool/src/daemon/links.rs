@@ -1,19 +1,27 @@
 //! Peers and routes, which outlast a restart.
-
-use std::net::SocketAddr;
+//!
+//! The store has a line for each, and remembers the flags of the last start. A start applies only
+//! what has changed in the flags, so it does not undo what a command has changed since.
 
 use anyhow::{Context, Result, ensure};
 use loti_core::internal::loti::node::Route;
-use loti_core::wire::{NodeId, TimeRange};
+use loti_core::wire::{NodeId, TimeRange, Timestamp};
 
+use super::control::{Answer, ControlReply, NOT_FOUND, Refusal, fields};
 use super::{Daemon, log};
-use crate::values;
+use crate::values::{self, Place};
 
-/// Ends a stored line that the next start's flags replace.
+/// Ends a line that came from a flag.
 const BY_FLAG: &str = " flag";
+/// Starts the line of a flag that a command has undone.
+const UNDONE: &str = "undone ";
 
-fn peer_line(id: NodeId, address: SocketAddr) -> String {
-    format!("peer {id}:{address}")
+fn peer_line(id: NodeId, place: &Place) -> String {
+    format!("peer {id}:{place}")
+}
+
+fn route_line(to: NodeId, route: Route) -> String {
+    format!("route {}", route_text(to, route))
 }
 
 /// As `--route` takes it.
@@ -24,70 +32,148 @@ pub(super) fn route_text(to: NodeId, Route { next_hop, valid }: Route) -> String
     }
 }
 
-impl Daemon {
-    pub(super) fn add_peer(&mut self, id: NodeId, address: SocketAddr) -> Result<()> {
-        ensure!(
-            self.udp.can_reach(address),
-            "{address} cannot be reached from {}; change --bind",
-            self.udp.address
-        );
-        Ok(self.node.add_neighbor(id, address)?)
-    }
+/// The peer or the destination that a line is about, with its kind.
+fn subject(line: &str) -> Option<&str> {
+    line.split(':').next()
+}
 
-    /// Takes those of the flags, and those of the store that no flag replaces.
+impl Daemon {
+    /// Takes those of the store, and what has changed in the flags. A start with no `--peer` leaves
+    /// the peers as they are, and so it is with `--route`.
     pub fn set_links(
         &mut self,
-        peers: &[(NodeId, SocketAddr)],
+        peers: &[(NodeId, Place)],
         routes: &[(NodeId, Route)],
     ) -> Result<()> {
-        let stored = self.store.as_ref().map(|store| store.links.clone()).unwrap_or_default();
-        for (to, route) in routes {
-            self.node.add_route(*to, *route);
-            self.by_flag.insert(format!("route {}", route_text(*to, *route)));
-        }
-        for whole in stored.lines() {
-            let line = whole.strip_suffix(BY_FLAG).unwrap_or(whole);
-            let is_by_flag = line != whole;
-            match line.split_once(' ') {
-                Some(("peer", text)) if !is_by_flag || peers.is_empty() => {
-                    let (id, address) = values::peer(text)?;
-                    // It stays stored, since the next start may reach it again.
-                    self.node.add_neighbor(id, address).context("a stored peer")?;
-                    if !self.udp.can_reach(address) {
-                        log::warning(format_args!(
-                            "the stored peer at {address} cannot be reached with this --bind"
-                        ));
-                    }
-                }
-                Some(("route", text)) if !is_by_flag || routes.is_empty() => {
-                    let (to, route) = values::route(text)?;
-                    self.node.add_route(to, route);
-                }
-                _ => continue,
+        for (_, place) in peers {
+            if let Some(address) = place.address() {
+                self.ensure_reachable(place, &[address]).context("--peer")?;
             }
-            self.by_flag.extend(is_by_flag.then(|| line.into()));
         }
-        for (id, address) in peers {
-            self.add_peer(*id, *address).context("--peer")?;
-            self.by_flag.insert(peer_line(*id, *address));
+        let given: Vec<_> = (peers.iter().map(|(id, place)| peer_line(*id, place)))
+            .chain(routes.iter().map(|(to, route)| route_line(*to, *route)))
+            .collect();
+        let stored = std::mem::take(&mut self.store.links);
+        let unmarked = |line| str::strip_suffix(line, BY_FLAG).or(line.strip_prefix(UNDONE));
+        let earlier: Vec<_> = stored.lines().filter_map(unmarked).collect();
+        // The order of the flags for one node counts too, since the last one wins.
+        let is_unchanged = |line: &str| {
+            let is_kind_given =
+                if line.starts_with("peer") { !peers.is_empty() } else { !routes.is_empty() };
+            let is_alike = |other: &&str| subject(other) == subject(line);
+            !is_kind_given
+                || given
+                    .iter()
+                    .map(String::as_str)
+                    .filter(is_alike)
+                    .eq(earlier.iter().copied().filter(is_alike))
+        };
+        for line in stored.lines().filter(|line| !line.starts_with(UNDONE)) {
+            match line.strip_suffix(BY_FLAG) {
+                Some(flag) if !is_unchanged(flag) => {}
+                flag => self.apply(flag.unwrap_or(line)).context("a stored peer or route")?,
+            }
+        }
+        for line in given.iter().filter(|line| !is_unchanged(line)) {
+            self.apply(line).context("--peer")?;
+        }
+        self.flags =
+            earlier.iter().filter(|line| is_unchanged(line)).map(|it| it.to_string()).collect();
+        self.flags.extend(given.iter().filter(|line| !is_unchanged(line)).cloned());
+        let lines = self.lines();
+        for flag in given.iter().filter(|flag| !lines.contains(flag)) {
+            log::warning(format_args!(
+                "--{flag} has no effect: a later flag or command has replaced or removed it"
+            ));
+        }
+        for (id, peer) in &self.peers {
+            // It stays stored, since the next start may reach it again.
+            if let Some(Err(why)) =
+                peer.place.address().map(|it| self.ensure_reachable(&peer.place, &[it]))
+            {
+                log::warning(format_args!("the stored peer {id}: {why}"));
+            }
         }
         self.store_links();
         Ok(())
     }
 
+    fn apply(&mut self, line: &str) -> Result<()> {
+        match line.split_once(' ') {
+            Some(("peer", text)) => {
+                values::peer(text).and_then(|(id, place)| self.add_peer(id, place))
+            }
+            Some(("route", text)) => {
+                values::route(text).map(|(to, route)| self.node.add_route(to, route))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let peers = self.peers.iter().map(|(id, peer)| peer_line(*id, &peer.place));
+        peers.chain(self.node.routes().map(|(to, route)| route_line(to, route))).collect()
+    }
+
     /// Has them written before the next reply.
     pub(super) fn store_links(&mut self) {
-        let peers = self.node.neighbors().map(|(id, address)| peer_line(id, address));
-        let routes =
-            self.node.routes().map(|(to, route)| format!("route {}", route_text(to, route)));
-        let lines: Vec<_> = peers.chain(routes).collect();
-        self.by_flag.retain(|line| lines.contains(line));
-        let marked = |line: &String| {
-            format!("{line}{}\n", if self.by_flag.contains(line) { BY_FLAG } else { "" })
+        let lines = self.lines();
+        let flags = self.flags.iter().map(|flag| match lines.contains(flag) {
+            true => format!("{flag}{BY_FLAG}\n"),
+            false => format!("{UNDONE}{flag}\n"),
+        });
+        let others =
+            lines.iter().filter(|line| !self.flags.contains(line)).map(|line| format!("{line}\n"));
+        self.store.links = flags.chain(others).collect();
+        self.must_commit = true;
+    }
+
+    /// A name is looked up on the client's thread, so that a mistake in it is refused.
+    pub(super) fn peer_add(&mut self, text: &str) -> Result<Answer, Refusal> {
+        let (id, place) = values::peer(text).map_err(Refusal::usage)?;
+        let (reply, inbox) = (fields! {"peer": text}, self.inbox.clone());
+        Ok(Answer::later(move |_| {
+            let found =
+                place.look_up().map_err(|error| Refusal::usage(format_args!("{error:#}")))?;
+            inbox.ask(move |daemon, now: Timestamp| {
+                let added = daemon
+                    .ensure_reachable(&place, &found)
+                    .and_then(|()| daemon.add_peer(id, place.clone()));
+                added.map_err(Refusal::usage)?;
+                daemon.take_lookup(now, id, &place, Ok(found));
+                daemon.store_links();
+                Ok(reply)
+            })
+        }))
+    }
+
+    pub(super) fn change_link(&mut self, verb: &str, what: &str) -> ControlReply {
+        let mut change = || match verb {
+            "route-add" => {
+                let (to, route) = values::route(what)?;
+                let next_hop = route.next_hop;
+                ensure!(
+                    self.peers.contains_key(&next_hop),
+                    "the next hop {next_hop} is no peer. Add it with peer-add first"
+                );
+                self.node.add_route(to, route);
+                Ok(true)
+            }
+            "peer-rm" => Ok(self.remove_peer(what.split(':').next().unwrap_or(what).parse()?)),
+            _ => {
+                let (to, next_hop) =
+                    what.split_once(':').map_or((what, None), |(to, rest)| (to, Some(rest)));
+                let next_hop: Option<NodeId> = next_hop.map(str::parse).transpose()?;
+                Ok(self
+                    .node
+                    .remove_routes(to.parse()?, |it| next_hop.is_none_or(|hop| hop == it.next_hop)))
+            }
         };
-        if let Some(store) = &mut self.store {
-            store.links = lines.iter().map(marked).collect();
-            self.must_commit = true;
+        let kind = verb.split('-').next().unwrap_or(verb);
+        if !change().map_err(Refusal::usage)? {
+            return Err(Refusal::new(NOT_FOUND, format_args!("no such {kind}")));
         }
+        self.store_links();
+        Ok(vec![(kind.into(), what.into())])
     }
 }

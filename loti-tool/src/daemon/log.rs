@@ -1,18 +1,67 @@
-//! The daemon's log, on standard error.
+//! The daemon's log, on standard error. A thread of its own writes it, so a reader that stalls
+//! costs lines and stops nothing.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::Duration;
 
-use loti_core::internal::text::Date;
+use crossbeam_channel::{Sender, bounded};
+use loti_core::internal::text::{Count, Date};
 
 use crate::{environment, output};
 
+const MOST_WAITING: usize = 4096;
+/// How long a stop waits for the last lines to be written.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+type Line = Box<dyn FnOnce() + Send>;
+
+static LEFT_OUT: AtomicUsize = AtomicUsize::new(0);
+static QUEUE: LazyLock<Sender<Line>> = LazyLock::new(|| {
+    let (queue, waiting) = bounded::<Line>(MOST_WAITING);
+    thread::spawn(move || {
+        for write in &waiting {
+            write();
+            if waiting.is_empty()
+                && let count @ 1.. = LEFT_OUT.swap(0, Ordering::Relaxed)
+            {
+                let lines = Count(count, "line");
+                output::warning(dated(format_args!(
+                    "the log's reader was too slow, and missed {lines}"
+                )));
+            }
+        }
+    });
+    queue
+});
+
+fn dated(text: impl Display) -> String {
+    format!("{}: {text}", Date::millis(environment::now()))
+}
+
+/// Has `write` called with the text, as soon as the reader takes it.
+pub fn plain(write: fn(String), text: String) {
+    if QUEUE.try_send(Box::new(move || write(text))).is_err() {
+        LEFT_OUT.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
 pub fn note(text: impl Display) {
-    output::note(format_args!("{}: {text}", Date::millis(environment::now())));
+    plain(output::note, dated(text));
 }
 
 pub fn warning(text: impl Display) {
-    output::warning(format_args!("{}: {text}", Date::millis(environment::now())));
+    plain(output::warning, dated(text));
+}
+
+pub fn flush() {
+    let (alive, ended) = bounded::<()>(0);
+    if QUEUE.send_timeout(Box::new(|| drop(alive)), PATIENCE).is_ok() {
+        let _ = ended.recv_timeout(PATIENCE);
+    }
 }
 
 /// The troubles that last, each told as it begins and as it ends.

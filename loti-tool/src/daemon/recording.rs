@@ -1,7 +1,6 @@
 //! Writes the node's capture on a thread of its own, so that a stalled reader stalls nothing else.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use loti_core::internal::flow::Flow;
 use loti_core::wire::Timestamp;
 
 use super::log;
+use crate::interrupt;
 use crate::write::Target;
 
 const MOST_WAITING: usize = 1024;
@@ -28,8 +28,7 @@ pub struct Recording {
 impl Recording {
     pub fn start(target: Target) -> Result<Self> {
         let mut capture = Ok(target.resume_capture()?);
-        let must_reopen = Arc::new(AtomicBool::new(false));
-        signal_hook::flag::register(signal_hook::consts::SIGHUP, must_reopen.clone())?;
+        let must_reopen = interrupt::hangups()?;
         let (queue, waiting) = bounded::<(_, _, Vec<u8>)>(MOST_WAITING);
         let (alive, ended) = bounded(0);
         thread::spawn(move || {

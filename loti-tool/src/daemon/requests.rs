@@ -1,34 +1,28 @@
 //! What each request on the control socket does.
 
 use std::ffi::OsStr;
-use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use loti_core::internal::hex::Prefix;
-use loti_core::internal::limits;
 use loti_core::internal::loti::node::{CHAINS, GUARANTEED_CONTENT, Question};
 use loti_core::internal::text::{Count, Date, Escaped, Span};
 use loti_core::wire::{RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
 
-use super::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal, USAGE, fields};
+use super::Daemon;
+use super::control::{ABORTED, Answer, ControlReply, Fields, NOT_FOUND, Refusal, fields};
 use super::links::route_text;
+use super::peers::NOWHERE;
 use super::telling::{Telling, id, printable};
-use super::{Daemon, log};
-use crate::write::{Force, Precious, ensure_replaceable};
-use crate::{draft, files, values};
+use crate::write::Force;
 
-const FORK_WARNING: &str = "the node had ticked since this backup, so its clock chains now fork. \
-                            Whoever sees clock events from both histories can prove that";
+/// A long list goes out in parts of so many fields.
+const FIELDS_AT_ONCE: usize = 1024;
 
 pub enum Handled {
-    Now(Fields),
+    Answer(Answer),
     Publish(Vec<u8>),
     Discover(Question, TimeRange, Telling),
-}
-
-fn usage(text: impl Display) -> Refusal {
-    Refusal::new(USAGE, text)
 }
 
 impl Daemon {
@@ -43,7 +37,7 @@ impl Daemon {
         let path = Path::new(OsStr::from_bytes(rest.trim_ascii()));
         let node = &self.node;
         let history = self.node.history();
-        Ok(Handled::Now(match words[..] {
+        let fields = match words[..] {
             ["prove", kind, ref rest @ ..] => return self.discover(kind, rest, Telling::Proof),
             ["bounds", ref rest @ ..] => return self.discover("bounds", rest, Telling::Bounds),
             ["chain", ref rest @ ..] => return self.discover("chain", rest, Telling::Chain),
@@ -51,7 +45,7 @@ impl Daemon {
             ["status"] => fields! {
                 "node": id(node.id()),
                 "mode": node.identity().public_key().map_or("unsigned", |_| "signed"),
-                "events": history.events().len(),
+                "events": history.event_count(),
                 "clockEvents": history.tick_count(),
                 "peers": node.neighbors().len(),
                 "clockStep": node.last_step().map_or("none".into(), |(time, by)| {
@@ -63,12 +57,10 @@ impl Daemon {
                 "publicKey": node.identity().public_key().map_or("(unsigned)".into(), |key| key.to_string()),
             },
             ["publish", _, ..] => return Ok(Handled::Publish(text)),
-            ["publish-hex", hex] => return parse_hex(hex).map(Handled::Publish).map_err(usage),
-            ["events"] => history
-                .events()
-                .iter()
-                .flat_map(|event| fields! {"event": event.hash.view()})
-                .collect(),
+            ["publish-hex", hex] => return parse_hex(hex).map(Handled::Publish).map_err(Refusal::usage),
+            ["events"] => {
+                return Ok(self.list_events(Ok(Fields::new()), |it| fields! {"event": it.hash.view()}));
+            }
             ["event", name] => {
                 let event = self.local_event(name)?;
                 fields! {
@@ -80,26 +72,23 @@ impl Daemon {
                 }
             }
             ["event-find", _, ..] => {
-                let found = history
-                    .events()
-                    .iter()
-                    .filter(|event| memchr::memmem::find(event.content(), &text).is_some());
-                let told = |event: &RecordBuf| fields! {"event": event.hash.view(), "content": printable(event.content())};
-                let found =
-                    Some(found.flat_map(told).collect::<Fields>()).filter(|it| !it.is_empty());
-                found.ok_or(Refusal::new(NOT_FOUND, "no event has that text"))?
+                let none = Err(Refusal::new(NOT_FOUND, "no event has that text"));
+                return Ok(self.list_events(none, move |event| match memchr::memmem::find(event.content(), &text) {
+                    Some(_) => fields! {"event": event.hash.view(), "content": printable(event.content())},
+                    None => Fields::new(),
+                }));
             }
-            [verb @ ("peer-add" | "peer-rm" | "route-add" | "route-rm"), what] => {
-                self.change_link(verb, what)?
-            }
+            ["peer-add", what] => return self.peer_add(what).map(Handled::Answer),
+            [verb @ ("peer-rm" | "route-add" | "route-rm"), what] => self.change_link(verb, what)?,
             ["peer-ls"] => node
                 .neighbors()
                 .flat_map(|(peer, address)| {
-                    let (heard, hears_us) = node.hearing(peer).unzip();
+                    let name = self.peers.get(&peer).filter(|_| address == NOWHERE);
+                    let place = name.map_or(address.to_string(), |it| it.place.to_string());
                     fields! {
-                        "peer": format!("{} {address}", id(peer)),
-                        "lastHeard": heard.map_or("never".into(), |time| time.to_string()),
-                        "hearsUs": hears_us.map_or("unknown", |it| if it { "yes" } else { "no" }),
+                        "peer": format!("{} {place}", id(peer)),
+                        "lastHeard": node.last_heard(peer).map_or("never".into(), |time| time.to_string()),
+                        "hearsUs": node.hears_us(now, peer).map_or("unknown", |it| if it { "yes" } else { "no" }),
                     }
                 })
                 .collect(),
@@ -109,27 +98,35 @@ impl Daemon {
                 .collect(),
             ["save"] => {
                 self.must_commit = true;
-                fields! {"store": self.store_name()}
+                fields! {"store": self.store.name()}
             }
             ["db-stat"] => fields! {
-                "store": self.store_name(),
-                "events": history.events().len(),
+                "store": self.store.name(),
+                "events": history.event_count(),
                 "clockEvents": history.tick_count(),
                 "chains": CHAINS,
                 "peers": node.neighbors().len(),
-                "snapshotBytes": node.snapshot().len(),
-                "retention": format!("the newest {} clock events of each chain, and every event", node.config().keep),
-                "diskBytes": self.store.as_ref().and_then(|store| store.path.metadata().ok()).map_or(0, |file| file.len()),
+                "snapshotBytes": node.backup().size(),
+                "retention": format!("every event with the clock events beside it, the coarsest chain, and the newest {} clock events of each other chain", node.config().keep),
+                "diskBytes": self.store.path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len()),
             },
             // Each tick prunes, so nothing is ever left to collect.
             ["db-gc"] => {
                 fields! {"gc": "done", "chains": CHAINS, "clockEvents": history.tick_count()}
             }
+            ["db-send"] => {
+                self.must_commit = true;
+                return Ok(Handled::Answer(self.send_backup()));
+            }
             [verb @ ("db-backup" | "db-backup-force"), _, ..] => {
-                self.back_up(path, Force { force: verb != "db-backup" })?
+                self.must_commit = true;
+                return Ok(Handled::Answer(self.save_backup(path, Force { force: verb != "db-backup" })));
+            }
+            [verb @ ("db-take" | "db-take-force")] => {
+                return self.restore(None, verb != "db-take").map(Handled::Answer);
             }
             [verb @ ("db-restore" | "db-restore-force"), _, ..] => {
-                self.restore(now, path, verb != "db-restore")?
+                return self.restore(Some(path), verb != "db-restore").map(Handled::Answer);
             }
             ["quit" | "exit"] => {
                 self.stopping = true;
@@ -138,49 +135,18 @@ impl Daemon {
             _ => {
                 let line = words.join(" ");
                 let shown = Escaped(&line[..line.floor_char_boundary(60)]);
-                return Err(usage(format_args!(
+                return Err(Refusal::usage(format_args!(
                     "unknown command, or wrong arguments: {shown}. `loti-tool ctl --help` lists them"
                 )));
             }
-        }))
-    }
-
-    fn store_name(&self) -> String {
-        self.store.as_ref().map_or("(in-memory)".into(), |store| store.path.display().to_string())
-    }
-
-    fn change_link(&mut self, verb: &str, what: &str) -> ControlReply {
-        let was_there = match verb {
-            "peer-add" => values::peer(what)
-                .and_then(|(id, address)| self.add_peer(id, address))
-                .map(|()| true),
-            "route-add" => {
-                values::route(what).map(|(to, route)| self.node.add_route(to, route)).map(|()| true)
-            }
-            _ => {
-                let (first, rest) =
-                    what.split_once(':').map_or((what, None), |(it, rest)| (it, Some(rest)));
-                let first = first.parse().map_err(usage)?;
-                Ok(match verb {
-                    "peer-rm" => self.node.remove_neighbor(first),
-                    _ => self
-                        .node
-                        .remove_routes(first, rest.map(str::parse).transpose().map_err(usage)?),
-                })
-            }
         };
-        let kind = verb.split('-').next().unwrap_or(verb);
-        if !was_there.map_err(usage)? {
-            return Err(Refusal::new(NOT_FOUND, format_args!("no such {kind}")));
-        }
-        self.store_links();
-        Ok(vec![(kind.into(), what.into())])
+        Ok(Handled::Answer(Answer::Now(Ok(fields))))
     }
 
     pub(super) fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> ControlReply {
         let size = Count(content.len(), "byte");
         let event = self.node.publish(now, content).map_err(|why| Refusal::new(ABORTED, why))?;
-        log::note(format_args!("published event {event}, of {size}"));
+        self.notes.push(format!("published event {event}, of {size}"));
         let mut reply = fields! {"event": event};
         if size.0 > GUARANTEED_CONTENT {
             reply.extend(fields! {"warning": format!("with more than {GUARANTEED_CONTENT} bytes, a proof may not reach distant nodes. Publish a hash too")});
@@ -189,19 +155,25 @@ impl Daemon {
     }
 
     /// `last`, a hash or the start of one, or that behind this node's id.
-    fn local_event(&self, name: &str) -> Result<&RecordBuf, Refusal> {
-        let events = self.node.history().events();
-        let missing = || Refusal::new(NOT_FOUND, "no such event");
+    fn local_event(&self, name: &str) -> Result<RecordBuf, Refusal> {
+        let history = self.node.history();
+        let missing =
+            || history.take_fault().map_or(Refusal::new(NOT_FOUND, "no such event"), damaged);
         let digits = match name.split_once(':') {
-            None if name == "last" => return events.last().ok_or_else(missing),
+            None if name == "last" => {
+                let last = history.event_count().checked_sub(1);
+                return last.and_then(|index| history.event_at(index)).ok_or_else(missing);
+            }
             None => name,
             Some((creator, hash)) if creator.parse() == Ok(self.node.id()) => hash,
             Some(_) => return Err(missing()),
         };
         let prefix: Prefix = digits.parse().map_err(|_| missing())?;
-        let mut found = events.iter().filter(|event| prefix.starts(event.hash.view().0));
+        let mut found = history.events_from(&prefix);
         match (found.next(), found.next()) {
-            (Some(_), Some(_)) => Err(usage("more than one event starts so; give more digits")),
+            (Some(_), Some(_)) => {
+                Err(Refusal::usage("more than one event starts so; give more digits"))
+            }
             (only, _) => only.ok_or_else(missing),
         }
     }
@@ -209,10 +181,13 @@ impl Daemon {
     fn event_name(&self, name: &str) -> Result<ReferenceBuf, Refusal> {
         match name.split_once(':') {
             Some((creator, hash)) if creator.parse() != Ok(self.node.id()) => {
-                let hash: loti_core::wire::Digest = hash.parse().map_err(usage)?;
-                Ok(ReferenceBuf { creator: creator.parse().map_err(usage)?, hash: hash.into() })
+                let hash: loti_core::wire::Digest = hash.parse().map_err(Refusal::usage)?;
+                Ok(ReferenceBuf {
+                    creator: creator.parse().map_err(Refusal::usage)?,
+                    hash: hash.into(),
+                })
             }
-            _ => self.local_event(name).map(RecordBuf::name),
+            _ => self.local_event(name).map(|event| event.name()),
         }
     }
 
@@ -224,63 +199,45 @@ impl Daemon {
                 (Question::Order(self.event_name(first)?, self.event_name(second)?), range)
             }
             _ => {
-                return Err(usage(
+                return Err(Refusal::usage(
                     "expected bounds EVENT, chain EVENT or order EVENT EVENT, then perhaps LO HI",
                 ));
             }
         };
         let range = match range {
             [] => TimeRange::ANY,
-            [lo, hi] => {
-                TimeRange { lo: lo.parse().map_err(usage)?, hi: hi.parse().map_err(usage)? }
-            }
-            _ => return Err(usage("a range is two timestamps")),
+            [lo, hi] => TimeRange {
+                lo: lo.parse().map_err(Refusal::usage)?,
+                hi: hi.parse().map_err(Refusal::usage)?,
+            },
+            _ => return Err(Refusal::usage("a range is two timestamps")),
         };
         if range.lo > range.hi {
-            Err(usage("the range ends before it starts"))
+            Err(Refusal::usage("the range ends before it starts"))
         } else {
             Ok(Handled::Discover(question, range, telling))
         }
     }
 
-    fn counts(&self) -> Fields {
-        fields! {"events": self.node.history().events().len(), "clockEvents": self.node.history().tick_count()}
+    /// Lists what `tell` says of each event, on the client's thread.
+    fn list_events(
+        &self,
+        if_none: ControlReply,
+        tell: impl Fn(RecordBuf) -> Fields + Send + 'static,
+    ) -> Handled {
+        let history = self.node.history().clone();
+        Handled::Answer(Answer::later(move |client| {
+            let mut fields = history.events(0..history.event_count()).flat_map(tell).peekable();
+            let ending = if fields.peek().is_some() { Ok(Fields::new()) } else { if_none };
+            while fields.peek().is_some() {
+                let part = fields.by_ref().take(FIELDS_AT_ONCE).collect();
+                client.send(&part).map_err(|error| Refusal::new(ABORTED, error))?;
+            }
+            history.take_fault().map_or(ending, |fault| Err(damaged(fault)))
+        }))
     }
+}
 
-    fn back_up(&self, path: &Path, force: Force) -> ControlReply {
-        if self.own_files.iter().any(|own| same_file::is_same_file(own, path).unwrap_or(false)) {
-            return Err(usage("the node itself uses that file; name another"));
-        }
-        ensure_replaceable(path, force.or(&[Precious::Snapshot]))
-            .and_then(|()| draft::replace_file(path, &self.node.snapshot(), draft::PRIVATE))
-            .map_err(|error| Refusal::new(ABORTED, format_args!("{error:#}")))?;
-        log::note(format_args!("saved a backup as {}", Escaped(&path.to_string_lossy())));
-        Ok([fields! {"backup": path.display()}, self.counts()].concat())
-    }
-
-    pub fn restore(&mut self, now: Timestamp, path: &Path, force: bool) -> ControlReply {
-        if !path.is_file() {
-            return Err(Refusal::new(
-                NOT_FOUND,
-                format_args!("there is no file {}", path.display()),
-            ));
-        }
-        let refused = |why: String| {
-            Refusal::new(
-                ABORTED,
-                format_args!("cannot restore {}, and changed nothing: {why}", path.display()),
-            )
-        };
-        let bytes = files::read_at_most(path, limits::SNAPSHOT_BYTES.most)
-            .map_err(|error| refused(format!("{error:#}")))?;
-        let forks =
-            self.node.restore(now, &bytes, force).map_err(|why| refused(why.to_string()))?;
-        self.store_links();
-        let mut reply = [fields! {"restored": path.display()}, self.counts()].concat();
-        if forks {
-            log::warning(FORK_WARNING);
-            reply.extend(fields! {"warning": FORK_WARNING});
-        }
-        Ok(reply)
-    }
+fn damaged(fault: String) -> Refusal {
+    Refusal::new(ABORTED, format_args!("the store is damaged: {fault}"))
 }

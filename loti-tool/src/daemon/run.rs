@@ -1,28 +1,25 @@
 //! The daemon's loop.
 
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use crossbeam_channel::bounded;
 use loti_core::internal::flow::Flow;
 use loti_core::internal::loti::node::{LEAST_STEP, Output};
-use loti_core::internal::text::Span;
 use loti_core::wire::Timestamp;
 
-use super::control::{ABORTED, Call, Refusal, Server};
+use super::control::{ABORTED, Answer, Call, Refusal, Server};
+use super::peers::NOWHERE;
 use super::recording::Recording;
 use super::requests::Handled;
-use super::{Daemon, log};
+use super::{Daemon, Incoming, QUEUE, log};
 use crate::write::Target;
 use crate::{environment, interrupt, output, udp};
 
 /// How often the node looks for a signal.
 const SLICE: Duration = Duration::from_millis(50);
-
-/// Past this, datagrams wait in the kernel, which drops what it cannot hold.
-const QUEUE: usize = 256;
 
 /// Neighbors can cause warnings, so they come at most this often.
 const WARNING_PAUSE: Duration = Duration::from_secs(1);
@@ -33,29 +30,34 @@ struct Watch {
     last: (Instant, Timestamp),
 }
 
-enum Incoming {
-    Datagram(SocketAddr, Vec<u8>),
-    Call(Call),
-}
-
 impl Daemon {
     /// Runs until `quit` or a signal. The capture is opened only once all else has started.
     pub fn run(mut self, control: Option<&Path>, capture: Option<Target>) -> Result<()> {
         interrupt::catch()?;
-        let (sender, arrivals) = bounded(QUEUE);
-        let calls = sender.clone();
-        let deliver = move |call| drop(calls.send(Incoming::Call(call)));
+        let (calls, datagrams) = (self.inbox.clone(), self.inbox.clone());
+        let deliver = move |call| _ = calls.send(Incoming::Call(call));
         let server = control.map(|path| Server::start(path, deliver)).transpose()?;
         self.capture = capture.map(Recording::start).transpose()?;
-        udp::receive_each(self.udp.socket(), move |from, payload| {
-            sender.send(Incoming::Datagram(from, payload)).is_ok()
+        udp::receive_each(self.udp.socket(), move |from, to, payload| {
+            datagrams.send(Incoming::Datagram(from, to, payload))
         })?;
-        output::note(format_args!(
-            "node 0x{} is listening on {}",
-            self.node.id(),
-            self.udp.address
-        ));
+        let (id, address) = (self.node.id(), self.udp.address);
+        log::plain(output::note, format!("node 0x{id} is listening on {address}"));
+        let outcome = self.serve();
+        if let Some(capture) = self.capture.take() {
+            capture.finish();
+        }
+        log::note("the node has stopped");
+        // The store and the port are free by the time that the socket file is gone.
+        self.arrivals.try_iter().for_each(drop);
+        drop(self);
+        drop(server);
+        outcome
+    }
+
+    fn serve(&mut self) -> Result<()> {
         let mut watch = Watch { began: Instant::now(), last: (Instant::now(), environment::now()) };
+        let arrivals = self.arrivals.clone();
         while !self.stopping && !interrupt::asked() {
             let now = self.read_clock(&mut watch);
             self.node.wake(now);
@@ -63,10 +65,13 @@ impl Daemon {
                 && let Some((reply, content)) = self.unpublished.pop_front()
             {
                 let outcome = self.publish(now, content);
-                self.replies.push((reply, outcome));
+                self.replies.push((reply, Answer::Now(outcome)));
             }
-            self.carry_out()?;
-            self.watch_neighbors(now, &watch);
+            self.carry_out(now)?;
+            self.look_up_peers(now);
+            if watch.began.elapsed().as_nanos() >= self.node.config().silence() as u128 {
+                self.watch_links(now);
+            }
             let publication = (!self.unpublished.is_empty()).then(|| self.node.next_publication());
             let due = publication.into_iter().fold(self.node.next_wake(), Timestamp::min);
             let pause = Duration::from_nanos(due.since(environment::now()).max(0) as u64);
@@ -78,13 +83,7 @@ impl Daemon {
             }
         }
         self.must_commit = true;
-        self.carry_out()?;
-        self.capture.take().into_iter().for_each(Recording::finish);
-        log::note("the node has stopped");
-        // The store and the port are free by the time that the socket file is gone.
-        drop((self, arrivals));
-        drop(server);
-        Ok(())
+        self.carry_out(environment::now())
     }
 
     fn read_clock(&mut self, watch: &mut Watch) -> Timestamp {
@@ -100,73 +99,56 @@ impl Daemon {
         now
     }
 
-    fn watch_neighbors(&mut self, now: Timestamp, watch: &Watch) {
-        let silence = self.node.config().silence();
-        if watch.began.elapsed().as_nanos() < silence as u128 {
-            return;
-        }
-        for (id, address) in self.node.neighbors() {
-            let cause = match self.node.hearing(id).filter(|(heard, _)| now.since(*heard) < silence)
-            {
-                None => Some(format!("nothing was heard from it in the last {}", Span(silence))),
-                Some((_, hears_us)) => {
-                    (!hears_us).then(|| "it does not hear this node; check its --peer".into())
-                }
-            };
-            self.troubles.update(format_args!("the link with {id} at {address} is down"), cause);
-        }
-    }
-
     fn take(&mut self, now: Timestamp, arrival: Incoming) {
         match arrival {
-            Incoming::Datagram(from, payload) => {
-                self.record(from, &payload, false);
-                self.node.receive(now, from, &payload);
+            Incoming::Datagram(src, to, payload) => {
+                self.record(&payload, |daemon| {
+                    let port = daemon.udp.address.port();
+                    Flow {
+                        src,
+                        dst: to
+                            .map_or_else(|| daemon.udp.address_toward(src), |ip| (ip, port).into()),
+                    }
+                });
+                self.note_arrival(now, src, to, &payload);
+                self.node.receive(now, src, &payload);
             }
             Incoming::Call(Call { line, reply }) => match self.handle(now, &line) {
                 Ok(Handled::Discover(question, range, telling)) => {
                     self.waiting.insert(self.node.ask(now, question, range), (reply, telling));
                 }
                 Ok(Handled::Publish(content)) => self.unpublished.push_back((reply, content)),
-                Ok(Handled::Now(fields)) => self.replies.push((reply, Ok(fields))),
-                Err(refusal) => self.replies.push((reply, Err(refusal))),
+                Ok(Handled::Answer(answer)) => self.replies.push((reply, answer)),
+                Err(refusal) => self.replies.push((reply, Answer::Now(Err(refusal)))),
             },
+            Incoming::Task(task) => task(self, now),
         }
     }
 
     /// Writes first, so that nothing is announced or acknowledged that a crash could undo.
-    fn carry_out(&mut self) -> Result<()> {
+    fn carry_out(&mut self, now: Timestamp) -> Result<()> {
         let outputs: Vec<_> = std::iter::from_fn(|| self.node.poll()).collect();
-        if let Some(store) = &mut self.store {
-            for output in &outputs {
-                self.must_commit |= matches!(output, Output::Store(_) | Output::StoreAnew);
-                match output {
-                    Output::Store(entry) | Output::StoreLater(entry) => store.mark(*entry),
-                    Output::StoreAnew => store.mark_all(),
-                    _ => {}
-                }
-            }
-            if std::mem::take(&mut self.must_commit) {
-                store.commit(&self.node)?;
-            }
+        if std::mem::take(&mut self.must_commit)
+            || outputs.iter().any(|it| matches!(it, Output::Store))
+        {
+            self.store.commit(self.node.history_mut())?;
+            self.free_discarded();
         }
+        if let Some(fault) = self.node.history().take_fault() {
+            self.warn(format!("the store is damaged: {fault}. Restore a backup"));
+        }
+        self.notes.drain(..).for_each(log::note);
         for output in outputs {
             match output {
-                Output::Send(to, payload) => {
-                    let error = self.udp.send(to, &payload).err();
-                    if error.is_none() {
-                        self.record(to, &payload, true);
-                    }
-                    self.troubles.update(format_args!("cannot send to {to}"), error);
-                }
+                Output::Send(to, payload) if to != NOWHERE => self.send(now, to, &payload),
                 Output::Note(text) => log::note(text),
                 Output::Alarm(text) => log::warning(text),
                 Output::Answered(query, outcome) => {
                     let Some((reply, telling)) = self.waiting.remove(&query) else { continue };
                     let aborted =
                         |why| Refusal::new(ABORTED, format_args!("discovery aborted: {why}"));
-                    self.replies
-                        .push((reply, outcome.map(|proof| telling.tell(&proof)).map_err(aborted)));
+                    let outcome = outcome.map(|proof| telling.tell(&proof)).map_err(aborted);
+                    self.replies.push((reply, Answer::Now(outcome)));
                 }
                 Output::Warning(text) => self.warn(text),
                 Output::Ignored(from, why) if self.verbose => {
@@ -180,10 +162,30 @@ impl Daemon {
         Ok(())
     }
 
-    fn record(&mut self, peer: SocketAddr, payload: &[u8], outgoing: bool) {
-        let Some(capture) = &mut self.capture else { return };
-        let flow = Flow { src: peer, dst: self.udp.address_toward(peer) };
-        let flow = if outgoing { flow.reversed() } else { flow };
+    fn send(&mut self, now: Timestamp, to: SocketAddr, payload: &[u8]) {
+        // Datagrams for a host that is switched off wait in the socket's buffer, and must not fill it.
+        let is_heard =
+            || self.node.neighbors().any(|(id, at)| at == to && !self.is_silent(now, id));
+        let outcome = match is_heard() || self.udp.has_room() {
+            true => self.udp.send(to, payload),
+            false => Err(io::Error::from(ErrorKind::WouldBlock)),
+        };
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                return self
+                    .warn(format!("dropped a datagram for {to}: the socket's buffer is full"));
+            }
+            Ok(()) => {
+                self.record(payload, |daemon| Flow { src: daemon.udp.address_toward(to), dst: to })
+            }
+            Err(_) => {}
+        }
+        self.troubles.update(format_args!("cannot send to {to}"), outcome.err());
+    }
+
+    fn record(&mut self, payload: &[u8], flow: impl FnOnce(&Self) -> Flow) {
+        let Some(capture) = &self.capture else { return };
+        let flow = flow(self);
         let cause = capture
             .overflows_with(environment::now(), flow, payload)
             .then_some("its reader is too slow");

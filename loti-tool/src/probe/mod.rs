@@ -18,7 +18,7 @@ use loti_core::internal::text::{Brief, Count, Span};
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 
-use crate::daemon::control;
+use crate::daemon::client;
 use stage::{Heard, TICK};
 
 /// The actor that asks, and the one beyond the node.
@@ -147,8 +147,8 @@ impl<'a> Probe<'a> {
                 .unwrap_or("has the node got the --peer flags above?".into());
             return Ok(Fail(format!("no notification came in {}; {seen}", self.waited())));
         };
-        let status = self.control.map(|path| control::call(path, "status")).transpose()?;
-        let mode = status.as_ref().map(|status| control::value(status, "mode")).transpose()?;
+        let status = self.control.map(|path| client::call(path, "status")).transpose()?;
+        let mode = status.as_ref().map(|status| client::value(status, "mode")).transpose()?;
         self.stage.begin(node, mode.map_or(node.number().is_none(), |mode| mode == "signed"))?;
         self.node = Some(node);
         Ok(Pass(format!("node {node} announced {}", Brief(&hash.0))))
@@ -234,8 +234,7 @@ impl<'a> Probe<'a> {
         let hash = match (self.event, self.control) {
             (Some(hash), _) => hash,
             (None, Some(path)) => {
-                control::value(&control::call(path, "publish loti-tool probe")?, "event")?
-                    .parse()?
+                client::value(&client::call(path, "publish loti-tool probe")?, "event")?.parse()?
             }
             (None, None) => {
                 return Ok(Skip("there is no event to ask for; give --control or --event".into()));

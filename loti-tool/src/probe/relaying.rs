@@ -8,7 +8,7 @@ use loti_core::wire::{self, *};
 
 use super::CheckResult::{self, Fail, Pass, Skip, Warn};
 use super::{FAR, GRACE, NEAR, Probe, tag};
-use crate::daemon::control;
+use crate::daemon::client;
 use crate::environment;
 
 /// Three fragments on Ethernet.
@@ -121,7 +121,7 @@ impl Probe<'_> {
         let (path, line) =
             (path.to_owned(), format!("bounds {}:{}", event.creator, event.hash.view()));
         self.stage.held = Some(Vec::new());
-        let asking = thread::spawn(move || control::call(&path, &line));
+        let asking = thread::spawn(move || client::call(&path, &line));
         let is_own = |payload: &&Vec<u8>| matches!(wire::parse(payload).map(|it| it.message), Ok(Message::Response(it)) if it.path.is_empty());
         let sound = self.wait_for(|probe| probe.stage.held.iter().flatten().find(is_own).cloned());
         let tampered = sound.as_ref().and_then(|sound| {

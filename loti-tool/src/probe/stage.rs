@@ -69,7 +69,7 @@ impl Stage {
             let socket =
                 UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?;
             let sender = sender.clone();
-            udp::receive_each(&socket, move |from, payload| {
+            udp::receive_each(&socket, move |from, _, payload| {
                 sender.send((index, from, environment::now(), payload)).is_ok()
             })?;
             actors.push(Actor { identity, socket, node: None });

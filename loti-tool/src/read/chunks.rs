@@ -12,7 +12,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use indicatif::ProgressBar;
 
 use super::input::{Input, Raw, ReadOptions};
-use super::unpack::{ByteSource, CHUNK, FileKind, explain, read, unpack};
+use super::unpack::{ByteSource, CHUNK, FileKind, explain, read, read_store, unpack};
+use crate::stored;
 
 /// How often a silent pipe gives its reader a turn.
 pub const PATIENCE: Duration = Duration::from_millis(100);
@@ -46,6 +47,9 @@ impl Chunks {
         };
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "this is a folder, with nothing that can be read");
+        if reading.raw != Raw::Always && stored::is_store(&file) {
+            return Ok((Self::Stored(read_store(file)?), FileKind::Binary));
+        }
         let reader: ByteSource = Box::new(progress.wrap_read(file));
         let (reader, content) = match reading.raw {
             Raw::Always => (reader, FileKind::Binary),

@@ -1,10 +1,13 @@
 //! Inputs that are raw bytes.
 
+use std::sync::atomic::Ordering;
+
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::flow::Carrier;
 use loti_core::internal::limits::{self, Limit};
+use loti_core::internal::loti::snapshot::{self, Sieve};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::Cut;
@@ -13,7 +16,9 @@ use super::decoder::{Decoder, Units, unframed};
 use super::input::{Raw, ReadOptions};
 use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
-use crate::stored::{self, Stored};
+use crate::stored;
+
+const UNREAD_SNAPSHOT: &str = "cannot read this snapshot";
 
 /// A protocol's packets back to back, as a serial port gives them.
 pub struct Dump(pub &'static Protocol, pub Cut);
@@ -42,31 +47,54 @@ impl Decoder for Dump {
 }
 
 /// An input that is one file of a protocol's own, or one datagram.
-pub struct Whole(pub &'static Protocol, pub Raw);
+pub struct Whole {
+    options: ReadOptions,
+    sieve: Option<Sieve>,
+}
+
+/// A smaller snapshot is read whole, whatever is sought.
+const LEAST_SIFTED: usize = 16 << 20;
+
+impl Whole {
+    pub fn new(options: ReadOptions) -> Self {
+        Self { options, sieve: None }
+    }
+}
 
 impl Decoder for Whole {
     fn feed(&mut self, buffer: &mut BytesMut, _: &mut Units) -> Result<()> {
-        let is_store = buffer.starts_with(stored::MAGIC).then_some(limits::SNAPSHOT_BYTES);
-        let limit = PROTOCOLS.iter().find_map(|it| it.file_limit(buffer)).or(is_store);
-        ensure!(
-            self.1 == Raw::Always || !stored::is_lmdb(buffer),
-            "this is lotid's own store, which is not read. Have lotid write a snapshot with `db-backup`"
-        );
+        if let Some(sought) = self.options.sought.as_ref().filter(|_| self.sieve.is_none())
+            && buffer.len() > LEAST_SIFTED
+            && buffer.starts_with(snapshot::MAGIC)
+        {
+            sought.has_sifted.store(true, Ordering::Relaxed);
+            self.sieve = Some(Sieve::new(sought.events.clone()));
+        }
+        if let Some(sieve) = &mut self.sieve {
+            return sieve.feed(&buffer.split(), false).context(UNREAD_SNAPSHOT);
+        }
+        ensure!(self.options.raw == Raw::Always || !stored::is_lmdb(buffer), stored::LMDB_ADVICE);
+        let limit = PROTOCOLS.iter().find_map(|it| it.file_limit(buffer));
         let Limit { most, what, .. } = limit.unwrap_or(limits::PROOF_BYTES);
         if buffer.len() > most {
-            ensure!(self.1 != Raw::IfSound || limit.is_some(), UNKNOWN_FORMAT);
+            ensure!(self.options.raw != Raw::IfSound || limit.is_some(), UNKNOWN_FORMAT);
+            ensure!(
+                !buffer.starts_with(snapshot::MAGIC),
+                "this is past the limit of {most} {what}. `loti-tool prove` takes a larger one"
+            );
             bail!("this is too large for UDP, and past the limit of {most} {what}");
         }
         Ok(())
     }
 
     fn finish(&mut self, rest: &mut BytesMut, units: &mut Units) -> Result<()> {
-        let Self(protocol, raw) = *self;
-        let bytes = match rest.starts_with(stored::MAGIC) && raw != Raw::Always {
-            true => Stored::read(rest).context("cannot read this store")?.snapshot(),
-            false => std::mem::take(rest).into(),
-        };
-        let packet = protocol.given(bytes);
+        let ReadOptions { protocol, raw, .. } = self.options;
+        let packet = protocol.given(match self.sieve.take() {
+            Some(mut sieve) => {
+                sieve.feed(rest, true).context(UNREAD_SNAPSHOT).map(|()| sieve.finish())?
+            }
+            None => std::mem::take(rest).into(),
+        });
         let is_known =
             packet.is_file || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()));
         ensure!(is_known || raw != Raw::IfSound, UNKNOWN_FORMAT);

@@ -1,8 +1,11 @@
 //! What the user named as an input, and how to read it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use loti_core::inspect::PROTOCOLS;
+use loti_core::internal::hex::Prefix;
 use loti_core::internal::json::Sealer;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::text::Escaped;
@@ -60,6 +63,14 @@ pub struct ReadOptions {
     pub sealer: Option<Sealer>,
     /// While a pipe is silent, its capture's time is taken to go on.
     pub keeps_time: bool,
+    pub sought: Option<Arc<Sought>>,
+}
+
+/// The only events that a command asks about, so that a large backup's others need no memory.
+pub struct Sought {
+    pub events: Vec<Prefix>,
+    /// Set once events have been left out.
+    pub has_sifted: AtomicBool,
 }
 
 /// When an input's bytes are themselves one datagram.
@@ -74,6 +85,12 @@ pub enum Raw {
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { protocol: PROTOCOLS[0], raw: Raw::default(), sealer: None, keeps_time: false }
+        Self {
+            protocol: PROTOCOLS[0],
+            raw: Raw::default(),
+            sealer: None,
+            keeps_time: false,
+            sought: None,
+        }
     }
 }

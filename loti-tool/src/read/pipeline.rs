@@ -2,6 +2,7 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -285,6 +286,10 @@ impl Pipeline {
             }
             for (input, fault) in &faults {
                 evidence.note_unread(&input.title(), format_args!("{fault:#}"));
+            }
+            if self.options.sought.as_ref().is_some_and(|it| it.has_sifted.load(Ordering::Relaxed))
+            {
+                evidence.note_sifted();
             }
             if interrupted {
                 evidence.note_unread("the inputs", "Ctrl-C came before their end");

@@ -49,7 +49,7 @@ impl Source {
             (FileKind::Capture, _) => Box::new(Container::default()),
             (FileKind::Text, _) => Box::new(Text::new(options.clone())),
             (FileKind::Binary, Some(cut)) if raw != Raw::Always => Box::new(Dump(protocol, cut)),
-            (FileKind::Binary, _) => Box::new(Whole(protocol, raw)),
+            (FileKind::Binary, _) => Box::new(Whole::new(options.clone())),
         };
         Ok(Self {
             kind,

@@ -1,5 +1,6 @@
 //! Takes off any compression, and tells by the first bytes what is beneath.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use anyhow::{Context, Result, bail};
@@ -9,7 +10,7 @@ use loti_core::internal::protocol::Protocol;
 use lz4_flex::frame::FrameDecoder;
 
 use super::{container, text};
-use crate::stored;
+use crate::stored::{self, Inspection};
 
 pub const CHUNK: usize = 256 << 10;
 
@@ -97,7 +98,12 @@ pub fn unpack(reader: ByteSource, protocol: &Protocol) -> Result<(ByteSource, Fi
     let (is_text, reader) = match magic {
         _ if container::is_capture(magic) => return Ok((reader, FileKind::Capture)),
         [0..b'\t', ..] => (false, reader),
-        _ if magic == stored::MAGIC => (false, reader),
+        _ if magic == stored::MAGIC => {
+            // A store is not read from front to back.
+            let mut copy = tempfile::tempfile().context("cannot make a copy of this store")?;
+            io::copy(&mut { reader }, &mut copy).context("cannot make a copy of this store")?;
+            (false, read_store(copy)?)
+        }
         _ if PROTOCOLS.iter().any(|it| it.files.iter().any(|(own, _)| own.starts_with(&magic))) => {
             (false, reader)
         }
@@ -108,6 +114,15 @@ pub fn unpack(reader: ByteSource, protocol: &Protocol) -> Result<(ByteSource, Fi
         true => (Box::new(as_utf8(reader)), FileKind::Text),
         false => (reader, FileKind::Binary),
     })
+}
+
+/// A node's store, as the snapshot that the node would write.
+pub fn read_store(file: File) -> Result<ByteSource> {
+    let store = Inspection::shared(file).context("cannot read this store")?;
+    let store = store.context(
+        "a node has this store open. `loti-tool ctl db-backup FILE` writes a snapshot that can be read",
+    )?;
+    Ok(Box::new(store.snapshot().context("cannot read this store")?))
 }
 
 /// The decoder stops at the end of each frame, and a file may have several.

@@ -5,8 +5,8 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use loti_core::internal::loti::bundle::SNAPSHOT_MAGIC;
 use loti_core::internal::loti::proof;
+use loti_core::internal::loti::snapshot;
 
 use crate::{read, stored};
 
@@ -61,7 +61,7 @@ pub fn ensure_replaceable(path: &Path, replaceable: &[Precious]) -> Result<()> {
     let has_key = |key: &str| memchr::memmem::find(&start, key.as_bytes()).is_some();
     let (kind, what) = match start.trim_ascii_start() {
         _ if start.starts_with(proof::MAGIC) => (Precious::Proof, "a proof"),
-        _ if start.starts_with(SNAPSHOT_MAGIC) => (Precious::Snapshot, "a snapshot"),
+        _ if start.starts_with(snapshot::MAGIC) => (Precious::Snapshot, "a snapshot"),
         [b'{', ..] if has_key("\"claim\"") || has_key("\"records\"") => {
             (Precious::Evidence, "an evidence file")
         }

@@ -1,13 +1,14 @@
 //! A real `loti-tool node` on loopback.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{PATIENCE, Ran, Running, command, tool};
+use super::{BUILT, PATIENCE, Ran, Running, command, run, tool};
 
 pub struct Daemon {
     pub process: Running,
@@ -69,6 +70,30 @@ impl Daemon {
         let goal = ticks() + count;
         eventually(|| ticks() >= goal);
     }
+}
+
+pub fn stop(node: Daemon) {
+    node.ask(&["stop"]);
+    node.process.finish().exits(0);
+}
+
+/// One request, without the cost of starting `ctl`.
+pub fn request(control: &str, line: &str) -> String {
+    let mut stream = UnixStream::connect(control).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    writeln!(stream, "{line}").unwrap();
+    std::io::read_to_string(stream).unwrap()
+}
+
+/// Runs a bash script in network and mount namespaces of its own, in `folder`. `$0` is `loti-tool`.
+pub fn isolated(script: &str, folder: &str) -> Ran {
+    let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
+    let mut shell = std::process::Command::new("timeout");
+    shell
+        .env("PATH", path)
+        .current_dir(folder)
+        .args(["120", "unshare", "-rnm", "bash", "-euc", script]);
+    run(shell.arg(BUILT.join("loti-tool")), b"")
 }
 
 pub fn eventually(mut holds: impl FnMut() -> bool) {

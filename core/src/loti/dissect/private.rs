@@ -7,8 +7,8 @@ use loti_proof::doubt::references_only_own;
 use super::view::Parsed;
 use crate::base::fields::{Field, Value};
 use crate::base::reader::{Observer, Place, Reader};
-use crate::loti::bundle::SNAPSHOT_MAGIC;
 use crate::loti::fields as f;
+use crate::loti::snapshot;
 use crate::loti::wire::layout::{NUMBER, PREFIX};
 use crate::loti::wire::{Kind, Record};
 
@@ -43,7 +43,7 @@ pub(crate) fn private_spans(parsed: Parsed, bytes: &[u8]) -> Vec<Range<usize>> {
     parsed.read_again(&mut reader);
     let rest = match (parsed, parsed.bundle()) {
         (_, Some(bundle)) => bundle.trailing.len(),
-        (Parsed::Bundle(_), None) => bytes.len() - SNAPSHOT_MAGIC.len(),
+        (Parsed::Bundle(_), None) => bytes.len() - snapshot::MAGIC.len(),
         _ => reader.rest().len(),
     };
     let mut spans = reader.observer.0;

@@ -26,6 +26,7 @@ pub struct Evidence {
     /// A 64-byte signature has failed under a key that came after it.
     pub(super) has_late_failure: bool,
     pub(super) has_cut_file: bool,
+    is_sifted: bool,
     /// The accusations that came with their packets.
     pub(super) told: HashMap<Matter, Accusation>,
     /// The accusations that stood for certain when their records were forgotten.
@@ -92,6 +93,7 @@ impl Evidence {
             announcements: Announcements::new(&room),
             has_late_failure: false,
             has_cut_file: false,
+            is_sifted: false,
             told: HashMap::default(),
             settled: HashMap::default(),
             credit: 1 << 23,
@@ -115,6 +117,13 @@ impl Evidence {
     /// the part that is missing may speak against any proof.
     pub fn note_unread(&mut self, input: &str, why: impl Display) {
         self.unread.entry(input.into()).or_insert_with(|| why.to_string());
+    }
+
+    /// Ordinary events of a backup were left out. A clock event may then look as if it could be an
+    /// event, so nothing clears a node of two rival clock events.
+    pub fn note_sifted(&mut self) {
+        self.is_sifted = true;
+        self.held.trials.get_mut().clear();
     }
 
     pub(crate) fn note_unread_at(&mut self, origin: Origin, why: impl Display) {
@@ -153,7 +162,15 @@ impl Evidence {
         trials
             .entry(contest)
             .or_insert_with(|| {
-                forks.trial(graph, contest, self.room.steps, self.forgot().is_some())
+                match forks.trial(graph, contest, self.room.steps, self.forgot().is_some()) {
+                    Trial::Cleared
+                        if self.is_sifted
+                            && let [a, b, ..] = *forks.rivals(contest) =>
+                    {
+                        Trial::Unsettled([a, b])
+                    }
+                    trial => trial,
+                }
             })
             .clone()
     }

@@ -1,8 +1,9 @@
 //! When a node ticks, and what it does when its host's clock steps.
 
 use super::config::{LEAST_STEP, NOT_STARTED};
-use super::history::{MOST_EVENTS_PER_TICK, OwnTick};
-use super::{CHAINS, Entry, Node, Output};
+use super::covering::{COARSEST, MOST_EVENTS_PER_TICK};
+use super::rows::OwnTick;
+use super::{CHAINS, Node, Output};
 use crate::base::text::{Date, Span};
 use crate::loti::wire::*;
 
@@ -15,8 +16,10 @@ impl Node {
         let ticks = self.next_ticks.iter_mut().filter(|due| **due != NOT_STARTED);
         let queries = self.queries.values_mut().flat_map(|it| [&mut it.began, &mut it.next_try]);
         let heard = self.neighbors.values_mut().filter_map(|it| it.heard.as_mut());
+        let retries = self.router.retries.values_mut().flat_map(|it| [&mut it.began, &mut it.due]);
         ticks
             .chain(queries)
+            .chain(retries)
             .chain(heard)
             .chain([&mut self.paced_until])
             .for_each(|it| *it = it.plus(by));
@@ -64,75 +67,104 @@ impl Node {
 
     /// When [`Self::wake`] is next due.
     pub fn next_wake(&self) -> Timestamp {
-        let retries = self.queries.values().map(|query| query.next_try);
-        retries.chain(self.next_ticks).min().unwrap_or_default()
+        let resends = self.queries.values().map(|query| query.next_try);
+        let retries = self.router.retries.values().map(|retry| retry.due);
+        resends.chain(retries).chain(self.next_ticks).min().unwrap_or_default()
     }
 
     /// Does whatever is due.
     pub fn wake(&mut self, now: Timestamp) {
         self.leave_the_future(now);
-        for chain in 0..CHAINS {
-            let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
-            let due = self.next_ticks[chain];
-            let late = now.since(self.next_ticks[chain]);
-            if (-period..0).contains(&late) {
-                continue;
-            }
-            // After a pause, or a step of the system clock, the beat starts anew.
-            self.next_ticks[chain] =
-                if (0..period).contains(&late) { due } else { now }.plus(period);
-            // A new node's first events need the finest chain to be provable at once, and the
-            // coarsest to stay so. First ticks of the others would only make them larger.
-            let is_starting = due == NOT_STARTED && self.history.tip(chain).is_none();
-            if !(is_starting && (1..CHAINS - 1).contains(&chain)) {
-                self.tick(now, chain);
-            }
+        let mut is_due: [bool; CHAINS] = std::array::from_fn(|chain| self.beat(now, chain));
+        if is_due[COARSEST] {
+            self.hurry.note_regular_tick();
+        }
+        is_due[COARSEST] |= is_due[0] && self.hurry.beat();
+        for chain in (0..CHAINS).filter(|chain| is_due[*chain]) {
+            self.tick(now, chain);
         }
         self.retry_queries(now);
+        self.retry_floods(now);
+    }
+
+    /// Whether the chain is due to tick. If so, this sets the time of its next tick.
+    fn beat(&mut self, now: Timestamp, chain: usize) -> bool {
+        let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
+        let due = self.next_ticks[chain];
+        let late = now.since(due);
+        if (-period..0).contains(&late) {
+            return false;
+        }
+        // After a pause, or a step of the system clock, the beat starts anew.
+        self.next_ticks[chain] = if (0..period).contains(&late) { due } else { now }.plus(period);
+        // A new node's first events need the finest chain to be provable at once, and the
+        // coarsest to stay so. First ticks of the others would only make them larger.
+        let is_new = due == NOT_STARTED && self.history.tip(chain).is_none();
+        !(is_new && (1..COARSEST).contains(&chain))
     }
 
     pub(super) fn tick(&mut self, now: Timestamp, chain: usize) {
         if let Some(finer) = chain.checked_sub(1)
-            && self.history.awaiting_tick(chain).len() > MOST_EVENTS_PER_TICK
-            && !self.history.awaiting_tick(finer).is_empty()
+            && self.history.waiting(chain) > MOST_EVENTS_PER_TICK
+            && self.history.waiting(finer) > 0
         {
             self.tick(now, finer);
         }
-        let tips: Vec<_> = (0..CHAINS).filter_map(|chain| self.tip_time(chain)).collect();
-        let timestamp =
-            tips.into_iter().filter(|it| it.since(now) <= LEAST_STEP).fold(now, Timestamp::max);
+        let covered = self.history.to_cover(chain);
+        let is_first = self.history.tip(chain).is_none();
+        if is_first || covered.is_empty() {
+            self.sign_tick(now, chain, !is_first, &[]);
+        }
+        self.cover(now, chain, &covered);
+    }
+
+    /// Makes a seam in every chain. The tick after a seam references none of the node's own records,
+    /// so it rivals no tick of another life. Its successor covers the events that still wait.
+    pub(super) fn start_anew(&mut self, now: Timestamp) {
+        for chain in 0..CHAINS {
+            let mut covered = self.history.unlinked(chain);
+            covered.extend(self.history.to_cover(chain));
+            let mut seen = foldhash::HashSet::default();
+            covered.retain(|name| seen.insert(name.clone()));
+            self.sign_tick(now, chain, false, &[]);
+            self.cover(now, chain, &covered);
+        }
+        self.hurry.start();
+    }
+
+    /// Only a history from elsewhere has more waiting than one tick takes.
+    fn cover(&mut self, now: Timestamp, chain: usize, covered: &[ReferenceBuf]) {
+        for part in covered.chunks(2 * MOST_EVENTS_PER_TICK as usize) {
+            self.sign_tick(now, chain, true, part);
+        }
+    }
+
+    fn sign_tick(&mut self, now: Timestamp, chain: usize, follows: bool, covered: &[ReferenceBuf]) {
+        let tips = (0..CHAINS).filter_map(|chain| self.tip_time(chain));
+        let timestamp = tips.filter(|it| it.since(now) <= LEAST_STEP).fold(now, Timestamp::max);
+        let predecessor = self.history.tip(chain).filter(|_| follows).map(RecordBuf::name);
         let heard = self.neighbors.iter().filter_map(|(id, neighbor)| {
             Some(ReferenceBuf { creator: *id, hash: neighbor.tips[chain]?.into() })
         });
-        let events = self.history.to_reference(chain);
-        let references = self
-            .history
-            .tip(chain)
-            .map(RecordBuf::name)
-            .into_iter()
-            .chain(heard)
-            .chain(events)
-            .collect();
+        let references = predecessor.into_iter().chain(heard).chain(covered.to_vec()).collect();
         let body = BodyBuf::Tick(Tick { chain: chain as u64, timestamp });
         let record = self.identity.record(body, self.random.salt(), references);
-        let last_hash = record.hash.clone();
-        let slot = self.history.add_tick(chain, OwnTick { record, back_links: Vec::new() });
-        self.outputs.push_back(Output::Store(Entry::Tick(slot)));
-        while let Some(pruned) = self.history.prune(chain, self.config.keep) {
-            self.outputs.push_back(Output::StoreLater(Entry::Tick(pruned)));
-            if !std::mem::replace(&mut self.is_pruning[chain], true) {
-                let keep = self.config.keep;
-                self.outputs.push_back(Output::Note(format!(
-                    "chain {chain} is being pruned to its newest {keep} clock events"
-                )));
-            }
+        let (last_hash, keep) = (record.hash.clone(), self.config.keep);
+        let was_pruning = self.history.is_pruning(chain);
+        self.history.add_tick(chain, OwnTick { record, back_links: Vec::new() }, keep);
+        self.outputs.push_back(Output::Store);
+        if self.history.is_pruning(chain) && !was_pruning {
+            self.outputs.push_back(Output::Note(format!(
+                "chain {chain} is being pruned to its newest {keep} clock events, and those beside events"
+            )));
         }
+        let is_call = chain == COARSEST && self.hurry.is_calling();
         for neighbor in self.neighbors.values() {
-            let neighbor_hash = neighbor.tips[chain].map(HashBuf::from).unwrap_or_default();
+            let tip = neighbor.tips[chain].filter(|_| !is_call);
             let tick = NotificationBuf {
                 chain: chain as u64,
                 last_hash: last_hash.clone(),
-                neighbor_hash,
+                neighbor_hash: tip.map(HashBuf::from).unwrap_or_default(),
             };
             let payload = DatagramBuf::new(self.id(), MessageBuf::Notification(tick)).encode();
             self.outputs.push_back(Output::Send(neighbor.address, payload));

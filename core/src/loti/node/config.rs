@@ -14,7 +14,7 @@ pub struct Config {
     pub interval: i64,
     /// How long a discovery lasts.
     pub expiry: i64,
-    /// How many clock events each chain keeps.
+    /// How many clock events each chain but the coarsest keeps.
     pub keep: usize,
     pub routing: Routing,
 }
@@ -34,6 +34,11 @@ impl Config {
 
     pub(super) fn first_resend(&self) -> i64 {
         self.longest_resend().min(Timestamp::SECOND / 2) / 2
+    }
+
+    /// How long after a query's start its first and its second flood come, if it has a route.
+    pub(super) fn floods(&self) -> [i64; 2] {
+        [(self.expiry / 5 * 2).min(2 * Timestamp::SECOND), self.expiry / 5 * 3]
     }
 
     /// Short enough for a dozen tries, which ten lossy hops each way need.

@@ -3,9 +3,9 @@
 use loti_proof::Refusal;
 
 use super::errors::{QueryError, Trouble};
-use super::extend::enclose;
+use super::extend::{Finest, enclose};
 use super::query::{Query, QueryId, Question, Sought};
-use super::{Node, Output, Routing};
+use super::{Flood, Node, Output, Routing};
 use crate::base::limits;
 use crate::loti::proof::{ProofBuf, ProofKind};
 use crate::loti::verify::Verifier;
@@ -35,8 +35,14 @@ impl Node {
             self.outputs.push_back(Output::Answered(id, Err(refusal)));
             return id;
         }
-        let sought =
-            |event| Sought { event, chain: None, requests: 0, asked: Vec::new(), trouble: None };
+        let sought = |event| Sought {
+            event,
+            chain: None,
+            requests: 0,
+            floods: 0,
+            asked: Vec::new(),
+            trouble: None,
+        };
         let sought = events.into_iter().map(sought).collect();
         let pause = self.config.first_resend();
         self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
@@ -59,11 +65,10 @@ impl Node {
     fn pursue(&mut self, now: Timestamp, id: QueryId, mut query: Query) {
         for sought in query.sought.iter_mut().filter(|sought| sought.chain.is_none()) {
             match self.own_event(&sought.event) {
-                Some(event) => self.consider(
-                    sought,
-                    ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() },
-                ),
-                None => self.request(sought, query.range),
+                Some(event) => {
+                    self.consider(sought, ChainBuf { event, lower: Vec::new(), upper: Vec::new() })
+                }
+                None => self.request(now, now.since(query.began), sought, query.range),
             }
         }
         query.next_try = now.plus(query.pause).min(query.began.plus(self.config.expiry));
@@ -71,22 +76,39 @@ impl Node {
         self.settle(id, query);
     }
 
-    fn request(&mut self, sought: &mut Sought, range: TimeRange) {
+    fn request(&mut self, now: Timestamp, age: i64, sought: &mut Sought, range: TimeRange) {
         let hop_limit =
             if let Routing::Flood(flood) = self.config.routing { flood.hop_limit } else { 0 };
-        let request = RequestBuf {
+        let mut request = RequestBuf {
             originator: self.id(),
             event: sought.event.clone(),
             range,
             hop_limit,
             path: vec![self.id()],
         };
-        sought.asked = self.next_hops(&request);
-        sought.requests += 1;
-        for neighbor in sought.asked.clone() {
-            // Every next hop is a neighbor.
-            let _ = self.send(neighbor, MessageBuf::Request(request.clone()));
+        let mut hops = self.next_hops(now, &request);
+        let is_due = |due: &i64| age >= *due || (hops.is_empty() && sought.floods == 0);
+        if self.config.routing == Routing::Auto
+            && self.config.floods().get(sought.floods).is_some_and(is_due)
+        {
+            // Relays tell the two floods apart by this.
+            request.hop_limit = Flood::AUTO.hop_limit + sought.floods as u64;
+            hops = self.next_hops(now, &request);
+            sought.floods += usize::from(!hops.is_empty());
         }
+        for neighbor in &hops {
+            // Every next hop is a neighbor.
+            let _ = self.send(*neighbor, MessageBuf::Request(request.clone()));
+        }
+        if !hops.is_empty() {
+            sought.asked = hops;
+            sought.requests += 1;
+        }
+    }
+
+    pub(super) fn seeks(&self, event: &ReferenceBuf) -> bool {
+        let mut sought = self.queries.values().flat_map(|query| &query.sought);
+        sought.any(|it| it.chain.is_none() && it.event == *event)
     }
 
     /// A response has come home. A bad one is noted, and the discovery goes on.
@@ -103,7 +125,8 @@ impl Node {
     }
 
     fn consider(&self, sought: &mut Sought, mut chain: ChainBuf) {
-        let enclosed = enclose(&self.history, self.id(), &mut chain, None).map_err(Trouble::Stuck);
+        let enclosed = enclose(&self.history, self.id(), &mut chain, None, Finest::default())
+            .map_err(Trouble::Stuck);
         match enclosed.and_then(|()| self.judge(&chain)) {
             Ok(()) => sought.chain = Some(chain),
             Err(trouble) => sought.trouble = Some(trouble),
@@ -157,6 +180,7 @@ impl Node {
             (None, asked) if asked.is_empty() => match self.config.routing {
                 Routing::Static => Trouble::NoRoute(sought.event.creator),
                 Routing::Flood(_) => Trouble::Unlinked,
+                Routing::Auto => Trouble::NoWay(sought.event.creator),
             },
             (None, asked) if asked.iter().all(|node| !self.has_heard(*node)) => {
                 Trouble::Unheard(asked)

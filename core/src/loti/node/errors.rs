@@ -7,6 +7,7 @@ use crate::base::ids::NodeId;
 use crate::base::limits::Limit;
 use crate::base::reader::ParseError;
 use crate::base::text::{Count, Span};
+use crate::loti::snapshot::StreamError;
 use crate::loti::wire::HashBuf;
 use crate::loti::wire::layout::{CHAINS, MAX_DATAGRAM};
 
@@ -34,10 +35,10 @@ pub enum Refused {
 /// Why a store or a snapshot is not loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
-    #[error("it is damaged, or not of this format: {0}")]
-    Format(ParseError),
-    #[error("it is damaged: bytes follow its end at offset {0}")]
-    Trailing(usize),
+    #[error(transparent)]
+    Format(#[from] StreamError),
+    #[error("it is damaged: {0}")]
+    Damaged(String),
     #[error("it holds the records of node {found}, and this node is {owner}")]
     OtherNode { found: NodeId, owner: NodeId },
     #[error("it is damaged: the hash of record {} does not recompute", .0.view())]
@@ -46,10 +47,6 @@ pub enum LoadError {
     Signature(HashBuf),
     #[error("it has more than {CHAINS} clock chains")]
     TooManyChains,
-    #[error("it is damaged: chain {} breaks after {}", .0, .1.view())]
-    BrokenChain(usize, HashBuf),
-    #[error("it is damaged: event {0} is missing")]
-    MissingEvent(usize),
     #[error("it lacks {} of this node, which would be lost. `loti-tool ctl --force` restores it anyway", Count(*.0, "event"))]
     LosesEvents(usize),
 }
@@ -117,6 +114,8 @@ pub enum Trouble {
     Unsound(Finding),
     #[error("there is no route to {0}; give it as --peer, or a --route through a --peer")]
     NoRoute(NodeId),
+    #[error("there is no route to {0}, and no linked neighbor to ask; check --peer on both sides")]
+    NoWay(NodeId),
     #[error("no neighbor was linked with this node in the time range")]
     Unlinked,
     #[error("nothing has ever been heard from {}; check --peer on both sides", list(.0))]

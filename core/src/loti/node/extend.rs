@@ -1,9 +1,27 @@
 //! How a node adds its own clock events to both ends of a chain.
 
 use super::errors::Stuck;
-use super::history::{History, OwnTick, Slot};
+use super::history::History;
+use super::rows::{OwnTick, Slot};
+use super::table::End;
 use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{ChainBuf, MAX_DATAGRAM, NodeId, RecordBuf};
+
+/// The finest chain that may serve for each bound.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Finest {
+    pub lower: usize,
+    pub upper: usize,
+}
+
+/// Why a walk along a chain did not come to a link.
+enum Stop {
+    /// It came to the tip, so the link may still come.
+    Tip,
+    /// It came to a pruned tick, a seam or the chain's start.
+    Gap,
+    TooLarge,
+}
 
 /// Encloses `chain` in the clock of `own`, far enough out that `next_hop` can do the same.
 pub(super) fn enclose(
@@ -11,81 +29,99 @@ pub(super) fn enclose(
     own: NodeId,
     chain: &mut ChainBuf,
     next_hop: Option<NodeId>,
+    finest: Finest,
 ) -> Result<(), Stuck> {
-    let first = chain.lower.first().unwrap_or(&chain.event);
-    let own_references = first.references.iter().filter(|reference| reference.creator == own);
-    let mut before: Vec<_> = own_references
-        .filter_map(|reference| history.slot_of(reference.hash.view().digest()?))
-        .collect();
-    before.sort();
-    let references = |tick: &OwnTick, node| {
-        tick.record.references.iter().any(|reference| reference.creator == node)
-    };
-    // A finer chain may have lost the link that a coarser one still has.
-    let lower = finest(before, Stuck::NoLower, true, |slot| {
-        walk(history, slot, -1, next_hop, references, Stuck::NoLinkBefore)
-    })?;
-
-    let last = chain.upper.last().unwrap_or(&chain.event).name();
-    let ways = (0..CHAINS).filter_map(|chain| history.way_up(&last, chain));
-    let after = ways
-        .filter_map(|mut way| Some((way.pop()?, way)))
-        .filter(|(top, _)| history.get(*top).is_some());
-    let is_linked = |tick: &OwnTick, node| tick.back_links.iter().any(|link| link.creator == node);
-    // A link that is missing here will come. To take a coarser chain for it would make every later
-    // hop wait for a tick of that chain.
-    let upper = finest(after, Stuck::NoUpper, false, |(top, way)| {
-        let covers =
-            way.into_iter().filter_map(|slot| Some(history.get_or_cover(slot)?.record.clone()));
-        Ok(covers.chain(walk(history, top, 1, next_hop, is_linked, Stuck::NoLinkAfter)?).collect())
-    })?;
-
+    let walker = Walker { history, next_hop };
+    let lower = walker.lower(own, chain.lower.first().unwrap_or(&chain.event), finest.lower)?;
+    let upper = walker.upper(chain.upper.last().unwrap_or(&chain.event), finest.upper)?;
     chain.lower.splice(0..0, lower.into_iter().rev());
     chain.upper.extend(upper);
     Ok(())
 }
 
-/// The first attempt that works. Past a missing link it goes on only if `coarser_may_link`.
-fn finest<Start>(
-    slots: impl IntoIterator<Item = Start>,
-    if_none: Stuck,
-    coarser_may_link: bool,
-    attempt: impl Fn(Start) -> Result<Vec<RecordBuf>, Stuck>,
-) -> Result<Vec<RecordBuf>, Stuck> {
-    let mut first_failure = None;
-    for slot in slots {
-        match attempt(slot) {
-            Err(stuck) if coarser_may_link || stuck == Stuck::TooLarge => {
-                first_failure = first_failure.or(Some(stuck))
-            }
-            outcome => return outcome,
-        }
-    }
-    Err(first_failure.unwrap_or(if_none))
+struct Walker<'a> {
+    history: &'a History,
+    next_hop: Option<NodeId>,
 }
 
-/// The clock events from `slot` along its chain, up to one that `reaches` the next hop.
-fn walk(
-    history: &History,
-    mut slot: Slot,
-    step: i64,
-    next_hop: Option<NodeId>,
-    reaches: impl Fn(&OwnTick, NodeId) -> bool,
-    unlinked: fn(NodeId) -> Stuck,
-) -> Result<Vec<RecordBuf>, Stuck> {
-    let mut records = Vec::new();
-    let mut size = 0;
-    loop {
-        let tick = history.get(slot).ok_or(unlinked(next_hop.unwrap_or_default()))?;
-        records.push(&tick.record);
-        size += tick.record.encode().len();
-        if next_hop.is_none_or(|node| reaches(tick, node)) {
-            return Ok(records.into_iter().cloned().collect());
+impl Walker<'_> {
+    /// The finest comes first. But the next hop has likely pruned what this node has merely spared.
+    fn rank(&self, slot: Slot) -> (bool, Slot) {
+        (self.next_hop.is_some() && !self.history.is_recent(slot), slot)
+    }
+
+    fn lower(
+        &self,
+        own: NodeId,
+        first: &RecordBuf,
+        finest: usize,
+    ) -> Result<Vec<RecordBuf>, Stuck> {
+        let own_references = first.references.iter().filter(|it| it.creator == own);
+        let slots = own_references.filter_map(|it| self.history.slot_of(it.hash.view().digest()?));
+        let mut slots: Vec<_> = slots.filter(|slot| slot.chain >= finest).collect();
+        slots.sort_by_key(|slot| self.rank(*slot));
+        let references =
+            |tick: &OwnTick, node| tick.record.references.iter().any(|it| it.creator == node);
+        let mut failure = None;
+        for slot in slots {
+            let stuck = match self.walk(slot, -1, references) {
+                Ok(records) => return Ok(records),
+                Err(Stop::TooLarge) => Stuck::TooLarge,
+                Err(_) => Stuck::NoLinkBefore(self.next_hop.unwrap_or_default()),
+            };
+            failure.get_or_insert(stuck);
         }
-        // To leave room for the other end and for later hops.
-        if size > MAX_DATAGRAM * 3 / 4 {
-            return Err(Stuck::TooLarge);
+        Err(failure.unwrap_or(Stuck::NoLower))
+    }
+
+    fn upper(&self, last: &RecordBuf, finest: usize) -> Result<Vec<RecordBuf>, Stuck> {
+        let (history, last) = (self.history, last.name());
+        // The last tick that reaches the record is another than the first across a seam.
+        let starts = (finest..CHAINS).flat_map(|chain| [(chain, End::First), (chain, End::Last)]);
+        let ways = starts.filter_map(|(chain, end)| history.way_up(&last, chain, end));
+        let mut ways: Vec<_> = ways.filter_map(|mut way| Some((way.pop()?, way))).collect();
+        ways.sort_by_key(|(top, _)| self.rank(*top));
+        ways.dedup();
+        let unlinked = Stuck::NoLinkAfter(self.next_hop.unwrap_or_default());
+        let mut failure = None;
+        for (top, way) in ways {
+            let stuck = match self.walk(top, 1, OwnTick::is_linked_by) {
+                Ok(records) => {
+                    let covers = way.into_iter().filter_map(|slot| Some(history.get(slot)?.record));
+                    return Ok(covers.chain(records).collect());
+                }
+                // To take a coarser chain here would make every later hop wait for a tick of it.
+                Err(Stop::Tip) => return Err(unlinked),
+                Err(Stop::Gap) => unlinked,
+                Err(Stop::TooLarge) => Stuck::TooLarge,
+            };
+            failure.get_or_insert(stuck);
         }
-        slot.serial = slot.serial.wrapping_add_signed(step);
+        Err(failure.unwrap_or(Stuck::NoUpper))
+    }
+
+    /// The clock events from `slot` along its chain, up to one that `reaches` the next hop.
+    fn walk(
+        &self,
+        mut slot: Slot,
+        step: i64,
+        reaches: impl Fn(&OwnTick, NodeId) -> bool,
+    ) -> Result<Vec<RecordBuf>, Stop> {
+        let (mut records, mut size) = (Vec::new(), 0);
+        loop {
+            let tick = self.history.get(slot).ok_or(Stop::Gap)?;
+            let has_arrived = self.next_hop.is_none_or(|node| reaches(&tick, node));
+            size += tick.record.encode().len();
+            records.push(tick.record);
+            if has_arrived {
+                return Ok(records);
+            } else if size > MAX_DATAGRAM * 3 / 4 {
+                // That leaves room for the other end and for later hops.
+                return Err(Stop::TooLarge);
+            } else if step > 0 && Some(slot) == self.history.tip_slot(slot.chain) {
+                return Err(Stop::Tip);
+            }
+            slot.serial = slot.serial.wrapping_add_signed(step);
+        }
     }
 }

@@ -1,271 +1,217 @@
-//! A node's own records: its events, and the clock events that each chain still keeps.
+//! A node's own records. Only the counters and each chain's tip are in memory.
 
-use std::collections::{BTreeMap, VecDeque};
-
-use foldhash::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::errors::LoadError;
-use crate::loti::wire::layout::CHAINS;
-use crate::loti::wire::{Digest, NodeId, RecordBuf, ReferenceBuf, Timestamp};
+use super::rows::{EVENTS, Head, Key, OwnTick, Slot, encode_numbers, numbers, serial_in};
+use super::table::{Changes, End, Stored, Table};
+use crate::base::hex::Prefix;
+use crate::base::reader::Reader;
+use crate::loti::wire::layout::{CHAINS, HASH};
+use crate::loti::wire::{
+    Digest, NodeId, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, parse,
+};
 
-/// A clock event that referenced thousands would fit in no response. So with this many waiting the
-/// finest chain ticks early, and past it a coarser one references finer ticks in their place.
-pub(super) const MOST_EVENTS_PER_TICK: usize = 128;
-
-/// One of the node's clock events.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct OwnTick {
-    pub record: RecordBuf,
-    /// The neighbors' clock events that reference it, one for each neighbor.
-    pub back_links: Vec<ReferenceBuf>,
-}
-
-/// A clock event's place. Serials count on through pruning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
-    pub chain: usize,
-    pub serial: u64,
-}
-
-#[derive(Default)]
-struct ClockChain {
-    ticks: VecDeque<OwnTick>,
-    first_serial: u64,
-    /// How many of `ticks` came early. They do not count toward the chain's reach.
-    early: usize,
-    /// Older ones that outlast pruning, since a coarser tick reaches its events through them.
-    covers: BTreeMap<u64, OwnTick>,
-    /// The earliest clock event that references each record, its own predecessors aside.
-    referencing: HashMap<(NodeId, Digest), u64>,
-}
-
-#[derive(Default)]
+/// A clone sees no later change. It is cheap once the changes have been saved.
+#[derive(Clone, Default)]
 pub struct History {
-    chains: [ClockChain; CHAINS],
-    slots: HashMap<Digest, Slot>,
-    events: Vec<RecordBuf>,
-    event_indices: HashMap<Digest, usize>,
-}
-
-fn key(reference: &ReferenceBuf) -> Option<(NodeId, Digest)> {
-    Some((reference.creator, reference.hash.view().digest()?))
-}
-
-impl OwnTick {
-    /// Its references to its creator's events and finer ticks.
-    fn carried(&self) -> impl Iterator<Item = &ReferenceBuf> {
-        self.record.references.iter().skip(1).filter(|it| it.creator == self.record.creator)
-    }
-
-    fn is_early(&self) -> bool {
-        self.carried().count() >= MOST_EVENTS_PER_TICK
-    }
+    pub(super) table: Table,
+    pub(super) head: Head,
+    tips: [Option<RecordBuf>; CHAINS],
 }
 
 impl History {
-    /// Checks that the records are whole and are `owner`'s. Each chain's come oldest first, and
-    /// with the serial at which the chain starts.
-    pub fn rebuild(
-        owner: NodeId,
-        events: impl IntoIterator<Item = RecordBuf>,
-        ticks: impl IntoIterator<Item = (u64, OwnTick)>,
-    ) -> Result<Self, LoadError> {
-        let check = |record: &RecordBuf| match record.hash.view() {
-            _ if record.creator != owner => {
-                Err(LoadError::OtherNode { found: record.creator, owner })
-            }
-            hash if hash.digest() != Some(record.compute_hash()) => {
-                Err(LoadError::Hash(record.hash.clone()))
-            }
-            _ => Ok(()),
-        };
+    pub fn open(stored: Arc<dyn Stored>) -> Result<Self, LoadError> {
         let mut history = Self::default();
-        for event in events {
-            check(&event)?;
-            history.add_event(event);
-        }
-        for (first_serial, tick) in ticks {
-            check(&tick.record)?;
-            let chain = tick.record.tick().and_then(|tick| usize::try_from(tick.chain).ok());
-            let chain = chain.filter(|chain| *chain < CHAINS).ok_or(LoadError::TooManyChains)?;
-            match history.tip(chain) {
-                None => history.chains[chain].first_serial = first_serial,
-                Some(tip) if tick.record.references.first() == Some(&tip.name()) => {}
-                Some(_) if history.chains[chain].ticks.iter().all(|it| history.may_cover(it)) => {
-                    while history.retire(chain, true).is_some() {}
-                    let next = &mut history.chains[chain].first_serial;
-                    *next = first_serial.max(*next + 1);
-                }
-                Some(tip) => {
-                    return Err(LoadError::BrokenChain(chain, tip.hash.clone()));
-                }
+        history.table.stored = Some(stored);
+        let lacks = |history: &Self, what: &str| {
+            LoadError::Damaged(history.take_fault().unwrap_or(format!("it lacks {what}")))
+        };
+        let head = history.table.get(&Key::Head.bytes()).and_then(|it| Head::decode(&it));
+        history.head = head.ok_or_else(|| lacks(&history, "its counters"))?;
+        for chain in 0..CHAINS {
+            if let Some(slot) = history.tip_slot(chain) {
+                let tip = history.get(slot).ok_or_else(|| lacks(&history, "a chain's tip"))?;
+                history.tips[chain] = Some(tip.record);
             }
-            history.add_tick(chain, tick);
         }
         Ok(history)
     }
 
-    /// Only such ticks come before a gap. A chain's first tick has no predecessor to skip.
-    fn may_cover(&self, tick: &OwnTick) -> bool {
-        let first = tick.record.references.first().and_then(key);
-        tick.carried().next().is_some() || first.is_some_and(|(_, hash)| self.event(hash).is_some())
+    /// Has `write` store the changes, and give back all that is then stored.
+    pub fn save<E>(
+        &mut self,
+        write: impl FnOnce(&Changes) -> Result<Arc<dyn Stored>, E>,
+    ) -> Result<(), E> {
+        self.table.put(Key::Head.bytes(), self.head.encode());
+        self.table.stored = Some(write(&self.table.changes)?);
+        self.table.changes.clear();
+        Ok(())
     }
 
-    pub fn events(&self) -> &[RecordBuf] {
-        &self.events
+    /// Why something could not be read since the last call.
+    pub fn take_fault(&self) -> Option<String> {
+        self.table.take_fault()
     }
 
-    pub fn event(&self, hash: Digest) -> Option<&RecordBuf> {
-        self.event_indices.get(&hash).map(|index| &self.events[*index])
+    pub fn event_count(&self) -> u64 {
+        self.head.events
     }
 
-    pub fn add_event(&mut self, event: RecordBuf) {
-        self.event_indices.extend(event.hash.view().digest().map(|hash| (hash, self.events.len())));
-        self.events.push(event);
+    pub fn tick_count(&self) -> u64 {
+        self.head.ticks
     }
 
-    /// The events published since the chain's last tick: those that reference its tip.
-    pub fn awaiting_tick(&self, chain: usize) -> &[RecordBuf] {
-        let Some(tip) = self.tip(chain).map(RecordBuf::name) else {
-            return &self.events;
-        };
-        let count =
-            self.events.iter().rev().take_while(|event| event.references.contains(&tip)).count();
-        &self.events[self.events.len() - count..]
+    /// By index, in the order of publication.
+    pub fn events(&self, indices: Range<u64>) -> impl Iterator<Item = RecordBuf> {
+        indices.filter_map(|index| self.event_at(index))
     }
 
-    /// Every clock event, chain by chain and oldest first.
-    pub fn ticks(&self) -> impl Iterator<Item = (Slot, &OwnTick)> {
-        self.chains.iter().enumerate().flat_map(|(chain, kept)| {
-            let covers = kept.covers.iter().map(|(serial, tick)| (*serial, tick));
-            let all = covers.chain((kept.first_serial..).zip(&kept.ticks));
-            all.map(move |(serial, tick)| (Slot { chain, serial }, tick))
-        })
+    pub fn event_at(&self, index: u64) -> Option<RecordBuf> {
+        let value = self.table.get(&Key::Record(Slot { chain: EVENTS, serial: index }).bytes())?;
+        Some(parse::event(&mut Reader::new(&value, ())).ok()?.to_buf())
     }
 
-    pub fn tick_count(&self) -> usize {
-        self.chains.iter().map(|chain| chain.ticks.len() + chain.covers.len()).sum()
+    pub fn event(&self, hash: Digest) -> Option<RecordBuf> {
+        let [index] = numbers(&self.table.get(&Key::Event(&hash.0).bytes())?)?;
+        self.event_at(index)
+    }
+
+    pub(super) fn has_event(&self, hash: WireHash) -> bool {
+        self.table.get(&Key::Event(hash.0).bytes()).is_some()
+    }
+
+    /// The events whose hash starts so.
+    pub fn events_from(&self, prefix: &Prefix) -> impl Iterator<Item = RecordBuf> {
+        let high = Key::Event(&[0xff; HASH]).bytes();
+        let next = move |low: &[u8]| self.table.row(low, &high, End::First);
+        let first = next(&Key::Event(prefix.least()).bytes());
+        std::iter::successors(first, move |(key, _)| next(&[key, &[0][..]].concat()))
+            .take_while(|(key, _)| prefix.starts(&key[1..]))
+            .filter_map(|(_, value)| self.event_at(numbers::<1>(&value)?[0]))
+    }
+
+    /// How many of the events with these indices `other` does not have.
+    pub fn events_missing_in(&self, other: &Self, indices: Range<u64>) -> usize {
+        self.events(indices).filter(|event| !other.has_event(event.hash.view())).count()
+    }
+
+    pub(super) fn add_event(&mut self, event: &RecordBuf) {
+        let slot = Slot { chain: EVENTS, serial: self.head.events };
+        self.head.events += 1;
+        self.table.put(Key::Event(event.hash.view().0).bytes(), encode_numbers([slot.serial]));
+        // Only the first event after a clock event is ever looked for.
+        for tip in &event.references {
+            if self.referrer(tip, EVENTS, End::First).is_none() {
+                self.table.put(Key::Referrer(tip, slot).bytes(), Vec::new());
+            }
+        }
+        self.put_record(slot, event.encode());
+    }
+
+    fn put_record(&mut self, slot: Slot, mut value: Vec<u8>) {
+        value.shrink_to_fit();
+        self.head.bytes += value.len() as u64;
+        self.table.put(Key::Record(slot).bytes(), value);
     }
 
     pub fn tip(&self, chain: usize) -> Option<&RecordBuf> {
-        self.chains[chain].ticks.back().map(|tick| &tick.record)
+        self.tips[chain].as_ref()
     }
 
-    pub fn get(&self, slot: Slot) -> Option<&OwnTick> {
-        let chain = &self.chains[slot.chain];
-        chain.ticks.get(usize::try_from(slot.serial.checked_sub(chain.first_serial)?).ok()?)
+    pub(super) fn tip_slot(&self, chain: usize) -> Option<Slot> {
+        Some(Slot { chain, serial: self.head.chains[chain].end.checked_sub(1)? })
     }
 
-    /// The same, or a tick that has outlasted pruning.
-    pub fn get_or_cover(&self, slot: Slot) -> Option<&OwnTick> {
-        self.get(slot).or_else(|| self.chains[slot.chain].covers.get(&slot.serial))
+    pub fn get(&self, slot: Slot) -> Option<OwnTick> {
+        OwnTick::decode(&self.table.get(&Key::Record(slot).bytes())?)
     }
 
     pub fn slot_of(&self, hash: Digest) -> Option<Slot> {
-        self.slots.get(&hash).copied()
+        let [chain, serial] = numbers(&self.table.get(&Key::Tick(&hash.0).bytes())?)?;
+        Some(Slot { chain: chain as usize, serial }).filter(|it| it.chain < CHAINS)
     }
 
-    /// The way up from `record` to the earliest tick of `chain` that reaches it: that tick alone, or
-    /// after the finer ones through which it does.
-    pub fn way_up(&self, record: &ReferenceBuf, chain: usize) -> Option<Vec<Slot>> {
-        let above = |record: &ReferenceBuf| {
-            Some(Slot { chain, serial: *self.chains[chain].referencing.get(&key(record)?)? })
+    /// The clock events of `first`'s chain, from that slot on.
+    pub fn ticks_from(&self, first: Slot) -> impl Iterator<Item = (Slot, OwnTick)> {
+        let next = |from| {
+            let (slot, value) = self.record_from(from)?;
+            Some((slot, OwnTick::decode(&value)?))
         };
-        above(record).map(|slot| vec![slot]).or_else(|| {
-            let mut way = self.way_up(record, chain.checked_sub(1)?)?;
-            way.push(above(&self.get_or_cover(*way.last()?)?.record.name())?);
-            Some(way)
+        std::iter::successors(next(first), move |(slot, _)| {
+            next(Slot { serial: slot.serial + 1, ..*slot })
         })
     }
 
-    /// What the chain's next tick references to reach the events that wait for it.
-    pub fn to_reference(&self, chain: usize) -> Vec<ReferenceBuf> {
-        let events = self.awaiting_tick(chain);
-        let finer = chain.checked_sub(1).filter(|_| events.len() > MOST_EVENTS_PER_TICK);
-        let cover = |event: &ReferenceBuf| {
-            Some(self.get_or_cover(*self.way_up(event, finer?)?.last()?)?.record.name())
-        };
-        let mut seen = foldhash::HashSet::default();
-        let names = events.iter().map(RecordBuf::name).map(|event| cover(&event).unwrap_or(event));
-        let mut names: Vec<_> = names.filter(|name| seen.insert(name.clone())).collect();
-        // Only a history from elsewhere has more that no finer tick covers.
-        names.split_off(names.len().saturating_sub(2 * MOST_EVENTS_PER_TICK))
+    /// The first record of `first`'s list, from that slot on.
+    pub(super) fn record_from(&self, first: Slot) -> Option<(Slot, Vec<u8>)> {
+        let [low, high] = [first, Slot { serial: u64::MAX, ..first }].map(Key::Record);
+        let (key, value) = self.table.row(&low.bytes(), &high.bytes(), End::First)?;
+        Some((Slot { serial: serial_in(&key)?, ..first }, value))
     }
 
-    pub fn add_tick(&mut self, chain: usize, tick: OwnTick) -> Slot {
-        let kept = &mut self.chains[chain];
-        let slot = Slot { chain, serial: kept.first_serial + kept.ticks.len() as u64 };
-        let predecessor = kept.ticks.back().map(|tip| tip.record.name());
-        kept.early += usize::from(tick.is_early());
-        let references = tick.record.references.iter();
-        for key in references.filter(|it| Some(*it) != predecessor.as_ref()).filter_map(key) {
-            kept.referencing.entry(key).or_insert(slot.serial);
+    /// The first or last record of `chain` that references `name`.
+    pub(super) fn referrer(&self, name: &ReferenceBuf, chain: usize, end: End) -> Option<Slot> {
+        let [low, high] = [0, u64::MAX].map(|serial| Key::Referrer(name, Slot { chain, serial }));
+        let (key, _) = self.table.row(&low.bytes(), &high.bytes(), end)?;
+        Some(Slot { chain, serial: serial_in(&key)? })
+    }
+
+    /// Makes `tick` the chain's tip. A serial is left out if it does not follow the tip before.
+    pub(super) fn append(&mut self, chain: usize, tick: OwnTick) {
+        let predecessor = self.tip(chain).map(RecordBuf::name);
+        let follows = predecessor.is_some_and(|it| tick.record.references.first() == Some(&it));
+        let slot = Slot { chain, serial: self.head.chains[chain].end + u64::from(!follows) };
+        self.head.chains[chain].end = slot.serial + 1;
+        self.head.ticks += 1;
+        let place = encode_numbers([chain as u64, slot.serial]);
+        self.table.put(Key::Tick(tick.record.hash.view().0).bytes(), place);
+        for name in tick.record.references.iter().skip(follows.into()) {
+            self.table.put(Key::Referrer(name, slot).bytes(), Vec::new());
         }
-        self.slots.extend(tick.record.hash.view().digest().map(|hash| (hash, slot)));
-        kept.ticks.push_back(tick);
-        slot
-    }
-
-    /// Drops the chain's oldest clock event, if it reaches back more than `keep` regular ones.
-    pub fn prune(&mut self, chain: usize, keep: usize) -> Option<Slot> {
-        let kept = &self.chains[chain];
-        let oldest = kept.ticks.front().filter(|_| kept.ticks.len() - kept.early > keep)?;
-        let Some(coarser) = self.chains.get(chain + 1) else { return self.retire(chain, false) };
-        let is_cover =
-            key(&oldest.record.name()).is_some_and(|it| coarser.referencing.contains_key(&it));
-        let may_become_one = || {
-            self.may_cover(oldest)
-                && self.awaiting_tick(chain + 1).len() > MOST_EVENTS_PER_TICK
-                && oldest.carried().any(|it| self.way_up(it, chain + 1).is_none())
-        };
-        (is_cover || !may_become_one()).then(|| self.retire(chain, is_cover))?
-    }
-
-    fn retire(&mut self, chain: usize, is_cover: bool) -> Option<Slot> {
-        let kept = &mut self.chains[chain];
-        let tick = kept.ticks.pop_front()?;
-        let oldest = &tick.record;
-        let slot = Slot { chain, serial: kept.first_serial };
-        kept.first_serial += 1;
-        kept.early -= usize::from(tick.is_early());
-        for reference in
-            oldest.references.iter().filter(|it| !is_cover || it.creator != oldest.creator)
-        {
-            let Some(key) = key(reference) else { continue };
-            // While a neighbor is silent, one tick after another references the same tip.
-            match kept.ticks.front() {
-                Some(next) if next.record.references.contains(reference) => {
-                    kept.referencing.insert(key, kept.first_serial)
-                }
-                _ => kept.referencing.remove(&key),
-            };
+        for link in &tick.back_links {
+            self.note_link(link.creator, &tick.record);
         }
-        self.slots.remove(&oldest.hash.view().digest().unwrap_or_default());
-        kept.covers.extend(is_cover.then_some((slot.serial, tick)));
-        Some(slot)
+        self.put_record(slot, tick.encode());
+        self.tips[chain] = Some(tick.record);
     }
 
-    /// Notes that `by` references the clock event `own`. Gives its slot if that is news.
-    pub fn add_back_link(&mut self, own: Digest, by: ReferenceBuf) -> Option<Slot> {
+    pub(super) fn remove(&mut self, slot: Slot, tick: &OwnTick) {
+        self.head.ticks = self.head.ticks.saturating_sub(1);
+        self.head.bytes = self.head.bytes.saturating_sub(tick.encode().len() as u64);
+        self.table.remove(Key::Record(slot).bytes());
+        self.table.remove(Key::Tick(tick.record.hash.view().0).bytes());
+        for name in &tick.record.references {
+            self.table.remove(Key::Referrer(name, slot).bytes());
+        }
+    }
+
+    /// Notes that `by` references the clock event `own`. Gives that clock event's time.
+    pub(super) fn add_back_link(&mut self, own: Digest, by: ReferenceBuf) -> Option<Timestamp> {
         let slot = self.slot_of(own)?;
-        let chain = &mut self.chains[slot.chain];
-        let links =
-            &mut chain.ticks.get_mut((slot.serial - chain.first_serial) as usize)?.back_links;
-        links.iter().all(|link| link.creator != by.creator).then(|| links.push(by)).map(|()| slot)
+        let mut tick = self.get(slot)?;
+        if !tick.is_linked_by(by.creator) {
+            self.head.bytes = self.head.bytes.saturating_sub(tick.encode().len() as u64);
+            self.note_link(by.creator, &tick.record);
+            tick.back_links.push(by);
+            self.put_record(slot, tick.encode());
+        }
+        Some(tick.record.tick()?.timestamp)
     }
 
-    /// Whether the node's clock and `neighbor`'s were linked at some time from `lo` to `hi`.
-    pub fn linked_during(&self, neighbor: NodeId, lo: Timestamp, hi: Timestamp) -> bool {
-        let time = |tick: &OwnTick| tick.record.tick().map(|tick| tick.timestamp);
-        let mut covering =
-            self.chains.iter().map(|chain| &chain.ticks).filter(|ticks| !ticks.is_empty());
-        lo <= hi
-            && covering.any(|ticks| {
-                // The ticks just outside the range enclose it, so they count too.
-                let start = ticks.partition_point(|tick| time(tick) < Some(lo)).saturating_sub(1);
-                let end = ticks.len().min(ticks.partition_point(|tick| time(tick) <= Some(hi)) + 1);
-                let mut within = ticks.range(start.min(end)..end).rev();
-                within.any(|tick| tick.back_links.iter().any(|link| link.creator == neighbor))
-            })
+    fn note_link(&mut self, neighbor: NodeId, tick: &RecordBuf) {
+        let time = tick.tick().map(|it| it.timestamp).unwrap_or_default();
+        let TimeRange { lo, hi } =
+            self.linked(neighbor).unwrap_or(TimeRange { lo: time, hi: time });
+        let span = encode_numbers([lo.min(time), hi.max(time)].map(|it| it.0.cast_unsigned()));
+        self.table.put(Key::Linked(neighbor).bytes(), span);
+    }
+
+    /// From the first to the last clock event that `neighbor` has referenced.
+    pub(super) fn linked(&self, neighbor: NodeId) -> Option<TimeRange> {
+        let span = numbers(&self.table.get(&Key::Linked(neighbor).bytes())?)?;
+        let [lo, hi] = span.map(|it| Timestamp(it.cast_signed()));
+        Some(TimeRange { lo, hi })
     }
 }

@@ -2,24 +2,32 @@
 
 mod clock;
 mod config;
+mod covering;
 mod discovery;
 mod errors;
 mod extend;
 mod forward;
 mod history;
+mod hurry;
 mod output;
 mod query;
 mod relay;
 mod routing;
+mod rows;
 mod snapshot;
+mod table;
 
 pub use crate::loti::wire::layout::CHAINS;
 pub use config::{Config, LEAST_STEP};
+pub use covering::COARSEST;
 pub use errors::{Dropped, LoadError, QueryError, Refused};
-pub use history::{History, Slot};
-pub use output::{Entry, Output};
+pub use history::History;
+pub use output::Output;
 pub use query::{QueryId, Question};
 pub use routing::{Flood, Route, Routing};
+pub use rows::{OwnTick, Slot};
+pub use snapshot::{Backup, Import, Restored};
+pub use table::{Changes, End, Row, RowKeys, Stored};
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
@@ -34,7 +42,7 @@ use crate::loti::verify::{Cache, Keys};
 use crate::loti::wire::layout::{HASH, ID, MIN_REFERENCE, PREFIX};
 use crate::loti::wire::*;
 use config::NOT_STARTED;
-use history::MOST_EVENTS_PER_TICK;
+use covering::MOST_EVENTS_PER_TICK;
 
 /// The most events in one interval, on average. A proof holds a reference for each event that is
 /// published until a neighbor's next tick.
@@ -74,7 +82,7 @@ pub struct Node {
     /// When the events so far would have ended, at the steady rate.
     paced_until: Timestamp,
     last_step: Option<(Timestamp, i64)>,
-    is_pruning: [bool; CHAINS],
+    hurry: hurry::Hurry,
     queries: BTreeMap<QueryId, query::Query>,
     last_query: u64,
     keys: Keys,
@@ -101,7 +109,7 @@ impl Node {
             next_ticks: [NOT_STARTED; CHAINS],
             paced_until: NOT_STARTED,
             last_step: None,
-            is_pruning: [false; CHAINS],
+            hurry: Default::default(),
             queries: BTreeMap::new(),
             last_query: 0,
             keys: Keys::default(),
@@ -126,6 +134,11 @@ impl Node {
         &self.history
     }
 
+    /// For [`History::save`].
+    pub fn history_mut(&mut self) -> &mut History {
+        &mut self.history
+    }
+
     pub fn neighbors(&self) -> impl ExactSizeIterator<Item = (NodeId, SocketAddr)> {
         self.neighbors.iter().map(|(id, neighbor)| (*id, neighbor.address))
     }
@@ -138,6 +151,9 @@ impl Node {
         if self.neighbors.len() >= limits::NEIGHBORS.most && !self.neighbors.contains_key(&id) {
             return Err(Refused::Limit(limits::NEIGHBORS));
         }
+        if !self.neighbors.contains_key(&id) {
+            self.hurry.start();
+        }
         self.neighbors
             .entry(id)
             .or_insert(Neighbor { address, tips: Default::default(), heard: None, hears_us: false })
@@ -145,28 +161,23 @@ impl Node {
         Ok(())
     }
 
-    pub fn add_route(&mut self, destination: NodeId, route: Route) {
-        let routes = self.router.routes.entry(destination).or_default();
-        routes.extend((!routes.contains(&route)).then_some(route));
-    }
-
-    pub fn routes(&self) -> impl Iterator<Item = (NodeId, Route)> {
-        self.router.routes.iter().flat_map(|(to, routes)| routes.iter().map(|route| (*to, *route)))
-    }
-
-    /// All to `destination`, or only those through `next_hop`. Tells whether there was one.
-    pub fn remove_routes(&mut self, destination: NodeId, next_hop: Option<NodeId>) -> bool {
-        let Some(routes) = self.router.routes.get_mut(&destination) else { return false };
-        routes.extract_if(.., |route| next_hop.is_none_or(|it| it == route.next_hop)).count() > 0
-    }
-
+    /// Its routes go with it.
     pub fn remove_neighbor(&mut self, id: NodeId) -> bool {
+        for routes in self.router.routes.values_mut() {
+            routes.retain(|route| route.next_hop != id);
+        }
         self.neighbors.remove(&id).is_some()
     }
 
-    /// When a neighbor's last notification came, and whether it showed that this node is heard.
-    pub fn hearing(&self, id: NodeId) -> Option<(Timestamp, bool)> {
-        self.neighbors.get(&id).and_then(|it| Some((it.heard?, it.hears_us)))
+    /// When the neighbor's last notification came.
+    pub fn last_heard(&self, id: NodeId) -> Option<Timestamp> {
+        self.neighbors.get(&id)?.heard
+    }
+
+    /// Whether the neighbor's notifications show that it hears this node. `None` if it is silent.
+    pub fn hears_us(&self, now: Timestamp, id: NodeId) -> Option<bool> {
+        let neighbor = self.neighbors.get(&id)?;
+        (now.since(neighbor.heard?) < self.config.silence()).then_some(neighbor.hears_us)
     }
 
     /// A driver holds an event back until then, so that every one can be proven.
@@ -217,17 +228,17 @@ impl Node {
             (0..CHAINS).filter_map(|chain| self.history.tip(chain)).map(RecordBuf::name).collect();
         let event = self.identity.record(BodyBuf::Content(content), self.random.salt(), tips);
         let hash = event.compute_hash();
-        self.outputs.push_back(Output::Store(Entry::Event(self.history.events().len() as u64)));
-        self.history.add_event(event);
+        self.history.add_event(&event);
+        self.outputs.push_back(Output::Store);
         self.paced_until =
             self.paced_until.max(now).plus(self.config.interval / EVENTS_PER_INTERVAL);
-        if self.history.awaiting_tick(0).len() >= MOST_EVENTS_PER_TICK {
+        if self.history.waiting(0) >= MOST_EVENTS_PER_TICK {
             self.tick(now, 0);
         }
         Ok(hash)
     }
 
-    fn own_event(&self, name: &ReferenceBuf) -> Option<&RecordBuf> {
+    fn own_event(&self, name: &ReferenceBuf) -> Option<RecordBuf> {
         self.history.event(name.hash.view().digest().filter(|_| name.creator == self.id())?)
     }
 

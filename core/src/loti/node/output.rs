@@ -3,26 +3,14 @@
 use std::net::SocketAddr;
 
 use super::errors::{Dropped, QueryError};
-use super::history::Slot;
 use super::query::QueryId;
 use crate::loti::proof::ProofBuf;
-
-/// One thing that a store keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Entry {
-    Event(u64),
-    Tick(Slot),
-}
 
 /// What the driver must do, in this order.
 #[derive(Debug)]
 pub enum Output {
-    /// Have [`super::Node::encoded`] on disk before anything that follows is done.
-    Store(Entry),
-    /// The same, but it can wait for the next write.
-    StoreLater(Entry),
-    /// Replace all that is stored with [`super::Node::entries`].
-    StoreAnew,
+    /// [Save](super::History::save) the history before anything that follows is done.
+    Store,
     Send(SocketAddr, Vec<u8>),
     /// A proof on this node's clock, or why there is none.
     Answered(QueryId, Result<Box<ProofBuf>, QueryError>),

@@ -30,6 +30,7 @@ pub(super) struct Sought {
     pub event: ReferenceBuf,
     pub chain: Option<ChainBuf>,
     pub requests: u32,
+    pub floods: usize,
     pub asked: Vec<NodeId>,
     /// The last thing that went wrong.
     pub trouble: Option<Trouble>,

@@ -5,20 +5,29 @@ use std::net::SocketAddr;
 use sha2::{Digest as _, Sha256};
 
 use super::errors::{Dropped, Stuck};
-use super::extend::enclose;
-use super::{Entry, Node, Output};
+use super::extend::{Finest, enclose};
+use super::routing::{Awaited, Retry, Routing};
+use super::{COARSEST, Config, Node, Output};
+use crate::base::limits;
 use crate::loti::verify::{Code, Verifier};
 use crate::loti::wire;
 use crate::loti::wire::*;
 
-/// For each neighbor that got a request. With two, a node that signs two answers is caught upstream.
+/// For each neighbor that got a request: the finest response, and a coarser one.
 const RESPONSES_PER_FORWARD: usize = 2;
 const MOST_RESPONSES: usize = 16;
 
+/// A request that comes again may mean that a node on the way has pruned the chain of the response.
+/// So each repeat also gets a response on the next of these chains, for the lower and upper bound.
+/// The last three serve while the coarsest chain has not yet carried the event to the asker.
+const COARSER: [(usize, usize); 6] = [(1, 1), (2, 2), (3, 3), (3, 1), (3, 2), (3, 0)];
+
 /// What a request, as it came, and its response have in common.
-fn exchange(originator: NodeId, event: Reference, path: impl Iterator<Item = NodeId>) -> Digest {
-    let mut hasher = Sha256::new_with_prefix(Sha256::digest(event.hash.0));
-    [originator, event.creator].into_iter().chain(path).for_each(|node| hasher.update(node.0));
+fn exchange(originator: NodeId, event: &ReferenceBuf, path: &[NodeId]) -> Digest {
+    let mut hasher = Sha256::new_with_prefix(Sha256::digest(event.hash.view().0));
+    for node in [originator, event.creator].iter().chain(path) {
+        hasher.update(node.0);
+    }
     Digest(hasher.finalize().into())
 }
 
@@ -40,29 +49,29 @@ impl Node {
             Message::Notification(tick) => self.note_tick(now, sender, tick),
             Message::Request(request) => self.pass_request(now, request.to_buf()),
             Message::Response(response) => {
-                if !response.path.is_empty() {
-                    self.admit(now, &response, payload)?;
+                let (chain, path) = (response.chain.to_buf(), response.path.iter().collect());
+                let owned = ResponseBuf { originator: response.originator, chain, path };
+                let check = |node: &Self| node.check(&response, payload);
+                if !owned.path.is_empty() {
+                    return self.relay(now, sender, owned, check);
+                } else if owned.originator != self.id() {
+                    return Err(Dropped::ForAnother(owned.originator));
                 }
-                let chain = response.chain.to_buf();
-                let path = response.path.iter().collect();
-                self.pass_response(ResponseBuf { originator: response.originator, chain, path })
+                if self.is_auto() && self.seeks(&owned.chain.event.name()) && check(self).is_ok() {
+                    self.learn_routes(now, sender, &owned.chain);
+                }
+                self.take_answer(&owned.chain);
+                Ok(())
             }
         }
     }
 
-    /// Whether this node will put its name to somebody else's response.
-    fn admit(
-        &mut self,
-        now: Timestamp,
-        response: &Response,
-        payload: &[u8],
-    ) -> Result<(), Dropped> {
-        let key = exchange(response.originator, response.chain.event.name(), response.path.iter());
-        let is_open = |(since, left): &&mut (Timestamp, usize)| {
-            *left > 0 && (0..=self.config.expiry).contains(&now.since(*since))
-        };
-        let (_, left) =
-            self.router.awaited.get_mut(&key).filter(is_open).ok_or(Dropped::Unasked)?;
+    fn is_auto(&self) -> bool {
+        self.config.routing == Routing::Auto
+    }
+
+    /// Whether this node would put its name to somebody else's response.
+    fn check(&self, response: &Response, payload: &[u8]) -> Result<(), Dropped> {
         self.keys.learn(&response.chain, 0);
         let report = Verifier::new(&self.keys, &self.cache.0).datagram(payload);
         let failure = report.findings.into_iter().find(|finding| match finding.code {
@@ -70,7 +79,6 @@ impl Node {
             Code::MissingSignature => self.identity.public_key().is_some(),
             _ => false,
         });
-        *left -= usize::from(failure.is_none());
         failure.map_or(Ok(()), |finding| Err(Dropped::Unsound(finding)))
     }
 
@@ -81,81 +89,174 @@ impl Node {
         tick: Notification,
     ) -> Result<(), Dropped> {
         let hash = tick.last_hash.digest().ok_or(Dropped::HashLength("last_hash"))?;
-        let tips = self.neighbors.get_mut(&sender).map(|neighbor| &mut neighbor.tips);
-        let tip = tips
-            .zip(usize::try_from(tick.chain).ok())
-            .and_then(|(tips, chain)| tips.get_mut(chain));
-        *tip.ok_or(Dropped::NoChain(tick.chain))? = Some(hash);
-        if let Some(neighbor) = self.neighbors.get_mut(&sender) {
-            neighbor.heard = Some(now);
-            if tick.chain == 0 {
-                let own = tick.neighbor_hash.digest().and_then(|own| self.history.slot_of(own));
-                let echoed = own.and_then(|slot| self.history.get(slot)?.record.tick());
-                neighbor.hears_us =
-                    echoed.is_some_and(|it| now.since(it.timestamp) < self.config.silence());
-            }
-        }
+        let chain = usize::try_from(tick.chain).ok().filter(|chain| *chain <= COARSEST);
+        let chain = chain.ok_or(Dropped::NoChain(tick.chain))?;
+        let neighbor = self.neighbors.get_mut(&sender).ok_or(Dropped::Stranger(sender))?;
+        let is_first_of_chain = neighbor.tips[chain].replace(hash).is_none();
+        let is_first = neighbor.heard.replace(now).is_none();
         let link = ReferenceBuf { creator: sender, hash: hash.into() };
-        let linked =
-            tick.neighbor_hash.digest().and_then(|own| self.history.add_back_link(own, link));
-        self.outputs.extend(linked.map(|slot| Output::StoreLater(Entry::Tick(slot))));
+        let own = tick.neighbor_hash.digest();
+        let echoed = own.and_then(|own| self.history.add_back_link(own, link));
+        if chain == 0 {
+            neighbor.hears_us = echoed.is_some_and(|it| now.since(it) < self.config.silence());
+        }
+        if is_first || (chain == COARSEST && is_first_of_chain) {
+            self.hurry.start();
+        } else if chain == COARSEST && own.is_none() && neighbor.hears_us {
+            self.hurry.follow();
+        }
         Ok(())
     }
 
-    fn pass_request(&mut self, now: Timestamp, mut request: RequestBuf) -> Result<(), Dropped> {
+    fn pass_request(&mut self, now: Timestamp, request: RequestBuf) -> Result<(), Dropped> {
         request.event.hash.view().digest().ok_or(Dropped::HashLength("the event's hash"))?;
         if request.path.is_empty() {
-            return Err(Dropped::NoPath);
+            Err(Dropped::NoPath)
+        } else if request.event.creator == self.id() {
+            self.answer(now, request)
+        } else if request.path.contains(&self.id()) {
+            Err(Dropped::Loop)
+        } else if (1..=request.path.len() as u64).contains(&request.hop_limit) {
+            Err(Dropped::HopLimit(request.hop_limit))
+        } else {
+            self.forward(now, request, None)
         }
-        if request.event.creator == self.id() {
-            let event = self
-                .own_event(&request.event)
-                .ok_or_else(|| Dropped::NoEvent(request.event.hash.clone()))?;
-            let chain = ChainBuf { event: event.clone(), lower: Vec::new(), upper: Vec::new() };
-            return self.pass_response(ResponseBuf {
-                originator: request.originator,
-                chain,
-                path: request.path,
-            });
-        }
-        if request.path.contains(&self.id()) {
-            return Err(Dropped::Loop);
-        }
-        if (1..=request.path.len() as u64).contains(&request.hop_limit) {
-            return Err(Dropped::HopLimit(request.hop_limit));
-        }
-        let key = exchange(request.originator, request.event.view(), request.path.iter().copied());
+    }
+
+    /// To `next_hop` if that is given.
+    fn forward(
+        &mut self,
+        now: Timestamp,
+        mut request: RequestBuf,
+        next_hop: Option<NodeId>,
+    ) -> Result<(), Dropped> {
+        let key = exchange(request.originator, &request.event, &request.path);
         request.path.push(self.id());
         if !self.may_forward(now, &request) {
             return Err(Dropped::ForwardCap);
         }
-        let hops = self.next_hops(&request);
-        if !hops.is_empty() {
-            self.router
-                .awaited
-                .insert(key, (now, MOST_RESPONSES.min(RESPONSES_PER_FORWARD * hops.len())));
+        let hops = next_hop.map_or_else(|| self.next_hops(now, &request), |hop| vec![hop]);
+        if hops.is_empty() {
+            return Err(Dropped::NoRoute(request.event.creator));
         }
-        hops.iter().try_for_each(|hop| self.send(*hop, MessageBuf::Request(request.clone())))?;
-        if hops.is_empty() { Err(Dropped::NoRoute(request.event.creator)) } else { Ok(()) }
+        let left = MOST_RESPONSES.min(RESPONSES_PER_FORWARD * hops.len());
+        let is_flood = request.hop_limit > 0;
+        self.router
+            .awaited
+            .insert(key, Awaited { since: now, left, is_flood, was_answered: false });
+        hops.iter().try_for_each(|hop| self.send(*hop, MessageBuf::Request(request.clone())))
     }
 
-    fn pass_response(&mut self, mut response: ResponseBuf) -> Result<(), Dropped> {
-        let Some(next_hop) = response.path.pop() else {
-            if response.originator != self.id() {
-                return Err(Dropped::ForAnother(response.originator));
-            }
-            self.take_answer(&response.chain);
-            return Ok(());
-        };
-        let event = response.chain.event.hash.clone();
-        let cannot = |stuck| Dropped::Stuck(event, next_hop, stuck);
-        match enclose(&self.history, self.id(), &mut response.chain, Some(next_hop)) {
-            Ok(()) => self.send(next_hop, MessageBuf::Response(response))?,
-            Err(stuck @ Stuck::TooLarge) => {
-                self.outputs.push_back(Output::Warning(cannot(stuck).to_string()))
-            }
-            Err(stuck) => return Err(cannot(stuck)),
+    /// The request is for an event of this node.
+    fn answer(&mut self, now: Timestamp, request: RequestBuf) -> Result<(), Dropped> {
+        let RequestBuf { originator, event: ref name, ref path, .. } = request;
+        let event = self.own_event(name).ok_or_else(|| Dropped::NoEvent(name.hash.clone()))?;
+        let chain = ChainBuf { event, lower: Vec::new(), upper: Vec::new() };
+        let bare = ResponseBuf { originator, chain, path: path.clone() };
+        let key = exchange(originator, name, path);
+        let flood = (request.hop_limit > 0).then_some((request, None));
+        let finest = self.extend(bare.clone(), Finest::default());
+        self.pass_back(now, key, finest.clone(), flood)?;
+
+        // The asker's pauses may be longer than this node's would be.
+        let patience = self.config.expiry.max(Config::DEFAULT.expiry);
+        let before =
+            self.router.answered.get(&key).filter(|(then, _)| now.since(*then) <= patience);
+        let repeats = before.map_or(0, |(_, count)| *count);
+        self.router.answered.insert(key, (now, repeats + 1));
+        if let Some(repeat) = repeats.checked_sub(1)
+            && let (lower, upper) = COARSER[repeat % COARSER.len()]
+            && let coarser @ Ok(_) = self.extend(bare, Finest { lower, upper })
+            && coarser != finest
+        {
+            self.pass_back(now, key, coarser, None)?;
         }
         Ok(())
     }
+
+    fn relay(
+        &mut self,
+        now: Timestamp,
+        sender: NodeId,
+        response: ResponseBuf,
+        check: impl FnOnce(&Self) -> Result<(), Dropped>,
+    ) -> Result<(), Dropped> {
+        let (originator, event) = (response.originator, response.chain.event.name());
+        let key = exchange(originator, &event, &response.path);
+        let is_open =
+            |it: &&Awaited| it.left > 0 && (0..=self.config.expiry).contains(&now.since(it.since));
+        let awaited = *self.router.awaited.get(&key).filter(is_open).ok_or(Dropped::Unasked)?;
+        check(self)?;
+        self.router
+            .awaited
+            .insert(key, Awaited { left: awaited.left - 1, was_answered: true, ..awaited });
+        // A flood's first response came the shortest way.
+        if self.is_auto() && !awaited.was_answered {
+            self.learn_routes(now, sender, &response.chain);
+        }
+        let flood = awaited.is_flood.then(|| {
+            let (range, path) = (TimeRange::ANY, response.path.clone());
+            (RequestBuf { originator, event, range, hop_limit: 0, path }, Some(sender))
+        });
+        let extended = self.extend(response, Finest::default());
+        self.pass_back(now, key, extended, flood)
+    }
+
+    /// Adds this node's part to a response. Gives its next hop too.
+    fn extend(&self, mut response: ResponseBuf, finest: Finest) -> Extended {
+        let next_hop = response.path.pop().ok_or(Dropped::NoPath)?;
+        match enclose(&self.history, self.id(), &mut response.chain, Some(next_hop), finest) {
+            Ok(()) => Ok((next_hop, response)),
+            Err(stuck) => Err(Dropped::Stuck(response.chain.event.hash, next_hop, stuck)),
+        }
+    }
+
+    /// Sends a response on. If it cannot go and answers a `flood`, this node asks again by itself.
+    fn pass_back(
+        &mut self,
+        now: Timestamp,
+        key: Digest,
+        extended: Extended,
+        flood: Option<(RequestBuf, Option<NodeId>)>,
+    ) -> Result<(), Dropped> {
+        match extended {
+            Ok((next_hop, response)) => {
+                self.router.retries.remove(&key);
+                self.send(next_hop, MessageBuf::Response(response))
+            }
+            Err(why @ Dropped::Stuck(.., Stuck::TooLarge)) => {
+                self.outputs.push_back(Output::Warning(why.to_string()));
+                Ok(())
+            }
+            Err(why) => {
+                let has_room = self.is_auto() && self.router.retries.len() < limits::RETRIES.most;
+                if let Some((request, next_hop)) = flood.filter(|_| has_room) {
+                    let due = now.plus(self.config.first_resend());
+                    let retry = Retry { request, next_hop, began: now, due };
+                    self.router.retries.entry(key).or_insert(retry);
+                }
+                Err(why)
+            }
+        }
+    }
+
+    pub(super) fn retry_floods(&mut self, now: Timestamp) {
+        let Config { expiry, .. } = self.config;
+        self.router.retries.retain(|_, retry| (0..expiry).contains(&now.since(retry.began)));
+        let mut due = Vec::new();
+        for retry in self.router.retries.values_mut().filter(|retry| retry.due <= now) {
+            retry.due = now.plus(self.config.first_resend());
+            due.push((retry.request.clone(), retry.next_hop));
+        }
+        for (request, next_hop) in due {
+            // The first failure has been told.
+            let _ = match next_hop {
+                Some(_) => self.forward(now, request, next_hop),
+                None => self.answer(now, request),
+            };
+        }
+    }
 }
+
+/// A response with this node's part, and its next hop.
+type Extended = Result<(NodeId, ResponseBuf), Dropped>;

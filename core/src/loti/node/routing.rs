@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use crate::base::limits;
 use crate::base::recent::Recent;
-use crate::loti::wire::{Digest, NodeId, ReferenceBuf, TimeRange, Timestamp};
+use crate::loti::wire::{Digest, NodeId, ReferenceBuf, RequestBuf, TimeRange, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routing {
     /// To the one configured next hop.
     Static,
     Flood(Flood),
+    /// By a configured or learned route, and by a flood where that gives nothing. A request with a
+    /// hop limit is a flood.
+    Auto,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,7 @@ pub struct Flood {
 
 impl Flood {
     pub const DEFAULT: Self = Self { fan_out: 8, hop_limit: 32, forward_cap: 8 };
+    pub(super) const AUTO: Self = Self { fan_out: usize::MAX, forward_cap: 1, ..Self::DEFAULT };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,19 +45,56 @@ pub(super) struct Wave {
     pub paths: Vec<u64>,
 }
 
+/// A route that a response has shown.
+#[derive(Clone, Copy)]
+pub(super) struct Learned {
+    pub next_hop: NodeId,
+    /// Until then it goes before a configured route, which may be the one that failed.
+    pub preferred_until: Timestamp,
+}
+
+/// A request that this node has forwarded.
+#[derive(Clone, Copy)]
+pub(super) struct Awaited {
+    pub since: Timestamp,
+    /// How many responses may still go back.
+    pub left: usize,
+    pub is_flood: bool,
+    pub was_answered: bool,
+}
+
+/// A flood whose response this node cannot pass on yet. Its asker will not flood again soon.
+pub(super) struct Retry {
+    /// As it came.
+    pub request: RequestBuf,
+    /// The neighbor that answered, unless this node is the creator.
+    pub next_hop: Option<NodeId>,
+    pub began: Timestamp,
+    pub due: Timestamp,
+}
+
+/// A `Digest` here stands for a request: its asker, its event and its path.
 pub(super) struct Router {
+    /// To each destination, the newest last.
     pub routes: BTreeMap<NodeId, Vec<Route>>,
-    pub waves: Recent<(NodeId, ReferenceBuf), Wave>,
-    /// By the hash of a forwarded request: when it went, and how many responses may still go back.
-    pub awaited: Recent<Digest, (Timestamp, usize)>,
+    pub learned: Recent<NodeId, Option<Learned>>,
+    /// By asker, event and hop limit.
+    pub waves: Recent<(NodeId, ReferenceBuf, u64), Wave>,
+    pub awaited: Recent<Digest, Awaited>,
+    /// When this node last answered a request for its own event, and how often in a row.
+    pub answered: Recent<Digest, (Timestamp, usize)>,
+    pub retries: BTreeMap<Digest, Retry>,
 }
 
 impl Default for Router {
     fn default() -> Self {
         Self {
             routes: BTreeMap::new(),
+            learned: Recent::new(limits::LEARNED_ROUTES),
             waves: Recent::new(limits::FLOODS),
             awaited: Recent::new(limits::FORWARDS),
+            answered: Recent::new(limits::FORWARDS),
+            retries: BTreeMap::new(),
         }
     }
 }

@@ -1,166 +1,205 @@
-//! A node's state as bytes: the snapshot file that `lotid` shares, and a store's entries.
+//! A node's records as a snapshot, the file that `lotid` shares: written and read piece by piece.
 
-use loti_proof::owned::{put_array, put_blob};
+use std::collections::BTreeMap;
+
+use loti_proof::owned::put_blob;
 
 use super::errors::LoadError;
-use super::history::{History, OwnTick, Slot};
-use super::{CHAINS, Entry, Node, Route};
+use super::history::History;
+use super::rows::{EVENTS, OwnTick, Slot};
+use super::{CHAINS, COARSEST, Node, Route};
 use crate::base::limits;
-use crate::base::reader::{ParseResult, Reader};
-use crate::loti::bundle::{SNAPSHOT_MAGIC, Snapshot, linked_tick, snapshot};
-use crate::loti::wire::parse::event;
-use crate::loti::wire::{
-    Digest, NodeId, Record, RecordBuf, ReferenceBuf, References, TimeRange, Timestamp,
-};
+use crate::loti::identity::Identity;
+use crate::loti::snapshot::{Item, MAGIC, NO_TAIL, Stream};
+use crate::loti::wire::{Digest, NodeId, RecordBuf, TimeRange, Timestamp};
 
 type Tips = [Option<Digest>; CHAINS];
 
-fn own_tick((record, back_links): (Record, References)) -> OwnTick {
-    OwnTick {
-        record: record.to_buf(),
-        back_links: back_links.iter().map(|it| it.to_buf()).collect(),
+/// A snapshot of one moment, as pieces of bytes. Any thread may take them while the node goes on.
+pub struct Backup {
+    history: History,
+    /// The lists after the records.
+    tail: Vec<u8>,
+}
+
+fn put_count(out: &mut Vec<u8>, count: usize) {
+    out.extend((count as u64).to_be_bytes());
+}
+
+impl Backup {
+    /// With no neighbors and no routes.
+    pub fn of(history: History) -> Self {
+        Self { history, tail: NO_TAIL.into() }
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn size(&self) -> u64 {
+        self.history.head.bytes + (MAGIC.len() + 2 * size_of::<u64>() + self.tail.len()) as u64
+    }
+
+    /// Gives an error in place of the rest if a record cannot be read.
+    pub fn pieces(self) -> impl Iterator<Item = Result<Vec<u8>, LoadError>> + Send {
+        let Self { history, tail } = self;
+        let [events, ticks] = [history.event_count(), history.tick_count()];
+        let mut next = Slot { chain: EVENTS, serial: 0 };
+        let records = (0..events + ticks).map(move |count| {
+            if count == events {
+                next = Slot { chain: 0, serial: 0 };
+            }
+            let later = (next.chain + 1..CHAINS).map(|chain| Slot { chain, serial: 0 });
+            let found = [next].into_iter().chain(later).find_map(|it| history.record_from(it));
+            if let Some(fault) = history.take_fault() {
+                return Err(LoadError::Damaged(fault));
+            }
+            let (slot, bytes) = found.ok_or(LoadError::Damaged("a record is missing".into()))?;
+            next = Slot { serial: slot.serial + 1, ..slot };
+            Ok(bytes)
+        });
+        crate::loti::snapshot::pieces([events, ticks], records, tail)
     }
 }
 
-fn whole<'a, T>(
-    bytes: &'a [u8],
-    parser: impl FnOnce(&mut Reader<'a, ()>) -> ParseResult<T>,
-) -> Result<T, LoadError> {
-    let mut reader = Reader::new(bytes, ());
-    let value = parser(&mut reader).map_err(LoadError::Format)?;
-    if reader.rest().is_empty() { Ok(value) } else { Err(LoadError::Trailing(reader.offset())) }
+/// Builds a history from a snapshot's bytes. A driver may save that history between any two parts.
+pub struct Import {
+    stream: Stream,
+    restored: Restored,
+    owner: NodeId,
+    /// Signing is deterministic, so with this the right signatures are known.
+    signer: Option<Identity>,
+    keep: usize,
 }
 
-fn put_list<T>(
-    out: &mut Vec<u8>,
-    elements: impl IntoIterator<Item = T>,
-    put: impl Fn(T, &mut Vec<u8>),
-) {
-    let elements: Vec<_> = elements.into_iter().collect();
-    out.extend((elements.len() as u64).to_be_bytes());
-    elements.into_iter().for_each(|element| put(element, out));
+/// What a snapshot held.
+#[derive(Default)]
+pub struct Restored {
+    pub history: History,
+    tips: BTreeMap<NodeId, Tips>,
+    routes: BTreeMap<NodeId, NodeId>,
 }
 
-fn put_tick(tick: &OwnTick, out: &mut Vec<u8>) {
-    tick.record.put(out);
-    put_array(out, &tick.back_links, ReferenceBuf::put);
-}
+impl Import {
+    /// For records from the node's own store, whose signatures need no check.
+    pub fn trusting(owner: NodeId, keep: usize) -> Self {
+        Self { stream: Stream::default(), restored: Restored::default(), owner, signer: None, keep }
+    }
 
-impl History {
-    /// From what [`Node::encoded`] gave, in the order of the entries.
-    pub fn from_entries(
-        owner: NodeId,
-        entries: impl IntoIterator<Item = (Entry, Vec<u8>)>,
-    ) -> Result<Self, LoadError> {
-        let mut events = Vec::new();
-        let mut ticks = Vec::new();
-        for (entry, bytes) in entries {
-            match entry {
-                Entry::Event(index) if index == events.len() as u64 => {
-                    events.push(whole(&bytes, event)?.to_buf())
-                }
-                Entry::Event(_) => {
-                    return Err(LoadError::MissingEvent(events.len()));
-                }
-                Entry::Tick(slot) => {
-                    ticks.push((slot.serial, own_tick(whole(&bytes, linked_tick)?)))
-                }
+    pub fn history_mut(&mut self) -> &mut History {
+        &mut self.restored.history
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<(), LoadError> {
+        self.take(bytes, false)
+    }
+
+    pub fn finish(mut self) -> Result<Restored, LoadError> {
+        self.take(&[], true).map(|()| self.restored)
+    }
+
+    fn take(&mut self, bytes: &[u8], is_last: bool) -> Result<(), LoadError> {
+        let Self { stream, restored: Restored { history, tips, routes }, owner, signer, keep } =
+            self;
+        let check = |record: &RecordBuf| match record.hash.view() {
+            _ if record.creator != *owner => {
+                Err(LoadError::OtherNode { found: record.creator, owner: *owner })
             }
-        }
-        Self::rebuild(owner, events, ticks)
+            hash if hash.digest() != Some(record.compute_hash()) => {
+                Err(LoadError::Hash(record.hash.clone()))
+            }
+            hash if signer.as_ref().is_some_and(|it| it.sign(hash) != record.signature) => {
+                Err(LoadError::Signature(record.hash.clone()))
+            }
+            hash => Ok(hash.digest().unwrap_or_default()),
+        };
+        stream.feed(bytes, is_last, |item, _| {
+            match item {
+                Item::Event(event) => {
+                    let event = event.to_buf();
+                    check(&event)?;
+                    if !history.has_event(event.hash.view()) {
+                        history.add_event(&event);
+                    }
+                }
+                Item::Tick(record, back_links) => {
+                    let mut tick = OwnTick::new(&record, &back_links);
+                    let hash = check(&tick.record)?;
+                    let chain = record.tick().and_then(|it| usize::try_from(it.chain).ok());
+                    let chain = chain.filter(|it| *it < CHAINS).ok_or(LoadError::TooManyChains)?;
+                    tick.back_links.truncate(limits::NEIGHBORS.most);
+                    if history.slot_of(hash).is_none() {
+                        history.add_tick(chain, tick, *keep);
+                    }
+                }
+                Item::Neighbor(id, hashes) if tips.len() < limits::NODES.most => {
+                    tips.insert(id, std::array::from_fn(|chain| hashes.get(chain)?.digest()));
+                }
+                Item::Route(to, next_hop) if routes.len() < limits::NODES.most => {
+                    routes.insert(to, next_hop);
+                }
+                _ => {}
+            }
+            Ok(())
+        })
     }
 }
 
 impl Node {
-    /// What a store should hold for `entry`; `None` once it has been pruned.
-    pub fn encoded(&self, entry: Entry) -> Option<Vec<u8>> {
-        let mut out = Vec::new();
-        match entry {
-            Entry::Event(index) => {
-                self.history.events().get(usize::try_from(index).ok()?)?.put(&mut out)
+    pub fn backup(&self) -> Backup {
+        let mut tail = Vec::new();
+        let waiting: Vec<_> = self.history.events(self.history.awaiting_tick(0)).collect();
+        put_count(&mut tail, waiting.len());
+        for event in waiting {
+            event.put(&mut tail);
+        }
+        put_count(&mut tail, self.neighbors.len());
+        for (id, neighbor) in &self.neighbors {
+            tail.extend(id.0);
+            put_count(&mut tail, CHAINS);
+            for tip in &neighbor.tips {
+                put_blob(&mut tail, tip.as_ref().map_or(&[], |tip| &tip.0));
             }
-            Entry::Tick(slot) => put_tick(self.history.get_or_cover(slot)?, &mut out),
         }
-        Some(out)
-    }
-
-    /// Every entry that a store should hold.
-    pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        let events = (0..self.history.events().len() as u64).map(Entry::Event);
-        events.chain(self.history.ticks().map(|(slot, _): (Slot, _)| Entry::Tick(slot)))
-    }
-
-    pub fn snapshot(&self) -> Vec<u8> {
-        let mut out = SNAPSHOT_MAGIC.to_vec();
-        put_list(&mut out, self.history.events(), RecordBuf::put);
-        put_list(&mut out, self.history.ticks().map(|(_, tick)| tick), put_tick);
-        put_list(&mut out, self.history.awaiting_tick(0), RecordBuf::put);
-        put_list(&mut out, &self.neighbors, |(id, neighbor), out| {
-            out.extend(id.0);
-            put_list(out, &neighbor.tips, |tip, out| {
-                put_blob(out, tip.as_ref().map_or(&[], |tip| &tip.0))
-            });
-        });
         // The format has one next hop for each destination, and no times.
-        let routes = self
-            .router
-            .routes
-            .iter()
-            .filter_map(|(to, routes)| Some([*to, routes.first()?.next_hop]));
-        put_list(&mut out, routes, |ends, out| out.extend(ends.iter().flat_map(|node| node.0)));
-        out
+        let routes: BTreeMap<_, _> = self.routes().map(|(to, it)| (to, it.next_hop)).collect();
+        put_count(&mut tail, routes.len());
+        tail.extend(routes.iter().flat_map(|(to, next_hop)| [to.0, next_hop.0]).flatten());
+        Backup { history: self.history.clone(), tail }
     }
 
-    /// Replaces the node's records, or on any fault changes nothing. Tells whether that forks a
-    /// chain: whether the node has made a clock event that the snapshot lacks.
-    pub fn restore(
-        &mut self,
-        now: Timestamp,
-        bytes: &[u8],
-        may_lose_events: bool,
-    ) -> Result<bool, LoadError> {
-        let Snapshot { events, ticks, tips, routes, .. } = whole(bytes, snapshot)?;
-        let events = events.iter().map(Record::to_buf);
-        let mut ticks: Vec<_> = ticks.into_iter().map(own_tick).collect();
-        ticks.iter_mut().for_each(|tick| tick.back_links.truncate(limits::NEIGHBORS.most));
-        let history = History::rebuild(self.id(), events, ticks.into_iter().map(|tick| (0, tick)))?;
-        // Signing is deterministic, so the right signature is known.
-        let is_forged =
-            |record: &&RecordBuf| record.signature != self.identity.sign(record.hash.view());
-        if let Some(record) = history
-            .events()
-            .iter()
-            .chain(history.ticks().map(|(_, tick)| &tick.record))
-            .find(is_forged)
-        {
-            return Err(LoadError::Signature(record.hash.clone()));
-        }
-        let is_lost = |event: &&RecordBuf| {
-            event.hash.view().digest().and_then(|it| history.event(it)).is_none()
-        };
-        if let count @ 1.. = self.history.events().iter().filter(is_lost).count()
-            && !may_lose_events
-        {
-            return Err(LoadError::LosesEvents(count));
-        }
-        let is_kept = |tip: &RecordBuf| {
-            tip.hash.view().digest().and_then(|hash| history.slot_of(hash)).is_some()
-        };
-        let forks = !(0..CHAINS).filter_map(|chain| self.history.tip(chain)).all(is_kept);
-        self.history = history;
-        for (id, tips) in tips {
-            if let Some(neighbor) =
-                self.neighbors.get_mut(&id).filter(|neighbor| neighbor.tips == Tips::default())
-            {
-                neighbor.tips = std::array::from_fn(|chain| tips.get(chain)?.digest());
+    /// Starts to read a snapshot that must be this node's.
+    pub fn import(&self) -> Import {
+        let signer = Some(self.identity.clone());
+        Import { signer, ..Import::trusting(self.id(), self.config.keep) }
+    }
+
+    /// Takes a snapshot's records in place of the node's own, and gives those back.
+    ///
+    /// The node may have ticked since the snapshot, so every chain starts anew. If the node is itself
+    /// what the snapshot has grown into, and has no further event, it keeps its records.
+    pub fn restore(&mut self, now: Timestamp, restored: Restored) -> Option<History> {
+        let Restored { history, tips, routes } = restored;
+        for (id, neighbor) in &mut self.neighbors {
+            if neighbor.tips == Tips::default() {
+                neighbor.tips = tips.get(id).copied().unwrap_or_default();
             }
         }
         for (to, next_hop) in routes {
             self.router.routes.entry(to).or_insert(vec![Route { next_hop, valid: TimeRange::ANY }]);
         }
-        self.outputs.push_back(super::Output::StoreAnew);
-        self.next_ticks = [now; CHAINS];
-        self.wake(now);
-        Ok(forks)
+        let tip = history.tip(COARSEST).and_then(|tip| tip.hash.view().digest());
+        let has_grown_from_it = tip.is_some_and(|it| self.history.slot_of(it).is_some())
+            && history.event_count() == self.history.event_count()
+            && history
+                .event_count()
+                .checked_sub(1)
+                .is_none_or(|last| history.event_at(last) == self.history.event_at(last));
+        if has_grown_from_it {
+            return None;
+        }
+        let replaced = std::mem::replace(&mut self.history, history);
+        self.start_anew(now);
+        Some(replaced)
     }
 }

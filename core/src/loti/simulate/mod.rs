@@ -244,7 +244,7 @@ impl Simulation {
             Happening::Publish if is_active => {
                 let content = format!(
                     "event {} of node {}",
-                    host.node.history().events().len() + 1,
+                    host.node.history().event_count() + 1,
                     index + 1
                 );
                 let creator = host.node.id();

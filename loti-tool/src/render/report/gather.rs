@@ -6,8 +6,8 @@ use anyhow::Result;
 use loti_core::evidence::{Dated, Question};
 use loti_core::internal::flow::Flow;
 use loti_core::internal::loti::analysis::{Discovery, Outcome, Statistics};
-use loti_core::internal::loti::bundle::SNAPSHOT_MAGIC;
 use loti_core::internal::loti::dissect::{Heading, Loti};
+use loti_core::internal::loti::snapshot;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Inspected;
 use loti_core::internal::text::Content;
@@ -187,7 +187,7 @@ impl Consumer for Gathered<'_> {
         for finding in inspected.findings() {
             self.finding(place, finding);
         }
-        if is_file && loti.bytes.starts_with(SNAPSHOT_MAGIC) {
+        if is_file && loti.bytes.starts_with(snapshot::MAGIC) {
             self.snapshots += 1;
         } else if is_file {
             self.file_count += 1;

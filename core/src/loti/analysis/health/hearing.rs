@@ -35,11 +35,10 @@ pub(super) fn notification(
     host.last = Some(origin);
     host.first.get_or_insert(now);
     // A node with no records starts its finest and its coarsest chain, and no other.
-    let skips_chains =
-        std::mem::replace(&mut host.last_chain, tick.chain) == 0 && tick.chain == CHAINS as u64 - 1;
-    if skips_chains
+    if tick.chain != 0
+        && host.forgot.take().is_some_and(|it| now.since(it) < Timestamp::SECOND / 10)
+        && tick.chain == CHAINS as u64 - 1
         && tick.neighbor_hash.0.is_empty()
-        && host.stumbled.is_some_and(|it| now.since(it) < Timestamp::SECOND / 10)
     {
         host.reborn = Some(origin);
     }
@@ -116,7 +115,7 @@ fn note_echo(
     hosts.losses.all += 1;
     hosts.losses.lost += lost;
     if before.is_some() && echo.is_none() {
-        hosts[id].stumbled = Some(now);
+        (hosts[id].stumbled, hosts[id].forgot) = (Some(now), Some(now));
     }
     match peer {
         Some(peer) if is_fresh => {

@@ -43,8 +43,8 @@ pub(super) struct Host {
     pub stumbled: Option<Timestamp>,
     /// When it began its clock anew.
     pub reborn: Option<Origin>,
-    /// The chain of its last notification.
-    pub last_chain: u64,
+    /// When it stopped giving a neighbor's hash back, if no coarser chain has ticked since.
+    pub forgot: Option<Timestamp>,
     /// The latest that was measured, and when.
     pub clock_offset: Option<(i64, Timestamp)>,
     pub links: Vec<Link>,
@@ -166,7 +166,7 @@ impl Hosts {
                 last_tick: None,
                 stumbled: None,
                 reborn: None,
-                last_chain: 0,
+                forgot: None,
                 clock_offset: None,
                 links: Vec::new(),
             });

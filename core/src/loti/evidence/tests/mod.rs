@@ -7,7 +7,7 @@ mod skew;
 
 use super::*;
 use crate::loti::analysis::bench::Bench;
-use crate::loti::bundle::snapshot_of;
+use crate::loti::snapshot::snapshot_of;
 use crate::loti::testing::*;
 use crate::loti::verify::Code;
 use crate::loti::wire::*;

@@ -1,0 +1,129 @@
+//! Which clock events cover a node's events, and which of them pruning spares.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::history::History;
+use super::rows::{EVENTS, OwnTick, Slot};
+use super::table::End;
+use crate::loti::wire::layout::CHAINS;
+use crate::loti::wire::{RecordBuf, ReferenceBuf};
+
+/// A clock event that referenced thousands would fit in no response. So with this many waiting the
+/// finest chain ticks early, and past it a coarser one references finer ticks in their place.
+pub(super) const MOST_EVENTS_PER_TICK: u64 = 128;
+/// The chain that is never pruned.
+pub const COARSEST: usize = CHAINS - 1;
+/// A response has room for a walk along about so many clock events.
+const LONGEST_WALK: u64 = 128;
+/// After `keep` has been lowered, pruning catches up in steps, so that the clock goes on.
+const MOST_PRUNED_AT_ONCE: usize = 512;
+
+impl History {
+    /// The indices of the events published since the chain's last tick.
+    pub(super) fn awaiting_tick(&self, chain: usize) -> Range<u64> {
+        let first = self.tip(chain).map_or(0, |tip| {
+            self.referrer(&tip.name(), EVENTS, End::First).map_or(self.head.events, |it| it.serial)
+        });
+        first..self.head.events
+    }
+
+    pub(super) fn waiting(&self, chain: usize) -> u64 {
+        let Range { start, end } = self.awaiting_tick(chain);
+        end.saturating_sub(start)
+    }
+
+    /// What the chain's next tick references to reach the events that wait for it.
+    pub(super) fn to_cover(&self, chain: usize) -> Vec<ReferenceBuf> {
+        let events = self.awaiting_tick(chain);
+        let finer = chain.checked_sub(1).filter(|_| self.waiting(chain) > MOST_EVENTS_PER_TICK);
+        let first_cover = finer.and_then(|finer| {
+            self.way_up(&self.event_at(events.start)?.name(), finer, End::First)?.pop()
+        });
+        let Some(first_cover) = first_cover else {
+            return self.events(events).map(|event| event.name()).collect();
+        };
+        let covers = self.ticks_from(first_cover).map(|(_, tick)| tick.record);
+        covers.filter(|it| self.covered_by(it).next().is_some()).map(|it| it.name()).collect()
+    }
+
+    /// What the chain's last ticks cover, if some neighbor has not yet linked to them. Once the
+    /// chain has started anew, that link can never come.
+    pub(super) fn unlinked(&self, chain: usize) -> Vec<ReferenceBuf> {
+        let serial = self.head.chains[chain].end.saturating_sub(LONGEST_WALK);
+        let ticks: Vec<_> = self.ticks_from(Slot { chain, serial }).map(|(_, it)| it).collect();
+        let foreign = ticks.iter().flat_map(|OwnTick { record, .. }| {
+            record.references.iter().map(|it| it.creator).filter(|it| *it != record.creator)
+        });
+        let mut awaited: BTreeSet<_> = foreign.collect();
+        let unlinked = ticks.iter().rev().take_while(|tick| {
+            awaited.retain(|neighbor| !tick.is_linked_by(*neighbor));
+            !awaited.is_empty()
+        });
+        unlinked.flat_map(|tick| self.covered_by(&tick.record)).cloned().collect()
+    }
+
+    /// A tick's references to its creator's events and finer ticks.
+    fn covered_by<'a>(&self, tick: &'a RecordBuf) -> impl Iterator<Item = &'a ReferenceBuf> {
+        // In `lotid`, a chain's first tick has an event where others have their predecessor.
+        let starts_with_event =
+            tick.references.first().is_some_and(|it| self.has_event(it.hash.view()));
+        let references = tick.references.iter().skip((!starts_with_event).into());
+        references.filter(|it| it.creator == tick.creator)
+    }
+
+    /// The way up from `record` to the first or last tick of `chain` that reaches it: that tick
+    /// alone, or after the finer ones through which it does.
+    pub(super) fn way_up(
+        &self,
+        record: &ReferenceBuf,
+        chain: usize,
+        end: End,
+    ) -> Option<Vec<Slot>> {
+        self.referrer(record, chain, end).map(|slot| vec![slot]).or_else(|| {
+            let mut way = self.way_up(record, chain.checked_sub(1)?, End::First)?;
+            way.push(self.referrer(&self.get(*way.last()?)?.record.name(), chain, end)?);
+            Some(way)
+        })
+    }
+
+    /// Whether pruning has yet to reach this slot, so that neighbors too may have that time's ticks.
+    pub(super) fn is_recent(&self, slot: Slot) -> bool {
+        slot.serial >= self.head.chains[slot.chain].first_recent
+    }
+
+    pub(super) fn is_pruning(&self, chain: usize) -> bool {
+        self.head.chains[chain].first_recent > 0
+    }
+
+    /// A tick that came early does not count, so a burst shortens no chain's reach.
+    fn counts_toward_keep(&self, tick: &RecordBuf) -> bool {
+        (self.covered_by(tick).count() as u64) < MOST_EVENTS_PER_TICK
+    }
+
+    /// Adds the chain's next tick. Past the newest `keep`, a finer chain keeps only the ticks on
+    /// both sides of the node's events.
+    pub(super) fn add_tick(&mut self, chain: usize, tick: OwnTick, keep: usize) {
+        self.head.chains[chain].recent += u64::from(self.counts_toward_keep(&tick.record));
+        self.append(chain, tick);
+        for _ in 0..MOST_PRUNED_AT_ONCE {
+            let head = self.head.chains[chain];
+            if chain == COARSEST || head.recent <= keep.max(1) as u64 {
+                return;
+            }
+            let oldest = Slot { chain, serial: head.first_recent };
+            let Some((slot, tick)) = self.ticks_from(oldest).next() else {
+                // It cannot be read, and must not hold up the pruning of the rest.
+                self.head.chains[chain].first_recent += 1;
+                return;
+            };
+            self.head.chains[chain].first_recent = slot.serial + 1;
+            self.head.chains[chain].recent -= u64::from(self.counts_toward_keep(&tick.record));
+            let is_beside_event = self.covered_by(&tick.record).next().is_some()
+                || self.referrer(&tick.record.name(), EVENTS, End::First).is_some();
+            if !is_beside_event {
+                self.remove(slot, &tick);
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The snapshot file that `db-backup` writes. It may be larger than memory, so it is read by items.
+
+use loti_proof::doubt;
+use loti_proof::parse::{be_u64, blob, clock_event, event, node_id, references};
+
+use crate::base::hex::Prefix;
+use crate::base::limits::{self, Limit};
+use crate::base::reader::{ParseResult, Reader};
+use crate::loti::fields as f;
+use crate::loti::wire::{Label, NodeId, ParseError, Problem, Record, References, WireHash};
+
+/// A snapshot starts with its version, and has no other mark.
+pub const MAGIC: &[u8; 8] = &3_u64.to_be_bytes();
+/// Each is a count of eight bytes, then the elements.
+const LISTS: [&str; 5] = ["events", "clock_events", "unreferenced_events", "neighbors", "routes"];
+
+pub enum Item<'a> {
+    /// The version, or the length of a list.
+    Number,
+    Event(Record<'a>),
+    /// With the neighbors' clock events that reference it.
+    Tick(Record<'a>, References<'a>),
+    /// A copy of an event that no clock event references yet.
+    Unreferenced(Record<'a>),
+    /// Its latest hash on each chain.
+    Neighbor(NodeId, Vec<WireHash<'a>>),
+    /// A destination, and the next hop.
+    Route(NodeId, NodeId),
+}
+
+/// Which item comes next.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cursor {
+    has_version: bool,
+    lists_begun: usize,
+    index: u64,
+    count: u64,
+}
+
+pub(crate) fn linked_tick<'a>(r: &mut Reader<'a, ()>) -> ParseResult<(Record<'a>, References<'a>)> {
+    Ok((clock_event(r)?, references(r)?))
+}
+
+fn node(r: &mut Reader<()>) -> ParseResult<NodeId> {
+    r.field(&f::NODE, "node", node_id)
+}
+
+/// Each element takes some bytes, so a false count fails where the bytes end.
+fn tips<'a>(r: &mut Reader<'a, ()>) -> ParseResult<Vec<WireHash<'a>>> {
+    let count = r.field(&f::COUNT, "tips", be_u64)?;
+    (0..count).map(|_| blob(r, &f::HASH_LENGTH, &f::HASH, "tip").map(WireHash)).collect()
+}
+
+impl Cursor {
+    pub fn is_at_end(&self) -> bool {
+        self.lists_begun == LISTS.len() && self.index == self.count
+    }
+
+    /// Reads one item, and gives its label too. After an error, the same item is next.
+    pub fn read<'a>(&mut self, r: &mut Reader<'a, ()>) -> ParseResult<(Label, Item<'a>)> {
+        r.place.record = None;
+        if !self.has_version {
+            let found = r.field(&f::PROOF_VERSION, "version", be_u64)?;
+            if found.to_be_bytes() != *MAGIC {
+                return Err(r.error("version", 0, Problem::Unknown { expected: "3", found }));
+            }
+            self.has_version = true;
+            return Ok((Label("version", None), Item::Number));
+        } else if self.index == self.count {
+            let name = LISTS[self.lists_begun];
+            self.count = r.field(&f::COUNT, name, be_u64)?;
+            (self.lists_begun, self.index) = (self.lists_begun + 1, 0);
+            return Ok((Label(name, None), Item::Number));
+        }
+        let label = Label(LISTS[self.lists_begun - 1], Some(self.index as usize));
+        r.place.record = Some(label);
+        let item = match self.lists_begun {
+            1 => Item::Event(event(r)?),
+            2 => linked_tick(r).map(|(tick, back_links)| Item::Tick(tick, back_links))?,
+            3 => Item::Unreferenced(event(r)?),
+            4 => Item::Neighbor(node(r)?, tips(r)?),
+            _ => Item::Route(node(r)?, node(r)?),
+        };
+        self.index += 1;
+        Ok((label, item))
+    }
+}
+
+/// Why the bytes of a [`Stream`] are no snapshot.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StreamError {
+    #[error("it is damaged, or not of this format: {0}")]
+    Format(ParseError),
+    #[error("it is damaged: bytes follow its end at offset {0}")]
+    Trailing(usize),
+    #[error("it is past the limit of {} {}", .0.most, .0.what)]
+    Limit(Limit),
+}
+
+/// Reads a snapshot whose bytes come in parts, and holds only the item that is not yet whole.
+#[derive(Default)]
+pub struct Stream {
+    cursor: Cursor,
+    pending: Vec<u8>,
+    /// How many bytes came before `pending`.
+    offset: usize,
+    /// To try a long item again after each part would take quadratic time.
+    retry_at: usize,
+}
+
+impl Stream {
+    /// Hands each item that is now whole to `take`, with its bytes.
+    pub fn feed<E: From<StreamError>>(
+        &mut self,
+        part: &[u8],
+        is_last: bool,
+        mut take: impl FnMut(Item, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.pending.extend_from_slice(part);
+        if self.pending.len() < self.retry_at && !is_last {
+            return Ok(());
+        }
+        let r = &mut Reader::new(&self.pending, ());
+        let mut done = 0;
+        while !self.cursor.is_at_end() {
+            match self.cursor.read(r) {
+                Ok((_, item)) => take(item, &self.pending[done..r.offset()])?,
+                Err(error) if is_last || matches!(error.problem, Problem::Unknown { .. }) => {
+                    let offset = self.offset + error.offset;
+                    return Err(StreamError::Format(ParseError { offset, ..error }).into());
+                }
+                Err(_) => break,
+            }
+            done = r.offset();
+        }
+        self.pending.drain(..done);
+        (self.offset, self.retry_at) = (self.offset + done, 2 * self.pending.len());
+        if self.cursor.is_at_end() && !self.pending.is_empty() {
+            return Err(StreamError::Trailing(self.offset).into());
+        } else if self.pending.len() > limits::SNAPSHOT_RECORD_BYTES.most {
+            return Err(StreamError::Limit(limits::SNAPSHOT_RECORD_BYTES).into());
+        }
+        Ok(())
+    }
+}
+
+/// Makes a snapshot smaller for a question about some events. It keeps those events, every clock event,
+/// and each event whose signed bytes could be read as another record.
+pub struct Sieve {
+    stream: Stream,
+    sought: Vec<Prefix>,
+    /// How many events and clock events are kept, and their bytes.
+    kept: [(u64, Vec<u8>); 2],
+}
+
+impl Sieve {
+    pub fn new(sought: Vec<Prefix>) -> Self {
+        Self { stream: Stream::default(), sought, kept: Default::default() }
+    }
+
+    pub fn feed(&mut self, part: &[u8], is_last: bool) -> Result<(), StreamError> {
+        self.stream.feed(part, is_last, |item, bytes| {
+            let (count, list) = match item {
+                Item::Tick(..) => &mut self.kept[1],
+                Item::Event(event) | Item::Unreferenced(event)
+                    if self.sought.iter().any(|it| it.starts(event.hash.0))
+                        || doubt::in_shape(&event).is_some() =>
+                {
+                    &mut self.kept[0]
+                }
+                _ => return Ok(()),
+            };
+            *count += 1;
+            list.extend_from_slice(bytes);
+            let fits = self.kept.iter().map(|(_, it)| it.len()).sum::<usize>()
+                <= limits::RECORDS_BYTES.most;
+            fits.then_some(()).ok_or(StreamError::Limit(limits::RECORDS_BYTES))
+        })
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        let [(event_count, events), (tick_count, ticks)] = self.kept;
+        [
+            &MAGIC[..],
+            &event_count.to_be_bytes(),
+            &events,
+            &tick_count.to_be_bytes(),
+            &ticks,
+            &NO_TAIL,
+        ]
+        .concat()
+    }
+}
+
+/// The pieces of a snapshot with so many events and clock events. `records` gives them in that
+/// order, and `tail` is the three lists after them.
+pub fn pieces<E>(
+    [events, ticks]: [u64; 2],
+    mut records: impl Iterator<Item = Result<Vec<u8>, E>>,
+    tail: Vec<u8>,
+) -> impl Iterator<Item = Result<Vec<u8>, E>> {
+    let start = [*MAGIC, events.to_be_bytes()].concat();
+    let lists = (0..=events + ticks).filter_map(move |at| match at == events {
+        true => Some(Ok(ticks.to_be_bytes().into())),
+        false => records.next(),
+    });
+    [Ok(start)].into_iter().chain(lists).chain([Ok(tail)])
+}
+
+/// A snapshot of records that are encoded as it holds them, with no neighbors and no routes.
+pub fn snapshot_of(events: &[&[u8]], linked_ticks: &[&[u8]]) -> Vec<u8> {
+    let counts = [events, linked_ticks].map(|list| list.len() as u64);
+    let records = events.iter().chain(linked_ticks).map(|it| Ok::<_, ()>(it.to_vec()));
+    pieces(counts, records, NO_TAIL.into()).flatten().flatten().collect()
+}
+
+/// Three empty lists.
+pub const NO_TAIL: [u8; 24] = [0; 24];

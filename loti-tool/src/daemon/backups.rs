@@ -1,0 +1,188 @@
+//! Backups and restores. The client's thread does the long part, while the node goes on.
+
+use std::fs::File;
+use std::io::{BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Result, anyhow, ensure};
+use loti_core::internal::loti::node::{Backup, History, LoadError, Restored};
+use loti_core::internal::text::Escaped;
+use loti_core::wire::Timestamp;
+
+use super::control::{Answer, Fields, NOT_FOUND, Refusal, fields};
+use super::{Daemon, Store, log};
+use crate::write::{Force, Precious, ensure_replaceable};
+use crate::{draft, stored};
+
+/// A snapshot that has been read into a store of its own.
+struct Replacement {
+    store: Store,
+    restored: Restored,
+    /// So many of the node's events have been sought in it, unless it may lose events.
+    compared: Option<u64>,
+    lost: usize,
+    _ticket: Arc<()>,
+}
+
+fn counts(history: &History) -> Fields {
+    fields! {"events": history.event_count(), "clockEvents": history.tick_count()}
+}
+
+fn write_backup(backup: Backup, out: impl Write) -> Result<()> {
+    let mut out = BufWriter::with_capacity(256 << 10, out);
+    for piece in backup.pieces() {
+        let piece =
+            piece.inspect_err(|why| log::warning(format_args!("cannot back up the store: {why}")));
+        out.write_all(&piece?)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn unchanged(why: anyhow::Error) -> Refusal {
+    Refusal::aborted(why.context("cannot restore the snapshot, and changed nothing"))
+}
+
+impl Daemon {
+    /// `db-send`: the reply gives the size, and the snapshot follows it.
+    pub(super) fn send_backup(&self) -> Answer {
+        let backup = self.node.backup();
+        Answer::later(move |client| {
+            let heading = [counts(backup.history()), fields! {"bytes": backup.size()}].concat();
+            let sent = client
+                .reply(&Ok(heading))
+                .map_err(Into::into)
+                .and_then(|()| write_backup(backup, &mut *client));
+            // The client then finds the snapshot too short.
+            sent.inspect_err(|_| client.hang_up()).map_err(Refusal::aborted)?;
+            log::note("sent a backup to a client");
+            Ok(Fields::new())
+        })
+    }
+
+    /// `db-backup`: this process writes the file.
+    pub(super) fn save_backup(&self, path: &Path, force: Force) -> Answer {
+        let (backup, path, own_files) =
+            (self.node.backup(), path.to_owned(), self.own_files.clone());
+        Answer::later(move |_| {
+            if own_files.iter().any(|own| same_file::is_same_file(own, &path).unwrap_or(false)) {
+                return Err(Refusal::usage("the node itself uses that file; name another"));
+            }
+            let reply = [fields! {"backup": path.display()}, counts(backup.history())].concat();
+            ensure_replaceable(&path, force.or(&[Precious::Snapshot]))
+                .and_then(|()| {
+                    draft::replace_with(&path, draft::PRIVATE, |file| write_backup(backup, file))
+                })
+                .map_err(Refusal::aborted)?;
+            log::note(format_args!("saved a backup as {}", Escaped(&path.to_string_lossy())));
+            Ok(reply)
+        })
+    }
+
+    /// Gives the long part of a restore, which any thread may do.
+    fn prepare_restore(
+        &self,
+        may_lose_events: bool,
+    ) -> Result<impl FnOnce(&mut dyn Read) -> Result<Replacement> + Send + use<>> {
+        ensure!(Arc::strong_count(&self.restoring) == 1, "another restore is under way");
+        let (import, own, _ticket) =
+            (self.node.import(), self.node.history().clone(), self.restoring.clone());
+        let (path, owner) = (self.store.path.clone(), self.node.id());
+        Ok(move |snapshot: &mut dyn Read| {
+            let store = Store::new(path.as_deref(), owner)?;
+            let restored = store.import(import, snapshot)?;
+            let compared = (!may_lose_events).then(|| own.event_count());
+            let lost = own.events_missing_in(&restored.history, 0..compared.unwrap_or(0));
+            Ok(Replacement { store, restored, compared, lost, _ticket })
+        })
+    }
+
+    fn finish_restore(&mut self, now: Timestamp, replacement: Replacement) -> Result<Fields> {
+        let Replacement { mut store, restored, compared, lost, .. } = replacement;
+        let own = self.node.history();
+        let newer = compared.map_or(0..0, |first| first..own.event_count());
+        let outcome = match lost + own.events_missing_in(&restored.history, newer) {
+            0 => Ok(self.node.restore(now, restored)),
+            lost => Err(LoadError::LosesEvents(lost)),
+        };
+        let replaced = outcome.as_ref().is_ok_and(Option::is_some);
+        if replaced {
+            std::mem::swap(&mut self.store, &mut store);
+        }
+        self.store_links();
+        let told = outcome.as_ref().map(drop).map_err(LoadError::clone);
+        // The file that is not used stays locked until the next commit, and takes a while to free.
+        self.discarded.push(Box::new((outcome, store)));
+        told?;
+        self.notes.push(match replaced {
+            true => "restored a snapshot, and started each clock chain anew".into(),
+            false => {
+                "a snapshot was not needed: the node has all its events, and later clock events"
+                    .into()
+            }
+        });
+        Ok(counts(self.node.history()))
+    }
+
+    /// Frees on another thread what the last commit has made unneeded.
+    pub(super) fn free_discarded(&mut self) {
+        if !self.discarded.is_empty() {
+            let discarded = std::mem::take(&mut self.discarded);
+            let _ = thread::Builder::new().spawn(move || drop(discarded));
+        }
+    }
+
+    /// `db-restore` with a path. `db-take` without: the client sends the snapshot after a first reply.
+    pub(super) fn restore(
+        &self,
+        path: Option<&Path>,
+        may_lose_events: bool,
+    ) -> Result<Answer, Refusal> {
+        let read = self.prepare_restore(may_lose_events).map_err(unchanged)?;
+        let (path, inbox) = (path.map(PathBuf::from), self.inbox.clone());
+        Ok(Answer::later(move |client| {
+            let replacement = match &path {
+                Some(path) => read(&mut open_snapshot(path)?),
+                None => {
+                    client.reply(&Ok(Fields::new())).map_err(Into::into).and_then(|()| read(client))
+                }
+            };
+            let replacement = replacement.map_err(unchanged)?;
+            let counts = inbox
+                .ask(|daemon, now| daemon.finish_restore(now, replacement).map_err(unchanged))?;
+            Ok(path
+                .iter()
+                .flat_map(|path| fields! {"restored": path.display()})
+                .chain(counts)
+                .collect())
+        }))
+    }
+
+    /// `--restore`, before the node runs.
+    pub fn start_from(&mut self, now: Timestamp, path: &Path) -> Result<(), Refusal> {
+        let file = &mut open_snapshot(path)?;
+        let replacement = self.prepare_restore(false).and_then(|read| read(file));
+        replacement.and_then(|it| self.finish_restore(now, it)).map(drop).map_err(unchanged)
+    }
+}
+
+/// Says so if the file is a store, and no snapshot.
+pub fn open_snapshot(path: &Path) -> Result<File, Refusal> {
+    let refuse = |why: &str| unchanged(anyhow!("{}: {why}", path.display()));
+    if path.join("data.mdb").exists() {
+        return Err(refuse(stored::LMDB_ADVICE));
+    } else if !path.is_file() {
+        return Err(Refusal::new(NOT_FOUND, format_args!("there is no file {}", path.display())));
+    }
+    let file = File::open(path).map_err(|error| refuse(&error.to_string()))?;
+    let mut start = [0; 32];
+    match file.read_at(&mut start, 0) {
+        _ if stored::is_lmdb(&start) => Err(refuse(stored::LMDB_ADVICE)),
+        _ if start.starts_with(stored::MAGIC) => {
+            Err(refuse("it is a node's store, and no snapshot. `db-backup` writes a snapshot"))
+        }
+        _ => Ok(file),
+    }
+}
