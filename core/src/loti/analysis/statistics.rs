@@ -9,7 +9,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
 use crate::loti::dissect::{Heading, Loti, Parsed};
-use crate::loti::node::CHAINS;
+use crate::loti::node::{CHAINS, COARSEST};
 use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
 
 const MOST_ADDRESSES: usize = 8;
@@ -57,6 +57,7 @@ pub struct NodeStatistics {
     /// Nanoseconds by which its timestamps are ahead of their announcements.
     pub offsets: Samples<16>,
     last_ticks: [Option<Origin>; CHAINS],
+    is_hurried: bool,
 }
 
 /// The traffic in one direction.
@@ -153,7 +154,14 @@ impl Statistics {
                 && let Some(gap) =
                     node.last_ticks[chain].replace(origin).and_then(|last| origin.since(last))
             {
-                node.intervals[chain].add(gap);
+                // After a new link, the coarsest chain ticks with the finest for a while.
+                let is_hurried =
+                    chain == COARSEST && node.intervals[0].median().is_some_and(|it| gap / 8 < it);
+                let was_hurried =
+                    chain == COARSEST && std::mem::replace(&mut node.is_hurried, is_hurried);
+                if !is_hurried && !was_hurried {
+                    node.intervals[chain].add(gap);
+                }
             }
         }
         self.count_records(loti);

@@ -62,9 +62,17 @@ impl Node {
             self.router.learned.insert(creator, Some(Learned { next_hop, preferred_until }));
         }
         for relay in chain.upper.iter().map(|tick| tick.creator) {
-            if self.learned(relay).is_none() {
-                self.router.learned.insert(relay, Some(Learned { next_hop, preferred_until: now }));
-            }
+            self.learn_if_new(now, relay, next_hop);
+        }
+    }
+
+    /// Such a route never takes another's place. So it leads to a node that knew the way earlier, and
+    /// makes no loop.
+    pub(super) fn learn_if_new(&mut self, now: Timestamp, destination: NodeId, next_hop: NodeId) {
+        if self.learned(destination).is_none() {
+            self.router
+                .learned
+                .insert(destination, Some(Learned { next_hop, preferred_until: now }));
         }
     }
 

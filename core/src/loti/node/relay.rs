@@ -47,7 +47,13 @@ impl Node {
         }
         match datagram.message {
             Message::Notification(tick) => self.note_tick(now, sender, tick),
-            Message::Request(request) => self.pass_request(now, request.to_buf()),
+            Message::Request(request) => {
+                // So one flood shows every node the way to its asker.
+                if self.is_auto() && request.hop_limit > 0 {
+                    self.learn_if_new(now, request.originator, sender);
+                }
+                self.pass_request(now, request.to_buf())
+            }
             Message::Response(response) => {
                 let (chain, path) = (response.chain.to_buf(), response.path.iter().collect());
                 let owned = ResponseBuf { originator: response.originator, chain, path };
