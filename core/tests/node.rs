@@ -111,7 +111,7 @@ impl Network {
         self.restart(index, History::default());
         let mut import = self.nodes[index].import();
         import.feed(snapshot).unwrap();
-        assert!(self.nodes[index].restore(self.now, import.finish().unwrap()).is_some());
+        self.nodes[index].restore(self.now, import.finish().unwrap());
     }
 
     fn time(&self, index: usize) -> Timestamp {
@@ -315,6 +315,7 @@ fn neighbors_may_keep_less_and_tick_at_another_pace() {
         [keeping(4096), keeping(32), keeping(4096)],
         [keeping(4096), keeping(4096), keeping(32)],
         [paced(SECOND, 4096), paced(SECOND / 10, 512), paced(SECOND, 4096)],
+        [paced(SECOND / 50, 4096), paced(SECOND, 4096), paced(SECOND / 50, 4096)],
         [paced(SECOND / 10, 512), paced(SECOND, 32), paced(SECOND / 5, 4096)],
     ] {
         let mut network = Network::line_of(&configs);
@@ -361,16 +362,23 @@ fn two_restores_of_one_snapshot_give_no_clock_event_a_second_successor() {
 }
 
 #[test]
-fn a_node_keeps_the_clock_events_that_it_made_after_its_own_backup() {
+fn a_node_tells_its_own_backup_from_that_of_another_life() {
     let mut network = Network::line(2, 2, 4096);
     network.wait(3);
     network.publish(5);
-    let mut import = network.nodes[0].import();
-    import.feed(&snapshot(&network.nodes[0])).unwrap();
+    let has_grown_from = |network: &Network, snapshot: &[u8]| {
+        let mut import = network.nodes[0].import();
+        import.feed(snapshot).unwrap();
+        network.nodes[0].has_grown_from(&import.finish().unwrap())
+    };
+    let first = snapshot(&network.nodes[0]);
     network.wait(3);
-    let before = ticks(&network.nodes[0]);
-    assert!(network.nodes[0].restore(network.now, import.finish().unwrap()).is_none());
-    assert_eq!(ticks(&network.nodes[0]), before);
+    let second = snapshot(&network.nodes[0]);
+    assert!(has_grown_from(&network, &first));
+    network.restore(0, &first);
+    assert!(has_grown_from(&network, &first) && !has_grown_from(&network, &second));
+    network.publish(5);
+    assert!(!has_grown_from(&network, &first));
 }
 
 fn ring_without_routes(configs: &[Config]) -> Network {
@@ -417,4 +425,22 @@ fn a_flood_finds_the_chain_that_every_relay_still_has() {
     let event = network.publish(5);
     network.wait(2000);
     assert_eq!(chains(&network.prove(2, &event)), [3, 3]);
+}
+
+#[test]
+fn a_dead_neighbor_costs_a_restored_node_no_event() {
+    let mut network = Network::line(2, 3, 16);
+    network.wait(3);
+    network.dead = Some(2);
+    let events: Vec<_> = (0..2000)
+        .map(|at| {
+            if at % 100 == 0 {
+                network.wait(1);
+            }
+            network.publish(5)
+        })
+        .collect();
+    network.restore(0, &snapshot(&network.nodes[0]));
+    network.wait(1600);
+    events.iter().rev().step_by(99).for_each(|event| drop(network.prove(1, event)));
 }

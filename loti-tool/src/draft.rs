@@ -32,6 +32,24 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize()
 }
 
+/// How the names of a file's drafts start.
+fn mark_of(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    format!(".draft-{:08x}-", crc32fast::hash(name))
+}
+
+/// Removes the drafts of `path` that a killed program has left. Only its sole writer may do so.
+pub fn remove_abandoned(path: &Path) -> io::Result<()> {
+    let path = resolve(path)?;
+    for entry in fs::read_dir(path.parent().unwrap_or(&path))? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(mark_of(&path).as_bytes()) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
 impl Draft {
     /// Under a hidden name. It takes over the mode of the file that it will replace.
     pub fn beside(path: &Path, mode: u32) -> io::Result<Self> {
@@ -43,8 +61,11 @@ impl Draft {
             .transpose()?;
         let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { mode });
         let folder = path.parent().unwrap_or(&path);
-        let (file, name) =
-            tempfile::Builder::new().permissions(mode).tempfile_in(folder)?.into_parts();
+        let (file, name) = tempfile::Builder::new()
+            .prefix(&mark_of(&path))
+            .permissions(mode)
+            .tempfile_in(folder)?
+            .into_parts();
         old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
         Ok(Self { file, name, destination: Some(path) })
     }

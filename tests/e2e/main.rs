@@ -21,6 +21,7 @@ mod node_upkeep;
 mod openmv;
 mod opennngp;
 mod overwriting;
+mod package;
 mod pasted;
 mod probe;
 mod report;

@@ -4,6 +4,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::{fs, thread};
 
+use loti_core::identity::Identity;
+use loti_core::internal::loti::snapshot::snapshot_of;
+use loti_core::wire::{BodyBuf, RecordBuf, Salt, Tick, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::daemon::{Daemon, isolated, request, stop};
@@ -123,7 +126,7 @@ fn a_restore_forks_nothing_however_often_it_is_done() {
     tool(&[&["verify", &kept, "--expect-event", &early[33..]], &clocks[..]].concat())
         .exits(0)
         .prints("Proven");
-    tool(&["prove", "fork", &id, &kept]).exits(1);
+    tool(&["prove", "fork", &id, &kept]).exits(1).tells("are two stories");
     tool(&[
         "node",
         "--port",
@@ -181,6 +184,23 @@ fn a_large_store_is_backed_up_read_and_restored_while_its_node_ticks() {
     assert_eq!(other.ask(&["db-restore", &backup])["events"], "1201");
     other.ask(&["bounds", "last"]);
 
+    // A kill in mid-restore leaves a draft, which the next start removes.
+    let mut upload = UnixStream::connect(&other.control).unwrap();
+    upload.write_all(&[b"db-take\n", &whole[..9 << 20]].concat()).unwrap();
+    drop(other);
+    let drafts = || {
+        fs::read_dir(scratch.path(""))
+            .unwrap()
+            .filter(|it| it.as_ref().unwrap().file_name().to_string_lossy().starts_with(".draft"))
+            .count()
+    };
+    assert_eq!(drafts(), 1);
+    let other = Daemon::start(
+        &scratch.path("other"),
+        &["--key", &key, "--store", &scratch.path("other.redb")],
+    );
+    assert_eq!((drafts(), &other.ask(&["status"])["events"]), (0, &json!("1201")));
+
     // A store of this size is not read through as it opens.
     stop(node);
     let mut bytes = fs::read(&store).unwrap();
@@ -192,6 +212,8 @@ fn a_large_store_is_backed_up_read_and_restored_while_its_node_ticks() {
     node.ctl(&["db-backup", &backup]).exits(6).tells("the node stopped after");
     node.ctl(&["event-find", "877 x"]).exits(2).tells("cut short");
     assert!(fs::read(&backup).unwrap() == whole);
+    node.ask(&["db-restore", &backup]);
+    node.ask(&["event-find", "777 x"]);
 }
 
 /// The daemon's `work` is a folder of its own, as `/tmp` is under the packaged unit.
@@ -250,5 +272,41 @@ fn lotids_store_is_named_with_the_way_to_a_snapshot() {
     ] {
         let words: Vec<_> = line.split(' ').chain([&lmdb[..]]).collect();
         tool(&words).exits(2).tells("LMDB").tells("--clock-interval 0");
+    }
+}
+
+#[test]
+fn filler_in_a_snapshot_changes_no_verdict_of_prove() {
+    let node = Identity::sample(0);
+    let record = |body, salt, references: &[&RecordBuf]| {
+        node.record(body, Salt(salt), references.iter().map(|it| it.name()).collect())
+    };
+    let tick = |chain, second: i64, references: &[&RecordBuf]| {
+        record(
+            BodyBuf::Tick(Tick {
+                chain,
+                timestamp: Timestamp((1_790_000_000 + second) * Timestamp::SECOND),
+            }),
+            0,
+            references,
+        )
+    };
+    // With its coarse tick in the future, the other event shows that the upper bound is backdated.
+    for (coarse_time, status) in [(0, 0), (1000, 1)] {
+        let (lower, coarse) = (tick(0, 0, &[]), tick(1, coarse_time, &[]));
+        let sought = record(BodyBuf::Content(b"sought".into()), 1, &[&lower]);
+        let other = record(BodyBuf::Content(b"other".into()), 2, &[&lower, &coarse]);
+        let upper = tick(0, 1, &[&lower, &sought, &other]);
+        let ticks = [&lower, &upper, &coarse].map(|it| [it.encode(), vec![0; 4]].concat());
+        for count in [0, 400] {
+            let filler = (0..count)
+                .map(|salt| record(BodyBuf::Content(vec![b'x'; 60_001]), salt, &[&upper]));
+            let events: Vec<_> =
+                filler.chain([sought.clone(), other.clone()]).map(|it| it.encode()).collect();
+            let scratch = Scratch::new();
+            let file = scratch.file("snapshot", snapshot_of(&events, &ticks));
+            let [event, clock] = [sought.hash.view().to_string(), node.id.to_string()];
+            tool(&["prove", "bounds", &event, &file, "--reference", &clock]).exits(status);
+        }
     }
 }

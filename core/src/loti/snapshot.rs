@@ -1,9 +1,7 @@
 //! The snapshot file that `db-backup` writes. It may be larger than memory, so it is read by items.
 
-use loti_proof::doubt;
 use loti_proof::parse::{be_u64, blob, clock_event, event, node_id, references};
 
-use crate::base::hex::Prefix;
 use crate::base::limits::{self, Limit};
 use crate::base::reader::{ParseResult, Reader};
 use crate::loti::fields as f;
@@ -142,53 +140,23 @@ impl Stream {
         }
         Ok(())
     }
-}
 
-/// Makes a snapshot smaller for a question about some events. It keeps those events, every clock event,
-/// and each event whose signed bytes could be read as another record.
-pub struct Sieve {
-    stream: Stream,
-    sought: Vec<Prefix>,
-    /// How many events and clock events are kept, and their bytes.
-    kept: [(u64, Vec<u8>); 2],
-}
-
-impl Sieve {
-    pub fn new(sought: Vec<Prefix>) -> Self {
-        Self { stream: Stream::default(), sought, kept: Default::default() }
-    }
-
-    pub fn feed(&mut self, part: &[u8], is_last: bool) -> Result<(), StreamError> {
-        self.stream.feed(part, is_last, |item, bytes| {
-            let (count, list) = match item {
-                Item::Tick(..) => &mut self.kept[1],
-                Item::Event(event) | Item::Unreferenced(event)
-                    if self.sought.iter().any(|it| it.starts(event.hash.0))
-                        || doubt::in_shape(&event).is_some() =>
-                {
-                    &mut self.kept[0]
-                }
-                _ => return Ok(()),
-            };
-            *count += 1;
-            list.extend_from_slice(bytes);
-            let fits = self.kept.iter().map(|(_, it)| it.len()).sum::<usize>()
-                <= limits::RECORDS_BYTES.most;
-            fits.then_some(()).ok_or(StreamError::Limit(limits::RECORDS_BYTES))
-        })
-    }
-
-    pub fn finish(self) -> Vec<u8> {
-        let [(event_count, events), (tick_count, ticks)] = self.kept;
-        [
-            &MAGIC[..],
-            &event_count.to_be_bytes(),
-            &events,
-            &tick_count.to_be_bytes(),
-            &ticks,
-            &NO_TAIL,
-        ]
-        .concat()
+    /// The records that are now whole, as a small snapshot of their own.
+    pub fn split_off(
+        &mut self,
+        part: &[u8],
+        is_last: bool,
+    ) -> Result<Option<Vec<u8>>, StreamError> {
+        let (mut events, mut ticks) = (Vec::new(), Vec::new());
+        self.feed(part, is_last, |item, bytes| {
+            match item {
+                Item::Event(_) | Item::Unreferenced(_) => events.push(bytes.to_vec()),
+                Item::Tick(..) => ticks.push(bytes.to_vec()),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok((events.len() + ticks.len() > 0).then(|| snapshot_of(&events, &ticks)))
     }
 }
 
@@ -208,10 +176,13 @@ pub fn pieces<E>(
 }
 
 /// A snapshot of records that are encoded as it holds them, with no neighbors and no routes.
-pub fn snapshot_of(events: &[&[u8]], linked_ticks: &[&[u8]]) -> Vec<u8> {
-    let counts = [events, linked_ticks].map(|list| list.len() as u64);
-    let records = events.iter().chain(linked_ticks).map(|it| Ok::<_, ()>(it.to_vec()));
-    pieces(counts, records, NO_TAIL.into()).flatten().flatten().collect()
+pub fn snapshot_of(events: &[impl AsRef<[u8]>], linked_ticks: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut out = [*MAGIC, (events.len() as u64).to_be_bytes()].concat();
+    events.iter().for_each(|event| out.extend_from_slice(event.as_ref()));
+    out.extend((linked_ticks.len() as u64).to_be_bytes());
+    linked_ticks.iter().for_each(|tick| out.extend_from_slice(tick.as_ref()));
+    out.extend(NO_TAIL);
+    out
 }
 
 /// Three empty lists.

@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use loti_core::inspect::PROTOCOLS;
@@ -13,7 +12,7 @@ use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
 use crate::read::{
-    Input, Moment, Pipeline, ReadOptions, Selectors, Sought, list_folder, one_pasted, read_names,
+    Input, Moment, Pipeline, ReadOptions, Selectors, list_folder, one_pasted, read_names,
 };
 use crate::values::{self, one_of};
 
@@ -114,15 +113,11 @@ fn frame_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 
 impl InputArgs {
     pub fn pipeline(self) -> Result<Pipeline> {
-        self.pipeline_with(None)
+        self.pipeline_for(None)
     }
 
-    /// For a question about these events alone.
-    pub fn pipeline_for(self, events: Vec<Prefix>) -> Result<Pipeline> {
-        self.pipeline_with(Some(Sought { events, has_sifted: false.into() }.into()))
-    }
-
-    fn pipeline_with(self, sought: Option<Arc<Sought>>) -> Result<Pipeline> {
+    /// For a question about the `sought` events alone.
+    pub fn pipeline_for(self, sought: Option<Vec<Prefix>>) -> Result<Pipeline> {
         let protocol = self.protocol.unwrap_or(PROTOCOLS[0]);
         let options = ReadOptions { protocol, sought, ..Default::default() };
         let mut inputs = Vec::new();

@@ -154,7 +154,7 @@ impl Common {
         clock: Option<NodeId>,
         attempt: impl FnOnce(&Evidence, &Question, &Pipeline) -> Result<(Outcome, Option<Order>)>,
     ) -> Result<Status> {
-        let mut pipeline = self.input.pipeline_for(events)?;
+        let mut pipeline = self.input.pipeline_for(Some(events))?;
         let precious = self.force.or(&[Precious::Proof, Precious::Evidence]);
         let target = |path| Target::new(Some(path), true, &pipeline.inputs, precious);
         let target = self.output.as_deref().map(target).transpose()?;

@@ -12,7 +12,7 @@ use loti_core::internal::loti::node::{Backup, History, LoadError, Restored};
 use loti_core::internal::text::Escaped;
 use loti_core::wire::Timestamp;
 
-use super::control::{Answer, Fields, NOT_FOUND, Refusal, fields};
+use super::control::{ABORTED, Answer, Fields, NOT_FOUND, Refusal, fields};
 use super::{Daemon, Store, log};
 use crate::write::{Force, Precious, ensure_replaceable};
 use crate::{draft, stored};
@@ -84,46 +84,40 @@ impl Daemon {
     /// Gives the long part of a restore, which any thread may do.
     fn prepare_restore(
         &self,
-        may_lose_events: bool,
     ) -> Result<impl FnOnce(&mut dyn Read) -> Result<Replacement> + Send + use<>> {
         ensure!(Arc::strong_count(&self.restoring) == 1, "another restore is under way");
-        let (import, own, _ticket) =
-            (self.node.import(), self.node.history().clone(), self.restoring.clone());
+        let (import, _ticket) = (self.node.import(), self.restoring.clone());
         let (path, owner) = (self.store.path.clone(), self.node.id());
         Ok(move |snapshot: &mut dyn Read| {
             let store = Store::new(path.as_deref(), owner)?;
             let restored = store.import(import, snapshot)?;
-            let compared = (!may_lose_events).then(|| own.event_count());
-            let lost = own.events_missing_in(&restored.history, 0..compared.unwrap_or(0));
-            Ok(Replacement { store, restored, compared, lost, _ticket })
+            Ok(Replacement { store, restored, compared: None, lost: 0, _ticket })
         })
     }
 
     fn finish_restore(&mut self, now: Timestamp, replacement: Replacement) -> Result<Fields> {
-        let Replacement { mut store, restored, compared, lost, .. } = replacement;
+        let Replacement { store, restored, compared, lost, .. } = replacement;
         let own = self.node.history();
         let newer = compared.map_or(0..0, |first| first..own.event_count());
-        let outcome = match lost + own.events_missing_in(&restored.history, newer) {
-            0 => Ok(self.node.restore(now, restored)),
-            lost => Err(LoadError::LosesEvents(lost)),
+        let lost = lost + own.events_missing_in(&restored.history, newer);
+        let is_needless = compared.is_some() && self.node.has_grown_from(&restored);
+        // A file takes a while to free, and the old one must stay locked until the next commit.
+        let unneeded = if lost > 0 || is_needless {
+            (store, restored.history)
+        } else {
+            (std::mem::replace(&mut self.store, store), self.node.restore(now, restored))
         };
-        let replaced = outcome.as_ref().is_ok_and(Option::is_some);
-        if replaced {
-            std::mem::swap(&mut self.store, &mut store);
-        }
+        self.discarded.push(unneeded);
         self.store_links();
-        let told = outcome.as_ref().map(drop).map_err(LoadError::clone);
-        // The file that is not used stays locked until the next commit, and takes a while to free.
-        self.discarded.push(Box::new((outcome, store)));
-        told?;
-        self.notes.push(match replaced {
-            true => "restored a snapshot, and started each clock chain anew".into(),
-            false => {
-                "a snapshot was not needed: the node has all its events, and later clock events"
-                    .into()
+        ensure!(lost == 0, LoadError::LosesEvents(lost));
+        let outcome = match is_needless {
+            true => {
+                "kept the node's records, which have the snapshot's events and later clock events"
             }
-        });
-        Ok(counts(self.node.history()))
+            false => "restored a snapshot, and started each clock chain anew",
+        };
+        self.notes.push(outcome.into());
+        Ok([counts(self.node.history()), fields! {"note": outcome}].concat())
     }
 
     /// Frees on another thread what the last commit has made unneeded.
@@ -140,7 +134,7 @@ impl Daemon {
         path: Option<&Path>,
         may_lose_events: bool,
     ) -> Result<Answer, Refusal> {
-        let read = self.prepare_restore(may_lose_events).map_err(unchanged)?;
+        let read = self.prepare_restore().map_err(unchanged)?;
         let (path, inbox) = (path.map(PathBuf::from), self.inbox.clone());
         Ok(Answer::later(move |client| {
             let replacement = match &path {
@@ -149,7 +143,13 @@ impl Daemon {
                     client.reply(&Ok(Fields::new())).map_err(Into::into).and_then(|()| read(client))
                 }
             };
-            let replacement = replacement.map_err(unchanged)?;
+            let mut replacement = replacement.map_err(unchanged)?;
+            if !may_lose_events {
+                let own = inbox.history().ok_or(Refusal::new(ABORTED, "the node is stopping"))?;
+                replacement.compared = Some(own.event_count());
+                replacement.lost =
+                    own.events_missing_in(&replacement.restored.history, 0..own.event_count());
+            }
             let counts = inbox
                 .ask(|daemon, now| daemon.finish_restore(now, replacement).map_err(unchanged))?;
             Ok(path
@@ -163,7 +163,7 @@ impl Daemon {
     /// `--restore`, before the node runs.
     pub fn start_from(&mut self, now: Timestamp, path: &Path) -> Result<(), Refusal> {
         let file = &mut open_snapshot(path)?;
-        let replacement = self.prepare_restore(false).and_then(|read| read(file));
+        let replacement = self.prepare_restore().and_then(|read| read(file));
         replacement.and_then(|it| self.finish_restore(now, it)).map(drop).map_err(unchanged)
     }
 }

@@ -19,8 +19,8 @@ use socket2::{Domain, SockAddr, Socket, Type};
 /// How long a client may take to send its line, or to take its reply.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 
-/// How long it may pause in the middle of a long transfer.
-const WORK_PATIENCE: Duration = Duration::from_secs(120);
+/// How long it may pause in the middle of a long transfer. Meanwhile the store's file grows.
+const WORK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often a waiting client is looked after, and a failed `accept` tried again.
 const PAUSE: Duration = Duration::from_millis(50);

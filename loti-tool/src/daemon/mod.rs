@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use loti_core::internal::loti::node::{Node, QueryId};
+use loti_core::internal::loti::node::{History, Node, QueryId};
 use loti_core::wire::{NodeId, Timestamp};
 
 use crate::udp::Udp;
@@ -57,7 +57,7 @@ pub struct Daemon {
     /// A restore that is under way holds a clone.
     restoring: Arc<()>,
     /// What a restore has made unneeded.
-    discarded: Vec<Box<dyn Send>>,
+    discarded: Vec<(Store, History)>,
     troubles: log::Troubles,
     must_commit: bool,
     stopping: bool,
@@ -77,9 +77,11 @@ enum Incoming {
     /// From where, to which address of this host, and the payload.
     Datagram(SocketAddr, Option<IpAddr>, Vec<u8>),
     Call(Call),
-    /// What another thread has the daemon's own do.
-    Task(Box<dyn FnOnce(&mut Daemon, Timestamp) + Send>),
+    Task(Task),
 }
+
+/// What another thread has the daemon's own thread do.
+type Task = Box<dyn FnOnce(&mut Daemon, Timestamp) + Send>;
 
 /// How other threads reach the daemon.
 #[derive(Clone)]
@@ -89,6 +91,15 @@ impl Inbox {
     /// Tells whether the daemon still runs.
     fn send(&self, incoming: Incoming) -> bool {
         self.0.send(incoming).is_ok()
+    }
+
+    /// A view of the node's records as they are now.
+    fn history(&self) -> Option<History> {
+        let (reply, replied) = bounded(1);
+        self.send(Incoming::Task(Box::new(move |daemon, _| {
+            _ = reply.send(daemon.node.history().clone())
+        })));
+        replied.recv().ok()
     }
 
     /// Has the daemon do `task`. Gives the outcome once that is on disk.

@@ -18,7 +18,7 @@ use super::{Daemon, Incoming, QUEUE, log};
 use crate::write::Target;
 use crate::{environment, interrupt, output, udp};
 
-/// How often the node looks for a signal.
+/// How often the node looks for a signal, and how long it works on arrivals before it looks at its clock.
 const SLICE: Duration = Duration::from_millis(50);
 
 /// Neighbors can cause warnings, so they come at most this often.
@@ -48,7 +48,7 @@ impl Daemon {
             capture.finish();
         }
         log::note("the node has stopped");
-        // The store and the port are free by the time that the socket file is gone.
+        // Clients that still wait are told so, and the store is closed, before the socket file goes.
         self.arrivals.try_iter().for_each(drop);
         drop(self);
         drop(server);
@@ -77,9 +77,13 @@ impl Daemon {
             let pause = Duration::from_nanos(due.since(environment::now()).max(0) as u64);
             // Taking all that has arrived lets one write to disk serve many.
             let first = arrivals.recv_timeout(pause.min(SLICE)).ok();
+            let began = Instant::now();
             for arrival in first.into_iter().chain(arrivals.try_iter().take(QUEUE)) {
                 let now = self.read_clock(&mut watch);
                 self.take(now, arrival);
+                if began.elapsed() > SLICE {
+                    break;
+                }
             }
         }
         self.must_commit = true;

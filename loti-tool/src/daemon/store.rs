@@ -55,6 +55,8 @@ impl Store {
         if let Some(node) = inspection.node {
             ensure!(node == owner, "it belongs to node {node}, and this node is {owner}");
         }
+        // They only take room, so a folder that cannot be listed is no reason to stay down.
+        let _ = draft::remove_abandoned(path);
         let links = inspection.links.clone();
         if inspection.format < FORMAT {
             if inspection.format > 0 {

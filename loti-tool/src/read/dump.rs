@@ -1,13 +1,11 @@
 //! Inputs that are raw bytes.
 
-use std::sync::atomic::Ordering;
-
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::flow::Carrier;
 use loti_core::internal::limits::{self, Limit};
-use loti_core::internal::loti::snapshot::{self, Sieve};
+use loti_core::internal::loti::snapshot::{self, Stream};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::Cut;
@@ -17,8 +15,6 @@ use super::input::{Raw, ReadOptions};
 use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
 use crate::stored;
-
-const UNREAD_SNAPSHOT: &str = "cannot read this snapshot";
 
 /// A protocol's packets back to back, as a serial port gives them.
 pub struct Dump(pub &'static Protocol, pub Cut);
@@ -49,29 +45,40 @@ impl Decoder for Dump {
 /// An input that is one file of a protocol's own, or one datagram.
 pub struct Whole {
     options: ReadOptions,
-    sieve: Option<Sieve>,
+    /// Set once a snapshot has turned out to be large.
+    stream: Option<Stream>,
 }
 
 /// A smaller snapshot is read whole, whatever is sought.
-const LEAST_SIFTED: usize = 16 << 20;
+const LEAST_SPLIT: usize = 16 << 20;
 
 impl Whole {
     pub fn new(options: ReadOptions) -> Self {
-        Self { options, sieve: None }
+        Self { options, stream: None }
+    }
+
+    /// Tells whether the input is read piece by piece.
+    fn split(&mut self, buffer: &mut BytesMut, is_last: bool, units: &mut Units) -> Result<bool> {
+        let Some(stream) = &mut self.stream else { return Ok(false) };
+        let piece =
+            stream.split_off(&buffer.split(), is_last).context("cannot read this snapshot")?;
+        if let Some(piece) = piece {
+            units.push_back(unframed(self.options.protocol, self.options.protocol.given(piece)));
+        }
+        Ok(true)
     }
 }
 
 impl Decoder for Whole {
-    fn feed(&mut self, buffer: &mut BytesMut, _: &mut Units) -> Result<()> {
-        if let Some(sought) = self.options.sought.as_ref().filter(|_| self.sieve.is_none())
-            && buffer.len() > LEAST_SIFTED
+    fn feed(&mut self, buffer: &mut BytesMut, units: &mut Units) -> Result<()> {
+        if self.options.sought.is_some()
+            && buffer.len() > LEAST_SPLIT
             && buffer.starts_with(snapshot::MAGIC)
         {
-            sought.has_sifted.store(true, Ordering::Relaxed);
-            self.sieve = Some(Sieve::new(sought.events.clone()));
+            self.stream.get_or_insert_default();
         }
-        if let Some(sieve) = &mut self.sieve {
-            return sieve.feed(&buffer.split(), false).context(UNREAD_SNAPSHOT);
+        if self.split(buffer, false, units)? {
+            return Ok(());
         }
         ensure!(self.options.raw == Raw::Always || !stored::is_lmdb(buffer), stored::LMDB_ADVICE);
         let limit = PROTOCOLS.iter().find_map(|it| it.file_limit(buffer));
@@ -88,13 +95,11 @@ impl Decoder for Whole {
     }
 
     fn finish(&mut self, rest: &mut BytesMut, units: &mut Units) -> Result<()> {
+        if self.split(rest, true, units)? {
+            return Ok(());
+        }
         let ReadOptions { protocol, raw, .. } = self.options;
-        let packet = protocol.given(match self.sieve.take() {
-            Some(mut sieve) => {
-                sieve.feed(rest, true).context(UNREAD_SNAPSHOT).map(|()| sieve.finish())?
-            }
-            None => std::mem::take(rest).into(),
-        });
+        let packet = protocol.given(std::mem::take(rest).into());
         let is_known =
             packet.is_file || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()));
         ensure!(is_known || raw != Raw::IfSound, UNKNOWN_FORMAT);

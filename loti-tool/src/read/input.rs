@@ -1,8 +1,6 @@
 //! What the user named as an input, and how to read it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use loti_core::inspect::PROTOCOLS;
 use loti_core::internal::hex::Prefix;
@@ -63,14 +61,8 @@ pub struct ReadOptions {
     pub sealer: Option<Sealer>,
     /// While a pipe is silent, its capture's time is taken to go on.
     pub keeps_time: bool,
-    pub sought: Option<Arc<Sought>>,
-}
-
-/// The only events that a command asks about, so that a large backup's others need no memory.
-pub struct Sought {
-    pub events: Vec<Prefix>,
-    /// Set once events have been left out.
-    pub has_sifted: AtomicBool,
+    /// The only events that the command asks about. A large snapshot is then read piece by piece.
+    pub sought: Option<Vec<Prefix>>,
 }
 
 /// When an input's bytes are themselves one datagram.

@@ -22,7 +22,7 @@ mod threads;
 mod unpack;
 
 pub use folder::list_folder;
-pub use input::{Input, Raw, ReadOptions, Sought};
+pub use input::{Input, Raw, ReadOptions};
 pub use merge::Merged;
 pub use names::read_names;
 pub use paste::one_pasted;

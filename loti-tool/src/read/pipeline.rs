@@ -2,7 +2,6 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -230,6 +229,10 @@ impl Pipeline {
         }
         let progress = self.progress_bar();
         let Inspector { recogniser, checker, mut recorder } = Inspector::new(&settings);
+        if let Some((evidence, sought)) = recorder.evidence_mut().zip(self.options.sought.as_ref())
+        {
+            evidence.seek_only(sought);
+        }
         let inputs = Merged::open(&self.inputs, &self.options, &progress);
         // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
         interrupt::catch()?;
@@ -286,10 +289,6 @@ impl Pipeline {
             }
             for (input, fault) in &faults {
                 evidence.note_unread(&input.title(), format_args!("{fault:#}"));
-            }
-            if self.options.sought.as_ref().is_some_and(|it| it.has_sifted.load(Ordering::Relaxed))
-            {
-                evidence.note_sifted();
             }
             if interrupted {
                 evidence.note_unread("the inputs", "Ctrl-C came before their end");

@@ -86,7 +86,11 @@ impl Hop {
         };
         match &mut self.reply {
             Some(kept) if rank(kept) <= rank(&reply) => {
-                kept.latency = kept.latency.or(reply.latency)
+                kept.latency = kept.latency.or(reply.latency);
+                // A repeated request gets a second response, which may pass where a larger one does not.
+                if rank(&reply) == 0 {
+                    kept.size = kept.size.min(reply.size);
+                }
             }
             kept => *kept = Some(reply),
         }

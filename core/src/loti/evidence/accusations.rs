@@ -68,7 +68,7 @@ impl Evidence {
             None => {
                 format!(
                     "an event with {} of content",
-                    Count(self.graph().store.content(index).len(), "byte")
+                    Count(self.graph().store.content_size(index), "byte")
                 )
             }
         }
@@ -101,7 +101,7 @@ impl Evidence {
             let names = ["This reading", &format!("The reading in {there}")];
             what = format!("{what}. {}", self.advice([reading, other], names));
         }
-        let length = store[reading].tick().is_none().then(|| store.content(reading).len());
+        let length = store[reading].tick().is_none().then(|| store.content_size(reading));
         Some((Matter::Conflict(name, length), site.accuse(node, Code::ContentConflict, what)))
     }
 

@@ -10,6 +10,7 @@ use super::docket::{Accusation, Docket, Matter};
 use super::forks::{Forks, Trial};
 use super::graph::{Graph, Succession};
 use super::store::{Index, Spot};
+use crate::base::hex::Prefix;
 use crate::base::limits::{Limit, Room};
 use crate::base::origin::Origin;
 use crate::base::text::Escaped;
@@ -26,7 +27,6 @@ pub struct Evidence {
     /// A 64-byte signature has failed under a key that came after it.
     pub(super) has_late_failure: bool,
     pub(super) has_cut_file: bool,
-    is_sifted: bool,
     /// The accusations that came with their packets.
     pub(super) told: HashMap<Matter, Accusation>,
     /// The accusations that stood for certain when their records were forgotten.
@@ -93,7 +93,6 @@ impl Evidence {
             announcements: Announcements::new(&room),
             has_late_failure: false,
             has_cut_file: false,
-            is_sifted: false,
             told: HashMap::default(),
             settled: HashMap::default(),
             credit: 1 << 23,
@@ -107,23 +106,24 @@ impl Evidence {
     }
 
     pub(super) fn start_afresh(&mut self) {
+        let sought = self.held.graph.store.sought.take();
         self.held = Held::default();
+        self.held.graph.store.sought = sought;
         for key in &self.given_keys {
             self.held.graph.store.learn(*key);
         }
+    }
+
+    /// Says that only these events will be asked about. The others keep their place among the records,
+    /// so every verdict stays the same, but a large backup's contents then need no memory.
+    pub fn seek_only(&mut self, events: &[Prefix]) {
+        self.held.graph.store.sought = Some(events.into());
     }
 
     /// Says that some of an input could not be read, and why. After that nothing is proven, since
     /// the part that is missing may speak against any proof.
     pub fn note_unread(&mut self, input: &str, why: impl Display) {
         self.unread.entry(input.into()).or_insert_with(|| why.to_string());
-    }
-
-    /// Ordinary events of a backup were left out. A clock event may then look as if it could be an
-    /// event, so nothing clears a node of two rival clock events.
-    pub fn note_sifted(&mut self) {
-        self.is_sifted = true;
-        self.held.trials.get_mut().clear();
     }
 
     pub(crate) fn note_unread_at(&mut self, origin: Origin, why: impl Display) {
@@ -162,15 +162,7 @@ impl Evidence {
         trials
             .entry(contest)
             .or_insert_with(|| {
-                match forks.trial(graph, contest, self.room.steps, self.forgot().is_some()) {
-                    Trial::Cleared
-                        if self.is_sifted
-                            && let [a, b, ..] = *forks.rivals(contest) =>
-                    {
-                        Trial::Unsettled([a, b])
-                    }
-                    trial => trial,
-                }
+                forks.trial(graph, contest, self.room.steps, self.forgot().is_some())
             })
             .clone()
     }
@@ -222,7 +214,11 @@ impl Evidence {
 
     /// The content of every event.
     pub fn contents(&self) -> impl Iterator<Item = &[u8]> {
-        self.graph().store.events().map(|event| self.graph().store.content(event))
+        self.graph()
+            .store
+            .events()
+            .filter(|it| self.graph().store.is_whole(*it))
+            .map(|it| self.graph().store.content(it))
     }
 
     /// Every node that has a clock event in the inputs.

@@ -67,10 +67,6 @@ impl Forks {
         from_node.take_while(move |(other, _)| *other == node)
     }
 
-    pub fn rivals(&self, key: (NodeId, Succession)) -> &[Index] {
-        self.contested.get(&key).map_or(&[], Vec::as_slice)
-    }
-
     /// `has_forgotten` says that records were dropped, and one of those may have shown a rival to be an event.
     pub fn trial(
         &self,
@@ -83,7 +79,7 @@ impl Forks {
             return Trial::Unfinished;
         }
         let store = &graph.store;
-        let rivals = self.rivals(key);
+        let rivals = self.contested.get(&key).map_or(&[][..], Vec::as_slice);
         graph.count_steps(rivals.len());
         // An event references the tips of all chains, so its first reference may be of any.
         let is_on_other_chain = |it: Index| {

@@ -17,7 +17,7 @@ impl Inquiry<'_> {
     pub(super) fn miss(&self, wanted: &HashSet<Index>) -> Refusal {
         let store = &self.evidence.graph().store;
         let mut events: Vec<_> = wanted.iter().copied().collect();
-        events.sort_by_key(|it| (store.name_of(*it), store.content(*it).len()));
+        events.sort_by_key(|it| (store.name_of(*it), store.content_size(*it)));
         let reasons = events.iter().map(|event| (self.lack(*event), *event));
         let Some((reason, event)) = reasons.min_by_key(|(reason, _)| *reason) else {
             return self.no_event();

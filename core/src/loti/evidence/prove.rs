@@ -92,8 +92,8 @@ impl Inquiry<'_> {
             return Err(Refusal::new(Reason::NoPath, "the two are one event"));
         }
         for (earlier, later) in [(a, b), (b, a)] {
-            let path =
-                graph.earlier().path(later, earlier, |it| self.sweep().borrow().joins(it, later));
+            let passes = |it: Index| store.is_whole(it) && self.sweep().borrow().joins(it, later);
+            let path = graph.earlier().path(later, earlier, passes);
             if let Some(path) = path.filter(|_| store[a].seal == store[b].seal) {
                 let records: Vec<_> = path.iter().map(|it| store.record(*it)).collect();
                 let statement = Statement::Order {

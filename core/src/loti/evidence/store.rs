@@ -4,6 +4,7 @@
 //! is what lets a day of a large network fit in memory.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use hashbrown::HashTable;
@@ -11,6 +12,7 @@ use loti_proof::doubt::{Trace, in_shape};
 use loti_proof::reader::Reader;
 use loti_proof::{Name, parse};
 
+use crate::base::hex::Prefix;
 use crate::base::origin::Origin;
 use crate::base::prefetch::prefetch;
 use crate::loti::wire::layout::SIGNATURE;
@@ -125,6 +127,10 @@ struct Named {
 }
 
 const UNREAD: Index = Index(u32::MAX);
+/// In place of an event's start, if its content was not kept.
+const LEFT_OUT: u32 = u32::MAX;
+/// Up to so many bytes of content, that of events which are not sought is kept too.
+const SPARE_CONTENT: usize = 16 << 20;
 const MOST_PREFETCHED: usize = 32;
 
 /// A record as it is on the wire.
@@ -155,6 +161,8 @@ pub(super) struct Store {
     later_readings: HashMap<NameId, Vec<Index>>,
     references: Vec<NameId>,
     contents: Vec<u8>,
+    /// The only events that will be asked about, if that is known.
+    pub sought: Option<Arc<[Prefix]>>,
 }
 
 impl Store {
@@ -288,6 +296,9 @@ impl Store {
             Body::Tick(Tick { chain, timestamp }) => {
                 Stored::Tick { chain: chain as u32, timestamp }
             }
+            Body::Content(content) if !self.needs_content(record, shape) => {
+                Stored::Event { start: LEFT_OUT, length: content.len() as u32 }
+            }
             Body::Content(content) => {
                 let start = self.contents.len() as u32;
                 self.contents.extend_from_slice(content);
@@ -310,6 +321,24 @@ impl Store {
         });
         self.signatures.push([0; SIGNATURE]);
         index
+    }
+
+    /// No rule reads the content of an event that has a sound shape and a reference.
+    fn needs_content(&self, event: &Record, shape: Shape) -> bool {
+        self.contents.len() < SPARE_CONTENT
+            || shape != Shape::Sound
+            || event.references.is_empty()
+            || self.sought.as_ref().is_none_or(|all| all.iter().any(|it| it.starts(event.hash.0)))
+    }
+
+    /// Whether the record can be rebuilt, and so stand in a file.
+    pub fn is_whole(&self, index: Index) -> bool {
+        !matches!(self[index].body, Stored::Event { start: LEFT_OUT, .. })
+    }
+
+    /// Of an event's content, whether or not that was kept.
+    pub fn content_size(&self, index: Index) -> usize {
+        if let Stored::Event { length, .. } = self[index].body { length as usize } else { 0 }
     }
 
     pub fn set_signature(&mut self, index: Index, signature: [u8; SIGNATURE]) {
@@ -348,8 +377,8 @@ impl Store {
 
     pub fn content(&self, index: Index) -> &[u8] {
         match self[index].body {
+            Stored::Tick { .. } | Stored::Event { start: LEFT_OUT, .. } => &[],
             Stored::Event { start, length } => &self.contents[start as usize..][..length as usize],
-            Stored::Tick { .. } => &[],
         }
     }
 

@@ -75,7 +75,7 @@ impl Node {
     /// Does whatever is due.
     pub fn wake(&mut self, now: Timestamp) {
         self.leave_the_future(now);
-        let mut is_due: [bool; CHAINS] = std::array::from_fn(|chain| self.beat(now, chain));
+        let mut is_due: [bool; CHAINS] = std::array::from_fn(|chain| self.is_due(now, chain));
         if is_due[COARSEST] {
             self.hurry.note_regular_tick();
         }
@@ -88,7 +88,7 @@ impl Node {
     }
 
     /// Whether the chain is due to tick. If so, this sets the time of its next tick.
-    fn beat(&mut self, now: Timestamp, chain: usize) -> bool {
+    fn is_due(&mut self, now: Timestamp, chain: usize) -> bool {
         let period = self.config.interval.saturating_mul(SLOWDOWN.pow(chain as u32));
         let due = self.next_ticks[chain];
         let late = now.since(due);

@@ -22,10 +22,18 @@ const MOST_PRUNED_AT_ONCE: usize = 512;
 impl History {
     /// The indices of the events published since the chain's last tick.
     pub(super) fn awaiting_tick(&self, chain: usize) -> Range<u64> {
-        let first = self.tip(chain).map_or(0, |tip| {
-            self.referrer(&tip.name(), EVENTS, End::First).map_or(self.head.events, |it| it.serial)
-        });
-        first..self.head.events
+        let end = self.head.events;
+        let Some(tip) = self.tip(chain).map(RecordBuf::name) else { return 0..end };
+        match self.referrer(&tip, EVENTS, End::First) {
+            Some(first) => first.serial..end,
+            None if self.table.is_damaged() => {
+                let waits = |index: &u64| {
+                    self.event_at(*index).is_none_or(|it| it.references.contains(&tip))
+                };
+                (0..end).rev().take_while(waits).last().unwrap_or(end)..end
+            }
+            None => end..end,
+        }
     }
 
     pub(super) fn waiting(&self, chain: usize) -> u64 {
@@ -60,7 +68,9 @@ impl History {
             awaited.retain(|neighbor| !tick.is_linked_by(*neighbor));
             !awaited.is_empty()
         });
-        unlinked.flat_map(|tick| self.covered_by(&tick.record)).cloned().collect()
+        // The oldest come first: they matter least, and the way from them to the next link is longest.
+        let unlinked = &ticks[ticks.len() - unlinked.count()..];
+        unlinked.iter().flat_map(|tick| self.covered_by(&tick.record)).cloned().collect()
     }
 
     /// A tick's references to its creator's events and finer ticks.
@@ -121,7 +131,7 @@ impl History {
             self.head.chains[chain].recent -= u64::from(self.counts_toward_keep(&tick.record));
             let is_beside_event = self.covered_by(&tick.record).next().is_some()
                 || self.referrer(&tick.record.name(), EVENTS, End::First).is_some();
-            if !is_beside_event {
+            if !is_beside_event && !self.table.is_damaged() {
                 self.remove(slot, &tick);
             }
         }

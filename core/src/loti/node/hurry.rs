@@ -1,16 +1,17 @@
 //! When the coarsest chain ticks as often as the finest.
 //!
 //! A lower bound goes back one tick for each hop. So without this, the events of the first half hour
-//! after a new link could be proven across that link only until the finer chains are pruned.
+//! after a new link could be proven across that link only until the finer chains are pruned. A *beat* is a
+//! regular tick of the finest chain.
 
 /// For how many beats a node hurries. A new link then serves about so many hops.
-const ROUNDS: u32 = 32;
+const BEATS: u32 = 32;
 /// In its first beats it calls on its neighbors to hurry too.
 const CALLS: u32 = 2;
 /// Within so many beats, a neighbor's call is the echo of this node's.
 const ECHO: u32 = 8;
 /// Each regular tick earns one hurried tick, so neighbors can at most double what is kept for good.
-const MOST_CREDIT: u32 = 32 * ROUNDS;
+const MOST_CREDIT: u32 = 32 * BEATS;
 
 pub(super) struct Hurry {
     left: u32,
@@ -26,16 +27,16 @@ impl Default for Hurry {
 impl Hurry {
     /// This node has a new link.
     pub fn start(&mut self) {
-        if self.left <= ROUNDS - ECHO {
-            self.left = ROUNDS;
+        if self.left <= BEATS - ECHO {
+            self.left = BEATS;
         }
     }
 
     /// A neighbor has called, since some node has a new link.
     pub fn follow(&mut self) {
-        if self.left <= ROUNDS - ECHO && self.credit >= ROUNDS - self.left {
-            self.credit -= ROUNDS - self.left;
-            self.left = ROUNDS;
+        if self.left <= BEATS - ECHO && self.credit >= BEATS - self.left {
+            self.credit -= BEATS - self.left;
+            self.left = BEATS;
         }
     }
 
@@ -50,7 +51,7 @@ impl Hurry {
 
     /// A call is a notification of the coarsest chain that gives no hash back.
     pub fn is_calling(&self) -> bool {
-        self.left >= ROUNDS - CALLS
+        self.left >= BEATS - CALLS
     }
 }
 

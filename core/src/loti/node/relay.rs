@@ -18,9 +18,19 @@ const RESPONSES_PER_FORWARD: usize = 2;
 const MOST_RESPONSES: usize = 16;
 
 /// A request that comes again may mean that a node on the way has pruned the chain of the response.
-/// So each repeat also gets a response on the next of these chains, for the lower and upper bound.
-/// The last three serve while the coarsest chain has not yet carried the event to the asker.
-const COARSER: [(usize, usize); 6] = [(1, 1), (2, 2), (3, 3), (3, 1), (3, 2), (3, 0)];
+/// So each repeat also gets a response on the next of these chains. The last three serve while the
+/// coarsest chain has not yet carried the event to the asker. The very last would give wide bounds
+/// for an event that is merely new.
+const COARSER: [Finest; 6] = [
+    Finest { lower: 1, upper: 1 },
+    Finest { lower: 2, upper: 2 },
+    Finest { lower: 3, upper: 3 },
+    Finest { lower: 3, upper: 1 },
+    Finest { lower: 3, upper: 2 },
+    Finest { lower: 3, upper: 0 },
+];
+/// Each may take a long walk, so the others wait a millisecond, and the clock need not.
+const RETRIES_AT_ONCE: usize = 8;
 
 /// What a request, as it came, and its response have in common.
 fn exchange(originator: NodeId, event: &ReferenceBuf, path: &[NodeId]) -> Digest {
@@ -171,8 +181,7 @@ impl Node {
         let repeats = before.map_or(0, |(_, count)| *count);
         self.router.answered.insert(key, (now, repeats + 1));
         if let Some(repeat) = repeats.checked_sub(1)
-            && let (lower, upper) = COARSER[repeat % COARSER.len()]
-            && let coarser @ Ok(_) = self.extend(bare, Finest { lower, upper })
+            && let coarser @ Ok(_) = self.extend(bare, COARSER[repeat % COARSER.len()])
             && coarser != finest
         {
             self.pass_back(now, key, coarser, None)?;
@@ -251,6 +260,10 @@ impl Node {
         self.router.retries.retain(|_, retry| (0..expiry).contains(&now.since(retry.began)));
         let mut due = Vec::new();
         for retry in self.router.retries.values_mut().filter(|retry| retry.due <= now) {
+            if due.len() == RETRIES_AT_ONCE {
+                retry.due = now.plus(Timestamp::SECOND / 1000);
+                continue;
+            }
             retry.due = now.plus(self.config.first_resend());
             due.push((retry.request.clone(), retry.next_hop));
         }

@@ -45,7 +45,7 @@ pub(super) struct Wave {
     pub paths: Vec<u64>,
 }
 
-/// A route that a response has shown.
+/// A route that a response or a flood has shown.
 #[derive(Clone, Copy)]
 pub(super) struct Learned {
     pub next_hop: NodeId,

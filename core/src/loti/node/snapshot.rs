@@ -174,11 +174,9 @@ impl Node {
         Import { signer, ..Import::trusting(self.id(), self.config.keep) }
     }
 
-    /// Takes a snapshot's records in place of the node's own, and gives those back.
-    ///
-    /// The node may have ticked since the snapshot, so every chain starts anew. If the node is itself
-    /// what the snapshot has grown into, and has no further event, it keeps its records.
-    pub fn restore(&mut self, now: Timestamp, restored: Restored) -> Option<History> {
+    /// Takes a snapshot's records in place of the node's own, and gives those back. The node may
+    /// have ticked since the snapshot, so every chain starts anew.
+    pub fn restore(&mut self, now: Timestamp, restored: Restored) -> History {
         let Restored { history, tips, routes } = restored;
         for (id, neighbor) in &mut self.neighbors {
             if neighbor.tips == Tips::default() {
@@ -186,20 +184,23 @@ impl Node {
             }
         }
         for (to, next_hop) in routes {
-            self.router.routes.entry(to).or_insert(vec![Route { next_hop, valid: TimeRange::ANY }]);
-        }
-        let tip = history.tip(COARSEST).and_then(|tip| tip.hash.view().digest());
-        let has_grown_from_it = tip.is_some_and(|it| self.history.slot_of(it).is_some())
-            && history.event_count() == self.history.event_count()
-            && history
-                .event_count()
-                .checked_sub(1)
-                .is_none_or(|last| history.event_at(last) == self.history.event_at(last));
-        if has_grown_from_it {
-            return None;
+            if self.router.routes.get(&to).is_none_or(Vec::is_empty) {
+                self.add_route(to, Route { next_hop, valid: TimeRange::ANY });
+            }
         }
         let replaced = std::mem::replace(&mut self.history, history);
         self.start_anew(now);
-        Some(replaced)
+        replaced
+    }
+
+    /// Whether the snapshot is of this very history, and lacks only clock events that came later.
+    /// To restore it would then gain nothing, and lose the node's part in its neighbors' proofs.
+    pub fn has_grown_from(&self, Restored { history, .. }: &Restored) -> bool {
+        let tip = history.tip(COARSEST).and_then(|tip| tip.hash.view().digest());
+        let last = history.event_count().saturating_sub(1);
+        tip.is_some_and(|it| self.history.slot_of(it).is_some())
+            && !self.history.table.is_damaged()
+            && history.event_count() == self.history.event_count()
+            && history.event_at(last) == self.history.event_at(last)
     }
 }

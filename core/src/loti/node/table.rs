@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{self, Excluded, Included};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// A key and its value.
@@ -28,11 +29,18 @@ pub(super) struct Table {
     pub changes: Changes,
     /// Why a row could not be read. Such a row counts as missing.
     fault: Mutex<Option<String>>,
+    /// Whether this table or a clone of it has ever had a fault.
+    is_damaged: Arc<AtomicBool>,
 }
 
 impl Clone for Table {
     fn clone(&self) -> Self {
-        Self { stored: self.stored.clone(), changes: self.changes.clone(), fault: Mutex::default() }
+        Self {
+            stored: self.stored.clone(),
+            changes: self.changes.clone(),
+            fault: Mutex::default(),
+            is_damaged: self.is_damaged.clone(),
+        }
     }
 }
 
@@ -76,7 +84,12 @@ impl Table {
         self.stored.as_ref()?.row(keys, end).map_err(|why| self.note_fault(why)).ok()?
     }
 
-    pub fn note_fault(&self, why: String) {
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed)
+    }
+
+    fn note_fault(&self, why: String) {
+        self.is_damaged.store(true, Ordering::Relaxed);
         if let Ok(mut fault) = self.fault.lock() {
             fault.get_or_insert(why);
         }

@@ -135,8 +135,7 @@ impl Queries {
             .iter()
             .filter(is_inner)
             .any(|it| it.reply.is_some_and(|reply| reply.size.1));
-        // A repeated request gets two responses, and the one that passed may be the small one.
-        if got_large && is_large {
+        if got_large {
             ledger.meet(Need::LargeResponse(host), now);
             (suspicion.large, suspicion.large_passed) = (Vec::new(), Some(now));
         } else if !is_large {
