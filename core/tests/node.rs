@@ -315,7 +315,7 @@ fn neighbors_may_keep_less_and_tick_at_another_pace() {
         [keeping(4096), keeping(32), keeping(4096)],
         [keeping(4096), keeping(4096), keeping(32)],
         [paced(SECOND, 4096), paced(SECOND / 10, 512), paced(SECOND, 4096)],
-        [paced(SECOND / 50, 4096), paced(SECOND, 4096), paced(SECOND / 50, 4096)],
+        [paced(SECOND / 50, 32), paced(SECOND, 4096), paced(SECOND / 50, 128)],
         [paced(SECOND / 10, 512), paced(SECOND, 32), paced(SECOND / 5, 4096)],
     ] {
         let mut network = Network::line_of(&configs);
@@ -443,4 +443,31 @@ fn a_dead_neighbor_costs_a_restored_node_no_event() {
     network.restore(0, &snapshot(&network.nodes[0]));
     network.wait(1600);
     events.iter().rev().step_by(99).for_each(|event| drop(network.prove(1, event)));
+}
+
+#[test]
+fn two_neighbors_that_are_restored_in_turn_still_prove_the_older_events() {
+    let mut network = Network::line(3, 2, 16);
+    network.wait(100);
+    let event = network.publish(5);
+    network.wait(10);
+    let backups = [0, 1].map(|index| snapshot(&network.nodes[index]));
+    for (index, backup) in backups.iter().enumerate() {
+        network.wait(100);
+        network.restore(index, backup);
+    }
+    network.wait(2200);
+    assert_eq!([1, 2].map(|asker| chains(&network.prove(asker, &event))), [[3, 3]; 2]);
+}
+
+#[test]
+fn a_new_nodes_first_event_waits_for_a_link_but_not_for_long() {
+    for dead in [None, Some(1)] {
+        let mut network = Network::line(2, 2, 4096);
+        network.dead = dead;
+        network.step();
+        let (began, event) = (network.now, network.publish(5));
+        assert!(network.now.since(began) <= 3 * SECOND);
+        network.prove(usize::from(dead.is_none()), &event);
+    }
 }

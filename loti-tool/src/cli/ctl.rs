@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(long, value_name = "S", value_parser = values::positive)]
     timeout: Option<f64>,
 
-    /// With a query: the event is from this time or later, in nanoseconds since 1970 or as a date
+    /// With a query: the event is from this time or later, in nanoseconds since 1970 or as 2026-12-26T16:38:22Z
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     from: Option<Timestamp>,
 

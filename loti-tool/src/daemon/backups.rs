@@ -21,9 +21,8 @@ use crate::{draft, stored};
 struct Replacement {
     store: Store,
     restored: Restored,
-    /// So many of the node's events have been sought in it, unless it may lose events.
-    compared: Option<u64>,
-    lost: usize,
+    /// How many of the node's events it lacks. `None` if the restore is forced.
+    lost: Option<usize>,
     _ticket: Arc<()>,
 }
 
@@ -81,26 +80,29 @@ impl Daemon {
         })
     }
 
+    /// Meanwhile nothing is published, since the restore would lose it.
+    pub(super) fn is_restoring(&self) -> bool {
+        Arc::strong_count(&self.restoring) > 1
+    }
+
     /// Gives the long part of a restore, which any thread may do.
     fn prepare_restore(
         &self,
     ) -> Result<impl FnOnce(&mut dyn Read) -> Result<Replacement> + Send + use<>> {
-        ensure!(Arc::strong_count(&self.restoring) == 1, "another restore is under way");
+        ensure!(!self.is_restoring(), "another restore is under way");
         let (import, _ticket) = (self.node.import(), self.restoring.clone());
         let (path, owner) = (self.store.path.clone(), self.node.id());
         Ok(move |snapshot: &mut dyn Read| {
             let store = Store::new(path.as_deref(), owner)?;
             let restored = store.import(import, snapshot)?;
-            Ok(Replacement { store, restored, compared: None, lost: 0, _ticket })
+            Ok(Replacement { store, restored, lost: None, _ticket })
         })
     }
 
     fn finish_restore(&mut self, now: Timestamp, replacement: Replacement) -> Result<Fields> {
-        let Replacement { store, restored, compared, lost, .. } = replacement;
-        let own = self.node.history();
-        let newer = compared.map_or(0..0, |first| first..own.event_count());
-        let lost = lost + own.events_missing_in(&restored.history, newer);
-        let is_needless = compared.is_some() && self.node.has_grown_from(&restored);
+        let Replacement { store, restored, lost, .. } = replacement;
+        let is_needless = lost.is_some() && self.node.has_grown_from(&restored);
+        let lost = lost.unwrap_or(0);
         // A file takes a while to free, and the old one must stay locked until the next commit.
         let unneeded = if lost > 0 || is_needless {
             (store, restored.history)
@@ -146,9 +148,7 @@ impl Daemon {
             let mut replacement = replacement.map_err(unchanged)?;
             if !may_lose_events {
                 let own = inbox.history().ok_or(Refusal::new(ABORTED, "the node is stopping"))?;
-                replacement.compared = Some(own.event_count());
-                replacement.lost =
-                    own.events_missing_in(&replacement.restored.history, 0..own.event_count());
+                replacement.lost = Some(own.events_missing_in(&replacement.restored.history));
             }
             let counts = inbox
                 .ask(|daemon, now| daemon.finish_restore(now, replacement).map_err(unchanged))?;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::control::{ABORTED, Fields, Refusal};
+use crate::interrupt;
 
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -82,7 +83,13 @@ impl Connection {
     /// Copies the snapshot of `size` bytes that follows a reply.
     pub fn receive(&mut self, size: u64, file: &mut File) -> Result<()> {
         let mut snapshot = BufReader::with_capacity(256 << 10, self.stream.by_ref().take(size));
-        let copied = io::copy(&mut snapshot, file)?;
+        // An orderly end removes the half-written file.
+        interrupt::catch()?;
+        let mut copied = 0;
+        while let count @ 1.. = io::copy(&mut snapshot.by_ref().take(1 << 20), file)? {
+            ensure!(!interrupt::asked(), "it was interrupted");
+            copied += count;
+        }
         ensure!(
             copied == size,
             "the node stopped after {copied} of {size} bytes; its log may say why"

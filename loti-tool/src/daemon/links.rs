@@ -83,7 +83,7 @@ impl Daemon {
         let lines = self.lines();
         for flag in given.iter().filter(|flag| !lines.contains(flag)) {
             log::warning(format_args!(
-                "--{flag} has no effect: a later flag or command has replaced or removed it"
+                "--{flag} has no effect: a later flag or command has replaced or removed it. `peer-add` or `route-add` brings it back"
             ));
         }
         for (id, peer) in &self.peers {

@@ -16,6 +16,7 @@ pub(super) const NOWHERE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSP
 
 impl Daemon {
     pub(super) fn ensure_reachable(&self, place: &Place, found: &[SocketAddr]) -> Result<()> {
+        ensure!(found.iter().all(|it| it.port() != 0), "no node can listen on port 0");
         ensure!(
             found.iter().any(|address| self.udp.can_reach(*address)),
             "{place} cannot be reached from {}; change --bind",

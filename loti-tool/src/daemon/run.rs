@@ -61,7 +61,8 @@ impl Daemon {
         while !self.stopping && !interrupt::asked() {
             let now = self.read_clock(&mut watch);
             self.node.wake(now);
-            while self.node.next_publication() <= now
+            while !self.is_restoring()
+                && self.node.next_publication() <= now
                 && let Some((reply, content)) = self.unpublished.pop_front()
             {
                 let outcome = self.publish(now, content);
@@ -72,7 +73,8 @@ impl Daemon {
             if watch.began.elapsed().as_nanos() >= self.node.config().silence() as u128 {
                 self.watch_links(now);
             }
-            let publication = (!self.unpublished.is_empty()).then(|| self.node.next_publication());
+            let publication = (!self.unpublished.is_empty() && !self.is_restoring())
+                .then(|| self.node.next_publication());
             let due = publication.into_iter().fold(self.node.next_wake(), Timestamp::min);
             let pause = Duration::from_nanos(due.since(environment::now()).max(0) as u64);
             // Taking all that has arrived lets one write to disk serve many.

@@ -9,6 +9,8 @@ use crate::loti::wire::*;
 
 /// Each chain is this many times slower than the one before.
 const SLOWDOWN: i64 = 8;
+/// A neighbor is taken to be at most so many times slower, so that it cannot stop the pruning.
+const SLOWEST_NEIGHBOR: i64 = 64;
 
 impl Node {
     /// The host's clock has jumped by `by` nanoseconds, and now says `now`. All timers keep their pace.
@@ -139,6 +141,14 @@ impl Node {
         }
     }
 
+    /// A slower neighbor takes longer to link the next coarser chain, so the finer chain must last
+    /// for more ticks than `keep` may say.
+    fn keep(&self) -> usize {
+        let slowest = self.neighbors.values().filter_map(|it| it.gaps.into_iter().min()).max();
+        let ratio = (slowest.unwrap_or(0) / self.config.interval.max(1)).clamp(0, SLOWEST_NEIGHBOR);
+        self.config.keep.max(if ratio < 2 { 0 } else { (2 * SLOWDOWN * ratio) as usize })
+    }
+
     fn sign_tick(&mut self, now: Timestamp, chain: usize, follows: bool, covered: &[ReferenceBuf]) {
         let tips = (0..CHAINS).filter_map(|chain| self.tip_time(chain));
         let timestamp = tips.filter(|it| it.since(now) <= LEAST_STEP).fold(now, Timestamp::max);
@@ -149,7 +159,7 @@ impl Node {
         let references = predecessor.into_iter().chain(heard).chain(covered.to_vec()).collect();
         let body = BodyBuf::Tick(Tick { chain: chain as u64, timestamp });
         let record = self.identity.record(body, self.random.salt(), references);
-        let (last_hash, keep) = (record.hash.clone(), self.config.keep);
+        let (last_hash, keep) = (record.hash.clone(), self.keep());
         let was_pruning = self.history.is_pruning(chain);
         self.history.add_tick(chain, OwnTick { record, back_links: Vec::new() }, keep);
         self.outputs.push_back(Output::Store);

@@ -12,6 +12,9 @@ use crate::loti::wire::{ChainBuf, MAX_DATAGRAM, NodeId, RecordBuf};
 pub(super) struct Finest {
     pub lower: usize,
     pub upper: usize,
+    /// The upper bound goes on by so many ticks, if it can. A node that was restored has lost its
+    /// first links to the event, and has made later ones.
+    pub onward: u64,
 }
 
 /// Why a walk along a chain did not come to a link.
@@ -33,7 +36,7 @@ pub(super) fn enclose(
 ) -> Result<(), Stuck> {
     let walker = Walker { history, next_hop };
     let lower = walker.lower(own, chain.lower.first().unwrap_or(&chain.event), finest.lower)?;
-    let upper = walker.upper(chain.upper.last().unwrap_or(&chain.event), finest.upper)?;
+    let upper = walker.upper(chain.upper.last().unwrap_or(&chain.event), finest)?;
     chain.lower.splice(0..0, lower.into_iter().rev());
     chain.upper.extend(upper);
     Ok(())
@@ -61,7 +64,7 @@ impl Walker<'_> {
         let mut slots: Vec<_> = slots.filter(|slot| slot.chain >= finest).collect();
         slots.sort_by_key(|slot| self.rank(*slot));
         let references =
-            |tick: &OwnTick, node| tick.record.references.iter().any(|it| it.creator == node);
+            |_, tick: &OwnTick, node| tick.record.references.iter().any(|it| it.creator == node);
         let mut failure = None;
         for slot in slots {
             let stuck = match self.walk(slot, -1, references) {
@@ -74,10 +77,11 @@ impl Walker<'_> {
         Err(failure.unwrap_or(Stuck::NoLower))
     }
 
-    fn upper(&self, last: &RecordBuf, finest: usize) -> Result<Vec<RecordBuf>, Stuck> {
+    fn upper(&self, last: &RecordBuf, finest: Finest) -> Result<Vec<RecordBuf>, Stuck> {
         let (history, last) = (self.history, last.name());
         // The last tick that reaches the record is another than the first across a seam.
-        let starts = (finest..CHAINS).flat_map(|chain| [(chain, End::First), (chain, End::Last)]);
+        let starts =
+            (finest.upper..CHAINS).flat_map(|chain| [(chain, End::First), (chain, End::Last)]);
         let ways = starts.filter_map(|(chain, end)| history.way_up(&last, chain, end));
         let mut ways: Vec<_> = ways.filter_map(|mut way| Some((way.pop()?, way))).collect();
         ways.sort_by_key(|(top, _)| self.rank(*top));
@@ -85,7 +89,12 @@ impl Walker<'_> {
         let unlinked = Stuck::NoLinkAfter(self.next_hop.unwrap_or_default());
         let mut failure = None;
         for (top, way) in ways {
-            let stuck = match self.walk(top, 1, OwnTick::is_linked_by) {
+            let tip = history.tip_slot(top.chain).map_or(0, |it| it.serial);
+            // The tip itself may not be linked yet.
+            let least = (top.serial + finest.onward).min(tip.saturating_sub(1));
+            let stuck = match self
+                .walk(top, 1, |slot, tick, node| slot.serial >= least && tick.is_linked_by(node))
+            {
                 Ok(records) => {
                     let covers = way.into_iter().filter_map(|slot| Some(history.get(slot)?.record));
                     return Ok(covers.chain(records).collect());
@@ -105,12 +114,12 @@ impl Walker<'_> {
         &self,
         mut slot: Slot,
         step: i64,
-        reaches: impl Fn(&OwnTick, NodeId) -> bool,
+        reaches: impl Fn(Slot, &OwnTick, NodeId) -> bool,
     ) -> Result<Vec<RecordBuf>, Stop> {
         let (mut records, mut size) = (Vec::new(), 0);
         loop {
             let tick = self.history.get(slot).ok_or(Stop::Gap)?;
-            let has_arrived = self.next_hop.is_none_or(|node| reaches(&tick, node));
+            let has_arrived = self.next_hop.is_none_or(|node| reaches(slot, &tick, node));
             size += tick.record.encode().len();
             records.push(tick.record);
             if has_arrived {

@@ -92,9 +92,9 @@ impl History {
             .filter_map(|(_, value)| self.event_at(numbers::<1>(&value)?[0]))
     }
 
-    /// How many of the events with these indices `other` does not have.
-    pub fn events_missing_in(&self, other: &Self, indices: Range<u64>) -> usize {
-        self.events(indices).filter(|event| !other.has_event(event.hash.view())).count()
+    /// How many of the events `other` does not have.
+    pub fn events_missing_in(&self, other: &Self) -> usize {
+        self.events(0..self.head.events).filter(|event| !other.has_event(event.hash.view())).count()
     }
 
     pub(super) fn add_event(&mut self, event: &RecordBuf) {

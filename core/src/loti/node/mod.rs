@@ -49,6 +49,8 @@ use covering::MOST_EVENTS_PER_TICK;
 pub const EVENTS_PER_INTERVAL: i64 = 320;
 /// How many may come at once.
 const EVENTS_AT_ONCE: i64 = 64;
+/// For so many ticks, a new node holds back its first events until it has heard a neighbor.
+const TICKS_FOR_FIRST_LINK: u64 = 3;
 /// The most content for which the manual's guarantee holds.
 pub const GUARANTEED_CONTENT: usize = 8192;
 
@@ -57,6 +59,9 @@ struct Neighbor {
     /// The last hash that it announced on each chain.
     tips: [Option<Digest>; CHAINS],
     heard: Option<Timestamp>,
+    /// When its finest chain last ticked, and the times between the ticks before.
+    last_beat: Option<Timestamp>,
+    gaps: [i64; 3],
     /// Its last notification gave back a recent tick of this node.
     hears_us: bool,
 }
@@ -156,7 +161,14 @@ impl Node {
         }
         self.neighbors
             .entry(id)
-            .or_insert(Neighbor { address, tips: Default::default(), heard: None, hears_us: false })
+            .or_insert(Neighbor {
+                address,
+                tips: Default::default(),
+                heard: None,
+                last_beat: None,
+                gaps: [0; 3],
+                hears_us: false,
+            })
             .address = address;
         Ok(())
     }
@@ -182,7 +194,18 @@ impl Node {
 
     /// A driver holds an event back until then, so that every one can be proven.
     pub fn next_publication(&self) -> Timestamp {
-        self.paced_until.plus(-EVENTS_AT_ONCE * (self.config.interval / EVENTS_PER_INTERVAL))
+        let paced =
+            self.paced_until.plus(-EVENTS_AT_ONCE * (self.config.interval / EVENTS_PER_INTERVAL));
+        if self.awaits_first_link() { paced.max(self.next_ticks[0]) } else { paced }
+    }
+
+    /// An event can be proven to a neighbor only if it follows a tick that references that neighbor.
+    fn awaits_first_link(&self) -> bool {
+        let is_linked = |tip: &RecordBuf| tip.references.iter().any(|it| it.creator != self.id());
+        !self.neighbors.is_empty()
+            && self.config.interval <= Config::DEFAULT.interval
+            && self.history.tip_slot(0).is_some_and(|tip| tip.serial <= TICKS_FOR_FIRST_LINK)
+            && !self.history.tip(0).is_some_and(is_linked)
     }
 
     pub fn poll(&mut self) -> Option<Output> {

@@ -18,16 +18,17 @@ const RESPONSES_PER_FORWARD: usize = 2;
 const MOST_RESPONSES: usize = 16;
 
 /// A request that comes again may mean that a node on the way has pruned the chain of the response.
-/// So each repeat also gets a response on the next of these chains. The last three serve while the
-/// coarsest chain has not yet carried the event to the asker. The very last would give wide bounds
-/// for an event that is merely new.
-const COARSER: [Finest; 6] = [
-    Finest { lower: 1, upper: 1 },
-    Finest { lower: 2, upper: 2 },
-    Finest { lower: 3, upper: 3 },
-    Finest { lower: 3, upper: 1 },
-    Finest { lower: 3, upper: 2 },
-    Finest { lower: 3, upper: 0 },
+/// So each repeat also gets a response on the next of these chains. A finer upper bound serves while
+/// the coarsest chain has not yet carried the event to the asker. The finest comes last, since it
+/// would give wide bounds for an event that is merely new.
+const COARSER: [Finest; 7] = [
+    Finest { lower: 1, upper: 1, onward: 0 },
+    Finest { lower: 2, upper: 2, onward: 0 },
+    Finest { lower: 3, upper: 3, onward: 0 },
+    Finest { lower: 3, upper: 1, onward: 0 },
+    Finest { lower: 3, upper: 2, onward: 0 },
+    Finest { lower: 3, upper: 3, onward: 48 },
+    Finest { lower: 3, upper: 0, onward: 0 },
 ];
 /// Each may take a long walk, so the others wait a millisecond, and the clock need not.
 const RETRIES_AT_ONCE: usize = 8;
@@ -114,6 +115,8 @@ impl Node {
         let own = tick.neighbor_hash.digest();
         let echoed = own.and_then(|own| self.history.add_back_link(own, link));
         if chain == 0 {
+            let gap = neighbor.last_beat.replace(now).map_or(0, |then| now.since(then));
+            neighbor.gaps = [neighbor.gaps[1], neighbor.gaps[2], gap];
             neighbor.hears_us = echoed.is_some_and(|it| now.since(it) < self.config.silence());
         }
         if is_first || (chain == COARSEST && is_first_of_chain) {
