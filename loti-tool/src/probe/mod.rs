@@ -160,12 +160,17 @@ impl<'a> Probe<'a> {
         }
         let linked = &mut self.linked;
         let actors = self.stage.actors.len();
+        // A coarser chain may tick in the same moment as the finest, and so shows no further tick.
+        let links = |heard: &Heard| {
+            heard.echoes
+                && matches!(heard.datagram.message, Message::Notification(it) if it.chain == 0)
+        };
         self.stage.watch(self.patience, |heard| {
-            linked[heard.by] |= heard.echoes;
+            linked[heard.by] |= links(heard);
             linked[..actors].iter().all(|linked| *linked).then_some(())
         });
         // A lower bound may reach back one tick further for each hop.
-        self.stage.watch(self.patience, |heard| (heard.echoes && heard.by == NEAR).then_some(()));
+        self.stage.watch(self.patience, |heard| (links(heard) && heard.by == NEAR).then_some(()));
         // Our own clocks must link that tick too, however soon it came.
         self.stage.watch(2 * TICK, |_| None::<()>);
         match self.linked[NEAR] {
