@@ -6,6 +6,11 @@ groups:
         expr: loti_incidents_open > 0
         annotations:
           summary: "{{ $labels.cause }} at {{ $labels.name }} ({{ $labels.address }})"
+      - alert: LotiCannotTell
+        expr: loti_doubts > 0
+        for: 5m
+        annotations:
+          summary: The capture does not show enough to call the network healthy
       - alert: LotiClockDrifts
         expr: abs(loti_node_clock_offset_seconds) > 1
         for: 5m

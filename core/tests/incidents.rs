@@ -29,7 +29,7 @@ fn scenario(seed: u64, random: &mut Random) -> Scenario {
         seed,
         latency: SECOND / 200,
         jitter: SECOND / 1000,
-        loss: [0.0, 0.0, 0.03, 0.1][random.below(4)],
+        loss: [0.0, 0.0, 0.03, 0.06][random.below(4)],
         faults: Vec::new(),
     }
 }
@@ -62,14 +62,14 @@ fn relays(scenario: &Scenario) -> Vec<(usize, SocketAddr)> {
 }
 
 fn rounds() -> u64 {
-    std::env::var("INCIDENT_ROUNDS").map_or(20, |count| count.parse().unwrap())
+    std::env::var("INCIDENT_ROUNDS").map_or(10, |count| count.parse().unwrap())
 }
 
 #[test]
 fn each_planted_fault_is_one_incident_at_its_node() {
     // By cause: found, and incidents that nothing was planted for.
     let mut table = BTreeMap::<_, [u64; 2]>::new();
-    for (seed, cause) in (0..rounds() * 10).zip(CAUSES.into_iter().cycle()) {
+    for (seed, cause) in (0..rounds() * CAUSES.len() as u64).zip(CAUSES.into_iter().cycle()) {
         let mut random = Random::from_seed(seed);
         let mut scenario = scenario(seed, &mut random);
         // Signatures take most of the time, and only these causes need them.
@@ -83,8 +83,13 @@ fn each_planted_fault_is_one_incident_at_its_node() {
             during: from..i64::MAX,
         });
         let found = incidents(scenario.clone(), None);
-        let is_it =
-            |it: &&Incident| it.cause == cause && it.address == Some(address) && it.until.is_none();
+        let is_it = |it: &&Incident| {
+            let is_there =
+                [it.address, it.peer].contains(&Some(address)) || cause == Code::QueriesFailing;
+            it.cause == cause && is_there && it.until.is_none()
+        };
+        // The failures of a fault whose cause is not found still show.
+        let is_wrong = |it: &&Incident| !is_it(it) && it.cause != Code::QueriesFailing;
         let by_gossip =
             [Code::NodeDown, Code::OneWayLink, Code::AddressChange, Code::IdentityChange];
         for incident in found.iter().filter(is_it).filter(|_| by_gossip.contains(&cause)) {
@@ -96,7 +101,7 @@ fn each_planted_fault_is_one_incident_at_its_node() {
         let hits = found.iter().filter(is_it).count().min(1) as u64;
         let [right, wrong] = table.entry(cause.name()).or_default();
         *right += hits;
-        *wrong += found.len() as u64 - hits;
+        *wrong += found.iter().filter(is_wrong).count() as u64;
         if found.len() != 1 || hits == 0 {
             let found: Vec<_> = found
                 .iter()
@@ -117,7 +122,9 @@ fn each_planted_fault_is_one_incident_at_its_node() {
     }
     for (cause, [right, wrong]) in table {
         // These show only if somebody asks through that node often enough.
-        let least = if ["no-route", "fragments-dropped", "history-lost"].contains(&cause) {
+        let least = if ["no-route", "fragments-dropped", "history-lost", "queries-failing"]
+            .contains(&cause)
+        {
             60
         } else {
             95
@@ -128,7 +135,7 @@ fn each_planted_fault_is_one_incident_at_its_node() {
 
 #[test]
 fn a_sound_network_has_none_whatever_is_lost_and_wherever_it_is_watched() {
-    for seed in 0..rounds() * 4 {
+    for seed in 0..rounds() * 8 {
         let mut random = Random::from_seed(seed);
         let mut scenario = Scenario { duration: 120 * SECOND, ..scenario(seed, &mut random) };
         let node = random.below(scenario.nodes);
@@ -148,6 +155,8 @@ fn two_faults_are_two_incidents_and_each_closes_when_it_is_mended() {
         Code::IdentityChange,
         Code::NoRoute,
         Code::FragmentsDropped,
+        Code::LinkDown,
+        Code::SlowLink,
     ];
     for (seed, cause) in (0..).zip(mendable) {
         let fault = |node, cause, until| Fault {

@@ -197,7 +197,7 @@ fn a_bad_input_is_named_and_the_rest_are_read() {
     assert_eq!(ran.tells("this is a folder").out.lines().count(), 35);
     let typed = scratch.file("typed", "0".repeat(193));
     tool(&["decode", &typed]).exits(2).tells("typed: line 1: an odd number of hex digits (193)");
-    tool(&["health", "missing.pcap"]).exits(2).prints("Cannot tell: an input could not be read");
+    tool(&["health", "missing.pcap"]).exits(2).prints("but not everything could be read");
 }
 
 #[test]

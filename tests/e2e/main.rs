@@ -10,6 +10,7 @@ mod decode;
 mod evidence;
 mod forgeries;
 mod health;
+mod health_earned;
 mod hints;
 mod layers;
 mod limits;

@@ -265,6 +265,18 @@ findings! {
         Tampering "tampering" Warning Valid
             "A node is the first to send a response that is unsound"
             "Take it out of the routes, and examine its host.";
+        LinkDown "link-down" Warning Valid
+            "Two neighbors both send to each other, and neither hears the other"
+            "Check the network between them, both firewalls, and the id in each one's `--peer`.";
+        LossyLink "lossy-link" Warning Valid
+            "A link loses over a tenth of its datagrams in some direction"
+            "Look for congestion, a rate limit or a bad cable between the two hosts.";
+        SlowLink "slow-link" Warning Valid
+            "A link takes over a second there and back"
+            "Look for a full queue or a long way between the two hosts, or raise `--expiry`.";
+        QueriesFailing "queries-failing" Warning Valid
+            "Over a tenth of the last 50 queries have failed for no known cause"
+            "Capture on the next node too. `loti-tool trace` shows where each query stopped.";
     }
     COMPANIONS {
         Junk "junk" Warning Malformed

@@ -132,6 +132,7 @@ limits! {
     LEARNED_ROUTES 14_336, Nothing "routes that a node has learned" "an older one is found again by a flood";
     RETRIES 1024, Nothing "floods whose response a node cannot pass on yet" "further ones are left to their asker";
     QUERIES 1024, Nothing "open discoveries of a node" "further ones are refused";
+    METRICS_CLIENTS 128, Nothing "connections to the metrics port" "the oldest is closed";
     CONTROL_CLIENTS 256, Nothing "connections to the control socket" "further ones are refused";
     CONTROL_LINE 256 << 10, Nothing "bytes in a control request" "the request is refused";
     SNAPSHOT_BYTES 2 << 30, Nothing "bytes of a snapshot or a store that are read at once" "it is refused. `prove` and a restore read it piece by piece";

@@ -97,8 +97,10 @@ impl Display for Content<'_> {
 
 /// Overwrites the bytes with a word that says so.
 pub fn redact(bytes: &mut [u8]) {
-    bytes.iter_mut().zip(b"[redacted]".iter().cycle()).for_each(|(byte, mask)| *byte = *mask);
+    bytes.iter_mut().zip(REDACTED.iter().cycle()).for_each(|(byte, mask)| *byte = *mask);
 }
+
+pub(crate) const REDACTED: &[u8] = b"[redacted]";
 
 /// A timestamp as a date in UTC or, where it cannot be one, as a simulation's tick.
 pub struct Date {

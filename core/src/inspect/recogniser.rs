@@ -94,7 +94,10 @@ impl Recogniser {
         {
             *packets = 0;
         }
-        let is_new_second = origin.time.is_some_and(|time| Some(time) >= *next_second);
+        let is_new_second = origin.time.is_some_and(|time| {
+            // The clock may also step back, or one frame be stamped far ahead.
+            next_second.is_none_or(|next| !(1..=3 * Timestamp::SECOND).contains(&next.since(time)))
+        });
         if let Some(time) = origin.time.filter(|_| is_new_second) {
             *next_second =
                 Some(time.plus(Timestamp::SECOND - time.0.rem_euclid(Timestamp::SECOND)));

@@ -22,7 +22,7 @@ Examples:
   loti-tool decode capture.pcap
   loti-tool decode capture.pcap -V --type response --verdict invalid
   loti-tool decode capture.pcap --event 7c9c20bc -w one-query.pcap
-  tcpdump -U -w - udp | loti-tool decode -")]
+  tcpdump -U -w - not tcp | loti-tool decode -")]
 pub struct Args {
     #[command(flatten)]
     style: StyleArgs,

@@ -18,14 +18,14 @@ Times are in UTC. On a pipe, each incident is printed as it opens and as it clos
 --node, --sender, --since and --until pick incidents. The other selectors narrow only the counts.
 
 Exit status:
-  0  no incident is open at the end
-  1  one is
+  0  healthy: the links in view work both ways, and the queries in view were answered
+  1  an incident is open at the end
   2  bad usage, or an input could not be read to its end
-  3  none is, but there is no gossip to judge, or something went unread
+  3  no incident is open, but the capture shows too little to tell
 
 Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool health captures/incidents/node-down.pcap.gz
-  tcpdump -U -w - udp or icmp | loti-tool health - --metrics 9464")]
+  tcpdump -U -w - not tcp | loti-tool health - --metrics 9464")]
 pub struct Args {
     /// Write JSON Lines
     #[arg(long)]
@@ -47,7 +47,7 @@ fn listening(text: &str) -> Result<SocketAddr> {
 
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
-    pipeline.settings.incidents = true;
+    pipeline.find_incidents();
     if !pipeline.is_live() {
         pipeline.settings.room = Room::FILES;
     }

@@ -174,6 +174,7 @@ impl InputArgs {
         Ok(Pipeline {
             given,
             inputs,
+            frames_of_inputs: Vec::new(),
             passed_over,
             document: None,
             names,

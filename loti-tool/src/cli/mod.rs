@@ -46,7 +46,7 @@ Examples:
   loti-tool simulate -o demo.pcap --nodes 5 --down 3@30
   loti-tool verify demo.pcap
   loti-tool health demo.pcap
-  tcpdump -U -w - udp | loti-tool decode -"
+  tcpdump -U -w - not tcp | loti-tool decode -"
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -50,7 +50,7 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
-    pipeline.settings.incidents = true;
+    pipeline.find_incidents();
     let document = args.content.document();
     let read: Vec<_> =
         document.iter().map(|it| it.1.into()).chain(pipeline.inputs.clone()).collect();

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use loti_core::inspect::{Checker, Inspector};
 use loti_core::internal::flow::{Carrier, Flow};
+use loti_core::internal::loti::dissect::Checked;
 use loti_core::internal::origin::Origin;
 use loti_core::internal::packet::Packet;
 use loti_core::internal::protocol::{Inspected, Protocol};
@@ -90,6 +91,7 @@ struct Injector<'a> {
     rate: Option<f64>,
     /// When the first datagram of this round went, and its time in the capture.
     start: Option<(Instant, Option<Timestamp>)>,
+    latest: Option<Timestamp>,
     sent_this_round: u64,
     sent: u64,
     skipped: u64,
@@ -115,6 +117,7 @@ pub fn run(args: Args) -> Result<Status> {
         speed: args.speed,
         rate: args.rate,
         start: None,
+        latest: None,
         sent_this_round: 0,
         sent: 0,
         skipped: 0,
@@ -193,7 +196,11 @@ fn connect(from: Option<SocketAddr>, to: SocketAddr) -> Result<UdpSocket> {
 impl Consumer for Injector<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let packet = &inspected.packet;
-        let time = inspected.origin.time;
+        // A datagram whose time is in doubt goes at once.
+        let steady =
+            Checked::of(inspected).map_or(inspected.origin.time, |it| it.links.steady_time);
+        self.latest = steady.or(self.latest).or(inspected.origin.time);
+        let time = inspected.origin.time.and(self.latest);
         if packet.shortfall.is_some() {
             self.skipped += 1;
             return Ok(());

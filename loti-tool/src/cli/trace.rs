@@ -32,7 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
-    pipeline.settings.incidents = true;
+    pipeline.find_incidents();
     let out = &mut Out::new();
     let inputs = pipeline.names_of_several(args.json);
     let mut trace = Tracer {

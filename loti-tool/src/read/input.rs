@@ -1,5 +1,6 @@
 //! What the user named as an input, and how to read it.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use loti_core::inspect::PROTOCOLS;
@@ -63,6 +64,8 @@ pub struct ReadOptions {
     pub keeps_time: bool,
     /// The only events that the command asks about. A large snapshot is then read piece by piece.
     pub sought: Option<Vec<Prefix>>,
+    /// The frames of a capture that are read.
+    pub frames: Range<u64>,
 }
 
 /// When an input's bytes are themselves one datagram.
@@ -83,6 +86,7 @@ impl Default for ReadOptions {
             sealer: None,
             keeps_time: false,
             sought: None,
+            frames: 0..u64::MAX,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Several inputs as one stream, in time order. Captures that follow one another become one.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 
 use indicatif::ProgressBar;
 use loti_core::inspect::OtherTraffic;
@@ -28,6 +29,7 @@ pub struct ReadEnd {
 
 struct Part {
     input: Input,
+    options: ReadOptions,
     capture: u32,
     /// The times of its first and its latest frame, if it is a stored capture among several inputs.
     span: Option<[Timestamp; 2]>,
@@ -43,7 +45,6 @@ pub struct Merged {
     to_read: Vec<usize>,
     /// Stored captures stay closed until they are due, so that there may be any number.
     unopened: VecDeque<(Timestamp, usize)>,
-    options: ReadOptions,
     progress: ProgressBar,
     ending: ReadEnd,
 }
@@ -51,7 +52,9 @@ pub struct Merged {
 fn first_time(input: &Input, options: &ReadOptions) -> Option<Timestamp> {
     let is_stored = matches!(input, Input::File(_)) && !input.is_live();
     let source = is_stored.then(|| Source::open(input, options, &ProgressBar::hidden()).ok())?;
-    source.filter(|source| source.kind == FileKind::Capture)?.next()?.0.time
+    let mut source = source.filter(|source| source.kind == FileKind::Capture)?;
+    let first = source.next()?.0.time;
+    source.not_after_next(first)
 }
 
 /// How many words and numbers two names have in common at their start.
@@ -66,21 +69,33 @@ fn likeness(a: &Input, b: &Input) -> usize {
 impl Merged {
     /// An input that cannot be opened is noted, and the rest go on.
     pub fn open(inputs: &[Input], options: &ReadOptions, progress: &ProgressBar) -> Self {
+        Self::open_parts(inputs, &[], options, progress)
+    }
+
+    /// The same, with only these frames of each input.
+    pub fn open_parts(
+        inputs: &[Input],
+        frames: &[Range<u64>],
+        options: &ReadOptions,
+        progress: &ProgressBar,
+    ) -> Self {
         let mut merged = Self {
             parts: Vec::new(),
             waiting: BTreeSet::new(),
             to_read: Vec::new(),
             unopened: VecDeque::new(),
-            options: options.clone(),
             progress: progress.clone(),
             ending: ReadEnd::default(),
         };
         for (index, input) in inputs.iter().enumerate() {
-            let start = (inputs.len() > 1).then(|| first_time(input, options)).flatten();
+            let frames = frames.get(index).unwrap_or(&options.frames).clone();
+            let options = ReadOptions { frames, ..options.clone() };
+            let start = (inputs.len() > 1).then(|| first_time(input, &options)).flatten();
             let span = start.map(|start| [start; 2]);
             let capture = index as u32;
             merged.parts.push(Part {
                 input: input.clone(),
+                options,
                 capture,
                 span,
                 source: None,
@@ -172,7 +187,7 @@ impl Merged {
 
     fn open_part(&mut self, index: usize) {
         let part = &mut self.parts[index];
-        match Source::open(&part.input, &self.options, &self.progress) {
+        match Source::open(&part.input, &part.options, &self.progress) {
             Ok(source) => part.source = Some(Box::new(source)),
             Err(error) => self.ending.faults.push((part.input.clone(), error)),
         }
@@ -190,8 +205,8 @@ impl Merged {
         let Some((origin, arrival)) = part.source.as_mut().and_then(|it| it.next()) else {
             return;
         };
-        let mut due = origin.time;
-        if let Some(([_, last], time)) = part.span.as_mut().zip(origin.time) {
+        let mut due = part.source.as_mut().and_then(|it| it.not_after_next(origin.time));
+        if let Some(([_, last], time)) = part.span.as_mut().zip(due) {
             *last = time.max(*last);
         }
         if matches!(arrival, Arrival::End) {

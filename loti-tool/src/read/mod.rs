@@ -7,6 +7,7 @@ mod dump;
 mod folder;
 mod gaps;
 mod input;
+mod joined;
 mod json;
 mod merge;
 mod names;

@@ -1,6 +1,7 @@
 //! The path of every reading command.
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Record
 use loti_core::internal::ids::Names;
 use loti_core::internal::limits::{self, Limit};
 use loti_core::internal::loti;
-use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident};
+use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident, Scope};
 use loti_core::internal::origin::Origin;
 use loti_core::internal::protocol::{Conclusion, Inspected, Settings};
 use loti_core::internal::text::Count;
@@ -71,6 +72,8 @@ pub struct Pipeline {
     pub given: Vec<Input>,
     /// The same, with each folder's files in its place.
     pub inputs: Vec<Input>,
+    /// If a joined file is among them once for each of its captures: the frames of each input.
+    pub frames_of_inputs: Vec<Range<u64>>,
     /// The files of a folder that are not among them, each with the reason.
     pub passed_over: Vec<(PathBuf, String)>,
     /// The file that a question is about.
@@ -115,6 +118,11 @@ impl Reading {
 
     fn analysis(&self) -> Result<&Analysis> {
         self.recorder.memory().context("the analysis is switched off")
+    }
+
+    /// What the inputs show of the network, if incidents were asked for.
+    pub fn scope(&self) -> Scope {
+        self.analysis().ok().and_then(Analysis::scope).unwrap_or_default()
     }
 
     pub fn health(&self) -> Result<&Health> {
@@ -233,7 +241,8 @@ impl Pipeline {
         {
             evidence.seek_only(sought);
         }
-        let inputs = Merged::open(&self.inputs, &self.options, &progress);
+        let inputs =
+            Merged::open_parts(&self.inputs, &self.frames_of_inputs, &self.options, &progress);
         // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
         interrupt::catch()?;
         let selects = self.selectors.any();

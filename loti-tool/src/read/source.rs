@@ -1,11 +1,13 @@
 //! One open input.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
 use bytes::BytesMut;
 use indicatif::ProgressBar;
 use loti_core::internal::arrival::{Arrival, Frame};
+use loti_core::internal::loti::analysis::MOST_DISORDER;
 use loti_core::internal::origin::Origin;
 use loti_core::wire::Timestamp;
 
@@ -32,6 +34,7 @@ pub struct Source {
     units: Units,
     hurried: Instant,
     keeps_time: bool,
+    wanted: Range<u64>,
     /// The time of its latest frame, and when the silence after that began.
     latest: Option<(Timestamp, Option<Instant>)>,
     pub fault: Option<anyhow::Error>,
@@ -60,6 +63,7 @@ impl Source {
             units: Units::default(),
             hurried: Instant::now(),
             keeps_time: options.keeps_time,
+            wanted: options.frames.clone(),
             latest: None,
             fault: None,
             interrupted: false,
@@ -67,7 +71,10 @@ impl Source {
     }
 
     pub fn frames(&self) -> u64 {
-        self.decoder.frames()
+        self.decoder
+            .frames()
+            .min(self.wanted.end - 1)
+            .saturating_sub(self.wanted.start.saturating_sub(1))
     }
 
     pub fn is_drained(&self) -> bool {
@@ -80,10 +87,26 @@ impl Source {
     }
 
     pub fn next(&mut self) -> Option<(Origin, Arrival)> {
-        while self.units.is_empty() && self.chunks.is_some() {
-            self.read_on();
+        loop {
+            while self.units.is_empty() && self.chunks.is_some() {
+                self.read_on();
+            }
+            let unit = self.units.pop_front()?;
+            match unit.0.frame {
+                Some(frame) if frame < self.wanted.start => {}
+                Some(frame) if frame >= self.wanted.end => {
+                    self.units = Units::default();
+                    self.end(Ok(()));
+                }
+                _ => return Some(unit),
+            }
         }
-        self.units.pop_front()
+    }
+
+    /// A frame that is stamped far too late must not hold back the frames after it.
+    pub fn not_after_next(&self, time: Option<Timestamp>) -> Option<Timestamp> {
+        let next = self.units.times().next().flatten();
+        time.map(|time| next.filter(|next| time.since(*next) > MOST_DISORDER).unwrap_or(time))
     }
 
     /// Whether it has nothing later than `time`.

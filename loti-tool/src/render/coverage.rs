@@ -1,6 +1,7 @@
 //! How much of a network the inputs show, for the commands that judge its health.
 
-use loti_core::internal::loti::analysis::{Condition, Health};
+use loti_core::internal::loti::analysis::Condition;
+use loti_core::internal::loti::dissect::Checked;
 use loti_core::internal::protocol::Inspected;
 use loti_core::wire::Timestamp;
 
@@ -16,7 +17,7 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn see(&mut self, inspected: &Inspected) {
-        if let Some(time) = inspected.origin.time {
+        if let Some(time) = Checked::of(inspected).and_then(|it| it.links.steady_time) {
             let [first, last] = self.span.get_or_insert([time; 2]);
             (*first, *last) = (time.min(*first), time.max(*last));
         }
@@ -24,11 +25,14 @@ impl Coverage {
             u64::from(inspected.packet.shortfall.is_some_and(|it| it.loss.is_the_captures()));
     }
 
-    pub fn nodes(&self, health: &Health) -> usize {
-        self.span.map_or(0, |_| health.vitals().count())
-    }
-
-    pub fn condition(&self, open: usize, health: &Health, reading: &Reading) -> Condition {
-        Condition::of(open, self.nodes(health), self.cut == 0 && reading.is_whole())
+    pub fn condition(&self, open: usize, reading: &Reading) -> Condition {
+        let mut scope = reading.scope();
+        scope.doubts.extend(
+            self.span
+                .is_none()
+                .then(|| "no datagram was selected".into())
+                .filter(|_| scope.nodes > 0),
+        );
+        scope.condition(open, self.cut == 0 && reading.is_whole())
     }
 }

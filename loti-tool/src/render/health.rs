@@ -23,6 +23,8 @@ pub struct Watch<'a> {
     coverage: Coverage,
     queries: u64,
     failed: u64,
+    /// Those whose end the capture does not show.
+    unsettled: u64,
 }
 
 impl Consumer for Watch<'_> {
@@ -35,8 +37,9 @@ impl Consumer for Watch<'_> {
 
     fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
         self.queries += 1;
-        self.failed +=
-            u64::from(matches!(discovery.ending.outcome, Outcome::Unanswered | Outcome::BadAnswer));
+        self.failed += u64::from(discovery.ending.outcome.is_failure());
+        self.unsettled +=
+            u64::from(matches!(discovery.ending.outcome, Outcome::Pending | Outcome::Unknown));
         self.metrics.iter_mut().for_each(|metrics| metrics.count(discovery));
     }
 
@@ -50,10 +53,9 @@ impl Consumer for Watch<'_> {
     }
 
     fn flush(&mut self, recorder: &Recorder, _: &mut Out) -> Result<()> {
-        if let Some((metrics, health)) =
-            self.metrics.as_mut().zip(recorder.memory().and_then(Analysis::health))
+        if let Some((metrics, analysis)) = self.metrics.as_mut().zip(recorder.memory::<Analysis>())
         {
-            metrics.publish(health, &self.pipeline.names);
+            metrics.publish(analysis, &self.pipeline.names);
         }
         Ok(())
     }
@@ -69,6 +71,7 @@ impl<'a> Watch<'a> {
             coverage: Coverage::default(),
             queries: 0,
             failed: 0,
+            unsettled: 0,
         }
     }
 
@@ -95,16 +98,19 @@ impl<'a> Watch<'a> {
             .for_each(|it| self.write(it, out));
         let open = incidents.iter().filter(|it| it.until.is_none()).count();
         let closed = incidents.len() - open;
-        let nodes = self.coverage.nodes(health);
+        let scope = reading.scope();
+        let nodes = scope.nodes;
         let unread = reading.unread + self.coverage.cut;
-        let condition = self.coverage.condition(open, health, reading);
+        let condition = self.coverage.condition(open, reading);
         let lost: u64 = incidents.iter().map(|it| it.queries_lost).sum();
         if self.json {
             let [start, end] = [0, 1].map(|at| self.coverage.span.map(|span| span[at].to_string()));
             let summary = json!({
                 "healthy": condition == Condition::Healthy, "open": open, "closed": closed, "nodes": nodes,
                 "start": start, "end": end, "queries": self.queries, "queries_failed": self.failed,
-                "queries_lost": lost, "unread_frames": unread, "open_unselected": open_outside,
+                "queries_lost": lost, "unread_frames": unread, "links": scope.links, "clocks_checked": scope.clocks,
+                "doubts": if let Condition::CannotTell(doubts) = &condition { &doubts[..] } else { &[] },
+                "open_unselected": open_outside,
             });
             json::line(&mut out.buffer, &json!({"summary": summary}));
         } else {
@@ -123,22 +129,20 @@ impl<'a> Watch<'a> {
                     Count(self.queries, "query"),
                     unexplained.unwrap_or_default(),
                 ));
+                let unsettled = (self.unsettled > 0).then(|| {
+                    format!("; the end of {} is not in view", Count(self.unsettled, "query"))
+                });
+                out.line(format_args!("{scope}{}", unsettled.unwrap_or_default()));
             }
             let mut counts = format!("{} open, {closed} closed", Count(open, "incident"));
             if open_outside > 0 {
                 counts += &format!(" in what is selected, and {open_outside} open outside it");
             }
-            let (style, heading, rest) = match condition {
+            let (style, heading, rest) = match &condition {
                 Condition::Healthy => (GOOD, "Healthy", counts),
                 Condition::Broken => (BAD, "Broken", counts),
-                Condition::NothingToJudge if reading.trouble.is_some() => {
-                    (DOUBTFUL, "Cannot tell", "an input could not be read".into())
-                }
-                Condition::NothingToJudge => {
-                    (DOUBTFUL, "Cannot tell", "no node is seen to gossip".into())
-                }
-                Condition::PartlyRead => {
-                    (DOUBTFUL, "Cannot tell", format!("{counts}, but not everything could be read"))
+                Condition::CannotTell(doubts) => {
+                    (DOUBTFUL, "Cannot tell", format!("{counts}, but {}", doubts.join("; ")))
                 }
             };
             out.line(format_args!("{}: {rest}", out.painter.paint(style, heading)));

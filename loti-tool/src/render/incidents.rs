@@ -18,8 +18,9 @@ pub struct IncidentJson<'a> {
     since: String,
     until: Option<String>,
     queries_lost: u64,
-    message: &'a str,
+    message: String,
     fix: &'a str,
+    peer: Option<SocketAddr>,
 }
 
 impl<'a> From<&'a Incident> for IncidentJson<'a> {
@@ -31,8 +32,9 @@ impl<'a> From<&'a Incident> for IncidentJson<'a> {
             since: incident.since.to_string(),
             until: incident.until.map(|time| time.to_string()),
             queries_lost: incident.queries_lost,
-            message: &incident.message,
-            fix: &incident.fix,
+            message: incident.message(),
+            fix: incident.fix(),
+            peer: incident.peer,
         }
     }
 }
@@ -65,6 +67,6 @@ pub fn write(incident: &Incident, names: &Names, start: Timestamp, out: &mut Out
         Count(incident.queries_lost, "query"),
     ));
     if incident.until.is_none() {
-        out.line(format_args!("  {} {}", incident.message, incident.fix));
+        out.line(format_args!("  {} {}", incident.message(), incident.fix()));
     }
 }

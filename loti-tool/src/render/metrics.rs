@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
+use loti_core::inspect::Settings;
 use loti_core::internal::ids::Names;
 use loti_core::internal::json::seconds;
 use loti_core::internal::limits;
-use loti_core::internal::loti::analysis::{Discovery, Health, Incident, Outcome};
+use loti_core::internal::loti::analysis::{Analysis, Discovery, Incident, Outcome};
 use loti_core::wire::NodeId;
-use tiny_http::{Header, Response, Server};
 
+use super::serve::serve;
 use crate::output;
 
 /// In seconds.
@@ -37,23 +37,14 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn serve(address: SocketAddr) -> Result<Self> {
-        let server = Server::http(address)
-            .map_err(|why| anyhow!("cannot serve metrics on {address}: {why}"))?;
-        output::note(format_args!("metrics are at http://{}/metrics", server.server_addr()));
         let mut metrics = Self::default();
-        metrics.publish(&Health::default(), &Names::default());
-        let page = metrics.page.clone();
-        thread::spawn(move || {
-            for request in server.incoming_requests() {
-                let text = page.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                let mut response = Response::from_string(text);
-                Header::from_bytes("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-                    .into_iter()
-                    .for_each(|it| response.add_header(it));
-                // A client that has left wants no reply.
-                let _ = request.respond(response);
-            }
-        });
+        let mut settings = Settings::default();
+        settings.incidents = true;
+        metrics.publish(&Analysis::new(&settings), &Names::default());
+        let address =
+            serve(address, "text/plain; version=0.0.4; charset=utf-8", metrics.page.clone())
+                .with_context(|| format!("cannot serve metrics on {address}"))?;
+        output::note(format_args!("metrics are at http://{address}/metrics"));
         Ok(metrics)
     }
 
@@ -79,10 +70,11 @@ impl Metrics {
         counts[usize::from(incident.until.is_some())] += 1;
     }
 
-    pub fn publish(&mut self, health: &Health, names: &Names) {
+    pub fn publish(&mut self, analysis: &Analysis, names: &Names) {
         if self.written.is_some_and(|then| then.elapsed() < FRESH_FOR) {
             return;
         }
+        let Some((health, scope)) = analysis.health().zip(analysis.scope()) else { return };
         self.written = Some(Instant::now());
         let host = |node: Option<NodeId>, address: Option<SocketAddr>| {
             let name = node
@@ -104,6 +96,8 @@ impl Metrics {
         incidents.clone().for_each(|(labels, [opened, closed])| {
             page.sample("", &labels, opened.saturating_sub(closed))
         });
+        page.family("loti_doubts", "gauge", "Reasons why the network could not be called healthy");
+        page.sample("", "", scope.doubts.len());
         page.family("loti_incidents_total", "counter", "Incidents that have opened");
         incidents.for_each(|(labels, [opened, _])| page.sample("", &labels, opened));
         page.family(

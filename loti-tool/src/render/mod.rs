@@ -11,6 +11,7 @@ pub mod metrics;
 pub mod packets;
 mod preimages;
 pub mod report;
+mod serve;
 pub mod stats;
 pub mod summary;
 pub mod trace;

@@ -101,10 +101,24 @@ pub fn link_table(statistics: &Statistics, names: &Names) -> Table {
             link.datagrams.to_string(),
             rate,
             byte_rate,
+            or_dash(link.loss().map(|share| format!("{:.0}%", 100.0 * share))),
+            or_dash(statistics.round_trip(flow).map(Span)),
             silence,
         ]
     });
-    table(["From", "To", "Datagrams", "Per second", "Bytes per second", "Longest silence"], links)
+    table(
+        [
+            "From",
+            "To",
+            "Datagrams",
+            "Per second",
+            "Bytes per second",
+            "Loss",
+            "Round trip",
+            "Longest silence",
+        ],
+        links,
+    )
 }
 
 pub fn size_table(statistics: &Statistics) -> Table {
@@ -209,6 +223,8 @@ pub fn as_json(statistics: &Statistics) -> Value {
             "bytes": link.bytes,
             "rate": statistics.rate(link.datagrams),
             "longest_silence": seconds(statistics.longest_silence(link)),
+            "loss": link.loss(),
+            "round_trip": statistics.round_trip(flow).map(seconds),
         })
     });
     let sizes = Kind::ALL.map(|kind| {

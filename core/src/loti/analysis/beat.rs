@@ -4,6 +4,9 @@
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Beat {
     usual: f64,
+    /// The first gap, and the longest of the others.
+    first: f64,
+    rest: f64,
     gaps: u8,
 }
 
@@ -14,11 +17,16 @@ impl Beat {
     pub fn add(&mut self, gap: i64) {
         let gap = gap.max(1) as f64;
         self.usual += match self.gaps {
+            // A first frame with a wrong timestamp makes the first gap far longer than all that follow.
+            Self::SETTLED if self.usual == self.first && self.usual > 8.0 * self.rest.max(gap) => {
+                self.rest.max(gap) - self.usual
+            }
             ..Self::SETTLED => (gap - self.usual).max(0.0),
             _ if gap > self.usual => (gap.min(3.0 * self.usual) - self.usual) / 4.0,
             // By time and not by count, so that many short gaps weigh no more than one long one.
             _ => (gap - self.usual) * gap / self.usual / 16.0,
         };
+        *if self.gaps == 0 { &mut self.first } else { &mut self.rest } = gap.max(self.rest);
         self.gaps = self.gaps.saturating_add(1);
     }
 

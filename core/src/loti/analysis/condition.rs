@@ -1,25 +1,50 @@
 //! Whether a network may be called healthy.
 
+use std::fmt;
+
+use crate::base::text::Count;
+
+/// What the inputs show of a network, and what they leave in doubt.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Those that gossip.
+    pub nodes: usize,
+    /// Pairs of addresses with gossip between them at the end.
+    pub links: usize,
+    /// Those whose signed time could be held against the capture's.
+    pub clocks: usize,
+    /// Each is a reason why the network cannot be called healthy.
+    pub doubts: Vec<String>,
+}
+
 /// What the inputs allow to be said.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
     Healthy,
     /// An incident is still open.
     Broken,
-    /// They hold no gossip with times and addresses.
-    NothingToJudge,
-    /// No incident is open in what was read, but something was not.
-    PartlyRead,
+    /// No incident is open, but there are these doubts.
+    CannotTell(Vec<String>),
 }
 
-impl Condition {
-    /// `nodes` is how many were seen to gossip.
-    pub fn of(open_incidents: usize, nodes: usize, is_all_read: bool) -> Self {
-        match (open_incidents, nodes) {
-            (1.., _) => Self::Broken,
-            (_, 0) => Self::NothingToJudge,
-            _ if is_all_read => Self::Healthy,
-            _ => Self::PartlyRead,
+impl Scope {
+    /// A network is healthy only if nothing is in doubt.
+    pub fn condition(&self, open_incidents: usize, is_all_read: bool) -> Condition {
+        let unread = (!is_all_read).then(|| "not everything could be read".into());
+        match unread.into_iter().chain(self.doubts.iter().cloned()).collect::<Vec<_>>() {
+            _ if open_incidents > 0 => Condition::Broken,
+            doubts if doubts.is_empty() => Condition::Healthy,
+            doubts => Condition::CannotTell(doubts),
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} and {} in view; ", Count(self.nodes, "node"), Count(self.links, "link"))?;
+        match self.clocks {
+            0 => f.write_str("no clock could be checked"),
+            clocks => write!(f, "{} could be checked", Count(clocks, "clock")),
         }
     }
 }

@@ -10,11 +10,13 @@ use super::judge::judge;
 use super::outcome::Ending;
 use super::repeats::CLOCKS_APART;
 use super::sighting::Sighting;
+use super::tries::Tries;
 use crate::base::finding::Verdict;
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::ids::{Digest, NodeId};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
+use crate::base::recent::Recent;
 use crate::base::time::Timestamp;
 use crate::loti::dissect::{Heading, Links};
 use crate::loti::wire::{Datagram, Kind, Message};
@@ -34,6 +36,8 @@ pub(super) struct Discoveries {
     open: VecDeque<Box<Discovery>>,
     latest: HashMap<QueryKey, u32>,
     ended: VecDeque<Box<Discovery>>,
+    /// When each node last sent a sound response for an event.
+    answered: Recent<(NodeId, Digest), Timestamp>,
     count: u32,
     bytes: usize,
     /// How long an answered one stays open, for late branches and other captures' copies.
@@ -45,7 +49,21 @@ impl Discoveries {
     pub fn new(several_inputs: bool) -> Self {
         let (open, latest, ended) = Default::default();
         let linger = if several_inputs { CLOCKS_APART } else { LIFETIME };
-        Self { open, latest, ended, count: 0, bytes: 0, linger, reached: None }
+        Self {
+            open,
+            latest,
+            ended,
+            answered: Recent::new(limits::PASSAGES),
+            count: 0,
+            bytes: 0,
+            linger,
+            reached: None,
+        }
+    }
+
+    /// Those that [`Self::next_ended`] has yet to give.
+    pub fn ended(&self) -> impl Iterator<Item = &Discovery> {
+        self.ended.iter().map(Box::as_ref)
     }
 
     pub fn next_ended(&mut self) -> Option<Box<Discovery>> {
@@ -95,6 +113,23 @@ impl Discoveries {
         if discovery.starts.iter().all(|start| start.capture != origin.capture) {
             discovery.starts.push(origin);
         }
+        let verdict = if seen.is_redacted() { Verdict::Unverified } else { seen.report.verdict };
+        match (&mut discovery.tries, hop.depth) {
+            (Some(tries), Some(depth)) if depth >= tries.depth => match is_request {
+                _ if depth > tries.depth => {}
+                true => tries.add(origin, hop.hop_limit),
+                false if verdict <= Verdict::Unverified => tries.add_answer(origin),
+                false => {}
+            },
+            (tries, Some(depth)) if is_request => {
+                *tries = Some(Tries::new(origin, depth, hop.hop_limit))
+            }
+            _ => {}
+        }
+        let answerer = heading.sender.filter(|_| !is_request && verdict <= Verdict::Unverified);
+        if let Some((node, time)) = answerer.zip(origin.time) {
+            self.answered.insert((node, key.2), time);
+        }
         let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
         let hop = match found {
             Some(index) => discovery.hops[index].merge(hop, is_request && !links.repeat),
@@ -116,7 +151,6 @@ impl Discoveries {
             links.request_in =
                 request.filter(|it| it.input == origin.input).and_then(|it| it.frame);
             links.response_time = request.and_then(|request| origin.since(*request));
-            let verdict = seen.report.verdict;
             let bounds = seen.report.chains.first().and_then(|chain| chain.bounds);
             hop.take_reply(Reply {
                 origin,
@@ -155,6 +189,7 @@ impl Discoveries {
             ending,
             last_time: None,
             clipped: false,
+            tries: None,
         };
         self.latest.insert(key, number);
         self.open.push_back(Box::new(discovery));
@@ -234,7 +269,8 @@ impl Discoveries {
             self.bytes -= hop.size();
             hop.to = hop.to.or(hop.flow.and_then(|flow| gossip.sender(&flow.dst)?.node));
         }
-        discovery.ending = judge(&discovery, gossip);
+        discovery.ending =
+            judge(&discovery, gossip, |node| self.answered.get(&(node, discovery.event)).copied());
         self.ended.push_back(discovery);
     }
 }
@@ -270,7 +306,7 @@ fn describe(
     match datagram.map(|datagram| &datagram.message) {
         Some(Message::Request(request)) => {
             (hop.path, hop.hop_limit) = (request.path.iter().collect(), request.hop_limit);
-            hop.depth = Some(hop.path.len());
+            (hop.depth, hop.is_routed) = (Some(hop.path.len()), hop.hop_limit == 0);
         }
         Some(Message::Response(response)) => {
             hop.from = hop.from.or(response.path.is_empty().then_some(response.originator));

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::outcome::Ending;
+use super::outcome::{Ending, Outcome};
+use super::tries::Tries;
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::origin::Origin;
 use crate::loti::verify::{Bounds, Verdict};
@@ -27,6 +28,8 @@ pub struct Discovery {
     pub(super) last_time: Option<Timestamp>,
     /// Some of it was dropped to stay within a limit.
     pub(super) clipped: bool,
+    /// `None` until a request has been seen whole.
+    pub(super) tries: Option<Tries>,
 }
 
 /// A request from one node to the next, and the response back.
@@ -41,6 +44,8 @@ pub struct Hop {
     /// The length of that path, which a response also tells.
     pub depth: Option<usize>,
     pub hop_limit: u64,
+    /// Some request over it was no flood.
+    pub(super) is_routed: bool,
     pub request: Option<Origin>,
     pub resends: u32,
     pub reply: Option<Reply>,
@@ -74,6 +79,7 @@ impl Hop {
             self.resends.saturating_add(u32::from(is_sent_again && self.request.is_some()));
         (self.from, self.to) = (self.from.or(new.from), new.to.or(self.to));
         self.hop_limit = self.hop_limit.max(new.hop_limit);
+        self.is_routed |= new.is_routed;
         self
     }
 
@@ -135,11 +141,43 @@ impl Discovery {
 
     /// Nanoseconds from its first request to its answer, within one capture.
     pub fn latency(&self) -> Option<i64> {
-        let answer = self.answer()?;
+        let answer = self.answer().filter(|_| self.ending.outcome == Outcome::Answered)?;
         self.hops[0].request.and(self.starts.iter().find_map(|start| answer.origin.since(*start)))
     }
 
+    pub(super) fn tries(&self) -> Option<&Tries> {
+        self.tries.as_ref()
+    }
+
+    /// For each hop, an upper bound on the time from its request to its receiver's next datagram, and
+    /// from its response to the next datagram of that response's receiver.
+    pub(super) fn turnarounds(&self) -> impl Iterator<Item = (Flow, i64)> {
+        // A flood has too many hops to compare each with each.
+        let hops = &self.hops[..self.hops.len().min(64)];
+        let each = hops.iter().filter_map(move |hop| {
+            let flow = hop.flow?;
+            let follows = |a: &Hop, b: &Hop| {
+                a.flow.map(|it| it.dst) == b.flow.map(|it| it.src)
+                    && a.depth.map(|it| it + 1) == b.depth
+            };
+            let reply = hop.reply.map(|it| it.origin);
+            let onward = hops.iter().find(|next| follows(hop, next)).and_then(|it| it.request);
+            let back = hops.iter().find(|before| follows(before, hop)).and_then(|it| it.reply);
+            let there = hop.request.zip(onward.or(reply)).and_then(|(sent, next)| next.since(sent));
+            let back = reply.zip(back).and_then(|(sent, next)| next.origin.since(sent));
+            Some([there.map(|time| (flow, time)), back.map(|time| (flow.reversed(), time))])
+        });
+        each.flatten().flatten().filter(|(_, time)| *time >= 0)
+    }
+
     pub(super) fn takes_request(&self, origin: Origin, hop: &Hop) -> bool {
+        if let Some(tries) = self.tries.filter(|it| it.capture() == origin.capture) {
+            let idle = origin.time.zip(self.last_time).map_or(0, |(now, then)| now.since(then));
+            // A new query would show nearer to its asker first.
+            if (hop.depth > Some(tries.depth) && idle <= LIFETIME) || tries.expect(origin) {
+                return true;
+            }
+        }
         let start = self
             .starts
             .iter()

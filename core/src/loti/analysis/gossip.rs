@@ -4,11 +4,13 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::Sighting;
 use super::beat::Beat;
+use super::mark::{Mark, mark};
+use super::meter::Meter;
 use crate::base::flow::{End, Ends, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
-use crate::loti::dissect::Links;
+use crate::loti::dissect::{Links, Measure};
 use crate::loti::verify::{Code, Finding};
 use crate::loti::wire::{Datagram, Message, NodeId, Notification, Timestamp};
 
@@ -26,6 +28,10 @@ pub(super) struct Sender {
     first_peer: Option<(u32, End)>,
     /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
     pub fans_out: bool,
+    /// When it last stopped giving a neighbor's hash back.
+    pub restarted: Option<Timestamp>,
+    /// When it last sent a response, and a response that needs fragments.
+    pub last_responses: [Option<Timestamp>; 2],
 }
 
 /// The notifications of chain 0 in one direction.
@@ -36,11 +42,17 @@ struct Direction {
     /// The other direction's count at the last of these.
     answered: u64,
     deaf_streak: u8,
+    /// The last hash that it gave back, and how often that was a new one, up to 2.
+    echo: Option<Mark>,
+    fresh_echoes: u8,
+    meter: Meter,
 }
 
 #[derive(Clone, Default)]
 struct View {
     end: Option<Timestamp>,
+    /// When the last time began in which nothing was captured.
+    hole: Option<Timestamp>,
     /// The addresses that are an end of every datagram so far: where it may have been taken.
     vantage: Option<[Option<End>; 2]>,
 }
@@ -92,6 +104,59 @@ impl Gossip {
         self.views.get(capture as usize)?.end
     }
 
+    /// Forgets who heard whom, since what follows is of another moment.
+    pub fn start_afresh(&mut self) {
+        *self = Self {
+            views: std::mem::take(&mut self.views),
+            addresses: self.addresses.clone(),
+            ..Self::default()
+        };
+    }
+
+    /// The capture has not yet come as far as it seemed.
+    pub fn forget_time(&mut self, capture: u32) {
+        self.view(capture).end = None;
+    }
+
+    pub fn has_several_views(&self) -> bool {
+        self.views.iter().filter(|view| view.end.is_some()).count() > 1
+    }
+
+    pub fn note_hole(&mut self, capture: u32, since: Timestamp) {
+        self.view(capture).hole = Some(since);
+    }
+
+    /// Up to when the capture goes on without a hole, after `time`.
+    pub fn end_after(&self, capture: u32, time: Option<Timestamp>) -> Option<Timestamp> {
+        let view = self.views.get(capture as usize)?;
+        view.hole.filter(|hole| Some(*hole) >= time).or(view.end)
+    }
+
+    pub fn is_in_view(&self) -> bool {
+        self.directions.links.iter().next().is_some()
+    }
+
+    pub fn is_of_one_link(&self, capture: u32) -> bool {
+        self.views
+            .get(capture as usize)
+            .is_some_and(|it| matches!(it.vantage, Some([Some(_), Some(_)])))
+    }
+
+    /// Whether the sender of `flow` hears its receiver, though the capture shows nothing of that.
+    pub fn misses_way_back(&self, flow: Flow) -> bool {
+        let hears =
+            self.directions.links.get(&Ends::from(&flow)).is_some_and(|it| it.fresh_echoes >= 2);
+        hears && self.directions.opposite(flow).is_none()
+    }
+
+    /// The datagrams of this flow were copies from behind NAT.
+    pub fn forget(&mut self, inner: Flow) {
+        let node = self.sender(&inner.src).and_then(|it| it.node);
+        if let Some(known) = node.and_then(|node| self.addresses.get_mut(&node)) {
+            known.retain(|address| *address != inner.src);
+        }
+    }
+
     #[inline(always)]
     pub fn sender(&self, address: &SocketAddr) -> Option<&Sender> {
         self.senders.get(&address.into())
@@ -130,7 +195,17 @@ impl Gossip {
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {
             Message::Notification(tick @ Notification { chain: 0, .. }) => {
-                self.directions.note_tick(origin, flow, tick, &mut sender.beat)
+                self.directions.note_tick(origin, flow, tick, sender, &mut links.measure)
+            }
+            Message::Notification(Notification { chain: 1, .. }) => {
+                if let Some((link, now)) = self.directions.links.get_mut(&ends).zip(origin.time) {
+                    link.meter.note_coarser_tick(now);
+                }
+                None
+            }
+            Message::Response(_) => {
+                sender.last_responses[..=usize::from(seen.is_large)].fill(origin.time);
+                None
             }
             _ => None,
         };
@@ -186,20 +261,44 @@ impl Directions {
         origin: &Origin,
         flow: &Flow,
         tick: &Notification,
-        beat: &mut Beat,
+        sender: &mut Sender,
+        measure: &mut Measure,
     ) -> Option<SocketAddr> {
         let is_deaf = tick.neighbor_hash.0.is_empty();
         let opposite =
             is_deaf.then(|| self.opposite(*flow)).flatten().map(|(flow, link)| (flow, link.count));
+        let echo = mark(tick.neighbor_hash);
+        let mut opposite_gap = None;
+        if let Some((back, now)) = self.links.get_mut(&Ends::from(flow).reversed()).zip(origin.time)
+        {
+            measure.inbound = back.meter.note_echo(echo, now);
+            (measure.inbound_delay, opposite_gap) = (back.meter.delay(), back.meter.shortest_gap());
+        }
         let link = self.links.entry(flow.into())?;
+        match (std::mem::replace(&mut link.echo, echo), echo) {
+            (Some(_), None) => sender.restarted = origin.time,
+            (Some(before), Some(echo)) if before != echo => {
+                link.fresh_echoes = 2.min(link.fresh_echoes + 1)
+            }
+            _ => {}
+        }
         link.count += 1;
         if link.count == 1
             && let Some(last) = self.from_host.entry((flow.src.ip(), flow.dst))
         {
             *last = Some(*flow);
         }
-        if let Some(gap) = link.last.replace(*origin).and_then(|last| origin.since(last)) {
-            beat.add(gap);
+        let gap = link.last.replace(*origin).and_then(|last| origin.since(last));
+        if let Some(gap) = gap {
+            sender.beat.add(gap);
+        }
+        if let Some((own, now)) = mark(tick.last_hash).zip(origin.time) {
+            measure.outbound = link.meter.note_tick(own, now, gap, opposite_gap);
+            measure.least_round_trip = link
+                .meter
+                .delay()
+                .zip(measure.inbound_delay)
+                .map(|(a, b)| a.least.saturating_add(b.least));
         }
         let Some((opposite, count)) = opposite else {
             link.deaf_streak = 0;

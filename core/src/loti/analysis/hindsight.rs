@@ -117,8 +117,8 @@ impl Incident {
         let message = format!(
             "Incident at {}, {end}, {lost} lost: {} {}",
             place.unwrap_or_default(),
-            self.message,
-            self.fix
+            self.message(),
+            self.fix()
         );
         Finding::new(self.cause, message)
     }

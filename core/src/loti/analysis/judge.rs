@@ -3,7 +3,9 @@
 use super::discovery::{Discovery, Hop};
 use super::gossip::Gossip;
 use super::outcome::{Cause, Ending, Outcome, Stop};
+use super::tries::Tries;
 use crate::base::finding::{Code, Finding, Verdict};
+use crate::base::ids::NodeId;
 use crate::base::origin::Origin;
 use crate::base::text::Brief;
 use crate::base::time::Timestamp;
@@ -33,22 +35,44 @@ impl Discovery {
     }
 }
 
-pub(super) fn judge(discovery: &Discovery, gossip: &Gossip) -> Ending {
+/// `last_answer` tells when a node last sent a sound response for the discovery's event.
+pub(super) fn judge(
+    discovery: &Discovery,
+    gossip: &Gossip,
+    last_answer: impl Fn(NodeId) -> Option<Timestamp>,
+) -> Ending {
     let first_replies = || discovery.first_hops().filter_map(|hop| hop.reply);
-    let time_left = |start: &Origin| Some(gossip.end_of(start.capture)?.since(start.time?));
+    let time_left = |start: &Origin| {
+        Some(gossip.end_after(start.capture, discovery.last_time)?.since(start.time?))
+    };
     let is_flood = discovery.hops.iter().any(|hop| hop.hop_limit != 0);
     // A neighbor of the originator sees one branch begin, and takes it for the whole.
     let shows_start = |hop: &Hop| {
         let shows_all = |start: &Origin| {
             hop.flow.is_some_and(|flow| gossip.shows_all_of(start.capture, flow.src))
+                || (discovery.tries().is_some_and(|it| it.floods.1)
+                    && gossip.is_of_one_link(start.capture))
         };
         hop.depth == Some(1) && hop.request.is_some() && discovery.starts.iter().any(shows_all)
     };
-    let is_partial = discovery.clipped || discovery.hops.iter().all(|hop| hop.depth.is_none());
+    let is_partial = discovery.clipped
+        || discovery.hops.iter().all(|hop| hop.depth.is_none())
+        || discovery.first_hops().all(|hop| hop.flow.is_some_and(|it| gossip.misses_way_back(it)));
+    let tries = discovery.tries().filter(|_| !discovery.clipped);
+    let is_cut_off = tries.is_some_and(|it| {
+        gossip.end_after(it.capture(), discovery.last_time).is_some_and(|end| it.go_on_at(end))
+    });
+    let was_in_vain = tries.is_some_and(Tries::was_in_vain);
     let outcome = match discovery.starts.iter().filter_map(time_left).max() {
+        _ if discovery.answer().is_none()
+            && first_replies().any(|it| it.verdict != Verdict::Incomplete) =>
+        {
+            Outcome::BadAnswer
+        }
+        _ if was_in_vain => Outcome::Unanswered,
+        _ if is_cut_off => Outcome::Pending,
         _ if discovery.answer().is_some() => Outcome::Answered,
-        _ if first_replies().any(|reply| reply.verdict == Verdict::Incomplete) => Outcome::Unknown,
-        _ if first_replies().next().is_some() => Outcome::BadAnswer,
+        _ if first_replies().next().is_some() => Outcome::Unknown,
         Some(left) if left <= TOO_SOON => Outcome::Pending,
         None => Outcome::Unknown,
         _ if is_partial || (is_flood && !discovery.hops.iter().any(shows_start)) => {
@@ -56,10 +80,32 @@ pub(super) fn judge(discovery: &Discovery, gossip: &Gossip) -> Ending {
         }
         _ => Outcome::Unanswered,
     };
-    Ending {
-        outcome,
-        stop: (outcome == Outcome::Unanswered).then(|| stop(discovery, gossip)).flatten(),
-    }
+    let stop = (outcome == Outcome::Unanswered).then(|| stop(discovery, gossip)).flatten();
+    let name_pruning = |stop: Stop| match has_pruned(discovery, &stop, gossip, last_answer) {
+        Some(true) => Stop { cause: Cause::Pruned, ..stop },
+        _ => stop,
+    };
+    Ending { outcome, stop: stop.map(name_pruning) }
+}
+
+/// The node has answered for this event before, has not restarted since, and still answers for others.
+fn has_pruned(
+    discovery: &Discovery,
+    stop: &Stop,
+    gossip: &Gossip,
+    last_answer: impl Fn(NodeId) -> Option<Timestamp>,
+) -> Option<bool> {
+    let (hop, began) = (&discovery.hops[stop.hop], discovery.began().time?);
+    let (sender, answered) = (gossip.sender(&stop.address?)?, last_answer(stop.node?)?);
+    let is_large = hop.reply.is_some_and(|it| it.size.1);
+    // A single request may just have been lost.
+    let is_no_loss = hop.resends >= 3 || began.since(answered) > 60 * Timestamp::SECOND;
+    Some(
+        matches!(stop.cause, Cause::SilentCreator | Cause::ResponseDropped)
+            && (sender.restarted < Some(answered) && answered < began)
+            && sender.last_responses[usize::from(is_large)] > Some(began)
+            && is_no_loss,
+    )
 }
 
 fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
@@ -72,11 +118,13 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
             (Some(&(_, error)), _) => Cause::Icmp(error),
             (_, Verdict::Incomplete) => Cause::LostFragment,
             (_, Verdict::Invalid | Verdict::Malformed) => Cause::BadResponse,
+            _ if discovery.first_hops().any(|first| std::ptr::eq(first, hop)) => Cause::NotReceived,
             _ => Cause::ResponseDropped,
         };
         return Some(Stop {
             hop: index,
-            node: hop.from,
+            // What a relay does with the response is out of view.
+            node: hop.from.filter(|_| cause != Cause::NotReceived || hop.depth == Some(1)),
             address: hop.flow.map(|flow| flow.src),
             cause,
         });
@@ -84,11 +132,12 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
     let receiver = |hop: &Hop| hop.flow.and_then(|flow| gossip.sender(&flow.dst));
     let node = |hop: &Hop| hop.to.or(receiver(hop).and_then(|receiver| receiver.node));
     let promise = |(_, hop): &(usize, &Hop)| {
-        (node(hop) == Some(discovery.creator), hop.icmp.is_some(), hop.depth)
+        (node(hop) == Some(discovery.creator), hop.icmp.is_some(), hop.is_routed, hop.depth)
     };
     let (index, hop) = hops().max_by_key(promise)?;
     let cause = match (hop.icmp.as_deref(), receiver(hop)) {
         (Some(&(_, error)), _) => Cause::Icmp(error),
+        _ if !gossip.is_in_view() => Cause::NoGossip,
         (_, None) => Cause::NeverSeen,
         _ if let Some(silence) = stopped_gossiping(hop, gossip) => Cause::StoppedGossiping(silence),
         _ if hop.flow.is_some_and(|flow| gossip.is_unheard(flow)) => Cause::Unheard,
@@ -99,7 +148,7 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
     };
     Some(Stop {
         hop: index,
-        node: node(hop).filter(|_| cause != Cause::OutOfView),
+        node: node(hop).filter(|_| !matches!(cause, Cause::OutOfView | Cause::NoGossip)),
         address: hop.flow.map(|flow| flow.dst),
         cause,
     })

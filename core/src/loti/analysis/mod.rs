@@ -11,13 +11,18 @@ mod gossip;
 mod health;
 mod hindsight;
 mod judge;
+mod mark;
+mod meter;
 mod mistakes;
+mod nat;
 mod outcome;
 mod repeats;
 mod sighting;
 mod statistics;
+mod timeline;
+mod tries;
 
-pub use condition::Condition;
+pub use condition::{Condition, Scope};
 pub use discovery::{Discovery, Hop, Reply};
 pub use health::{CAUSES, Health, Incident, Vitals};
 pub use hindsight::Hindsight;
@@ -26,11 +31,14 @@ pub use mistakes::{Recurrences, Tally};
 pub use outcome::{Cause, Ending, Outcome, Stop};
 pub use sighting::Sighting;
 pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
+pub use timeline::MOST_DISORDER;
 
 use std::any::Any;
 
+use timeline::{Oddity, Placed, Timeline};
+
 use crate::base::flow::{Ends, Flow, Hosts};
-use crate::base::limits::{self, Limit};
+use crate::base::limits::{self, Hides, Limit};
 use crate::base::origin::Origin;
 use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
 use crate::base::unread::Unread;
@@ -49,7 +57,20 @@ pub struct Analysis {
     discoveries: discoveries::Discoveries,
     several_inputs: bool,
     health: Option<Health>,
+    nat: nat::Nat,
+    /// By capture.
+    timelines: Vec<Timeline>,
+    /// The first remark of each kind about the captures, and how many more there were.
+    remarks: Vec<(&'static str, String, u64)>,
+    /// The frames at which another capture seems to begin.
+    joins: Vec<u64>,
+    /// Why the order of the frames cannot be trusted.
+    disorder: Option<&'static str>,
+    has_redacted: bool,
 }
+
+/// So many joins are remembered.
+const MOST_JOINS: usize = 1024;
 
 impl Analysis {
     pub fn new(
@@ -62,18 +83,25 @@ impl Analysis {
             discoveries: discoveries::Discoveries::new(*several_clocks),
             health: incidents.then(Health::default),
             several_inputs: *several_clocks,
+            nat: Default::default(),
+            timelines: Vec::new(),
+            remarks: Vec::new(),
+            joins: Vec::new(),
+            disorder: None,
+            has_redacted: false,
         }
     }
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
-    fn see(&mut self, seen: &Sighting, links: &mut Links) {
+    fn see(&mut self, stamped: &Sighting, links: &mut Links) {
+        let seen = &Sighting { origin: self.steady(stamped, links), ..*stamped };
         self.gossip.reach(seen.origin);
         if !matches!(seen.parsed, Parsed::Datagram(_)) {
             // A fork is no fault of a lone file that is the evidence of it.
             let claim = || seen.parsed.bundle()?.claim;
             let is_expected =
                 !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
-            let intake = Intake { selected: seen.selected && !is_expected, ..seen.intake() };
+            let intake = Intake { selected: seen.selected && !is_expected, ..stamped.intake() };
             self.evidence.take_file(&intake, links);
             links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
             links.provisional = links.provisional.min(links.findings.len());
@@ -83,33 +111,182 @@ impl Analysis {
         if is_query {
             self.discoveries.close_due(seen.origin.time, &self.gossip);
         }
-        let repeated = self.repeats.check(seen);
+        let is_inner = self.is_inner(seen, links);
+        let repeated = self.repeats.check(seen).or(is_inner.then_some(None));
         links.repeat = repeated.is_some();
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
-        self.gossip.see(seen, datagram, links);
+        if !is_inner {
+            self.gossip.see(seen, datagram, links);
+        }
+        if let Some((datagram, delay)) = datagram.zip(links.measure.inbound_delay)
+            && delay.least > TOLERATED_SKEW / 4
+        {
+            self.evidence.excuses().note_delay(stamped.origin, datagram.sender, delay.most);
+        }
         let mut accused = Vec::new();
         if let Some(datagram) = datagram {
             accused = match datagram.chain() {
                 Some(chain) => chain.labelled(|records| {
                     links.findings.extend(mistakes::wrong_unit(seen, records));
-                    self.evidence.take_response(&seen.intake(), datagram.sender, records, links)
+                    self.evidence.take_response(&stamped.intake(), datagram.sender, records, links)
                 }),
-                None => self.evidence.take_gossip(&seen.intake(), datagram, links),
+                None => self.evidence.take_gossip(&stamped.intake(), datagram, links),
             };
         } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
             && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
         {
             self.evidence.note_unread_at(seen.origin, &cut.message);
         }
-        if is_query {
+        if is_query && !is_inner {
+            self.has_redacted |= seen.is_redacted();
             self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, links);
         }
         if !links.repeat {
             self.repeats.remember(seen, links.discovery);
             if let Some(health) = &mut self.health {
-                health.see(seen, datagram, links, &accused);
+                health.see(seen, datagram, links);
             }
+        }
+        // The first copy of a datagram raises them, even if it is one from behind NAT.
+        if let Some(health) = self.health.as_mut().filter(|_| seen.flow.is_some()) {
+            accused.iter().for_each(|accusation| health.accuse(accusation));
+        }
+    }
+
+    fn timeline(&mut self, capture: u32) -> &mut Timeline {
+        if self.timelines.len() <= capture as usize {
+            self.timelines.resize_with(capture as usize + 1, Timeline::default);
+        }
+        &mut self.timelines[capture as usize]
+    }
+
+    /// The origin with its time made steady. A notification whose time is in doubt gets none.
+    #[inline(always)]
+    fn steady(&mut self, seen: &Sighting, links: &mut Links) -> Origin {
+        let origin = seen.origin;
+        let Some(stamp) = origin.time else { return origin };
+        let timeline = self.timeline(origin.capture);
+        // What lacks a fragment may come long after its turn.
+        let placed = match seen.report.verdict {
+            Verdict::Incomplete => {
+                Placed::Doubtful(timeline.steady(stamp).min(timeline.now().unwrap_or(stamp)))
+            }
+            _ => timeline.place(origin, stamp),
+        };
+        let mut is_notification = false;
+        if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
+            seen.parsed.datagram()
+        {
+            is_notification = true;
+            if tick.chain == 0 {
+                timeline.hear(stamp, *sender, tick);
+            }
+        }
+        let time = match placed {
+            Placed::Sure(time) => {
+                links.steady_time = timeline.for_replay(time);
+                Some(time)
+            }
+            Placed::Doubtful(time) | Placed::Early(time) => Some(time).filter(|_| !is_notification),
+        };
+        if !timeline.oddities.is_empty() {
+            self.take_oddities(origin.capture);
+        }
+        Origin { time, ..origin }
+    }
+
+    fn steady_notice(&mut self, origin: Origin, notice: &Notice) -> Origin {
+        let timeline = self.timeline(origin.capture);
+        let time = match (notice, origin.time) {
+            (Notice::End, _) => {
+                timeline.end_trial();
+                timeline.now().filter(|_| origin.time.is_some())
+            }
+            (_, None) => None,
+            (Notice::Time, Some(time)) if origin.frame.is_none() => timeline.count_on(time),
+            // Before the first datagram, the time of other traffic says nothing.
+            (Notice::Time, Some(_)) if timeline.now().is_none() => None,
+            (Notice::Time, Some(time)) => {
+                timeline.place(origin, time);
+                timeline.now()
+            }
+            (_, Some(time)) => Some(timeline.steady(time)),
+        };
+        self.take_oddities(origin.capture);
+        Origin { time, ..origin }
+    }
+
+    #[cold]
+    fn take_oddities(&mut self, capture: u32) {
+        for (origin, oddity) in std::mem::take(&mut self.timeline(capture).oddities) {
+            let kind = match oddity {
+                Oddity::Stray(_) => {
+                    self.evidence.excuses().note_stray(origin);
+                    "stray"
+                }
+                Oddity::FalseStart(_) => {
+                    self.evidence.excuses().note_stray(origin);
+                    self.gossip.forget_time(capture);
+                    "stray"
+                }
+                Oddity::Step(by) => {
+                    self.evidence.excuses().note_step(origin, by);
+                    if self.gossip.has_several_views() {
+                        self.disorder = Some(
+                            "one capture's clock steps, so the captures cannot be merged by time",
+                        );
+                    }
+                    "step"
+                }
+                Oddity::Joined => {
+                    self.joins.extend(origin.frame.filter(|_| self.joins.len() < MOST_JOINS));
+                    self.disorder = Some("the input holds several captures one after another");
+                    self.discoveries.close_all(&self.gossip);
+                    self.gossip.start_afresh();
+                    if let Some(health) = &mut self.health {
+                        health.start_afresh(self.discoveries.ended());
+                    }
+                    "join"
+                }
+                Oddity::Hole { since } => {
+                    self.gossip.note_hole(capture, since);
+                    continue;
+                }
+            };
+            self.remark(kind, origin, oddity.explain().unwrap_or_default());
+        }
+    }
+
+    fn remark(&mut self, kind: &'static str, origin: Origin, text: String) {
+        match self.remarks.iter_mut().find(|(other, ..)| *other == kind) {
+            Some((.., more)) => *more += 1,
+            None => {
+                self.remarks.push((kind, format!("{}: {text}", self.evidence.place_of(origin)), 0))
+            }
+        }
+    }
+
+    /// Whether it is a copy from behind NAT of a datagram that is also captured outside.
+    #[inline(always)]
+    fn is_inner(&mut self, seen: &Sighting, links: &mut Links) -> bool {
+        match (self.nat.side(seen), seen.flow) {
+            (nat::Side::Reveals(inner), Some(&outer)) => {
+                self.gossip.forget(inner);
+                if let Some(health) = &mut self.health {
+                    health.forget(inner, outer.src);
+                }
+                links.inner_flow = Some(inner.into());
+                if self.remarks.iter().all(|(kind, ..)| *kind != "nat") {
+                    let text = format!(
+                        "datagrams show both before and after NAT, as from {} and from {}. Only the outer copies count",
+                        inner.src, outer.src
+                    );
+                    self.remark("nat", seen.origin, text);
+                }
+                false
+            }
+            (side, _) => matches!(side, nat::Side::Inner),
         }
     }
 
@@ -128,6 +305,28 @@ impl Analysis {
         while let Some(incident) = self.health.as_mut().and_then(Health::news) {
             tell(Conclusion::Story(Box::new(incident)));
         }
+    }
+
+    /// What the inputs so far show of the network. `None` if incidents were not asked for.
+    pub fn scope(&self) -> Option<Scope> {
+        let health = self.health.as_ref()?;
+        let mut scope = health.scope();
+        let hides = |limit: &Limit| limit.hides > Hides::Nothing;
+        let full = self.reached().into_iter().filter(hides).chain(health.refused()).next();
+        scope
+            .doubts
+            .splice(0..0, full.map(|it| format!("the table of {} {} was full", it.most, it.what)));
+        scope.doubts.extend(self.disorder.or(self.nat.doubt()).map(String::from));
+        scope.doubts.extend(
+            self.has_redacted
+                .then(|| "the content is redacted, so no response can be checked".into()),
+        );
+        Some(scope)
+    }
+
+    /// The frames at which the time goes back because another capture begins.
+    pub fn joins(&self) -> &[u64] {
+        &self.joins
     }
 
     /// `None` if incidents were not asked for.
@@ -179,11 +378,19 @@ impl Memory for Analysis {
             self.evidence
                 .note_unread_at(origin, std::fmt::from_fn(|f| f.write_str(&unread.explain())));
         }
+        let origin = self.steady_notice(origin, notice);
         match notice {
-            Notice::Icmp(error, quoted) => self.discoveries.icmp_error(origin, *error, quoted),
+            Notice::Icmp(error, quoted) => {
+                self.discoveries.icmp_error(origin, *error, quoted);
+                if let Some((health, now)) = self.health.as_mut().zip(origin.time) {
+                    health.refusal(error.about, now);
+                }
+                // Its time has not been held against the frames around it.
+                return;
+            }
             Notice::Unread(Unread::Headless { hosts: Hosts { src, dst }, .. }) => {
                 let answers = |request: Flow| request.dst.ip() == *src && request.src.ip() == *dst;
-                self.discoveries.unreadable_reply(origin, answers);
+                return self.discoveries.unreadable_reply(origin, answers);
             }
             // A damaged datagram may still hold sound records.
             Notice::Limit(limits::ENDPOINTS) => return self.evidence.note_limit(limits::ENDPOINTS),
@@ -191,18 +398,20 @@ impl Memory for Analysis {
             Notice::Time | Notice::End => {}
         }
         self.gossip.reach(origin);
-        if let Notice::Time | Notice::End = notice {
-            self.discoveries.close_due(origin.time, &self.gossip);
-            self.health
-                .iter_mut()
-                .for_each(|health| health.time(origin, matches!(notice, Notice::End)));
-            self.tell_ended(tell);
+        self.discoveries.close_due(origin.time, &self.gossip);
+        if let Some(health) = &mut self.health {
+            health.time(origin, matches!(notice, Notice::End));
         }
+        self.tell_ended(tell);
     }
 
     fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         self.discoveries.close_all(&self.gossip);
         self.tell_ended(tell);
+        for (_, remark, more) in &self.remarks {
+            let more = (*more > 0).then(|| format!(" ({} more like it)", more));
+            tell(Conclusion::Warning(format!("{remark}{}", more.unwrap_or_default())));
+        }
         let verdicts = self.evidence.verdicts();
         if let Some(health) = &mut self.health {
             health.keep_only(verdicts.standing.iter().map(|(it, _)| it));

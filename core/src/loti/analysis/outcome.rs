@@ -23,6 +23,10 @@ impl Outcome {
     pub fn name(self) -> &'static str {
         ["answered", "bad-answer", "pending", "unknown", "unanswered"][self as usize]
     }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Unanswered | Self::BadAnswer)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +60,9 @@ pub enum Cause {
     ResponseDropped,
     BadResponse,
     OutOfView,
+    NotReceived,
+    Pruned,
+    NoGossip,
 }
 
 impl Cause {
@@ -72,6 +79,9 @@ impl Cause {
             Self::ResponseDropped => "response-dropped",
             Self::BadResponse => "bad-response",
             Self::OutOfView => "out-of-view",
+            Self::NotReceived => "not-received",
+            Self::Pruned => "pruned",
+            Self::NoGossip => "no-gossip",
         }
     }
 
@@ -83,11 +93,14 @@ impl Cause {
             Self::LostFragment => "the response to it lost an IP fragment",
             Self::NeverSeen => "nothing was ever seen from that address",
             Self::Unheard => "it does not hear the node before it; check its --peer",
-            Self::SilentCreator => "the creator stayed silent: it has no such event, or has not ticked and been linked since",
+            Self::SilentCreator => "the creator stayed silent: it has pruned the clock events of that time, has not ticked and been linked since, did not get the request, or never had the event",
             Self::NotForwarded => "it did not pass the request on: it has no route, or the datagram was lost",
             Self::ResponseDropped => "it did not pass the response on: its clock does not enclose the chain yet, or the datagram was lost",
             Self::BadResponse => "the response that it got was unsound",
             Self::OutOfView => "what that node sends on is not in the capture, so the cause may lie further on",
+            Self::NotReceived => "responses went back, but the asker resent until it gave up: they were lost, came too late, or were of no use to it",
+            Self::Pruned => "it has proven this event before and still proves others, so it has pruned the clock events of that time",
+            Self::NoGossip => "the capture has no gossip, so it does not show whether that node was running",
         }
         .into()
     }

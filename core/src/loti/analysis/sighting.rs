@@ -2,9 +2,10 @@
 
 use crate::base::flow::{Ends, Flow};
 use crate::base::origin::Origin;
+use crate::base::text::REDACTED;
 use crate::loti::dissect::{Parsed, RepeatKey};
 use crate::loti::evidence::Intake;
-use crate::loti::verify::Report;
+use crate::loti::verify::{Report, Verdict};
 
 /// A datagram or a proof file, checked already.
 #[derive(Clone, Copy)]
@@ -25,6 +26,13 @@ pub struct Sighting<'a> {
 }
 
 impl<'a> Sighting<'a> {
+    /// Whether `--redact` has overwritten its event, so that the hash cannot hold.
+    pub(super) fn is_redacted(&self) -> bool {
+        let chain = || self.parsed.datagram()?.chain();
+        self.report.verdict == Verdict::Invalid
+            && chain().is_some_and(|it| REDACTED.starts_with(&it.event.salt.0.to_be_bytes()))
+    }
+
     #[inline(always)]
     pub(super) fn intake(&self) -> Intake<'a> {
         let Self { origin, selected, ends, bytes, parsed, report, .. } = *self;

@@ -8,11 +8,13 @@ use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
-use crate::loti::dissect::{Heading, Loti, Parsed};
+use crate::loti::dissect::{Delay, Heading, Loti, Parsed, Trials};
 use crate::loti::node::{CHAINS, COARSEST};
 use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
 
 const MOST_ADDRESSES: usize = 8;
+/// NAT shows within so many datagrams of a flow.
+const MOST_COPIES: usize = 16;
 
 /// An even sample of at most `N` of a series of numbers; all of them while they are no more.
 #[derive(Clone, Debug, Default)]
@@ -68,6 +70,27 @@ pub struct LinkStatistics {
     pub bytes: u64,
     pub last: Option<Timestamp>,
     longest_gap: i64,
+    /// Of its notifications, up to the capturing host and from there on.
+    trials: [Trials; 2],
+    /// From a datagram on it to the receiver's next, as gossip bounds that and as a query showed it.
+    delay: Option<Delay>,
+    turnaround: Option<i64>,
+    /// The types and sizes of its first datagrams, in case those turn out to be copies.
+    first: Vec<(Kind, u16)>,
+}
+
+impl LinkStatistics {
+    /// The share of its datagrams that is lost.
+    pub fn loss(&self) -> Option<f64> {
+        let [before, after] = self.trials.map(Trials::share);
+        before.or(after).map(|_| 1.0 - (1.0 - before.unwrap_or(0.0)) * (1.0 - after.unwrap_or(0.0)))
+    }
+
+    /// Exact where a query has shown it, and otherwise up to a tick too low.
+    fn delay(&self) -> Option<i64> {
+        let Delay { least, most } = self.delay?;
+        Some(self.turnaround.filter(|it| (least..=most).contains(it)).unwrap_or(least))
+    }
 }
 
 pub struct Statistics {
@@ -121,6 +144,18 @@ impl Statistics {
             self.repeats += 1;
             return;
         }
+        if let Some(inner) = loti.links.inner_flow.as_deref() {
+            self.forget(*inner);
+            self.forget(inner.reversed());
+        }
+        let measure = loti.links.measure;
+        if let Some(back) = flow
+            .filter(|_| measure != Default::default())
+            .and_then(|it| self.links.get_mut(&it.reversed()))
+        {
+            back.trials[1].add(measure.inbound);
+            back.delay = measure.inbound_delay.or(back.delay);
+        }
         self.datagrams += 1;
         self.fragmented += u64::from(fragmented);
         (self.first, self.last) =
@@ -135,6 +170,10 @@ impl Statistics {
         if let Some(link) = flow.and_then(|flow| self.links.entry(flow)) {
             link.sender = link.sender.or(sender);
             link.datagrams += 1;
+            link.trials[0].add(measure.outbound);
+            let size =
+                Kind::of(loti.bytes).map(|kind| (kind, length.try_into().unwrap_or(u16::MAX)));
+            link.first.extend(size.filter(|_| link.first.len() < MOST_COPIES));
             link.bytes += length as u64;
             link.longest_gap = link
                 .longest_gap
@@ -167,6 +206,35 @@ impl Statistics {
         self.count_records(loti);
     }
 
+    /// The datagrams of this flow were copies from behind NAT.
+    fn forget(&mut self, flow: Flow) {
+        let is_known =
+            self.links.get(&flow).is_some_and(|link| link.first.len() as u64 == link.datagrams);
+        let Some(link) = is_known.then(|| self.links.remove(&flow)).flatten() else { return };
+        (self.datagrams, self.repeats) =
+            (self.datagrams - link.datagrams, self.repeats + link.datagrams);
+        for (kind, size) in link.first {
+            self.sizes[kind as usize].entry(size).and_modify(|count| *count -= 1);
+            self.sizes[kind as usize].retain(|_, count| *count > 0);
+        }
+        if let Some(node) = link.sender.and_then(|sender| self.nodes.get_mut(&sender)) {
+            node.sent = node.sent.saturating_sub(link.datagrams);
+            if self.links.iter().all(|(other, _)| other.src != flow.src) {
+                node.addresses.retain(|address| *address != flow.src);
+            }
+        }
+    }
+
+    /// In nanoseconds, there and back over this link.
+    pub fn round_trip(&self, flow: Flow) -> Option<i64> {
+        Some(
+            self.links
+                .get(&flow)?
+                .delay()?
+                .saturating_add(self.links.get(&flow.reversed())?.delay()?),
+        )
+    }
+
     fn count_records(&mut self, loti: &Loti) {
         for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
             for ((_, record), _) in
@@ -184,6 +252,14 @@ impl Statistics {
 
     pub fn count_discovery(&mut self, discovery: &Discovery) {
         self.outcomes[discovery.ending.outcome as usize] += 1;
+        for (flow, time) in discovery.turnarounds() {
+            if let Some(link) = self.links.get_mut(&flow) {
+                // The link may have become slower since the quickest one.
+                let known =
+                    link.turnaround.filter(|known| link.delay.is_none_or(|it| *known >= it.least));
+                link.turnaround = Some(known.map_or(time, |known| known.min(time)));
+            }
+        }
         discovery.latency().into_iter().for_each(|latency| self.latencies.add(latency));
     }
 

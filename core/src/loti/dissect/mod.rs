@@ -1,6 +1,7 @@
 //! One packet as both front ends show it: a summary line and a tree.
 
 mod heading;
+mod measure;
 mod private;
 mod repeat_key;
 mod summary;
@@ -8,6 +9,7 @@ mod view;
 mod walk;
 
 pub use heading::Heading;
+pub use measure::{Delay, Measure, Trials};
 pub(crate) use private::{private_spans, private_to};
 pub use repeat_key::RepeatKey;
 pub use summary::{bounds_phrase, headline, order_phrase};

@@ -2,8 +2,9 @@
 
 use std::net::SocketAddr;
 
-use super::RepeatKey;
+use super::{Measure, RepeatKey};
 use crate::base::finding::Finding;
+use crate::base::flow::Flow;
 use crate::base::ids::Names;
 use crate::base::reader::ParseError;
 use crate::loti::bundle::{self, Bundle};
@@ -45,6 +46,11 @@ pub struct Links {
     pub first_announcement: bool,
     /// By how many nanoseconds clock events in it are ahead of their announcements, and when those came.
     pub clock_offsets: Vec<(wire::NodeId, i64, wire::Timestamp)>,
+    pub measure: Measure,
+    /// It shows that what came so far on this flow, and on the opposite one, were copies from behind NAT.
+    pub inner_flow: Option<Box<Flow>>,
+    /// Its time without the jumps of the capture's clock. `None` where that is in doubt.
+    pub steady_time: Option<wire::Timestamp>,
 }
 
 /// A LOTI datagram or proof file, with all that is known about it.

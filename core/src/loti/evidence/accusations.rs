@@ -108,7 +108,8 @@ impl Evidence {
     fn of_skew(&self, suspect: usize) -> Option<Accusation> {
         let (graph, docket) = (self.graph(), &self.held.docket);
         let timing = Some(docket.suspects[suspect])
-            .filter(|it| it.weight(graph, &self.announcements) >= Ownership::Likely)?;
+            .filter(|it| it.weight(graph, &self.announcements) >= Ownership::Likely)
+            .filter(|it| !it.is_excused(graph, &self.announcements))?;
         // The records that would show it to pose may have been forgotten.
         if self.forgot().is_some() && graph.may_be_event(timing.tick) {
             return None;

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use super::addresses::{AddressIndex, Addresses, Sign};
+use super::excuses::Excuses;
 use super::store::Spot;
 use crate::base::flow::Ends;
 use crate::base::limits::{self, Limit, Room};
@@ -31,6 +32,7 @@ struct Table {
 #[derive(Clone)]
 pub(super) struct Announcements {
     pub addresses: Addresses,
+    pub excuses: Excuses,
     table: Table,
     /// What was added last. It only spares lookups: a node tells all its neighbors in a row.
     latest: Option<(u64, u32, AddressIndex)>,
@@ -65,7 +67,13 @@ impl Announcements {
     pub fn new(room: &Room) -> Self {
         let entries = Recent::new(room.announcements);
         let table = Table { entries, hasher: Default::default(), captures: Vec::new() };
-        Self { addresses: Addresses::new(room.nodes), table, latest: None, is_crowded: false }
+        Self {
+            addresses: Addresses::new(room.nodes),
+            excuses: Excuses::default(),
+            table,
+            latest: None,
+            is_crowded: false,
+        }
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::announcements::Announcements;
 use super::docket::{Accusation, Docket, Matter};
+use super::excuses::Excuses;
 use super::forks::{Forks, Trial};
 use super::graph::{Graph, Succession};
 use super::store::{Index, Spot};
@@ -124,6 +125,15 @@ impl Evidence {
     /// the part that is missing may speak against any proof.
     pub fn note_unread(&mut self, input: &str, why: impl Display) {
         self.unread.entry(input.into()).or_insert_with(|| why.to_string());
+    }
+
+    /// Names a frame, with its input if there are several.
+    pub(crate) fn place_of(&self, origin: Origin) -> String {
+        self.place(origin.into(), (self.inputs.len() <= 1).then_some(origin.input))
+    }
+
+    pub(crate) fn excuses(&mut self) -> &mut Excuses {
+        &mut self.announcements.excuses
     }
 
     pub(crate) fn note_unread_at(&mut self, origin: Origin, why: impl Display) {

@@ -359,6 +359,7 @@ impl Evidence {
                     >= Ownership::Likely
             {
                 links.clock_offsets.push((record.creator, offset, time));
+                self.announcements.excuses.note_offset(then, offset);
             }
         }
     }

@@ -37,6 +37,7 @@ mod answer;
 mod body;
 mod bounds;
 mod docket;
+mod excuses;
 mod export;
 mod forks;
 mod gaps;

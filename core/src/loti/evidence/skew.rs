@@ -74,6 +74,11 @@ impl Timing {
         }
     }
 
+    pub fn is_excused(&self, graph: &Graph, announcements: &Announcements) -> bool {
+        let (node, is_early) = (graph.store.name_of(self.tick).0, self.moment == Moment::Captured);
+        announcements.excuses.cover(node, self.seen, self.offset, is_early)
+    }
+
     /// `place` names the announcement.
     pub fn explain(&self, node: NodeId, place: impl Display) -> String {
         let by = Span(self.offset.saturating_abs());

@@ -12,6 +12,8 @@ use crate::loti::wire::{self, Kind, Message, NodeId};
 
 /// The source port that NAT gives.
 const REWRITTEN_PORT: u16 = 40_000;
+/// There and back takes longer than a query lasts.
+const SLOW_WAY: i64 = 2_800_000_000;
 
 /// One way in which a node is not as it should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,14 @@ pub enum Quirk {
     NewKey,
     /// It runs with no records.
     NoHistory,
+    /// It loses half of what its first neighbor sends.
+    Lossy,
+    /// The link with its first neighbor takes [`SLOW_WAY`] each way.
+    Slow,
+    /// Nothing crosses the link with its first neighbor.
+    Cut,
+    /// It drops the requests for its own events.
+    Unanswering,
 }
 
 impl Quirk {
@@ -49,6 +59,10 @@ impl Quirk {
             Code::ClockSkew => Self::ClockOffset(42 * wire::Timestamp::SECOND),
             Code::Fork => Self::Forks,
             Code::Tampering => Self::Tampers(Code::HashMismatch),
+            Code::LossyLink => Self::Lossy,
+            Code::SlowLink => Self::Slow,
+            Code::LinkDown => Self::Cut,
+            Code::QueriesFailing => Self::Unanswering,
             _ => return None,
         })
     }
@@ -119,9 +133,22 @@ impl Host {
         self.faults_at(time).any(|fault| match fault.quirk {
             Quirk::Deaf => Some(from) == self.first_neighbor,
             Quirk::NoRoute => self.most_relayed.is_some() && creator() == self.most_relayed,
+            Quirk::Unanswering => creator() == Some(self.node.id()),
             Quirk::DropsFragments => payload.len() > UNFRAGMENTED,
             quirk => quirk == Quirk::Down,
         })
+    }
+
+    /// The share that is lost and the time that is added, for a datagram that this host sends to
+    /// `other`, or that it gets from there.
+    pub fn hindrance(&self, time: i64, other: SocketAddr, is_receiver: bool) -> (f64, i64) {
+        let has = |quirk| self.first_neighbor == Some(other) && self.has(quirk, time);
+        let loss = if is_receiver && has(Quirk::Lossy) {
+            0.5
+        } else {
+            f64::from(u8::from(has(Quirk::Cut)))
+        };
+        (loss, if has(Quirk::Slow) { SLOW_WAY } else { 0 })
     }
 
     pub fn flow_to(&self, time: i64, dst: SocketAddr) -> Flow {

@@ -15,7 +15,7 @@ use crate::base::flow::Flow;
 use crate::base::random::Random;
 use crate::loti::identity::Identity;
 use crate::loti::node::{
-    CheckedSignatures, Config, History, Node, Output, Question, Route, Routing,
+    CheckedSignatures, Config, History, Node, Output, QueryId, Question, Route, Routing,
 };
 use crate::loti::wire::{NodeId, ReferenceBuf, TimeRange, Timestamp};
 use host::Host;
@@ -47,8 +47,19 @@ pub struct Scenario {
 /// A datagram as it leaves its sender. It may be lost afterwards.
 pub struct Transmission {
     pub time: Timestamp,
+    /// When it reaches its receiver's host, unless it is lost.
+    pub arrival: Option<Timestamp>,
     pub flow: Flow,
     pub payload: Vec<u8>,
+}
+
+/// How a query really ended.
+#[derive(Clone, Debug)]
+pub struct Ended {
+    pub asker: NodeId,
+    pub event: ReferenceBuf,
+    pub began: Timestamp,
+    pub was_answered: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -76,7 +87,9 @@ pub struct Simulation {
     workload: Random,
     network: Random,
     published: Vec<(i64, ReferenceBuf)>,
-    open_queries: u64,
+    /// By host, its life and the number that the node gave it.
+    open_queries: BTreeMap<(usize, bool, QueryId), Ended>,
+    pub ended_queries: Vec<Ended>,
     sent: VecDeque<Transmission>,
     pub tally: Tally,
 }
@@ -144,7 +157,8 @@ impl Simulation {
             workload: random.split(),
             network: random.split(),
             published: Vec::new(),
-            open_queries: 0,
+            open_queries: BTreeMap::new(),
+            ended_queries: Vec::new(),
             sent: VecDeque::new(),
             tally: Tally::default(),
         };
@@ -260,9 +274,11 @@ impl Simulation {
                 if let Some((_, event)) =
                     newer.iter().chain(older).find(|(_, event)| event.creator != host.node.id())
                 {
-                    host.node.ask(now, Question::Bounds(event.clone()), TimeRange::ANY);
+                    let id = host.node.ask(now, Question::Bounds(event.clone()), TimeRange::ANY);
+                    let (asker, began) = (host.node.id(), self.scenario.start.plus(time));
+                    let query = Ended { asker, event: event.clone(), began, was_answered: false };
                     self.tally.queries += 1;
-                    self.open_queries += 1;
+                    self.open_queries.insert((index, host.runs_spare, id), query);
                 }
             }
             _ => {}
@@ -281,11 +297,14 @@ impl Simulation {
                 Output::Send(to, payload) => {
                     let flow = self.hosts[index].flow_to(time, to);
                     for payload in self.hosts[index].misbehave(time, payload) {
-                        self.transmit(time, flow, payload);
+                        self.transmit(time, index, flow, payload);
                     }
                 }
-                Output::Answered(_, outcome) => {
-                    self.open_queries -= 1;
+                Output::Answered(id, outcome) => {
+                    let query =
+                        self.open_queries.remove(&(index, self.hosts[index].runs_spare, id));
+                    self.ended_queries
+                        .extend(query.map(|it| Ended { was_answered: outcome.is_ok(), ..it }));
                     self.tally.completed += u64::from(outcome.is_ok());
                 }
                 _ => {}
@@ -299,16 +318,26 @@ impl Simulation {
         }
     }
 
-    fn transmit(&mut self, time: i64, flow: Flow, payload: Vec<u8>) {
+    fn transmit(&mut self, time: i64, from: usize, flow: Flow, payload: Vec<u8>) {
         let delay =
             self.scenario.latency + (self.network.fraction() * self.scenario.jitter as f64) as i64;
-        if let Some(&to) =
-            self.host_at.get(&flow.dst).filter(|_| self.network.fraction() >= self.scenario.loss)
-        {
-            self.schedule(time + delay, to, Happening::Arrive(flow.src, payload.clone()));
+        let mut arrival = None;
+        if let Some(&to) = self.host_at.get(&flow.dst) {
+            let near = self.hosts[from].hindrance(time, flow.dst, false);
+            let far = self.hosts[to].hindrance(time, self.hosts[from].address, true);
+            if self.network.fraction() >= self.scenario.loss.max(near.0).max(far.0) {
+                let due = time + delay + near.1.max(far.1);
+                arrival = Some(self.scenario.start.plus(due));
+                self.schedule(due, to, Happening::Arrive(flow.src, payload.clone()));
+            }
         }
         self.tally.datagrams += 1;
-        self.sent.push_back(Transmission { time: self.scenario.start.plus(time), flow, payload });
+        self.sent.push_back(Transmission {
+            time: self.scenario.start.plus(time),
+            arrival,
+            flow,
+            payload,
+        });
     }
 }
 
@@ -318,7 +347,8 @@ impl Iterator for Simulation {
     fn next(&mut self) -> Option<Transmission> {
         while self.sent.is_empty() {
             let ((time, _), (host, happening)) = self.agenda.pop_first()?;
-            let overtime = if self.open_queries > 0 { self.scenario.config.expiry } else { 0 };
+            let overtime =
+                if !self.open_queries.is_empty() { self.scenario.config.expiry } else { 0 };
             if time >= self.scenario.duration.saturating_add(overtime) {
                 return None;
             }

@@ -32,17 +32,14 @@ pub fn verdict(context: &Context) -> Markup {
     let open = incidents.iter().filter(|it| it.until.is_none()).count();
     let errors = all.findings.iter().filter(|(code, _)| code.severity() == Severity::Error);
     let errors: u64 = errors.map(|(_, (count, _))| count).sum();
-    let (tone, verdict) = match all.coverage.condition(open, context.health, context.reading) {
+    let (tone, verdict) = match all.coverage.condition(open, context.reading) {
         Condition::Broken => {
             ("error", format!("Broken: {} open at the end", Count(open, "incident")))
         }
         _ if context.pipeline.selectors.any() => {
             ("warning", "Cannot tell: no incident is open in the part that was selected".into())
         }
-        Condition::NothingToJudge => ("warning", "Cannot tell: no node is seen to gossip".into()),
-        Condition::PartlyRead => {
-            ("warning", "Cannot tell: not all of the traffic could be read".into())
-        }
+        Condition::CannotTell(doubts) => ("warning", format!("Cannot tell: {}", doubts.join("; "))),
         Condition::Healthy if errors > 0 => (
             "warning",
             format!(
@@ -61,7 +58,7 @@ pub fn overview(context: &Context) -> Markup {
     let counts: Vec<_> = counts.map(|(verdict, count)| format!("{count} {verdict}")).collect();
     html! {
         p.advice {
-            (Count(all.coverage.nodes(context.health), "node")) " seen to gossip. "
+            (sentence(context.reading.scope())) " "
             @for line in stats::overview(&all.statistics) { (line) ". " }
             "Each by its own bytes: " (counts.join(", ")) "."
         }
@@ -92,9 +89,9 @@ fn tell(incident: &Incident, context: &Context) -> Markup {
                     Some(until) => { "until " b { (Date::millis(until)) } },
                     None => "still open",
                 }
-                ". " (Count(incident.queries_lost, "query")) " lost. " (sentence(context.directory.shorten_ids(&incident.message)))
+                ". " (Count(incident.queries_lost, "query")) " lost. " (sentence(context.directory.shorten_ids(&incident.message())))
             }
-            @if incident.until.is_none() { p { b { "What to do: " } (sentence(&incident.fix)) } }
+            @if incident.until.is_none() { p { b { "What to do: " } (sentence(incident.fix())) } }
             @if let Some(span) = context.all.coverage.span {
                 (Axis(span).bar([incident.since, incident.until.unwrap_or(span[1])], "", "When in the capture it lasted"))
                 (Axis(span).ends())

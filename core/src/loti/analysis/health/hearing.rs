@@ -1,14 +1,19 @@
 //! Who hears whom. A notification gives back the last hash that its sender heard from the receiver,
 //! so one that stays the same shows a deaf link. The rest of the gossip shows why.
 
-use super::hosts::{HostId, Hosts, Link, Mark};
+use std::net::SocketAddr;
+
+use super::hosts::{HostId, Hosts, Link};
 use super::incident::{Need, Report};
 use super::ledger::Ledger;
+use super::quality;
 use crate::base::finding::Code;
 use crate::base::flow::Flow;
 use crate::base::origin::Origin;
+use crate::loti::analysis::mark::{Mark, mark};
+use crate::loti::dissect::Measure;
 use crate::loti::wire::layout::CHAINS;
-use crate::loti::wire::{Notification, Timestamp, WireHash};
+use crate::loti::wire::{Notification, Timestamp};
 
 /// With a tenth of all datagrams lost, this many in a row are one in ten million.
 const DEAF_AFTER: u32 = 7;
@@ -18,17 +23,15 @@ const LIKELY_DEAF: u32 = 4;
 const ABSENT_AFTER: u32 = 12;
 /// A stray datagram is no new identity, and this many ticks are.
 const NEW_AFTER: u64 = 3;
-
-fn mark(hash: WireHash) -> Option<Mark> {
-    hash.0.first_chunk().copied().map(Mark::from_be_bytes)
-}
+/// Operators mostly choose a lower port, and a NAT mostly picks a higher one.
+const LEAST_PICKED_PORT: u16 = 10_000;
 
 pub(super) fn notification(
     hosts: &mut Hosts,
     ledger: &mut Ledger,
     id: HostId,
     (origin, flow): (Origin, Flow),
-    tick: &Notification,
+    (tick, measure): (&Notification, &Measure),
 ) {
     let Some(now) = origin.time else { return };
     let host = &mut hosts[id];
@@ -50,6 +53,7 @@ pub(super) fn notification(
         }
         if let Some(place) = hosts.link(id, flow.src, flow.dst, origin) {
             note_echo(hosts, ledger, (id, place), (origin, flow), mark(tick.neighbor_hash));
+            quality::see(hosts, ledger, (id, place), origin, measure);
         }
     }
 }
@@ -88,7 +92,9 @@ fn note_echo(
     let peer = known.or(hosts[id].links[place].peer);
     let peer_ticks = peer.map(|peer| hosts[peer].ticks);
     let beat = hosts[id].beat.get().unwrap_or(i64::MAX);
+    let is_of_now = peer.zip(echo).is_some_and(|(peer, echo)| hosts[peer].recent.contains(&echo));
     let link = &mut hosts[id].links[place];
+    link.capture = origin.capture;
     if link.src.0 != flow.src {
         link.src = (flow.src, origin);
     }
@@ -97,6 +103,7 @@ fn note_echo(
         peer_ticks.is_none_or(|ticks| std::mem::replace(&mut link.peer_ticks, ticks) < ticks);
     let before = std::mem::replace(&mut link.echo, echo);
     let is_fresh = echo.is_some() && echo != before;
+    link.has_heard |= is_fresh && (before.is_some() || is_of_now);
     let mut lost = u64::from((1.6..4.5).contains(&gap));
     if std::mem::replace(&mut link.peer, peer) != peer {
         link.stale = 0;
@@ -120,12 +127,22 @@ fn note_echo(
     match peer {
         Some(peer) if is_fresh => {
             hosts[peer].vouched = Some(now);
-            if echo.is_some_and(|echo| hosts[peer].recent.contains(&echo)) {
+            if is_of_now
+                || hosts[id].links[place].has_heard
+                    && before.is_some()
+                    && hosts[peer].address == flow.dst
+            {
                 hosts[peer].address = flow.dst;
                 ledger.meet(Need::Echo { hearer: id, heard: peer }, now);
             }
         }
-        Some(peer) if stale >= DEAF_AFTER => deaf(hosts, ledger, id, place, peer),
+        Some(peer)
+            if stale >= DEAF_AFTER
+                && ledger.awaiting(Need::Echo { hearer: id, heard: peer }).is_none()
+                && !quality::is_flapping(hosts, ledger, (id, place), peer) =>
+        {
+            deaf(hosts, ledger, id, place, peer);
+        }
         None if stale == LIKELY_DEAF || stale == ABSENT_AFTER => {
             unknown_peer(hosts, ledger, id, place)
         }
@@ -162,13 +179,15 @@ fn new_identity(hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
 
 /// Nothing comes back from an address that has never spoken. It is dead, or it speaks from another.
 fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize) {
-    let Link { dst, src: (src, _), stale, stale_since, .. } = hosts[id].links[place];
+    let Link { dst, src: (src, _), stale, stale_since, refused, .. } = hosts[id].links[place];
     let is_unanswered = |other: &&HostId| {
         hosts[**other].link_to(id).is_some() && hosts[id].link_to(**other).is_none()
     };
     let strangers = hosts.senders_to(src).iter().filter(is_unanswered);
     let Some(&stranger) = strangers.max_by_key(|it| hosts[**it].address.ip() == dst.ip()) else {
+        // If nothing at all comes to this host, the capture may lack that direction.
         if stale == ABSENT_AFTER
+            && (refused.is_some() || !hosts.senders_to(src).is_empty())
             && let Some(absent) = hosts.place(dst)
         {
             let words = [
@@ -184,17 +203,21 @@ fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize
     };
     // Otherwise this host alone has a wrong address for it, which the stranger's link will show.
     let is_reached = hosts[stranger].link_to(id).is_some_and(|back| back.stale == 0);
-    if is_reached || hosts.senders_to(dst).len() > 1 {
+    if is_reached || hosts.senders_to(dst).len() > 1 || is_rewritten(hosts[stranger].address, dst) {
         hosts[id].links[place].peer = Some(stranger);
     }
+}
+
+/// Whether a NAT has likely picked the port of `from`, in place of that of `expected`.
+fn is_rewritten(from: SocketAddr, expected: SocketAddr) -> bool {
+    from.ip() == expected.ip()
+        && expected.port() < LEAST_PICKED_PORT
+        && from.port() >= LEAST_PICKED_PORT
 }
 
 /// The host's link shows that it does not hear `peer`.
 fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: HostId) {
     let need = Need::Echo { hearer: id, heard: peer };
-    if ledger.awaiting(need).is_some() {
-        return;
-    }
     let link = &hosts[id].links[place];
     let is_deaf = |link: &Link| link.stale >= LIKELY_DEAF;
     let back = hosts[peer].link_to(id);
@@ -202,7 +225,6 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
     let toward_peer = hosts.senders_to(link.dst).iter().filter_map(|it| hosts[*it].link_to(peer));
     let is_shunned =
         !is_mutual && toward_peer.clone().count() > 1 && toward_peer.clone().all(is_deaf);
-    let deafness = |host: HostId| (hosts[host].active().filter(|it| is_deaf(it)).count(), host);
     let began = link.stale_since;
     let report = match back {
         Some(back) if back.src.0 != link.dst => moved(hosts, peer, back, link),
@@ -215,17 +237,33 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
             ];
             Report::at(hosts, peer, Code::IdentityChange, began, words)
         }
-        Some(_)
-            if is_mutual
-                && (ledger.open_at(Code::OneWayLink, peer).is_some()
-                    || (deafness(peer) > deafness(id)
-                        && ledger.open_at(Code::OneWayLink, id).is_none())) =>
-        {
-            unheard(hosts, peer, (id, link), began, "It does not hear")
+        Some(_) if is_mutual && ledger.open_at(Code::IdentityChange, id).is_some() => {
+            Report::at(hosts, id, Code::IdentityChange, began, Default::default())
         }
+        Some(_) if is_mutual => return cut(hosts, ledger, [id.min(peer), id.max(peer)], began),
         Some(back) => unheard(hosts, id, (peer, back), began, "It does not hear"),
     };
     ledger.open(report, [need]);
+}
+
+/// Both hosts send to each other at the right addresses, and neither hears the other.
+fn cut(hosts: &Hosts, ledger: &mut Ledger, pair @ [host, peer]: [HostId; 2], began: Origin) {
+    let words = [
+        format!("It and {} send to each other, and neither hears the other.", hosts[peer].address),
+        "Check the network between the two hosts, both firewalls, and the id in each one's --peer."
+            .into(),
+    ];
+    let needs =
+        [Need::Echo { hearer: host, heard: peer }, Need::Echo { hearer: peer, heard: host }];
+    let report = || Report::between(hosts, pair, Code::LinkDown, began, words.clone());
+    // The faster of the two may have seemed to be the only deaf one.
+    if let Some(number) = ledger.open(report(), []) {
+        let is_half = |(need, _): &(Need, bool)| needs.contains(need);
+        ledger.absorb(number, |it| {
+            it.cause == Code::OneWayLink && it.until.is_none() && it.needs.iter().all(is_half)
+        });
+        ledger.open(report(), needs);
+    }
 }
 
 /// `link` is that of `sender`, whom `host` does not hear.
@@ -250,18 +288,27 @@ fn unheard(
 /// `own` is the host's link, and `theirs` that of the neighbor that expects it elsewhere.
 fn moved(hosts: &Hosts, host: HostId, own: &Link, theirs: &Link) -> Report {
     let (from, changed) = own.src;
-    let words = [
-        format!("It sends from {from}, and {} hears it only from {}.", own.dst, theirs.dst),
-        format!(
-            "Undo the move or the NAT, or start {} with --peer {}:{from} beside its other peers.",
-            own.dst,
+    let (neighbor, expected) = (own.dst, theirs.dst);
+    // Behind NAT, its other neighbors or this one still reach it at the old address.
+    let is_reached = own.stale < LIKELY_DEAF
+        || is_rewritten(from, expected)
+        || hosts[host].active().any(|link| link.stale < LIKELY_DEAF && link.src.0 != from);
+    let fix = match is_reached {
+        true if from.ip() == expected.ip() => format!(
+            "A NAT on its side rewrites its port, and that NAT has to change. Have it map {expected} to this node in both directions."
+        ),
+        true => format!(
+            "Its own side has to change. Start it with --bind {} if its host has that address, or have its NAT send from there.",
+            expected.ip()
+        ),
+        false => format!(
+            "Move it back, or else its neighbors have to change: start {neighbor} with --peer {}:{from} beside its other peers.",
             hosts[host].id()
         ),
-    ];
+    };
+    let words =
+        [format!("It sends from {from}, and {neighbor} hears it only from {expected}."), fix];
     let began = if changed.time > hosts[host].first { changed } else { theirs.stale_since };
-    // Behind NAT, its other neighbors or this one still reach it at the old address.
-    let is_reached =
-        hosts[host].active().any(|link| link.stale < LIKELY_DEAF && link.src.0 != from);
-    let address = if is_reached || own.stale < LIKELY_DEAF { theirs.dst } else { from };
+    let address = if is_reached { expected } else { from };
     Report { address: Some(address), ..Report::at(hosts, host, Code::AddressChange, began, words) }
 }

@@ -5,9 +5,12 @@ use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 
+use super::losing::Losing;
+use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::loti::analysis::beat::Beat;
+use crate::loti::analysis::mark::Mark;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// A link that has been quiet for this many of its sender's ticks is no longer used.
@@ -15,9 +18,6 @@ const LINK_PATIENCE: i64 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct HostId(u32);
-
-/// The start of a hash.
-pub(super) type Mark = u64;
 
 #[derive(Clone)]
 pub(super) struct Host {
@@ -65,6 +65,14 @@ pub(super) struct Link {
     pub stale: u32,
     pub stale_since: Origin,
     pub losses: Losses,
+    /// It has given back a hash that the peer had made since the capture began.
+    pub has_heard: bool,
+    /// The capture that last showed it, and when an ICMP error last came of it.
+    pub capture: u32,
+    pub refused: Option<Timestamp>,
+    /// Of what the host sends up to the capturing host, and of what it is sent from there on.
+    pub outbound: Losing,
+    pub inbound: Losing,
 }
 
 /// How many notifications were lost, of how many.
@@ -194,6 +202,21 @@ impl Hosts {
         Some(id)
     }
 
+    pub fn link_of(&mut self, flow: Flow) -> Option<&mut Link> {
+        let id = self.at(flow.src)?;
+        self[id].links.iter_mut().find(|link| link.dst == flow.dst)
+    }
+
+    /// The datagrams of `inner` and of its opposite were copies from behind NAT.
+    pub fn forget(&mut self, inner: Flow, outer: SocketAddr) {
+        if let Some(id) = self.at(inner.src).filter(|id| self[*id].address == inner.src) {
+            self[id].address = outer;
+        }
+        if let Some(remote) = self.at(inner.dst) {
+            self[remote].links.retain(|link| link.dst != inner.src);
+        }
+    }
+
     /// The link's place among its host's, which is made if there is none.
     pub fn link(
         &mut self,
@@ -221,6 +244,11 @@ impl Hosts {
             stale: 0,
             stale_since: origin,
             losses: Losses::default(),
+            has_heard: false,
+            capture: origin.capture,
+            refused: None,
+            outbound: Losing::default(),
+            inbound: Losing::default(),
         });
         Some(count)
     }

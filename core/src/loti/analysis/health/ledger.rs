@@ -5,17 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 
 use super::hosts::HostId;
-use super::incident::{Incident, Need, Report};
+use super::incident::{Incident, Matter, Need, Report, Subject};
 use crate::base::finding::Code;
 use crate::base::limits::{self, Limit};
 use crate::base::recent::Recent;
-use crate::loti::wire::{NodeId, Timestamp};
+use crate::loti::wire::Timestamp;
 
 /// How many needs one incident keeps.
 const MOST_NEEDS: usize = 2 * limits::NEIGHBORS.most;
-
-/// A cause, and the host or else the node that has it.
-type Matter = (Code, Result<HostId, Option<NodeId>>);
 
 #[derive(Clone)]
 pub(super) struct Ledger {
@@ -28,7 +25,12 @@ pub(super) struct Ledger {
     /// By discovery.
     blamed: Recent<u32, u32>,
     news: VecDeque<Incident>,
+    /// The incidents that have become part of another.
+    absorbed: Recent<u32, u32>,
     pub reached: Option<Limit>,
+    /// Some incident could not be opened, for lack of room.
+    pub has_refused: bool,
+    has_started_afresh: bool,
 }
 
 impl Default for Ledger {
@@ -42,27 +44,37 @@ impl Default for Ledger {
             needs,
             blamed: Recent::new(limits::EVENTS),
             news,
+            absorbed: Recent::new(limits::INCIDENTS),
             reached: None,
+            has_refused: false,
+            has_started_afresh: false,
         }
     }
-}
-
-fn matter(incident: &Incident) -> Matter {
-    (incident.cause, incident.host.ok_or(incident.node))
 }
 
 impl Ledger {
     /// Opens an incident, or adds the needs to the one that is open. Gives its number.
     pub fn open(&mut self, report: Report, needs: impl IntoIterator<Item = Need>) -> Option<u32> {
-        let Report { cause, host, node, address, began, message, fix } = report;
+        let matter = report.matter();
+        let Report { cause, node, address, peer, began, message, fix, .. } = report;
         let since = began.time?;
-        let known = self.open.get(&(cause, host.ok_or(node))).copied();
+        // An incident from before a fresh start may show again.
+        let is_earlier = |it: &&Incident| {
+            it.needs.is_empty() && it.until.is_none() && (it.cause, it.address) == (cause, address)
+        };
+        let known = self.open.get(&matter).copied().or_else(|| {
+            let number = self.has_started_afresh.then(|| self.all().find(is_earlier))??.number;
+            self.incidents.get_mut(&number)?.matter = matter;
+            self.open.insert(matter, number);
+            Some(number)
+        });
         let number = known.or_else(|| self.make_room().then_some(self.count.wrapping_add(1)))?;
         let incident = self.incidents.entry(number).or_insert(Incident {
             number,
             cause,
             node,
             address,
+            peer: peer.map(|(_, address)| address),
             began,
             since,
             until: None,
@@ -70,7 +82,7 @@ impl Ledger {
             message,
             fix,
             has_changed: false,
-            host,
+            matter,
             needs: Vec::new(),
         });
         for need in needs {
@@ -83,7 +95,7 @@ impl Ledger {
         }
         if known.is_none() {
             self.count = number;
-            self.open.insert(matter(incident), number);
+            self.open.insert(matter, number);
             self.news.push_back(incident.clone());
         }
         self.reach_back(number, since);
@@ -95,6 +107,7 @@ impl Ledger {
             self.reached = Some(limits::INCIDENTS);
             self.closed.pop_front().and_then(|oldest| self.incidents.remove(&oldest));
         }
+        self.has_refused |= self.incidents.len() >= limits::INCIDENTS.most;
         self.incidents.len() < limits::INCIDENTS.most
     }
 
@@ -112,7 +125,7 @@ impl Ledger {
     }
 
     pub fn open_at(&self, cause: Code, host: HostId) -> Option<u32> {
-        self.open.get(&(cause, Ok(host))).copied()
+        self.open.get(&(cause, Subject::Host(host))).copied()
     }
 
     pub fn unmet(&self) -> impl Iterator<Item = Need> {
@@ -128,24 +141,83 @@ impl Ledger {
         incident.needs.iter_mut().for_each(|(other, is_met)| *is_met |= *other == need);
         if incident.needs.iter().all(|(_, is_met)| *is_met) {
             (incident.until, incident.has_changed) = (Some(time.max(incident.since)), false);
-            self.open.remove(&matter(incident));
+            self.open.remove(&incident.matter);
             self.closed.push_back(incident.number);
             self.news.push_back(incident.clone());
         }
     }
 
-    pub fn blame(&mut self, number: u32, discovery: u32) {
-        if let Some(incident) =
-            self.incidents.get_mut(&number).filter(|_| self.blamed.get(&discovery).is_none())
-        {
-            incident.queries_lost += 1;
-            incident.has_changed = true;
-            self.blamed.insert(discovery, number);
+    /// Opens the last incident of this matter again, if that closed no more than `within` before.
+    pub fn reopen(&mut self, report: &Report, within: i64) {
+        let (matter, earliest) = (report.matter(), report.began.time.map(|it| it.plus(-within)));
+        let last = self.incidents.values_mut().rfind(|it| it.matter == matter);
+        if let Some(incident) = last.filter(|it| it.until.is_some() && it.until >= earliest) {
+            incident.until = None;
+            self.open.insert(matter, incident.number);
+            self.closed.retain(|it| *it != incident.number);
+            self.news.push_back(incident.clone());
         }
     }
 
+    /// Takes back an incident. Whoever has heard of it hears that it has closed.
+    pub fn withdraw(&mut self, number: u32, time: Timestamp) -> Option<Incident> {
+        for (need, _) in self.incidents.get(&number)?.needs.clone() {
+            if self.awaiting(need) == Some(number) {
+                self.meet(need, time);
+            }
+        }
+        self.closed.retain(|it| *it != number);
+        self.incidents.remove(&number)
+    }
+
+    /// Makes the incidents that are mere signs of this one a part of it.
+    pub fn absorb(&mut self, number: u32, is_sign: impl Fn(&Incident) -> bool) {
+        let signs = self.all().filter(|it| it.number != number && is_sign(it));
+        for (sign, since) in signs.map(|it| (it.number, it.since)).collect::<Vec<_>>() {
+            let lost = self.withdraw(sign, since).map_or(0, |it| it.queries_lost);
+            self.absorbed.insert(sign, number);
+            self.reach_back(number, since);
+            if let Some(incident) = self.incidents.get_mut(&number) {
+                incident.queries_lost += lost;
+            }
+        }
+    }
+
+    /// A query is due to one incident. Only `queries-failing` gives one up to an incident with a cause.
+    pub fn blame(&mut self, number: u32, discovery: u32) {
+        let earlier = self.behind(discovery).map(|it| (it.number, it.cause));
+        if earlier.is_some_and(|(other, cause)| other == number || cause != Code::QueriesFailing) {
+            return;
+        }
+        for (number, change) in
+            earlier.map(|(other, _)| (other, -1)).into_iter().chain([(number, 1)])
+        {
+            if let Some(incident) = self.incidents.get_mut(&number) {
+                incident.queries_lost = incident.queries_lost.saturating_add_signed(change);
+                incident.has_changed = true;
+            }
+        }
+        self.blamed.insert(discovery, number);
+    }
+
+    pub fn lost_in(&self, number: u32) -> u64 {
+        self.incidents.get(&number).map_or(0, |it| it.queries_lost)
+    }
+
     pub fn behind(&self, discovery: u32) -> Option<&Incident> {
-        self.incidents.get(self.blamed.get(&discovery)?)
+        let number = self.blamed.get(&discovery)?;
+        self.incidents.get(self.absorbed.get(number).unwrap_or(number))
+    }
+
+    /// What follows is of another moment, and can close none of the incidents so far.
+    pub fn start_afresh(&mut self) {
+        self.has_started_afresh = true;
+        self.needs.clear();
+        self.open.clear();
+        for incident in self.incidents.values_mut() {
+            incident.needs.clear();
+            incident.matter.1 = Subject::Node(incident.node);
+        }
     }
 
     pub fn retain(&mut self, stands: impl Fn(&Incident) -> bool) {

@@ -1,21 +1,27 @@
 //! What broke, where and since when. It looks for causes, and counts symptoms toward them.
 
+mod failing;
 mod hearing;
 mod hosts;
 mod incident;
 mod ledger;
+mod losing;
 mod proofs;
+mod quality;
 mod queries;
 mod routes;
 mod silence;
 
 pub use incident::{CAUSES, Incident};
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
+use super::condition::Scope;
 use super::discovery::Discovery;
 use super::sighting::Sighting;
-use crate::base::limits::Limit;
+use crate::base::flow::Flow;
+use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::loti::dissect::Links;
 use crate::loti::evidence::Accusation;
@@ -31,6 +37,9 @@ pub struct Health {
     silence: silence::Silence,
     queries: queries::Queries,
     proofs: proofs::Proofs,
+    failing: failing::Failing,
+    /// So many of the next discoveries have been seen already.
+    seen_early: usize,
 }
 
 /// How one node is doing.
@@ -44,24 +53,27 @@ pub struct Vitals {
 
 impl Health {
     /// `datagram` is there if it is whole.
-    pub(super) fn see(
-        &mut self,
-        seen: &Sighting,
-        datagram: Option<&Datagram>,
-        links: &Links,
-        accused: &[Accusation],
-    ) {
+    pub(super) fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &Links) {
         let Self { hosts, ledger, .. } = self;
         let Some((&flow, now)) = seen.flow.zip(seen.origin.time) else { return };
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) = datagram {
             if let Some(host) = hosts.speaker(*sender, flow.src, seen.origin) {
                 self.silence.hear(host, now, ledger);
-                hearing::notification(hosts, ledger, host, (seen.origin, flow), tick);
+                hearing::notification(
+                    hosts,
+                    ledger,
+                    host,
+                    (seen.origin, flow),
+                    (tick, &links.measure),
+                );
             }
         } else if Kind::of(seen.bytes) == Some(Kind::Response) {
             self.proofs.response(hosts, ledger, seen, links);
         }
-        accused.iter().for_each(|accusation| self.proofs.accusation(hosts, ledger, accusation));
+    }
+
+    pub(super) fn accuse(&mut self, accusation: &Accusation) {
+        self.proofs.accusation(&self.hosts, &mut self.ledger, accusation);
     }
 
     pub(super) fn time(&mut self, origin: Origin, is_end: bool) {
@@ -71,7 +83,86 @@ impl Health {
     /// They come in the order in which they began.
     pub(super) fn discovery(&mut self, discovery: &Discovery) {
         self.latest_discovery = discovery.number;
+        if let Some(fewer) = self.seen_early.checked_sub(1) {
+            self.seen_early = fewer;
+            return;
+        }
         self.queries.see(&self.hosts, &mut self.ledger, discovery);
+        if self.can_follow(discovery) {
+            self.failing.see(&mut self.ledger, discovery);
+        }
+    }
+
+    /// Whether the capture would show the query's response, or else shows that its asker gave up.
+    fn can_follow(&self, discovery: &Discovery) -> bool {
+        let hears = |flow: Flow| !self.hosts.senders_to(flow.src).is_empty();
+        let gave_up =
+            discovery.tries().is_some_and(|it| it.gave_up()) && self.hosts.all().next().is_some();
+        gave_up
+            || discovery.first_hops().any(|hop| hop.reply.is_some() || hop.flow.is_some_and(hears))
+    }
+
+    /// An ICMP error has come of a datagram on this flow.
+    pub(super) fn refusal(&mut self, flow: Flow, now: Timestamp) {
+        if let Some(link) = self.hosts.link_of(flow) {
+            link.refused = Some(now);
+        }
+    }
+
+    /// The datagrams of `inner` were copies from behind NAT of those from `outer`.
+    pub(super) fn forget(&mut self, inner: Flow, outer: SocketAddr) {
+        self.hosts.forget(inner, outer);
+    }
+
+    /// What follows is of another moment. Only the incidents stay, with what the `ended` queries add.
+    pub(super) fn start_afresh<'a>(&mut self, ended: impl Iterator<Item = &'a Discovery>) {
+        let seen_early = ended.map(|discovery| self.discovery(discovery)).count();
+        self.ledger.start_afresh();
+        let (ledger, latest_discovery) = (std::mem::take(&mut self.ledger), self.latest_discovery);
+        *self = Self { ledger, latest_discovery, seen_early, ..Self::default() };
+    }
+
+    /// Every link that is in use at the end must have been seen to work in both directions.
+    pub(super) fn scope(&self) -> Scope {
+        let (hosts, mut pairs, mut doubts) = (&self.hosts, BTreeSet::new(), [None, None, None]);
+        for (id, host) in hosts.all() {
+            for link in host.active() {
+                let peer = link.peer.or(hosts.at(link.dst));
+                let back = peer
+                    .into_iter()
+                    .flat_map(|peer| &hosts[peer].links)
+                    .filter(|it| it.peer == Some(id) || hosts.at(it.dst) == Some(id));
+                let (from, to) = (host.address, peer.map_or(link.dst, |peer| hosts[peer].address));
+                // A node that has left still has its old links.
+                let is_used =
+                    peer.is_none_or(|peer| hosts[peer].link_to(id).is_some() || !link.has_heard);
+                pairs.extend(is_used.then_some([from.min(to), from.max(to)]));
+                for (losing, from, to) in [(link.outbound, from, to), (link.inbound, to, from)] {
+                    if losing.is_suspect() {
+                        doubts[2].get_or_insert_with(|| format!("the link from {from} to {to} seems to lose over a tenth, and a longer capture would tell"));
+                    }
+                }
+                match back.map(|it| it.has_heard).max() {
+                    None => doubts[0].get_or_insert_with(|| match link.has_heard {
+                        true => format!("the capture shows only one direction of the link from {from} to {to}"),
+                        false => format!("nothing is seen to come from {to} to {from}: it is down, or the capture shows only one direction"),
+                    }),
+                    Some(false) => doubts[1].get_or_insert_with(|| format!("{to} was not seen to hear {from}")),
+                    Some(true) => continue,
+                };
+            }
+        }
+        let nodes = self.vitals().count();
+        let no_gossip = (nodes == 0).then(|| "no node is seen to gossip".into());
+        let doubts =
+            [no_gossip].into_iter().chain(doubts).chain([self.failing.doubt(&self.ledger)]);
+        let clocks = self.vitals().filter(|it| it.clock_offset.is_some()).count();
+        Scope { nodes, links: pairs.len(), clocks, doubts: doubts.flatten().collect() }
+    }
+
+    /// The cap that has kept an incident from opening.
+    pub(super) fn refused(&self) -> Option<Limit> {
+        self.ledger.has_refused.then_some(limits::INCIDENTS)
     }
 
     /// Takes back the incidents that rest on any other accusation.

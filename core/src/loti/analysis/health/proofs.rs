@@ -45,7 +45,7 @@ fn about(
     [message, fix]: [String; 2],
 ) -> Report {
     let address = hosts.of(node).map(|host| hosts[host].address);
-    Report { cause, host: None, node: Some(node), address, began, message, fix }
+    Report { cause, host: None, peer: None, node: Some(node), address, began, message, fix }
 }
 
 impl Proofs {
@@ -63,7 +63,8 @@ impl Proofs {
             .report
             .findings
             .iter()
-            .find(|it| matches!(it.code.verdict(), Verdict::Invalid | Verdict::Malformed));
+            .find(|it| matches!(it.code.verdict(), Verdict::Invalid | Verdict::Malformed))
+            .filter(|_| !seen.is_redacted());
         if let Some(fault) = fault {
             let got = self.got_unsound.get(&(flow.src, heading.originator)).copied();
             self.got_unsound.insert((flow.dst, heading.originator), now);

@@ -53,6 +53,8 @@ struct Suspicion {
     old: Vec<Failure>,
     small_passed: Option<Timestamp>,
     large_passed: Option<Timestamp>,
+    /// It resends, so a query whose resends stop was answered.
+    has_failed_as_asker: bool,
 }
 
 #[derive(Clone)]
@@ -98,7 +100,7 @@ impl Queries {
         for hop in discovery.hops.iter().filter(|hop| hop.reply.is_some()) {
             small_or_large.extend(self.note_success(hosts, ledger, discovery, hop));
         }
-        if matches!(discovery.ending.outcome, Outcome::Unanswered | Outcome::BadAnswer) {
+        if discovery.ending.outcome.is_failure() {
             let behind = ledger.all().rev().find(|it| explains(hosts, it, discovery, now));
             match behind.map(|it| it.number) {
                 Some(incident) => ledger.blame(incident, discovery.number),
@@ -127,6 +129,18 @@ impl Queries {
             let suspicion = self.suspicions.entry(relay).or_default();
             suspicion.requests.retain(|failure| failure.creator != discovery.creator);
             suspicion.in_a_row = 0;
+        }
+        // The asker is the end of the way, so only its outcome shows what got through to it.
+        if let Some(asker) =
+            asker.filter(|_| hop.depth == Some(1) && discovery.ending.outcome == Outcome::Answered)
+        {
+            let suspicion = self.suspicions.entry(asker).or_default();
+            if !is_large {
+                suspicion.small_passed = Some(now);
+            } else if suspicion.has_failed_as_asker {
+                ledger.meet(Need::LargeResponse(asker), now);
+                suspicion.large.clear();
+            }
         }
         let suspicion = self.suspicions.entry(host).or_default();
         let is_inner = |inner: &&Hop| ends(hosts, inner)[0] == Some(host);
@@ -165,7 +179,7 @@ impl Queries {
     ) -> Option<HostId> {
         let Stop { hop, address, cause, .. } = discovery.ending.stop?;
         // Where a flood stopped is no sign of anything.
-        let hop = discovery.hops.get(hop).filter(|hop| hop.hop_limit == 0)?;
+        let hop = discovery.hops.get(hop).filter(|hop| hop.is_routed || hop.hop_limit == 0)?;
         let host = hosts.at(address?)?;
         let link_losses = hosts[host].active().map(|link| link.losses.share());
         let loss = link_losses.fold(hosts.losses.share(), f64::max).max(LEAST_LOSS);
@@ -184,12 +198,21 @@ impl Queries {
                 .is_some_and(|it| it.size.1 || it.size.0 + RELAY_BYTES > UNFRAGMENTED),
             chance: (1.5 * loss).min(1.0).powi(tries),
         };
+        let is_too_new = || {
+            let age = hop.reply.and_then(|it| Some(discovery.last_time?.since(it.bounds?.upper)));
+            age < hosts[host].beat.get().map(|beat| beat.saturating_mul(2))
+        };
         match cause {
-            Cause::NotForwarded | Cause::OutOfView => {
+            // A route would not help where a flood finds nothing either.
+            Cause::NotForwarded | Cause::OutOfView
+                if discovery.hops.iter().all(|it| it.hop_limit == 0) =>
+            {
                 return self.weigh_request(hosts, ledger, (hop, cause), failure).and(None);
             }
             Cause::SilentCreator if failure.has_passed || hosts[host].reborn.is_some() => {}
-            Cause::ResponseDropped | Cause::LostFragment => {
+            // An asker that has yet to tick cannot use a response.
+            Cause::NotReceived if hop.depth != Some(1) || is_too_new() => return None,
+            Cause::ResponseDropped | Cause::LostFragment | Cause::NotReceived => {
                 // Any one of its fragments may be lost, on any hop so far.
                 let lost_each_time = (4.0 * loss).min(1.0).powi((tries + 3) / 4);
                 failure.chance =
@@ -198,6 +221,7 @@ impl Queries {
             _ => return None,
         }
         let suspicion = self.suspicions.entry(host).or_default();
+        suspicion.has_failed_as_asker |= cause == Cause::NotReceived;
         if failure.is_large {
             keep(&mut suspicion.large, failure);
         }
@@ -235,7 +259,8 @@ impl Queries {
             .filter_map(|it| Some((distances.get(&it.peer?)?, it.peer?)))
             .min();
         // No node need have a route to a creator that may not exist.
-        let next_hop = usual(relay).or(nearest.map(|(_, peer)| peer))?;
+        let still_usual = usual(relay).filter(|hop| hosts[relay].link_to(*hop).is_some());
+        let next_hop = still_usual.or(nearest.map(|(_, peer)| peer))?;
 
         let suspicion = self.suspicions.entry(relay).or_default();
         keep(&mut suspicion.requests, failure);
@@ -281,13 +306,16 @@ impl Queries {
             |it: &&Failure| restart.is_none_or(|restart| it.event_time < Some(restart));
         let old: Vec<_> = old.iter().filter(is_before_restart).copied().collect();
         let is_not_size = old.iter().any(|it| !it.is_large) || *large_passed > since(&old);
-        let is_history = (reborn.is_some() || old.iter().any(|it| it.has_passed))
+        // Without a restart, a node can only have pruned.
+        let is_history = (reborn.is_some()
+            || (restart.is_some() && old.iter().any(|it| it.has_passed)))
             && (is_not_size
                 || (restart.is_some() && old.len() >= large.len() && *small_passed < since(&old))
                 || reborn.is_some());
         let events = large.iter().map(|it| it.event).collect::<HashSet<_>>().len();
+        let is_of_this_life = |it: &Failure| it.event_time > restart.max(host.first);
         let is_size = events >= 4
-            || (events >= 2 && small_passed.is_some())
+            || (events >= 2 && (small_passed.is_some() || large.iter().all(is_of_this_life)))
             || large.iter().any(|it| it.has_passed);
         let is_open = |cause| ledger.open_at(cause, id).is_some();
         if is_open(Code::HistoryLost)
@@ -353,12 +381,20 @@ fn explains(hosts: &Hosts, incident: &Incident, discovery: &Discovery, now: Time
     let stopped_at = stop.and_then(|stop| hosts.at(stop.address?));
     let event_time = last_hop.and_then(|hop| Some(hop.reply?.bounds?.lower));
     let is_over = |time: Timestamp| incident.until.is_some_and(|until| time > until.plus(LEAD));
-    let covers = |time: Timestamp| time >= incident.since.plus(-LEAD) && !is_over(time);
+    // Gossip takes several round trips to show that a link is slow.
+    let lead = if incident.cause == Code::SlowLink { 10 * LEAD } else { LEAD };
+    let covers = |time: Timestamp| time >= incident.since.plus(-lead) && !is_over(time);
     // A new key has none of the old records.
     let is_of_then =
         |time| if incident.cause == Code::IdentityChange { !is_over(time) } else { covers(time) };
     if !(covers(now) || (now >= incident.since && event_time.is_some_and(is_of_then))) {
         return false;
+    }
+    // Its neighbors still send to the address that it no longer has.
+    if incident.cause == Code::AddressChange
+        && stop.is_some_and(|it| it.address == incident.address)
+    {
+        return true;
     }
     let is_flood = last_hop.is_some_and(|hop| hop.hop_limit != 0);
     let reaches = |host| discovery.hops.iter().any(|hop| ends(hosts, hop)[1] == Some(host));
@@ -375,6 +411,9 @@ fn explains(hosts: &Hosts, incident: &Incident, discovery: &Discovery, now: Time
                 || hosts.of(discovery.creator) == Some(host)
         }
         Need::Echo { hearer, heard } => is_at(hearer) || is_at(heard) || is_between(hearer, heard),
+        Need::Delivery { from: a, to: b } | Need::Speed(a, b) => discovery.hops.iter().any(|hop| {
+            ends(hosts, hop) == [Some(a), Some(b)] || ends(hosts, hop) == [Some(b), Some(a)]
+        }),
         Need::SoundResponse(host, _) => discovery.hops.iter().any(|hop| {
             ends(hosts, hop)[1] == Some(host)
                 && hop

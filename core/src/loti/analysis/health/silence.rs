@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::hosts::{HostId, Hosts};
+use super::hosts::{Host, HostId, Hosts, Link};
 use super::incident::{Need, Report};
 use super::ledger::Ledger;
+use super::losing::Losing;
 use crate::base::finding::Code;
 use crate::base::origin::Origin;
 use crate::loti::wire::Timestamp;
@@ -24,6 +25,7 @@ pub(super) struct Silence {
     last_check: Option<Timestamp>,
     /// When frames came again, after a time with none at all.
     resumed: Option<Timestamp>,
+    ended_captures: BTreeSet<u32>,
 }
 
 impl Silence {
@@ -55,10 +57,32 @@ impl Silence {
             let is_alone = self.last_heard > Some(due.plus(beat));
             let least = if is_alone { LEAST_SILENCE } else { LEAST_SILENCE_OF_ALL };
             let silence = now.since(host.vouched.max(self.resumed).map_or(then, |it| it.max(then)));
-            if silence <= least.max(beat.saturating_mul(MISSED_TICKS)) {
+            let is_lossy = |link: &Link| {
+                link.peer
+                    .is_some_and(|to| ledger.awaiting(Need::Delivery { from: id, to }).is_some())
+            };
+            let missed = if host.links.iter().any(is_lossy) {
+                Losing::LONGEST_RUN.into()
+            } else {
+                MISSED_TICKS
+            };
+            if silence <= least.max(beat.saturating_mul(missed)) {
                 return !(is_end && last.capture == origin.capture);
+            } else if has_left(hosts, id, &self.ended_captures, now) {
+                return false;
             }
             let words = match is_alone {
+                // With one link in view, a cut link and a dead node look the same.
+                true if host.links.len() == 1
+                    && host.links[0].peer.is_none_or(|peer| {
+                        hosts[peer].link_to(id).is_none_or(|it| it.refused.is_none())
+                    }) =>
+                {
+                    [
+                        "It has sent nothing since, while its neighbors go on.",
+                        "Start it again or, if it runs, check the network on its link.",
+                    ]
+                }
                 true => {
                     ["It has sent nothing since, while its neighbors go on.", "Start it again."]
                 }
@@ -79,12 +103,54 @@ impl Silence {
             self.watched.contains(&a)
                 && hosts[a].active().all(|it| it.peer != Some(b) && it.stale == 0)
         };
-        let is_moot = |need: &Need| matches!(*need, Need::Echo { hearer, heard } if are_apart(hearer, heard) && are_apart(heard, hearer));
-        ledger
-            .unmet()
-            .filter(is_moot)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|need| ledger.meet(need, now));
+        let is_moot = |need: &Need| match *need {
+            Need::Echo { hearer: a, heard: b } => are_apart(a, b) && are_apart(b, a),
+            Need::Delivery { from: a, to: b } | Need::Speed(a, b) => {
+                let is_gone = |a: HostId, b| {
+                    hosts[a]
+                        .links
+                        .iter()
+                        .filter(|it| it.peer == Some(b))
+                        .all(|it| has_stopped(&hosts[a], it, Losing::LONGEST_RUN.into()))
+                };
+                is_gone(a, b) && is_gone(b, a)
+            }
+            Need::Gossip(host) => has_left(hosts, host, &self.ended_captures, now),
+            _ => false,
+        };
+        for need in ledger.unmet().filter(is_moot).collect::<Vec<_>>() {
+            ledger.meet(need, now);
+        }
+        self.ended_captures.extend(is_end.then_some(origin.capture));
     }
+}
+
+/// Whether the host has gone on for so many ticks without sending on this link.
+fn has_stopped(host: &Host, link: &Link, ticks: i64) -> bool {
+    let idle = host
+        .last
+        .and_then(|it| it.time)
+        .map_or(0, |last| last.since(link.last.max(link.refused.unwrap_or(link.last))));
+    host.beat.get().is_some_and(|beat| {
+        idle > beat.saturating_mul(ticks).max(LEAST_SILENCE - Timestamp::SECOND / 2)
+    })
+}
+
+/// Whether the host's neighbors have stopped sending to it: some go on elsewhere, and the others have
+/// no other peer and are silent.
+fn has_left(hosts: &Hosts, id: HostId, ended_captures: &BTreeSet<u32>, now: Timestamp) -> bool {
+    let address = hosts[id].address;
+    let links = hosts.senders_to(address).iter().filter_map(|sender| {
+        Some((&hosts[*sender], hosts[*sender].links.iter().find(|link| link.dst == address)?))
+    });
+    let goes_on_elsewhere = |(host, link): (&Host, &Link)| {
+        has_stopped(host, link, MISSED_TICKS / 2) && !ended_captures.contains(&link.capture)
+    };
+    let is_silent = |(host, link): (&Host, &Link)| {
+        host.links.len() == 1
+            && now.since(link.last)
+                > LEAST_SILENCE.max(host.beat.get().unwrap_or(0).saturating_mul(MISSED_TICKS / 2))
+    };
+    links.clone().any(goes_on_elsewhere)
+        && links.clone().all(|it| goes_on_elsewhere(it) || is_silent(it))
 }

@@ -10,6 +10,14 @@ use crate::loti::wire::NodeId;
 /// Hosts 1, 2 and 3 are in a line, and 4 is beside 2. `act` says as whom a host speaks to a neighbor
 /// in some second, if at all, and whether it has heard that one.
 fn gossip(act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>) -> Bench {
+    gossip_and(act, |_, _| {})
+}
+
+/// The same, with more at the end of each second.
+fn gossip_and(
+    act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>,
+    more: impl Fn(&mut Bench, i64),
+) -> Bench {
     let mut bench = Bench::default();
     for time in 0..40 {
         bench.analysis.notice(
@@ -22,6 +30,7 @@ fn gossip(act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>) -> Bench {
                 bench.beat_as(sender, time, hosts, has_heard);
             }
         }
+        more(&mut bench, time);
     }
     bench
 }
@@ -58,6 +67,45 @@ fn a_node_that_hears_no_neighbor_is_one_incident() {
 }
 
 #[test]
+fn two_nodes_that_do_not_hear_each_other_are_one_link_that_is_down() {
+    let bench = gossip(|time, hosts| {
+        Some((node(hosts.0), !([(2, 3), (3, 2)].contains(&hosts) && (10..30).contains(&time))))
+    });
+    assert_eq!(incidents(&bench), [(Code::LinkDown, 2, 10, Some(31))]);
+    assert_eq!(
+        bench.analysis.health().unwrap().incidents()[0].message(),
+        "Its link with 10.0.0.3:7000 was cut in both directions."
+    );
+}
+
+#[test]
+fn a_node_that_nobody_sends_to_any_more_has_left() {
+    let removed_at = |second| {
+        incidents(&gossip(|time, (from, to)| {
+            (!(from == 3 && time >= 10 || to == 3 && time >= second))
+                .then_some((node(from), to != 3 || time < 10))
+        }))
+    };
+    assert_eq!(removed_at(10), []);
+    assert!(matches!(removed_at(25)[..], [(Code::NodeDown, 3, 10, Some(25..=30))]));
+}
+
+#[test]
+fn healthy_needs_both_directions_of_every_link() {
+    let doubts = |sends: fn((u8, u8)) -> bool| {
+        gossip(|_, hosts| sends(hosts).then_some((node(hosts.0), true)))
+            .analysis
+            .scope()
+            .unwrap()
+            .doubts
+    };
+    assert_eq!(doubts(|_| true), [""; 0]);
+    assert!(doubts(|(from, _)| from == 2)[0].contains("only one direction"));
+    assert!(doubts(|(_, to)| to == 2)[0].contains("only one direction"));
+    assert_eq!(doubts(|_| false), ["no node is seen to gossip"]);
+}
+
+#[test]
 fn a_new_id_is_neither_down_nor_unheard_and_closes_when_all_neighbors_hear_it() {
     let changed = |last_mended| {
         incidents(&gossip(|time, (from, to)| {
@@ -72,16 +120,17 @@ fn a_new_id_is_neither_down_nor_unheard_and_closes_when_all_neighbors_hear_it() 
 #[test]
 fn a_request_that_ends_in_a_dead_end_is_blamed_on_the_node_that_sent_it_there() {
     let asked = |creator, path: &[u8]| {
-        let mut bench = gossip(|_, (from, _)| Some((node(from), true)));
-        for time in [1, 10, 20] {
-            (2..=path.len())
-                .for_each(|hops| drop(bench.ask(time, &path[..hops], &event_of(creator), 0)));
-        }
+        let ask = |bench: &mut Bench, time| {
+            for hops in (2..=path.len()).filter(|_| [1, 10, 20].contains(&time)) {
+                bench.ask(time, &path[..hops], &event_of(creator), 0);
+            }
+        };
+        let mut bench = gossip_and(|_, (from, _)| Some((node(from), true)), ask);
         bench.analysis.finish(&mut drop);
         incidents(&bench)
     };
     assert_eq!(asked(3, &[1, 2]), [(Code::NoRoute, 2, 1, None)]);
     assert_eq!(asked(3, &[1, 2, 4]), [(Code::NoRoute, 2, 1, None)]);
-    assert_eq!(asked(3, &[1, 2, 3]), []);
-    assert_eq!(asked(77, &[1, 2]), []);
+    assert_eq!(asked(3, &[1, 2, 3]), [(Code::QueriesFailing, 2, 1, None)]);
+    assert_eq!(asked(77, &[1, 2]), [(Code::QueriesFailing, 1, 1, None)]);
 }
