@@ -77,6 +77,21 @@ fn wrong_timestamps_change_no_incident_and_are_told_once() {
 }
 
 #[test]
+fn a_step_of_the_clock_between_any_two_frames_hides_no_dead_node() {
+    let scratch = Scratch::new();
+    let clean = frames_of("node-down");
+    for at in 600..620 {
+        let mut frames = clean.clone();
+        frames[at..].iter_mut().for_each(|(time, _)| *time += 20_000_000);
+        let capture = scratch.file("capture", timed_pcap(1, &frames));
+        tool(&["health", &capture])
+            .exits(1)
+            .prints("node-down")
+            .prints("1 incident open, 0 closed");
+    }
+}
+
+#[test]
 fn a_replay_does_not_sleep_on_a_stray_timestamp() {
     let (_socket, address) = listener("127.0.0.1");
     let mut frames = frames_of("node-down")[..200].to_vec();

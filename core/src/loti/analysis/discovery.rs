@@ -171,7 +171,8 @@ impl Discovery {
     }
 
     pub(super) fn takes_request(&self, origin: Origin, hop: &Hop) -> bool {
-        if let Some(tries) = self.tries.filter(|it| it.capture() == origin.capture) {
+        if let Some(tries) = self.tries.filter(|it| it.capture() == origin.capture || it.count > 1)
+        {
             let idle = origin.time.zip(self.last_time).map_or(0, |(now, then)| now.since(then));
             // A new query would show nearer to its asker first.
             if (hop.depth > Some(tries.depth) && idle <= LIFETIME) || tries.expect(origin) {

@@ -200,7 +200,7 @@ impl Analysis {
         let timeline = self.timeline(origin.capture);
         let time = match (notice, origin.time) {
             (Notice::End, _) => {
-                timeline.end_trial();
+                timeline.end();
                 timeline.now().filter(|_| origin.time.is_some())
             }
             (_, None) => None,

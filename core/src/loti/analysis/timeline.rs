@@ -230,7 +230,17 @@ impl Timeline {
         }
     }
 
-    pub fn end_trial(&mut self) {
+    /// The capture has ended. A last frame that is far ahead may just have come after a silence.
+    pub fn end(&mut self) {
+        self.end_trial();
+        if let Some(latest) =
+            self.latest.filter(|it| self.doubtful.is_some_and(|last| last.time < Some(*it)))
+        {
+            self.call_stray(latest);
+        }
+    }
+
+    fn end_trial(&mut self) {
         if let Some(Trial { jump, .. }) =
             self.trial.take().filter(|it| it.jump.time < Some(it.before))
         {

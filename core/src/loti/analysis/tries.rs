@@ -69,9 +69,10 @@ impl Tries {
     /// Whether a request comes just when a resend would. A user who asks again keeps no such rhythm.
     pub fn expect(&self, origin: Origin) -> bool {
         let Some(pause) = self.pause_until(origin) else { return false };
-        let is_usual = |at: &i64| {
-            (at * MILLISECOND).abs_diff(self.age.saturating_add(pause)) <= 30 * MILLISECOND as u64
-        };
+        // A busy host is late now and then, which does no harm once the rhythm has shown.
+        let leeway = if self.count > 1 { 80 } else { 30 } * MILLISECOND as u64;
+        let is_usual =
+            |at: &i64| (at * MILLISECOND).abs_diff(self.age.saturating_add(pause)) <= leeway;
         let (ratio, slack) = (pause as f64 / self.pauses[1].max(1) as f64, 0.12);
         match self.count {
             _ if pause <= AT_ONCE => self.count > 1,
@@ -82,7 +83,8 @@ impl Tries {
             _ if USUAL_TRIES.iter().any(is_usual) => true,
             1 => (45 * MILLISECOND..=290 * MILLISECOND).contains(&pause),
             2..=4 => (ratio - 1.25).abs() <= slack,
-            _ => self.has_grown() && (1.0 - slack..=1.25 + slack).contains(&ratio),
+            // A flood may come between two resends.
+            _ => self.has_grown() && ratio <= 1.25 + slack,
         }
     }
 
@@ -163,6 +165,8 @@ mod tests {
         assert_eq!(follow(&usual), (12, true));
         let jittered = [250, 563, 954, 1442, 1945, 2450, 2960, 3470, 3972, 4467, 4963];
         assert_eq!(follow(&jittered), (12, true));
+        let busy = [247, 594, 983, 1472, 1971, 2472, 2980, 3474, 3725, 3974, 4477, 4974];
+        assert_eq!(follow(&busy), (13, true));
         assert_eq!(follow(&usual[..10]), (11, false));
         assert_eq!(follow(&[563, 1442, 2942, 3943, 4943]), (6, true));
         assert_eq!(

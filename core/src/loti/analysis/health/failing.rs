@@ -115,7 +115,7 @@ fn report(failures: &[Failure]) -> Report {
                   and the fault may lie anywhere beyond it."
                 .into(),
         fix: format!(
-            "Capture on {next} too, and read its log with -v. `loti-tool trace` shows where each query stopped."
+            "Capture on {next} or, if this capture is from there, on the next host toward the creator. Read that node's log with -v. `loti-tool trace` shows where each query stopped."
         ),
     }
 }

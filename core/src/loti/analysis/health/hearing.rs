@@ -93,8 +93,9 @@ fn note_echo(
     let peer_ticks = peer.map(|peer| hosts[peer].ticks);
     let beat = hosts[id].beat.get().unwrap_or(i64::MAX);
     let is_of_now = peer.zip(echo).is_some_and(|(peer, echo)| hosts[peer].recent.contains(&echo));
+    let own_ticks = hosts[id].ticks;
     let link = &mut hosts[id].links[place];
-    link.capture = origin.capture;
+    (link.capture, link.own_ticks) = (origin.capture, own_ticks);
     if link.src.0 != flow.src {
         link.src = (flow.src, origin);
     }

@@ -58,6 +58,8 @@ pub(super) struct Link {
     /// Where they come from, and since when.
     pub src: (SocketAddr, Origin),
     pub last: Timestamp,
+    /// How many ticks the host had made by then. Unlike the time, that count never jumps.
+    pub own_ticks: u64,
     /// The peer's hash that the last one gave back, and how many ticks the peer had made by then.
     pub echo: Option<Mark>,
     pub peer_ticks: u64,
@@ -93,7 +95,9 @@ impl Host {
     pub fn active(&self) -> impl Iterator<Item = &Link> + Clone {
         let patience = self.beat.get().unwrap_or(i64::MAX).saturating_mul(LINK_PATIENCE);
         let last = self.last.and_then(|last| last.time).unwrap_or_default();
-        self.links.iter().filter(move |link| last.since(link.last) <= patience)
+        self.links.iter().filter(move |link| {
+            last.since(link.last) <= patience || self.ticks <= link.own_ticks + 1
+        })
     }
 
     pub fn link_to(&self, peer: HostId) -> Option<&Link> {
@@ -239,6 +243,7 @@ impl Hosts {
             peer: None,
             src: (src, origin),
             last: origin.time?,
+            own_ticks: 0,
             echo: None,
             peer_ticks: 0,
             stale: 0,

@@ -158,7 +158,7 @@ impl Incident {
             Code::NodeDown => "It sent nothing in that time.",
             Code::OneWayLink => "It did not hear a neighbor that sent to it.",
             Code::NoRoute => "The requests for some creator ended with it, or went the wrong way.",
-            Code::FragmentsDropped => "The responses that needed IP fragments got no further than this node.",
+            Code::FragmentsDropped => "Large responses got no further than this node.",
             Code::AddressChange => "It sent from another address than a neighbor expected.",
             Code::IdentityChange => "It had an id that its neighbors were not given.",
             Code::HistoryLost => "It lacked the clock events with which it had proved older events.",

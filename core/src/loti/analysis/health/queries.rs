@@ -340,7 +340,7 @@ impl Queries {
         let is_open = ledger.open_at(Code::FragmentsDropped, id).is_some();
         if is_open || (is_size && !is_history && self.is_beyond_chance(large.iter())) {
             let words = [
-                "The responses that need IP fragments get no further than this node.",
+                "Large responses, such as those that need IP fragments, get no further than this node.",
                 "Let IP fragments, and UDP of up to 65,507 bytes, through its firewall, and check the MTU on its links.",
             ];
             blame_all(

@@ -72,20 +72,10 @@ impl Silence {
                 return false;
             }
             let words = match is_alone {
-                // With one link in view, a cut link and a dead node look the same.
-                true if host.links.len() == 1
-                    && host.links[0].peer.is_none_or(|peer| {
-                        hosts[peer].link_to(id).is_none_or(|it| it.refused.is_none())
-                    }) =>
-                {
-                    [
-                        "It has sent nothing since, while its neighbors go on.",
-                        "Start it again or, if it runs, check the network on its link.",
-                    ]
-                }
-                true => {
-                    ["It has sent nothing since, while its neighbors go on.", "Start it again."]
-                }
+                true => [
+                    "It has sent nothing since, while its neighbors go on.",
+                    "Start it again or, if it runs, check its firewall and its network.",
+                ],
                 false => [
                     "It has sent nothing since, and neither has any other node.",
                     "Check the network and the capturing host, then start it again.",
@@ -103,8 +93,16 @@ impl Silence {
             self.watched.contains(&a)
                 && hosts[a].active().all(|it| it.peer != Some(b) && it.stale == 0)
         };
+        let is_retired = |id: HostId| {
+            let patience = hosts[id].beat.get().unwrap_or(0).saturating_mul(MISSED_TICKS);
+            let silence = hosts[id].last.and_then(|it| it.time).map(|last| now.since(last));
+            silence > Some(patience.max(LEAST_SILENCE))
+                && has_left(hosts, id, &self.ended_captures, now)
+        };
         let is_moot = |need: &Need| match *need {
-            Need::Echo { hearer: a, heard: b } => are_apart(a, b) && are_apart(b, a),
+            Need::Echo { hearer: a, heard: b } => [(a, b), (b, a)]
+                .into_iter()
+                .any(|(a, b)| are_apart(a, b) && (are_apart(b, a) || is_retired(b))),
             Need::Delivery { from: a, to: b } | Need::Speed(a, b) => {
                 let is_gone = |a: HostId, b| {
                     hosts[a]
@@ -131,9 +129,10 @@ fn has_stopped(host: &Host, link: &Link, ticks: i64) -> bool {
         .last
         .and_then(|it| it.time)
         .map_or(0, |last| last.since(link.last.max(link.refused.unwrap_or(link.last))));
-    host.beat.get().is_some_and(|beat| {
-        idle > beat.saturating_mul(ticks).max(LEAST_SILENCE - Timestamp::SECOND / 2)
-    })
+    host.ticks >= link.own_ticks + 3
+        && host.beat.get().is_some_and(|beat| {
+            idle > beat.saturating_mul(ticks).max(LEAST_SILENCE - Timestamp::SECOND / 2)
+        })
 }
 
 /// Whether the host's neighbors have stopped sending to it: some go on elsewhere, and the others have

@@ -79,6 +79,16 @@ fn two_nodes_that_do_not_hear_each_other_are_one_link_that_is_down() {
 }
 
 #[test]
+fn a_node_that_is_dropped_by_its_neighbor_and_then_stopped_leaves_nothing_open() {
+    let bench = gossip(|time, hosts| match hosts {
+        (2, 3) if time >= 10 => None,
+        (3, 2) => (time < 25).then_some((node(3), time < 10)),
+        _ => Some((node(hosts.0), true)),
+    });
+    assert!(matches!(incidents(&bench)[..], [(Code::OneWayLink, 2, 10, Some(30..34))]));
+}
+
+#[test]
 fn a_node_that_nobody_sends_to_any_more_has_left() {
     let removed_at = |second| {
         incidents(&gossip(|time, (from, to)| {
