@@ -70,7 +70,8 @@ impl Tries {
     pub fn expect(&self, origin: Origin) -> bool {
         let Some(pause) = self.pause_until(origin) else { return false };
         // A busy host is late now and then, which does no harm once the rhythm has shown.
-        let leeway = if self.count > 1 { 80 } else { 30 } * MILLISECOND as u64;
+        let leeway =
+            if self.first_pause > 200 * MILLISECOND { 80 } else { 30 } * MILLISECOND as u64;
         let is_usual =
             |at: &i64| (at * MILLISECOND).abs_diff(self.age.saturating_add(pause)) <= leeway;
         let (ratio, slack) = (pause as f64 / self.pauses[1].max(1) as f64, 0.12);
