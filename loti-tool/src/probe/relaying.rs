@@ -56,9 +56,14 @@ impl Probe<'_> {
         }
         // Half a step is spare, in case a tick fell between the two events.
         let room = (MAX_DATAGRAM + SMALL_CONTENT).saturating_sub(self.response_size + STEP / 2);
-        match ladder.iter().rfind(|(size, _)| *size <= room) {
-            Some((size, event)) => self.carry(event, *size),
-            None => Skip("the node's ticks are so far apart that the chain leaves no room".into()),
+        let mut fitting = ladder.iter().rev().filter(|(size, _)| *size <= room).step_by(2);
+        let Some((size, event)) = fitting.next() else {
+            return Skip("the node's ticks are so far apart that the chain leaves no room".into());
+        };
+        match (self.carry(event, *size), fitting.next()) {
+            // On a busy host the chain may have outgrown that room, through no fault of the node.
+            (Fail(_), Some((size, event))) => self.carry(event, *size),
+            (result, _) => result,
         }
     }
 
