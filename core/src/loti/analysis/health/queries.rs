@@ -399,21 +399,20 @@ fn explains(hosts: &Hosts, incident: &Incident, discovery: &Discovery, now: Time
     let is_flood = last_hop.is_some_and(|hop| hop.hop_limit != 0);
     let reaches = |host| discovery.hops.iter().any(|hop| ends(hosts, hop)[1] == Some(host));
     let is_at = |host| stopped_at == Some(host) || (is_flood && reaches(host));
-    let is_between = |a, b| {
-        last_hop.is_some_and(|hop| {
-            ends(hosts, hop) == [Some(a), Some(b)] || ends(hosts, hop) == [Some(b), Some(a)]
-        })
-    };
+    let joins =
+        |hop: &Hop, a, b| [[a, b], [b, a]].map(|it| it.map(Some)).contains(&ends(hosts, hop));
     incident.needs.iter().any(|(need, _)| match *need {
         Need::Gossip(host) => {
             is_at(host)
                 || last_hop.is_some_and(|hop| ends(hosts, hop).contains(&Some(host)))
                 || hosts.of(discovery.creator) == Some(host)
         }
-        Need::Echo { hearer, heard } => is_at(hearer) || is_at(heard) || is_between(hearer, heard),
-        Need::Delivery { from: a, to: b } | Need::Speed(a, b) => discovery.hops.iter().any(|hop| {
-            ends(hosts, hop) == [Some(a), Some(b)] || ends(hosts, hop) == [Some(b), Some(a)]
-        }),
+        Need::Echo { hearer, heard } => {
+            is_at(hearer) || is_at(heard) || last_hop.is_some_and(|hop| joins(hop, hearer, heard))
+        }
+        Need::Delivery { from: a, to: b } | Need::Speed(a, b) => {
+            discovery.hops.iter().any(|hop| joins(hop, a, b))
+        }
         Need::SoundResponse(host, _) => discovery.hops.iter().any(|hop| {
             ends(hosts, hop)[1] == Some(host)
                 && hop
