@@ -55,7 +55,8 @@ fn capture(traffic: &[Transmission], host: Option<SocketAddr>) -> Vec<Frame<'_>>
         };
         Some((time, it.flow, &it.payload[..]))
     });
-    let mut frames: Vec<_> = seen.collect();
+    // A slow link still delivers after the nodes have stopped.
+    let mut frames: Vec<_> = seen.filter(|(time, ..)| time.since(START) <= DURATION).collect();
     frames.sort_by_key(|(time, ..)| *time);
     frames
 }

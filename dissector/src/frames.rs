@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use loti_core::internal::arrival::{Arrival, Segment};
 use loti_core::internal::flow::Hosts;
-use loti_core::internal::layers::{Ip, Way};
+use loti_core::internal::layers::{Ip, Way, arp_request};
 use loti_core::internal::packet::{Loss, Packet};
 use loti_core::internal::protocol::Protocol;
 use loti_core::internal::stream::pieces;
@@ -65,6 +65,13 @@ pub fn ip_packet(visit: &Visit, hosts: Hosts) -> Option<Ip<'_>> {
         (IpAddr::V6(src), IpAddr::V6(dst)) => find(&src.octets(), &dst.octets()),
         _ => None,
     }
+}
+
+/// The ARP request in a frame that has no IP addresses.
+pub fn lookup(visit: &Visit) -> Option<Arrival> {
+    const LONGEST_LINK_HEADER: usize = 32;
+    let mut starts = (0..=LONGEST_LINK_HEADER).map_while(|start| visit.payload().get(start..));
+    starts.find_map(arp_request).map(Arrival::Lookup)
 }
 
 pub fn way(visit: &Visit) -> Way {

@@ -94,6 +94,11 @@ impl Session {
             return true;
         }
         let innermost = visit.hosts();
+        if let Some(lookup) = innermost.is_none().then(|| frames::lookup(visit)).flatten() {
+            self.scanned_frame = visit.frame;
+            self.feed(visit, lookup);
+            return true;
+        }
         // A tunnel's last fragment shows only the addresses inside, so its own must be known.
         let awaited = (visit.tunnels > 0).then(|| self.inspector.recogniser.awaited_hosts());
         for hosts in awaited.into_iter().flatten().filter(|hosts| Some(*hosts) != innermost) {

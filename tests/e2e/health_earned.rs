@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::health::recording;
 use crate::support::frames::*;
+use crate::support::tshark::Tshark;
 use crate::support::*;
 
 fn hard(name: &str) -> String {
@@ -49,6 +50,16 @@ fn each_broken_network_has_one_incident_and_the_failures_that_its_asker_had() {
     }
     tool(&["health", &hard("slow-link-hub")]).prints("link with 10.88.0.1:7000").prints("4 of 4");
     assert!(!tool(&["verify", &hard("slow-link-asker")]).out.contains("clock-skew"));
+}
+
+#[test]
+fn a_host_that_is_switched_off_stays_down_when_nothing_but_arp_seeks_it() {
+    let tshark = Tshark::new();
+    for (name, address) in [("switched-off", "10.88.0.3"), ("switched-off-ipv6", "[fd00::3]")] {
+        let ran = tool(&["health", "--json", &hard(name)]).exits(1);
+        assert_eq!(incidents(&ran.json()), [format!("node-down {address}:7000 0")]);
+        tshark.read(&hard(name), &["-2", "-V", "-Y", "loti.expert.node_down"]).prints("still open");
+    }
 }
 
 #[test]

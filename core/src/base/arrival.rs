@@ -21,6 +21,8 @@ pub enum Arrival {
     Fragment(Fragment),
     /// An ICMP error, and the start of the UDP payload that it quotes.
     Icmp(IcmpError, Bytes),
+    /// One host asks for the link address of another, by ARP or by IPv6's neighbor solicitation.
+    Lookup(Hosts),
     /// Some bytes of a stream.
     Segment(Segment),
     /// The rest of a frame that was not followed to its end.

@@ -90,7 +90,7 @@ impl Packet {
             Loss::Filtered => write!(
                 f,
                 "only first IP fragments were captured, because a capture filter such as \
-                 'udp port {port}' drops the others. Capture again with the filter 'udp', or \
+                 'udp port {port}' drops the others. Capture again with the filter 'not tcp', or \
                  'udp port {port} or ip[6:2] & 0x1fff != 0 or ip6[6] == 44'",
                 port = self.flow().map_or(0, |flow| flow.dst.port()),
             ),

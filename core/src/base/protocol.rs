@@ -9,7 +9,7 @@ use dyn_clone::DynClone;
 
 use super::fields::Field;
 use super::finding::{Code, Finding, Verdict};
-use super::flow::{Carrier, IcmpError};
+use super::flow::{Carrier, Hosts, IcmpError};
 use super::ids::{Names, PublicKey};
 use super::json::{Members, Shape};
 use super::limits::{Limit, Room};
@@ -176,6 +176,8 @@ dyn_clone::clone_trait_object!(Memory);
 pub enum Notice {
     /// With the start of the payload that it quotes.
     Icmp(IcmpError, Bytes),
+    /// One host asks for the link address of another.
+    Lookup(Hosts),
     /// A frame that could not be read.
     Unread(Unread),
     /// A cap has kept the recogniser from seeing all.

@@ -134,6 +134,10 @@ impl Recogniser {
                     pass(StepContent::Notice(Notice::Icmp(error, quoted)));
                 }
             }
+            Arrival::Lookup(hosts) => {
+                self.other.frames += 1;
+                pass(StepContent::Notice(Notice::Lookup(hosts)));
+            }
             Arrival::Opaque(opaque) => self.pass_over(origin, &opaque, None, emit),
             Arrival::Unread(unread) => pass(StepContent::Unread(unread)),
             Arrival::Frame(_) | Arrival::Time => {}

@@ -33,6 +33,11 @@ impl Way {
                         None => break self.unreadable(),
                     }
                 }
+                Layer::Unknown(Wrapper::EtherType(link::ARP))
+                    if let Some(hosts) = link::arp_request(bytes) =>
+                {
+                    break Arrival::Lookup(hosts);
+                }
                 Layer::Unknown(wrapper) => break self.opaque(wrapper, whole.slice_ref(bytes)),
                 Layer::Vlan => self.vlan = self.vlan.or(link::vlan_id(bytes)),
                 Layer::Mpls => labelled = labelled.or(Some(bytes)),
@@ -120,6 +125,7 @@ impl IpPayload {
             }
             IpNumber::GRE => tunnel::gre(&self.bytes)
                 .map_or(way.unreadable(), |start| way.enter_tunnel(start, &self.bytes)),
+            IpNumber::IPV6_ICMP if let Some(hosts) = self.solicitation() => Arrival::Lookup(hosts),
             // The packet that a redirect or an error quotes is not sent by it.
             IpNumber::ICMP | IpNumber::IPV6_ICMP if !self.is_echo() => {
                 self.icmp_error().unwrap_or(way.opaque(Wrapper::IpProtocol(number.0), Bytes::new()))

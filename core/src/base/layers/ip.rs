@@ -228,6 +228,16 @@ impl IpPayload {
         Some(Arrival::Icmp(error, quoted.payload))
     }
 
+    /// The sender of a neighbor solicitation, and the address that it asks for.
+    pub(super) fn solicitation(&self) -> Option<Hosts> {
+        const NEIGHBOR_SOLICITATION: u8 = 135;
+        let (&[NEIGHBOR_SOLICITATION, ..], rest) = self.bytes.split_first_chunk::<ICMP_HEADER>()?
+        else {
+            return None;
+        };
+        Some(Hosts { src: self.hosts.src, dst: (*rest.first_chunk::<16>()?).into() })
+    }
+
     pub(super) fn is_echo(&self) -> bool {
         matches!(
             (self.number, self.bytes.first()),

@@ -2,6 +2,7 @@
 
 use etherparse::{EtherType, Ethernet2HeaderSlice, LaxMacsecSlice, SingleVlanHeaderSlice};
 
+use crate::base::flow::Hosts;
 use crate::base::unread::Wrapper;
 
 pub const NULL: u32 = 0;
@@ -19,6 +20,7 @@ pub const LINUX_SLL2: u32 = 276;
 
 /// IPv4, then IPv6 as Linux and each of the BSDs number it.
 const IP_FAMILIES: [u32; 5] = [2, 10, 24, 28, 30];
+pub const ARP: u16 = 0x0806;
 const SNAP: [u8; 3] = [0xaa, 0xaa, 3];
 
 /// What some bytes start with.
@@ -114,6 +116,16 @@ impl Layer {
             Self::Ip | Self::Unknown(_) => None,
         }
     }
+}
+
+/// The sender of an ARP request, and the address that it asks for. Only padding may follow it.
+pub fn arp_request(bytes: &[u8]) -> Option<Hosts> {
+    const REQUEST_FOR_IPV4: [u8; 8] = [0, 1, 8, 0, 6, 4, 0, 1];
+    const LONGEST_PADDED: usize = 64;
+    let addresses =
+        bytes.strip_prefix(&REQUEST_FOR_IPV4).filter(|_| bytes.len() <= LONGEST_PADDED)?;
+    let ip = |at: usize| Some((*addresses.get(at..)?.first_chunk::<4>()?).into());
+    Some(Hosts { src: ip(6)?, dst: ip(16)? })
 }
 
 pub fn vlan_id(tag: &[u8]) -> Option<u16> {

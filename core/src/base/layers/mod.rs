@@ -9,3 +9,4 @@ mod usual;
 
 pub use descent::{assume_frame, guess_frame, tunnelled};
 pub use ip::{Ip, IpPayload, Way};
+pub use link::arp_request;

@@ -52,6 +52,7 @@ impl Bench {
         let mut links = Links::default();
         let seen = Sighting {
             origin,
+            is_time_doubtful: false,
             flow: flow.as_ref(),
             ends: flow.as_ref().map(Into::into),
             repeat_key: RepeatKey::of(flow.as_ref(), bytes),

@@ -10,7 +10,7 @@ use super::judge::judge;
 use super::outcome::Ending;
 use super::repeats::CLOCKS_APART;
 use super::sighting::Sighting;
-use super::tries::Tries;
+use super::tries::{LONGEST_WAIT, Tries};
 use crate::base::finding::Verdict;
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::ids::{Digest, NodeId};
@@ -100,7 +100,7 @@ impl Discoveries {
         let number = match latest {
             // No node acts on a malformed request, and a malformed response belongs to what it answers.
             _ if is_request && seen.report.verdict == Verdict::Malformed => return,
-            Some(open) if !is_request || links.repeat || open.takes_request(origin, &hop) => {
+            Some(open) if !is_request || links.repeat || open.takes_request(seen, &hop) => {
                 open.number
             }
             None if links.repeat || seen.report.verdict == Verdict::Malformed => return,
@@ -116,7 +116,7 @@ impl Discoveries {
         let verdict = if seen.is_redacted() { Verdict::Unverified } else { seen.report.verdict };
         match (&mut discovery.tries, hop.depth) {
             (Some(tries), Some(depth)) if depth >= tries.depth => match is_request {
-                _ if depth > tries.depth => {}
+                _ if depth > tries.depth || (is_request && seen.is_time_doubtful) => {}
                 true => tries.add(origin, hop.hop_limit),
                 false if verdict <= Verdict::Unverified => tries.add_answer(origin),
                 false => {}
@@ -188,6 +188,7 @@ impl Discoveries {
             selected: false,
             ending,
             last_time: None,
+            resumed: None,
             clipped: false,
             tries: None,
         };
@@ -241,9 +242,21 @@ impl Discoveries {
         }
     }
 
+    /// A capture's clock has jumped. The queries that were under way may go on.
+    pub fn note_jump(&mut self, capture: u32, [before, after]: [Timestamp; 2]) {
+        for discovery in self.open.iter_mut().rev().take(SEARCHED) {
+            if discovery.idle(Some(before)).is_some_and(|idle| idle <= LONGEST_WAIT)
+                && let Some(tries) = discovery.tries.as_mut().filter(|it| it.capture() == capture)
+            {
+                tries.skip(after.since(before));
+                discovery.resumed = Some(after);
+            }
+        }
+    }
+
     pub fn close_due(&mut self, now: Option<Timestamp>, gossip: &Gossip) {
         while let Some(oldest) = self.open.front()
-            && let Some(idle) = now.zip(oldest.last_time).map(|(now, then)| now.since(then))
+            && let Some(idle) = oldest.idle(now)
             && idle > self.linger
             && let is_ipv6 =
                 oldest.hops.iter().any(|hop| hop.flow.is_some_and(|it| it.src.is_ipv6()))

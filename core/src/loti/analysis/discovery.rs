@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::outcome::{Ending, Outcome};
-use super::tries::Tries;
+use super::sighting::Sighting;
+use super::tries::{LONGEST_WAIT, Tries};
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::origin::Origin;
 use crate::loti::verify::{Bounds, Verdict};
@@ -26,6 +27,8 @@ pub struct Discovery {
     /// Set once it is over.
     pub ending: Ending,
     pub(super) last_time: Option<Timestamp>,
+    /// Where the capture's clock has jumped to while the query was under way.
+    pub(super) resumed: Option<Timestamp>,
     /// Some of it was dropped to stay within a limit.
     pub(super) clipped: bool,
     /// `None` until a request has been seen whole.
@@ -170,12 +173,22 @@ impl Discovery {
         each.flatten().flatten().filter(|(_, time)| *time >= 0)
     }
 
-    pub(super) fn takes_request(&self, origin: Origin, hop: &Hop) -> bool {
+    /// For how long the capture has shown nothing of the query.
+    pub(super) fn idle(&self, now: Option<Timestamp>) -> Option<i64> {
+        Some(now?.since(self.last_time.max(self.resumed)?))
+    }
+
+    pub(super) fn takes_request(&self, seen: &Sighting, hop: &Hop) -> bool {
+        let (origin, idle) = (seen.origin, self.idle(seen.origin.time).unwrap_or(0));
+        if seen.is_time_doubtful && idle <= LONGEST_WAIT {
+            return true;
+        }
         if let Some(tries) = self.tries.filter(|it| it.capture() == origin.capture || it.count > 1)
         {
-            let idle = origin.time.zip(self.last_time).map_or(0, |(now, then)| now.since(then));
             // A new query would show nearer to its asker first.
-            if (hop.depth > Some(tries.depth) && idle <= LIFETIME) || tries.expect(origin) {
+            if (hop.depth > Some(tries.depth) && idle <= LIFETIME)
+                || tries.expect(origin, hop.hop_limit)
+            {
                 return true;
             }
         }

@@ -107,7 +107,7 @@ impl Gossip {
     /// Forgets who heard whom, since what follows is of another moment.
     pub fn start_afresh(&mut self) {
         *self = Self {
-            views: std::mem::take(&mut self.views),
+            views: self.views.iter().map(|view| View { vantage: None, ..*view }).collect(),
             addresses: self.addresses.clone(),
             ..Self::default()
         };
@@ -150,7 +150,11 @@ impl Gossip {
     }
 
     /// The datagrams of this flow were copies from behind NAT.
-    pub fn forget(&mut self, inner: Flow) {
+    pub fn forget(&mut self, inner: Flow, capture: u32) {
+        self.view(capture).vantage = None;
+        if let Some(remote) = self.senders.get_mut(&End::from(&inner.dst)) {
+            (remote.first_peer, remote.fans_out) = (None, false);
+        }
         let node = self.sender(&inner.src).and_then(|it| it.node);
         if let Some(known) = node.and_then(|node| self.addresses.get_mut(&node)) {
             known.retain(|address| *address != inner.src);
@@ -177,20 +181,26 @@ impl Gossip {
             .is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
-    pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
-        let (Some(flow), Some(ends), origin) = (seen.flow, seen.ends, &seen.origin) else { return };
+    /// Takes what the datagram's addresses show of where the capture was taken.
+    pub fn note_view(&mut self, seen: &Sighting) {
+        let (Some(ends), origin) = (seen.ends, &seen.origin) else { return };
         let vantage = &mut self.view(origin.capture).vantage;
         for end in vantage.get_or_insert_with(|| [Some(ends.src), Some(ends.dst)]) {
             end.take_if(|end| *end != ends.src && *end != ends.dst);
         }
         let Some(sender) = self.senders.entry(ends.src) else { return };
-        sender.last_heard = sender.last_heard.max(origin.time);
         match sender.first_peer {
             Some((capture, peer)) if capture == origin.capture => {
                 sender.fans_out |= peer != ends.dst
             }
             _ => sender.first_peer = Some((origin.capture, ends.dst)),
         }
+    }
+
+    pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
+        let (Some(flow), Some(ends), origin) = (seen.flow, seen.ends, &seen.origin) else { return };
+        let Some(sender) = self.senders.entry(ends.src) else { return };
+        sender.last_heard = sender.last_heard.max(origin.time);
         let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {

@@ -94,7 +94,9 @@ impl Analysis {
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
     fn see(&mut self, stamped: &Sighting, links: &mut Links) {
-        let seen = &Sighting { origin: self.steady(stamped, links), ..*stamped };
+        let seen = &self.steady(stamped, links);
+        let timeline = self.timelines.get(seen.origin.capture as usize);
+        let may_be_joined = timeline.is_some_and(Timeline::may_be_joined);
         self.gossip.reach(seen.origin);
         if !matches!(seen.parsed, Parsed::Datagram(_)) {
             // A fork is no fault of a lone file that is the evidence of it.
@@ -116,6 +118,9 @@ impl Analysis {
         links.repeat = repeated.is_some();
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
+        if !is_inner && !may_be_joined {
+            self.gossip.note_view(seen);
+        }
         if !is_inner {
             self.gossip.see(seen, datagram, links);
         }
@@ -161,11 +166,11 @@ impl Analysis {
         &mut self.timelines[capture as usize]
     }
 
-    /// The origin with its time made steady. A notification whose time is in doubt gets none.
+    /// The sighting with its time made steady. A notification whose time is in doubt gets none.
     #[inline(always)]
-    fn steady(&mut self, seen: &Sighting, links: &mut Links) -> Origin {
+    fn steady<'a>(&mut self, seen: &Sighting<'a>, links: &mut Links) -> Sighting<'a> {
         let origin = seen.origin;
-        let Some(stamp) = origin.time else { return origin };
+        let Some(stamp) = origin.time else { return *seen };
         let timeline = self.timeline(origin.capture);
         // What lacks a fragment may come long after its turn.
         let placed = match seen.report.verdict {
@@ -183,6 +188,8 @@ impl Analysis {
                 timeline.hear(stamp, *sender, tick);
             }
         }
+        let is_time_doubtful =
+            matches!(placed, Placed::Doubtful(_)) && seen.report.verdict != Verdict::Incomplete;
         let time = match placed {
             Placed::Sure(time) => {
                 links.steady_time = timeline.for_replay(time);
@@ -193,7 +200,7 @@ impl Analysis {
         if !timeline.oddities.is_empty() {
             self.take_oddities(origin.capture);
         }
-        Origin { time, ..origin }
+        Sighting { origin: Origin { time, ..origin }, is_time_doubtful, ..*seen }
     }
 
     fn steady_notice(&mut self, origin: Origin, notice: &Notice) -> Origin {
@@ -249,8 +256,11 @@ impl Analysis {
                     }
                     "join"
                 }
-                Oddity::Hole { since } => {
-                    self.gossip.note_hole(capture, since);
+                Oddity::Jump(times @ [before, after]) => {
+                    self.discoveries.note_jump(capture, times);
+                    if after > before {
+                        self.gossip.note_hole(capture, before);
+                    }
                     continue;
                 }
             };
@@ -272,7 +282,7 @@ impl Analysis {
     fn is_inner(&mut self, seen: &Sighting, links: &mut Links) -> bool {
         match (self.nat.side(seen), seen.flow) {
             (nat::Side::Reveals(inner), Some(&outer)) => {
-                self.gossip.forget(inner);
+                self.gossip.forget(inner, seen.origin.capture);
                 if let Some(health) = &mut self.health {
                     health.forget(inner, outer.src);
                 }
@@ -346,6 +356,7 @@ impl Memory for Analysis {
         let flow = packet.carrier.as_flow();
         let seen = Sighting {
             origin,
+            is_time_doubtful: false,
             flow,
             ends: flow.map(Ends::from),
             repeat_key: *repeat_key,
@@ -386,6 +397,12 @@ impl Memory for Analysis {
                     health.refusal(error.about, now);
                 }
                 // Its time has not been held against the frames around it.
+                return;
+            }
+            Notice::Lookup(hosts) => {
+                if let Some((health, now)) = self.health.as_mut().zip(origin.time) {
+                    health.lookup(*hosts, now);
+                }
                 return;
             }
             Notice::Unread(Unread::Headless { hosts: Hosts { src, dst }, .. }) => {

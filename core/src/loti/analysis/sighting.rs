@@ -11,6 +11,8 @@ use crate::loti::verify::{Report, Verdict};
 #[derive(Clone, Copy)]
 pub struct Sighting<'a> {
     pub origin: Origin,
+    /// The frame's timestamp jumps, so `origin` has the time of the frame before.
+    pub(crate) is_time_doubtful: bool,
     pub flow: Option<&'a Flow>,
     pub(crate) ends: Option<Ends>,
     pub(crate) repeat_key: RepeatKey,

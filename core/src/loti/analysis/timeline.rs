@@ -13,7 +13,7 @@ pub const MOST_DISORDER: i64 = 2 * Timestamp::SECOND;
 const LEAST_JUMP: i64 = 3 * Timestamp::SECOND;
 /// So many notifications after a jump may show that the gossip went on where it was.
 const WITNESSES: u8 = 8;
-const MOST_MARKS: usize = 256;
+const MOST_TICKS: usize = 256;
 
 /// What is odd about a capture at one frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +26,8 @@ pub(super) enum Oddity {
     Step(i64),
     /// The time goes back, and the gossip is of another moment.
     Joined,
-    /// Nothing was captured for a while before this frame.
-    Hole { since: Timestamp },
+    /// The time jumps, for whatever reason. These are the steady times before and after.
+    Jump([Timestamp; 2]),
 }
 
 impl Oddity {
@@ -54,7 +54,7 @@ impl Oddity {
                              file of its own, or what both show counts twice"
                     .into()
             }
-            Self::Hole { .. } => return None,
+            Self::Jump(_) => return None,
         })
     }
 }
@@ -74,6 +74,17 @@ struct Trial {
     jump: Origin,
     before: Timestamp,
     witnesses: u8,
+    /// Every witness so far gave back the very hash that its sender gave back before the jump.
+    all_repeat: bool,
+}
+
+/// A tick of chain 0.
+#[derive(Clone, Copy)]
+struct Tick {
+    sender: NodeId,
+    time: Timestamp,
+    own: Option<Mark>,
+    echo: Option<Mark>,
 }
 
 /// The times here are as the capture gives them.
@@ -93,11 +104,10 @@ pub(super) struct Timeline {
     /// The first frame, until another agrees with it.
     alone: Option<Origin>,
     doubtful: Option<Origin>,
-    /// What the doubtful frame gave back.
-    doubtful_echo: Option<Mark>,
+    /// What the doubtful frame holds.
+    doubtful_tick: Option<Tick>,
     trial: Option<Trial>,
-    /// The latest ticks of chain 0.
-    marks: VecDeque<(Mark, Timestamp, NodeId)>,
+    recent: VecDeque<Tick>,
     pub oddities: Vec<(Origin, Oddity)>,
 }
 
@@ -121,6 +131,13 @@ impl Timeline {
         self.silent_until.map(|time| self.steady(time))
     }
 
+    /// Whether the latest frame may be the start of another capture.
+    pub fn may_be_joined(&self) -> bool {
+        let is_back = |jump: Origin, before| jump.time < before;
+        self.doubtful.is_some_and(|jump| is_back(jump, self.latest))
+            || self.trial.is_some_and(|trial| is_back(trial.jump, Some(trial.before)))
+    }
+
     fn patience(&self) -> i64 {
         LEAST_JUMP.max(self.longest.saturating_mul(3))
     }
@@ -133,7 +150,7 @@ impl Timeline {
         let latest = *self.latest.get_or_insert(time);
         let gap = time.since(latest);
         let ahead = self.silent_until.map_or(gap, |until| gap.min(time.since(until)));
-        if gap < -MOST_DISORDER || (ahead > self.patience() && !self.marks.is_empty()) {
+        if gap < -MOST_DISORDER || (ahead > self.patience() && !self.recent.is_empty()) {
             return self.jump(origin, time, latest);
         }
         if self.doubtful.is_some() {
@@ -168,20 +185,25 @@ impl Timeline {
                     // The nodes may just tick this slowly.
                     self.longest = then.since(latest);
                     return Placed::Sure(self.steady(time));
-                } else if then > latest {
-                    self.oddities.push((jump, Oddity::Hole { since: self.steady(latest) }));
+                }
+                let before = self.steady(latest);
+                if then > latest {
                     // A network that has slowed down makes only a few such jumps.
                     self.longest = self.patience().min(then.since(latest));
                 } else {
                     self.shift = self.shift.saturating_add(latest.since(then));
                 }
-                self.trial = Some(Trial { jump, before: latest, witnesses: WITNESSES });
-                self.weigh(then, self.doubtful_echo);
+                self.oddities.push((jump, Oddity::Jump([before, self.steady(then)])));
+                self.trial =
+                    Some(Trial { jump, before: latest, witnesses: WITNESSES, all_repeat: true });
+                if let Some(tick) = self.doubtful_tick {
+                    self.weigh(tick);
+                }
                 return Placed::Sure(self.steady(time));
             }
             _ => {
                 self.call_stray(latest);
-                (self.doubtful, self.doubtful_echo) = (Some(origin), None);
+                (self.doubtful, self.doubtful_tick) = (Some(origin), None);
             }
         }
         match self.has_rhythm || time < latest {
@@ -193,32 +215,35 @@ impl Timeline {
     /// Takes each notification of chain 0, after [`Self::place`].
     #[inline(always)]
     pub fn hear(&mut self, time: Timestamp, sender: NodeId, tick: &Notification) {
+        let tick = Tick { sender, time, own: mark(tick.last_hash), echo: mark(tick.neighbor_hash) };
         if self.doubtful.is_some() {
-            self.doubtful_echo = mark(tick.neighbor_hash);
+            self.doubtful_tick = Some(tick);
         } else if self.trial.is_some() {
-            self.weigh(time, mark(tick.neighbor_hash));
+            self.weigh(tick);
         }
-        let Some(own) =
-            mark(tick.last_hash).filter(|it| self.marks.back().is_none_or(|last| last.0 != *it))
-        else {
+        if tick.own.is_none() || self.recent.back().is_some_and(|last| last.own == tick.own) {
             return;
-        };
-        if self.marks.len() == MOST_MARKS {
-            self.marks.pop_front();
+        }
+        if self.recent.len() == MOST_TICKS {
+            self.recent.pop_front();
             self.has_rhythm = true;
         }
-        self.has_rhythm = self.has_rhythm
-            || self.marks.iter().filter(|it| it.2 == sender && it.0 != own).count() >= 2;
-        self.marks.push_back((own, time, sender));
+        let is_earlier = |it: &&Tick| it.sender == sender && it.own != tick.own;
+        self.has_rhythm = self.has_rhythm || self.recent.iter().filter(is_earlier).count() >= 2;
+        self.recent.push_back(tick);
     }
 
-    /// After a step, a node gives back a hash from just before the jump.
-    fn weigh(&mut self, time: Timestamp, echo: Option<Mark>) {
+    /// After a step, a node gives back a hash from just before the jump. If the only neighbor in
+    /// view is down, every node goes on giving back the same hash.
+    fn weigh(&mut self, Tick { sender, time, echo, .. }: Tick) {
         let patience = self.patience();
-        let Some(Trial { jump, before, witnesses }) = &mut self.trial else { return };
+        let Some(Trial { jump, before, witnesses, all_repeat }) = &mut self.trial else { return };
         let distance = |then: Timestamp, other: Timestamp| then.since(other).saturating_abs();
-        let is_from_before = |then| distance(then, *before) <= patience.min(distance(then, time));
-        if self.marks.iter().any(|(mark, then, _)| Some(*mark) == echo && is_from_before(*then)) {
+        let mut just_before = self.recent.iter().filter(|it| {
+            echo.is_some() && distance(it.time, *before) <= patience.min(distance(it.time, time))
+        });
+        *all_repeat &= just_before.clone().any(|it| (it.sender, it.echo) == (sender, echo));
+        if just_before.any(|it| it.own == echo) || (*all_repeat && *witnesses == 1) {
             let by = jump.time.unwrap_or(time).since(*before);
             self.skipped = self.skipped.saturating_add(by.max(0));
             self.oddities.push((*jump, Oddity::Step(by)));
@@ -291,14 +316,14 @@ mod tests {
         assert_eq!((times[29], &oddities[..]), (1030, &[Oddity::FalseStart(seconds(59))][..]));
         assert_eq!(ticks(|it| 60 * i64::from(it)).1, []);
         let (times, oddities) = ticks(|it| if it >= 10 { -600 } else { 0 });
-        assert_eq!((times[29], &oddities[..]), (1029, &[Oddity::Step(seconds(-599))][..]));
+        assert_eq!((times[29], &oddities[1..]), (1029, &[Oddity::Step(seconds(-599))][..]));
         assert_eq!(
             ticks(|it| if it >= 10 { 600 } else { 0 }).1.last(),
             Some(&Oddity::Step(seconds(601)))
         );
         let twice = (1..=30).chain(1..=30).map(|it| (1000 + i64::from(it), it));
-        assert_eq!(read(twice).1, [Oddity::Joined]);
+        assert_eq!(read(twice).1[1..], [Oddity::Joined]);
         let paused = (1..=10).chain(50..=70).map(|it| (1000 + i64::from(it), it));
-        assert_eq!(read(paused).1, [Oddity::Hole { since: second(1010) }]);
+        assert_eq!(read(paused).1, [Oddity::Jump([second(1010), second(1050)])]);
     }
 }

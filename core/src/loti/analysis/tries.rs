@@ -12,6 +12,12 @@ const AT_ONCE: i64 = 10 * MILLISECOND;
 /// In milliseconds, when the tries come with the default expiry. They are known even if some are lost.
 const USUAL_TRIES: [i64; 11] = [250, 563, 953, 1441, 1941, 2441, 2941, 3441, 3941, 4441, 4941];
 const USUAL_PAUSE: i64 = 500 * MILLISECOND;
+/// Two of the usual tries are floods, if the tries before them got no answer.
+const USUAL_FLOODS: [i64; 2] = [2441 * MILLISECOND, 3441 * MILLISECOND];
+/// A query that has been quiet for longer is not being resent in the usual rhythm.
+pub(super) const LONGEST_WAIT: i64 = 2 * USUAL_PAUSE + USUAL_PAUSE / 5;
+/// How late a busy host may resend.
+const LEEWAY: u64 = 80 * MILLISECOND as u64;
 
 /// As one capture shows them, on the hops nearest to the asker.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +35,8 @@ pub(super) struct Tries {
     last_answer: Option<i64>,
     /// The hop limit of the first flood, and whether a second flood came.
     pub floods: (u64, bool),
+    /// The capture's clock has jumped since the last try, which hides a moment of unknown length.
+    has_lost_time: bool,
 }
 
 impl Tries {
@@ -44,6 +52,7 @@ impl Tries {
             answered: 0,
             last_answer: None,
             floods,
+            has_lost_time: false,
         }
     }
 
@@ -51,12 +60,49 @@ impl Tries {
         Some(origin.since(self.first)?.saturating_sub(self.age))
     }
 
+    fn is_second_flood(&self, hop_limit: u64) -> bool {
+        self.floods.0 != 0 && hop_limit == self.floods.0.wrapping_add(1)
+    }
+
+    /// Whether the only try so far was the first flood, and this is the second. The tries before
+    /// the floods then took a route that is out of view.
+    fn began_out_of_view(&self, pause: i64, hop_limit: u64) -> bool {
+        self.count == 1
+            && self.is_second_flood(hop_limit)
+            && pause.abs_diff(USUAL_FLOODS[1] - USUAL_FLOODS[0]) <= LEEWAY
+    }
+
+    /// The capture's clock has jumped by so much.
+    pub fn skip(&mut self, by: i64) {
+        self.first.time = self.first.time.map(|time| time.plus(by));
+        self.has_lost_time = true;
+    }
+
+    /// How long the hidden moment was, if this request is the next of the usual tries.
+    fn lost_time(&self, origin: Origin) -> Option<i64> {
+        let elapsed = origin.since(self.first).filter(|_| self.has_lost_time)?;
+        let mut usual = USUAL_TRIES.iter().map(|it| it * MILLISECOND);
+        let next = usual
+            .find(|it| it - 30 * MILLISECOND > self.age && it + 30 * MILLISECOND >= elapsed)?;
+        Some(next.saturating_sub(elapsed))
+            .filter(|_| elapsed.saturating_sub(self.age) <= LONGEST_WAIT)
+    }
+
     pub fn add(&mut self, origin: Origin, hop_limit: u64) {
+        if let Some(lost) = self.lost_time(origin) {
+            self.first.time = self.first.time.map(|time| time.plus(-lost));
+        }
+        self.has_lost_time = false;
         let Some(pause) = self.pause_until(origin).filter(|it| *it > AT_ONCE) else { return };
+        if self.began_out_of_view(pause, hop_limit) {
+            self.age = USUAL_FLOODS[0];
+            self.first.time = self.first.time.map(|time| time.plus(-USUAL_FLOODS[0]));
+            self.last_answer = self.last_answer.map(|time| time.saturating_add(USUAL_FLOODS[0]));
+        }
         self.first_pause = if self.count == 1 { pause } else { self.first_pause };
         (self.age, self.count) = (self.age.saturating_add(pause), self.count.saturating_add(1));
         self.pauses = [self.pauses[1], pause];
-        self.floods.1 |= self.floods.0 != 0 && hop_limit == self.floods.0.wrapping_add(1);
+        self.floods.1 |= self.is_second_flood(hop_limit);
     }
 
     pub fn add_answer(&mut self, origin: Origin) {
@@ -67,26 +113,39 @@ impl Tries {
     }
 
     /// Whether a request comes just when a resend would. A user who asks again keeps no such rhythm.
-    pub fn expect(&self, origin: Origin) -> bool {
+    pub fn expect(&self, origin: Origin, hop_limit: u64) -> bool {
         let Some(pause) = self.pause_until(origin) else { return false };
         // A busy host is late now and then, which does no harm once the rhythm has shown.
         let leeway =
-            if self.first_pause > 200 * MILLISECOND { 80 } else { 30 } * MILLISECOND as u64;
+            if self.first_pause > 200 * MILLISECOND { LEEWAY } else { 30 * MILLISECOND as u64 };
         let is_usual =
             |at: &i64| (at * MILLISECOND).abs_diff(self.age.saturating_add(pause)) <= leeway;
         let (ratio, slack) = (pause as f64 / self.pauses[1].max(1) as f64, 0.12);
         match self.count {
+            _ if self.lost_time(origin).is_some() => true,
             _ if pause <= AT_ONCE => self.count > 1,
             // With jitter, the last try but one may look like the last.
             _ if let Some(expiry) = self.expiry() => {
                 (ratio - 1.0).abs() <= slack && self.age.saturating_add(pause - pause / 5) <= expiry
             }
-            _ if USUAL_TRIES.iter().any(is_usual) => true,
+            _ if USUAL_TRIES.iter().any(is_usual) || self.began_out_of_view(pause, hop_limit) => {
+                true
+            }
+            _ if self.is_relayed_resend(pause) => true,
             1 => (45 * MILLISECOND..=290 * MILLISECOND).contains(&pause),
             2..=4 => (ratio - 1.25).abs() <= slack,
             // A flood may come between two resends.
             _ => self.has_grown() && ratio <= 1.25 + slack,
         }
+    }
+
+    /// Beyond the asker's neighbors, a query may come into view when its pauses have stopped growing.
+    /// A relay that cannot use a response yet asks again in half that time.
+    fn is_relayed_resend(&self, pause: i64) -> bool {
+        let is_pause = |usual: i64| pause.abs_diff(usual) <= AT_ONCE as u64;
+        self.depth > 1
+            && (is_pause(USUAL_PAUSE) || is_pause(USUAL_PAUSE / 2))
+            && self.age < 8 * USUAL_PAUSE
     }
 
     fn longest_pause(&self) -> i64 {
@@ -135,6 +194,11 @@ impl Tries {
             && idle.is_some_and(|idle| idle / 4 <= self.pauses[1] / 3)
     }
 
+    /// Whether the asker sent another try after this moment.
+    pub fn went_on_after(&self, moment: Origin) -> bool {
+        self.pause_until(moment).is_some_and(|pause| pause < 0)
+    }
+
     pub fn capture(&self) -> u32 {
         self.first.capture
     }
@@ -144,13 +208,43 @@ impl Tries {
 mod tests {
     use super::*;
 
+    fn at(milliseconds: i64) -> Origin {
+        Origin { time: Some(Timestamp(milliseconds * MILLISECOND)), ..Origin::default() }
+    }
+
+    #[test]
+    fn a_query_that_comes_into_view_with_its_floods_is_one_query() {
+        let mut tries = Tries::new(at(0), 2, 64);
+        assert!(!tries.expect(at(1000), 64), "a user who asks again");
+        assert!(tries.expect(at(500), 0) && !Tries::new(at(0), 1, 0).expect(at(500), 0));
+        for (time, hop_limit) in [(1000, 65), (1500, 0), (2000, 0), (2500, 0)] {
+            assert!(tries.expect(at(time), hop_limit) && !tries.gave_up(), "at {time}");
+            tries.add(at(time), hop_limit);
+            tries.add_answer(at(time + 10));
+        }
+        assert!(tries.was_in_vain());
+    }
+
+    #[test]
+    fn a_step_of_the_captures_clock_does_not_split_a_query() {
+        let mut tries = Tries::new(at(0), 1, 0);
+        for time in USUAL_TRIES {
+            // The step is a minute, but the frames around it are 60.2 s apart.
+            if time == 1941 {
+                tries.skip(60_200 * MILLISECOND);
+            }
+            let stamped = at(if time < 1941 { time } else { time + 60_000 });
+            assert!(tries.expect(stamped, 0), "at {time}");
+            tries.add(stamped, 0);
+        }
+        assert!(tries.gave_up());
+    }
+
     /// Each request is answered at once. Gives how many were one query, and whether that failed.
     fn follow(milliseconds: &[i64]) -> (u32, bool) {
-        let at =
-            |time: i64| Origin { time: Some(Timestamp(time * MILLISECOND)), ..Origin::default() };
         let mut tries = Tries::new(at(0), 1, 0);
         for &time in milliseconds {
-            if !tries.expect(at(time)) {
+            if !tries.expect(at(time), 0) {
                 break;
             }
             tries.add(at(time), 0);

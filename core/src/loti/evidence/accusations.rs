@@ -115,6 +115,7 @@ impl Evidence {
             return None;
         }
         let (node, here) = (graph.store.name_of(timing.tick).0, timing.seen);
+        let timing = timing.without_steps(&self.announcements);
         let fallback =
             Site { origin: here, selected: graph.store[timing.tick].is_selected, place: None };
         let site = docket.suspect_sites.get(&suspect).copied().unwrap_or(fallback);
@@ -125,7 +126,7 @@ impl Evidence {
             }
             _ => timing.explain(node, self.place(here.into(), Some(site.origin.input))),
         };
-        let skew = Some((timing.offset, timing.time()));
+        let skew = Some((timing.offset, self.announcements.excuses.time_in_order(here)));
         Some(Accusation { skew, ..site.accuse(node, Code::ClockSkew, what) })
     }
 
@@ -187,7 +188,7 @@ impl Evidence {
                 && let Some(mut accusation) = self.of_skew(suspect)
             {
                 let skews = skews.get_or_insert_with(|| self.skews());
-                if !skews.is_against(node) {
+                if timing.is_off(0) && !skews.is_against(node) {
                     accusation.finding.message += ". Other clocks are off by the same amount, so the capture's own clock is wrong";
                 }
                 standing.insert(Matter::Skew(node), accusation);

@@ -48,6 +48,7 @@ pub(crate) struct Excuses {
     strays: HashSet<Position>,
     /// By capture.
     stretches: HashMap<u32, Vec<Stretch>>,
+    has_steps: bool,
     /// By capture and node.
     slow: HashMap<(u32, NodeId), Slowness>,
 }
@@ -66,6 +67,7 @@ impl Excuses {
 
     /// The capture's clock has stepped at this frame.
     pub fn note_step(&mut self, at: Origin, by: i64) {
+        self.has_steps = true;
         let stretches = self.stretches_of(at.capture);
         if let Some(last) = stretches.last().filter(|_| stretches.len() <= MOST_STEPS) {
             let moved = last.moved.saturating_add(by);
@@ -94,12 +96,27 @@ impl Excuses {
 
     /// By how much a right clock seems ahead in this frame. The capture's clock is taken to be right
     /// in the stretch in which the clocks agree with it best.
-    fn error_at(&self, seen: Origin) -> Option<i64> {
+    #[inline]
+    pub(super) fn error_at(&self, seen: Origin) -> i64 {
+        self.has_steps.then(|| self.error_after_steps(seen)).flatten().unwrap_or(0)
+    }
+
+    fn error_after_steps(&self, seen: Origin) -> Option<i64> {
         let stretches = self.stretches.get(&seen.capture)?;
-        let own = stretches.iter().rfind(|it| it.first <= (seen.input, seen.frame))?;
+        let own = self.stretch_of(seen)?;
         let right =
             stretches.iter().rev().max_by(|a, b| a.agreement().total_cmp(&b.agreement()))?;
         Some(right.moved.saturating_sub(own.moved))
+    }
+
+    /// The frame's time as if the capture's clock had never stepped back, so that times keep their order.
+    pub(super) fn time_in_order(&self, seen: Origin) -> Timestamp {
+        let own = self.has_steps.then(|| self.stretch_of(seen)).flatten();
+        seen.time.unwrap_or_default().plus(own.map_or(0, |it| it.moved.saturating_neg().max(0)))
+    }
+
+    fn stretch_of(&self, seen: Origin) -> Option<&Stretch> {
+        self.stretches.get(&seen.capture)?.iter().rfind(|it| it.first <= (seen.input, seen.frame))
     }
 
     /// Whether a right clock could have seemed so far ahead in this frame. If the frame `is_early`,
@@ -109,7 +126,7 @@ impl Excuses {
             seen.time.is_some_and(|time| (from.plus(-LEAD)..=until.plus(LEAD)).contains(&time))
         };
         let delay = self.slow.get(&(seen.capture, node)).filter(was_slow).map_or(0, |it| it.delay);
-        let ahead = offset.saturating_sub(self.error_at(seen).unwrap_or(0));
+        let ahead = offset.saturating_sub(self.error_at(seen));
         self.strays.contains(&(seen.input, seen.frame))
             || (ahead <= TOLERATED_SKEW && (is_early || ahead >= -TOLERATED_SKEW - delay))
     }

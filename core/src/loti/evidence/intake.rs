@@ -248,7 +248,8 @@ impl Evidence {
         let graph = &held.graph;
         let announced = record.tick().map(|_| self.announcements.of(record.name()));
         let timings = announced.into_iter().flatten().filter_map(|(source, seen)| {
-            Timing::new(graph, index, Moment::Announced(source), seen).filter(|it| it.is_off(0))
+            Timing::new(graph, index, Moment::Announced(source), seen)
+                .filter(|it| it.is_suspect(&self.announcements))
         });
         for timing in timings.collect::<Vec<_>>() {
             self.suspect(timing, site);
@@ -339,7 +340,8 @@ impl Evidence {
             self.held.carried.entry(index).or_insert(origin);
         }
         let Some(tick) = record.tick() else { return };
-        if origin.time.is_some_and(|now| tick.timestamp.since(now) > TOLERATED_SKEW)
+        let error = self.announcements.excuses.error_at(origin).min(0);
+        if origin.time.is_some_and(|now| tick.timestamp.since(now.plus(error)) > TOLERATED_SKEW)
             && self.held.docket.early.insert((origin.capture, index))
         {
             self.compare(index, Moment::Captured, origin, site());
@@ -358,15 +360,17 @@ impl Evidence {
                 || self.announcements.addresses.ownership((then.capture, record.creator), source)
                     >= Ownership::Likely
             {
-                links.clock_offsets.push((record.creator, offset, time));
-                self.announcements.excuses.note_offset(then, offset);
+                let excuses = &mut self.announcements.excuses;
+                excuses.note_offset(then, offset);
+                let offset = offset.saturating_sub(excuses.error_at(then));
+                links.clock_offsets.push((record.creator, offset, excuses.time_in_order(then)));
             }
         }
     }
 
     fn compare(&mut self, tick: Index, moment: Moment, seen: Origin, site: Site) {
-        if let Some(timing) =
-            Timing::new(self.graph(), tick, moment, seen).filter(|it| it.is_off(0))
+        if let Some(timing) = Timing::new(self.graph(), tick, moment, seen)
+            .filter(|it| it.is_suspect(&self.announcements))
         {
             self.suspect(timing, site);
         }

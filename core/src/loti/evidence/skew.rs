@@ -67,7 +67,9 @@ impl Timing {
         let poses = || graph.is_shown_to_pose(tick) || graph.later_ancestor(tick).is_some();
         match self.moment {
             _ if !graph.store[tick].is_authentic() => Ownership::Foreign,
-            _ if self.is_off(0) && graph.may_be_event(tick) && poses() => Ownership::Foreign,
+            _ if self.is_suspect(announcements) && graph.may_be_event(tick) && poses() => {
+                Ownership::Foreign
+            }
             Moment::Announced(_) if is_replay() => Ownership::Foreign,
             Moment::Announced(address) => ownership(address),
             Moment::Captured => Ownership::Echoed,
@@ -77,6 +79,19 @@ impl Timing {
     pub fn is_excused(&self, graph: &Graph, announcements: &Announcements) -> bool {
         let (node, is_early) = (graph.store.name_of(self.tick).0, self.moment == Moment::Captured);
         announcements.excuses.cover(node, self.seen, self.offset, is_early)
+    }
+
+    /// The same by the capture's clock as it would be without its steps.
+    pub fn without_steps(self, announcements: &Announcements) -> Self {
+        let error = announcements.excuses.error_at(self.seen);
+        let seen = Origin { time: self.seen.time.map(|time| time.plus(error)), ..self.seen };
+        Self { seen, offset: self.offset.saturating_sub(error), ..self }
+    }
+
+    /// Whether the clock may be wrong. A step of the capture's clock must not hide that.
+    #[inline(always)]
+    pub fn is_suspect(&self, announcements: &Announcements) -> bool {
+        self.is_off(0) || self.is_off(announcements.excuses.error_at(self.seen))
     }
 
     /// `place` names the announcement.
@@ -115,8 +130,9 @@ impl Skews {
     /// `suspects` are all timings that are off.
     pub fn new(graph: &Graph, announcements: &Announcements, suspects: &[Timing]) -> Self {
         let mut captures = BTreeMap::<_, Vec<_>>::new();
-        for timing in
-            suspects.iter().filter(|it| it.weight(graph, announcements) > Ownership::Foreign)
+        for timing in suspects
+            .iter()
+            .filter(|it| it.is_off(0) && it.weight(graph, announcements) > Ownership::Foreign)
         {
             captures.entry(timing.seen.capture).or_default().push(*timing);
         }

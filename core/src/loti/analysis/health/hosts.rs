@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 
 use super::losing::Losing;
-use crate::base::flow::Flow;
+use crate::base::flow::{self, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::loti::analysis::beat::Beat;
@@ -118,6 +118,8 @@ pub(super) struct Hosts {
     /// Who has a link to each address.
     senders: HashMap<SocketAddr, Vec<HostId>>,
     links: usize,
+    /// For the two ends of each link, when the sender last asked for the receiver's link address.
+    pub lookups: HashMap<flow::Hosts, Option<Timestamp>>,
     /// On all links together.
     pub losses: Losses,
     pub reached: Option<Limit>,
@@ -206,6 +208,13 @@ impl Hosts {
         Some(id)
     }
 
+    /// When the link's sender last tried to send on it. Nothing reaches the wire while there is no
+    /// route, or while the receiver's host does not answer ARP.
+    pub fn last_try(&self, link: &Link) -> Timestamp {
+        let lookup = self.lookups.get(&flow::Hosts { src: link.src.0.ip(), dst: link.dst.ip() });
+        lookup.copied().flatten().max(link.refused).map_or(link.last, |it| it.max(link.last))
+    }
+
     pub fn link_of(&mut self, flow: Flow) -> Option<&mut Link> {
         let id = self.at(flow.src)?;
         self[id].links.iter_mut().find(|link| link.dst == flow.dst)
@@ -236,6 +245,7 @@ impl Hosts {
             return None;
         }
         self.links += 1;
+        self.lookups.entry(flow::Hosts { src: src.ip(), dst: dst.ip() }).or_default();
         let senders = self.senders.entry(dst).or_default();
         senders.extend((senders.len() < 2 * limits::NEIGHBORS.most).then_some(id));
         self[id].links.push(Link {

@@ -20,7 +20,7 @@ use std::net::SocketAddr;
 use super::condition::Scope;
 use super::discovery::Discovery;
 use super::sighting::Sighting;
-use crate::base::flow::Flow;
+use crate::base::flow::{self, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::loti::dissect::Links;
@@ -106,6 +106,13 @@ impl Health {
     pub(super) fn refusal(&mut self, flow: Flow, now: Timestamp) {
         if let Some(link) = self.hosts.link_of(flow) {
             link.refused = Some(now);
+        }
+    }
+
+    /// One host has asked for the link address of another.
+    pub(super) fn lookup(&mut self, pair: flow::Hosts, now: Timestamp) {
+        if let Some(last) = self.hosts.lookups.get_mut(&pair) {
+            *last = Some(now);
         }
     }
 

@@ -202,6 +202,12 @@ impl Queries {
             let age = hop.reply.and_then(|it| Some(discovery.last_time?.since(it.bounds?.upper)));
             age < hosts[host].beat.get().map(|beat| beat.saturating_mul(2))
         };
+        let came_in_time = || {
+            discovery
+                .tries()
+                .zip(hop.reply)
+                .is_some_and(|(tries, it)| tries.went_on_after(it.origin))
+        };
         match cause {
             // A route would not help where a flood finds nothing either.
             Cause::NotForwarded | Cause::OutOfView
@@ -211,7 +217,9 @@ impl Queries {
             }
             Cause::SilentCreator if failure.has_passed || hosts[host].reborn.is_some() => {}
             // An asker that has yet to tick cannot use a response.
-            Cause::NotReceived if hop.depth != Some(1) || is_too_new() => return None,
+            Cause::NotReceived if hop.depth != Some(1) || is_too_new() || !came_in_time() => {
+                return None;
+            }
             Cause::ResponseDropped | Cause::LostFragment | Cause::NotReceived => {
                 // Any one of its fragments may be lost, on any hop so far.
                 let lost_each_time = (4.0 * loss).min(1.0).powi((tries + 3) / 4);

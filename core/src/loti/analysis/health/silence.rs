@@ -109,7 +109,7 @@ impl Silence {
                         .links
                         .iter()
                         .filter(|it| it.peer == Some(b))
-                        .all(|it| has_stopped(&hosts[a], it, Losing::LONGEST_RUN.into()))
+                        .all(|it| has_stopped(hosts, &hosts[a], it, Losing::LONGEST_RUN.into()))
                 };
                 is_gone(a, b) && is_gone(b, a)
             }
@@ -124,11 +124,8 @@ impl Silence {
 }
 
 /// Whether the host has gone on for so many ticks without sending on this link.
-fn has_stopped(host: &Host, link: &Link, ticks: i64) -> bool {
-    let idle = host
-        .last
-        .and_then(|it| it.time)
-        .map_or(0, |last| last.since(link.last.max(link.refused.unwrap_or(link.last))));
+fn has_stopped(hosts: &Hosts, host: &Host, link: &Link, ticks: i64) -> bool {
+    let idle = host.last.and_then(|it| it.time).map_or(0, |last| last.since(hosts.last_try(link)));
     host.ticks >= link.own_ticks + 3
         && host.beat.get().is_some_and(|beat| {
             idle > beat.saturating_mul(ticks).max(LEAST_SILENCE - Timestamp::SECOND / 2)
@@ -143,7 +140,7 @@ fn has_left(hosts: &Hosts, id: HostId, ended_captures: &BTreeSet<u32>, now: Time
         Some((&hosts[*sender], hosts[*sender].links.iter().find(|link| link.dst == address)?))
     });
     let goes_on_elsewhere = |(host, link): (&Host, &Link)| {
-        has_stopped(host, link, MISSED_TICKS / 2) && !ended_captures.contains(&link.capture)
+        has_stopped(hosts, host, link, MISSED_TICKS / 2) && !ended_captures.contains(&link.capture)
     };
     let is_silent = |(host, link): (&Host, &Link)| {
         host.links.len() == 1

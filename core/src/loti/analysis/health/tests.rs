@@ -2,6 +2,7 @@
 
 use super::super::bench::*;
 use crate::base::finding::Code;
+use crate::base::flow::{Flow, Hosts};
 use crate::base::origin::Origin;
 use crate::base::protocol::{Memory, Notice};
 use crate::loti::testing::second;
@@ -98,6 +99,21 @@ fn a_node_that_nobody_sends_to_any_more_has_left() {
     };
     assert_eq!(removed_at(10), []);
     assert!(matches!(removed_at(25)[..], [(Code::NodeDown, 3, 10, Some(25..=30))]));
+}
+
+#[test]
+fn a_node_that_its_neighbor_still_seeks_by_arp_is_down() {
+    let switched_off = |time, (from, to)| {
+        (!(from == 3 && time >= 10 || to == 3 && time >= 25))
+            .then_some((node(from), to != 3 || time < 10))
+    };
+    let seek = |bench: &mut Bench, time| {
+        let Flow { src, dst } = flow((2, 3));
+        let lookup = Notice::Lookup(Hosts { src: src.ip(), dst: dst.ip() });
+        let origin = Origin { time: Some(second(time)), ..Origin::default() };
+        bench.analysis.notice(origin, &lookup, &mut drop);
+    };
+    assert_eq!(incidents(&gossip_and(switched_off, seek)), [(Code::NodeDown, 3, 10, None)]);
 }
 
 #[test]
