@@ -7,8 +7,8 @@ use std::io::{BufWriter, Write};
 use std::time::SystemTime;
 
 use loti_core::identity::Identity;
-use loti_core::internal::loti::node::{Config, History, Node};
-use loti_core::internal::random::Random;
+use loti_core::node::{Config, History, Node};
+use loti_core::random::Random;
 use loti_core::wire::Timestamp;
 
 /// Ten events a second.

@@ -1,5 +1,7 @@
 //! Reads, writes and verifies LOTI datagrams and proof files. It does no I/O and reads no clock.
 //!
+//! These modules are stable, and each starts with an example.
+//!
 //! | Module | To |
 //! |---|---|
 //! | [`wire`] | Parse and encode datagrams |
@@ -9,29 +11,26 @@
 //! | [`identity`] | Sign records |
 //! | [`inspect`] | Find and judge all packets in a stream of traffic |
 //!
-//! Each of them starts with an example.
+//! `loti-tool` and the Wireshark plugin are built on those and on the other modules, which may change
+//! in any release.
+//!
+//! Both Cargo features are on by default. `node` adds the modules `node` and `simulate`, and
+//! `companions` adds the protocols `openmv` and `opennngp`.
 
-#![warn(missing_docs)]
+#![allow(missing_docs)]
 
 mod base;
 pub mod inspect;
+pub mod json;
 mod loti;
-mod openmv;
-mod opennngp;
+#[cfg(feature = "companions")]
+pub mod openmv;
+#[cfg(feature = "companions")]
+pub mod opennngp;
 
-pub use loti::{evidence, identity, proof, verify, wire};
-
-/// What the project's own front ends need besides. It changes without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::base::*;
-    pub mod loti {
-        pub use crate::loti::*;
-    }
-    pub mod openmv {
-        pub use crate::openmv::*;
-    }
-    pub mod opennngp {
-        pub use crate::opennngp::*;
-    }
-}
+pub use base::{layers, limits, random, text, tree};
+pub use loti::{
+    bundle, craft, dissect, evidence, identity, proof, snapshot, traffic, verify, wire,
+};
+#[cfg(feature = "node")]
+pub use loti::{node, simulate};

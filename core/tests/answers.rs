@@ -6,11 +6,10 @@ use std::path::Path;
 use loti_core::evidence::{Claim, Limit, Question, Reason, Room, Wanted};
 use loti_core::identity::Identity;
 use loti_core::inspect::{
-    Arrival, Carrier, Conclusion, Frame, Inspector, Observation, Origin, Packet, Settings,
+    Arrival, Carrier, Conclusion, Frame, Inspector, LOTI, Observation, Origin, Packet, Settings,
 };
-use loti_core::internal::loti::PROTOCOL;
-use loti_core::internal::random::Random;
 use loti_core::proof::{self, ProofBuf};
+use loti_core::random::Random;
 use loti_core::verify::Code;
 use loti_core::wire::*;
 
@@ -70,7 +69,7 @@ fn read(name: &str) -> Vec<u8> {
 }
 
 fn given(bytes: Vec<u8>) -> Input {
-    vec![(None, Arrival::Packet(&PROTOCOL, PROTOCOL.given(bytes)))]
+    vec![(None, Arrival::Packet(&LOTI, LOTI.given(bytes)))]
 }
 
 fn frames(capture: &[u8]) -> Input {
@@ -138,7 +137,7 @@ impl Dice {
         announcements
             .into_iter()
             .chain([response])
-            .map(|it| (Some(now), Arrival::Packet(&PROTOCOL, arrival(it))))
+            .map(|it| (Some(now), Arrival::Packet(&LOTI, arrival(it))))
             .collect()
     }
 

@@ -1,8 +1,8 @@
 //! Seeded property tests of OpenMV and OpenNNGP.
 
-use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::internal::opennngp::{self, Measurement};
-use loti_core::internal::stream::pieces;
+use loti_core::inspect::pieces;
+use loti_core::openmv::{self, Crcs, Flags, Header, Opcode};
+use loti_core::opennngp::{self, Measurement};
 use loti_core::verify::{Code, Verdict};
 use proptest::collection::vec;
 use proptest::prelude::*;

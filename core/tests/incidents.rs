@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use loti_core::inspect::{Arrival, Carrier, Inspector, Origin, Packet, Settings};
-use loti_core::internal::loti::analysis::{Analysis, CAUSES, Incident};
-use loti_core::internal::loti::node::Config;
-use loti_core::internal::loti::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
-use loti_core::internal::random::Random;
+use loti_core::node::Config;
+use loti_core::random::Random;
+use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
+use loti_core::traffic::{CAUSES, Incident};
 use loti_core::verify::Code;
 use loti_core::wire::Timestamp;
 
@@ -45,7 +45,7 @@ fn incidents(scenario: Scenario, view: Option<SocketAddr>) -> Vec<Incident> {
         }
     }
     inspector.finish(&mut drop);
-    let health = inspector.recorder.memory::<Analysis>().unwrap().health().unwrap();
+    let health = inspector.recorder.analysis().unwrap().health().unwrap();
     health.incidents().into_iter().cloned().collect()
 }
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use loti_core::craft::{Keyring, plant};
 use loti_core::identity::Identity;
-use loti_core::internal::loti::craft::{Keyring, plant};
-use loti_core::internal::loti::node::*;
-use loti_core::internal::random::Random;
+use loti_core::node::*;
 use loti_core::proof::ProofBuf;
+use loti_core::random::Random;
 use loti_core::verify::Code;
 use loti_core::wire::*;
 

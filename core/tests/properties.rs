@@ -1,9 +1,6 @@
 //! Seeded property tests of the parsers and the encoder.
 
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::dissect::{Checked, Links};
-use loti_core::internal::loti::recognise::has_loti_shape;
-use loti_core::internal::protocol::Dissection;
+use loti_core::inspect::{Carrier, Inspector, LOTI, Names, Origin, Packet, Settings};
 use loti_core::proof::{self, ProofBuf, ProofKind};
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire;
@@ -131,7 +128,7 @@ proptest! {
     #[test]
     fn parsers_allocate_nothing(bytes in damaged()) {
         let allocated = allocation_counter::measure(|| {
-            std::hint::black_box((wire::parse(&bytes).is_ok(), proof::parse(&bytes).is_ok(), has_loti_shape(&bytes, None)));
+            std::hint::black_box((wire::parse(&bytes).is_ok(), proof::parse(&bytes).is_ok(), (LOTI.marks.has_shape)(&bytes, None)));
         });
         prop_assert_eq!(allocated.count_total, 0);
     }
@@ -143,10 +140,12 @@ proptest! {
         let report = if is_file { verifier.proof(&bytes) } else { verifier.datagram(&bytes) };
         let parses = if is_file { proof::parse(&bytes).is_ok() } else { wire::parse(&bytes).is_ok() };
         prop_assert_eq!(report.verdict != Verdict::Malformed, parses);
-        let loti = Checked { report: report.clone(), links: Links::default(), is_file, repeat_key: Default::default() };
+        let checker = Inspector::new(&Settings::default()).checker;
+        let packet = Packet { is_file, ..Packet::new(Carrier::Bare, bytes.clone()) };
+        let inspected = checker.check_alone(Origin::default(), &LOTI, packet);
         let mut text = String::new();
-        loti.summarise(&bytes, &Names::default(), &mut text);
-        for item in loti.tree(&bytes, &Names::default()).items {
+        inspected.summarise(&Names::default(), &mut text);
+        for item in inspected.tree(&Names::default()).items {
             prop_assert!(bytes.get(item.span.clone()).is_some(), "{item:?}");
             text += &item.line(&bytes);
         }

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 
 use loti_core::inspect::{Arrival, Carrier, Flow, Inspector, Origin, Packet, Settings};
-use loti_core::internal::loti::analysis::{Analysis, CAUSES, Condition, Incident};
-use loti_core::internal::loti::node::{Config, Routing};
-use loti_core::internal::loti::simulate::{
-    Fault, Quirk, Scenario, Simulation, Topology, Transmission,
-};
-use loti_core::internal::random::Random;
+use loti_core::node::{Config, Routing};
+use loti_core::random::Random;
+use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology, Transmission};
+use loti_core::traffic::{CAUSES, Condition, Incident};
 use loti_core::verify::Code;
 use loti_core::wire::{self, Kind, Message, Timestamp};
 
@@ -102,7 +100,7 @@ fn judge(frames: &[Frame]) -> (Condition, Vec<Incident>) {
         );
     }
     inspector.finish(&mut drop);
-    let analysis = inspector.recorder.memory::<Analysis>().unwrap();
+    let analysis = inspector.recorder.analysis().unwrap();
     let incidents: Vec<_> = analysis.health().unwrap().incidents().into_iter().cloned().collect();
     let open = incidents.iter().filter(|it| it.until.is_none()).count();
     (analysis.scope().unwrap().condition(open, true), incidents)

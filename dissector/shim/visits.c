@@ -147,5 +147,6 @@ void register_frame_end(int parent)
     frame_end = register_shadow("LOTI's end of capture", "loti_capture_end", parent);
     ipv4 = proto_get_id_by_filter_name("ip");
     ipv6 = proto_get_id_by_filter_name("ipv6");
+    register_postseq_cleanup_routine(loti_end_pass);
     register_postdissector(create_dissector_handle(end_frame, frame_end));
 }

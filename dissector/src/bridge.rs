@@ -6,9 +6,7 @@
 use std::ffi::c_char;
 use std::net::{IpAddr, SocketAddr};
 
-use loti_core::internal::flow::{Carrier, Flow, Hosts, UsbEndpoint};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::{Loss, Shortfall};
+use loti_core::inspect::{Carrier, Flow, Hosts, Loss, Origin, Shortfall, UsbEndpoint};
 use loti_core::wire::Timestamp;
 
 pub type CText = *const c_char;

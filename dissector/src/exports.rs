@@ -7,10 +7,9 @@ use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::limits;
-use loti_core::internal::loti::dissect::quote;
-use loti_core::internal::protocol::{Inspected, Settings, Streaming};
+use loti_core::dissect::quote;
+use loti_core::inspect::{Inspected, PROTOCOLS, Settings, Streaming};
+use loti_core::limits;
 use loti_core::proof;
 use loti_core::wire::{NodeId, PublicKey};
 
@@ -102,6 +101,12 @@ extern "C" fn loti_inspect(protocol: usize, visit: &Visit) -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn loti_end_frame(visit: &Visit) -> usize {
     with_session(|session| session.end_frame(visit)).unwrap_or(0)
+}
+
+/// Wireshark has gone through all frames that it has.
+#[unsafe(no_mangle)]
+extern "C" fn loti_end_pass() {
+    with_session(Session::end_pass);
 }
 
 /// Where one of the packets just counted stands. False if the plugin itself failed.

@@ -3,11 +3,10 @@
 use std::ffi::CString;
 use std::ptr;
 
+use loti_core::dissect::Loti;
 use loti_core::evidence::{Export, Sound};
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::Incident;
-use loti_core::internal::loti::dissect::{Heading, Loti};
-use loti_core::internal::protocol::codes;
+use loti_core::inspect::{Names, codes};
+use loti_core::traffic::Incident;
 use loti_core::wire::{Kind, Message};
 
 use crate::bridge::{ExportedFile, Facts};
@@ -45,7 +44,7 @@ impl FactSheet {
             }
         }
         let message = loti.parsed.datagram().map(|datagram| datagram.message);
-        let sender = Heading::of(loti.bytes).sender.filter(|_| !shown.inspected.packet.is_file);
+        let sender = loti.parsed.heading().sender;
         let incident = |it: &Incident| {
             let place =
                 it.address.map(|it| it.to_string()).or(it.node.map(|it| names.of(it).to_string()));
@@ -53,16 +52,16 @@ impl FactSheet {
         };
         self.current.insert(Facts {
             sender_name: keep(&sender.map(|node| names.of(node).to_string()).unwrap_or_default()),
-            receiver_name: keep(&loti.links.receiver_name(names).unwrap_or_default()),
+            receiver_name: keep(&loti.context.receiver_name(names).unwrap_or_default()),
             source: keep(&shown.inspected.packet.flow().map(|it| it.src.to_string()).unwrap_or_default()),
             incidents: keep(&incidents.iter().map(incident).collect::<Vec<_>>().join("\n")),
             is_first_from_source: is_first,
             length: shown.inspected.packet.length() as u32,
-            kind: keep(if shown.inspected.packet.is_file { "proof file" } else { Kind::of(loti.bytes).map_or("unknown", Kind::name) }),
+            kind: keep(if shown.inspected.packet.is_file { "proof file" } else { Kind::of(loti.parsed.bytes).map_or("unknown", Kind::name) }),
             verdict: keep(loti.report.verdict.name()),
             sender: keep(&sender.map_or("unknown".into(), |node| names.full(node).to_string())),
             codes: keep(&codes(shown.inspected.findings().chain(&shown.late)).join(",")),
-            response_time: loti.links.response_time.filter(|_| !loti.links.repeat).unwrap_or(-1),
+            response_time: loti.context.query.response_time.filter(|_| !loti.context.placement.is_repeat).unwrap_or(-1),
             is_last_hop: matches!(message, Some(Message::Response(response)) if response.path.is_empty()),
             file_count: self.contents.len(),
             files,

@@ -5,12 +5,9 @@ use std::ops::Range;
 use std::ptr;
 
 use foldhash::HashMap;
-use loti_core::internal::fields::{FieldKind, Value};
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::dissect::Checked;
-use loti_core::internal::protocol::codes;
-use loti_core::internal::text::Content;
-use loti_core::internal::tree::{Item, Role};
+use loti_core::inspect::{Names, codes};
+use loti_core::text::Content;
+use loti_core::tree::{FieldKind, Item, Role, Value};
 use loti_core::verify::Verdict;
 
 use crate::bridge::{CText, Drawing, HEADING, TreeFinding, TreeItem, Visit};
@@ -74,7 +71,11 @@ impl Flat {
                 message,
             }));
         }
-        self.finish(summary, heading, Checked::of(shown).and_then(|it| it.links.discovery))
+        self.finish(
+            summary,
+            heading,
+            shown.dissection.loti().and_then(|it| it.context.query.discovery),
+        )
     }
 
     pub fn just(&mut self, item: &Item, bytes: &[u8]) -> &Drawing {

@@ -4,19 +4,15 @@ use std::net::IpAddr;
 use std::ops::Range;
 
 use bytes::Bytes;
-use loti_core::internal::arrival::{Arrival, Segment};
-use loti_core::internal::flow::Hosts;
-use loti_core::internal::layers::{Ip, Way, arp_request};
-use loti_core::internal::packet::{Loss, Packet};
-use loti_core::internal::protocol::Protocol;
-use loti_core::internal::stream::pieces;
+use loti_core::inspect::{Arrival, Hosts, Loss, Packet, Protocol, Segment, pieces};
+use loti_core::layers::{Ip, Way, arp_request};
 
 use crate::bridge::{Over, Visit};
 
 /// Where the two addresses stand in an IPv4 and in an IPv6 header.
 const ADDRESSES_AT: [usize; 2] = [12, 8];
 
-/// The packets in the bytes of one visit, over UDP or TCP.
+/// The datagram in the bytes of one visit or, over TCP, each packet.
 pub fn packets(protocol: &Protocol, visit: &Visit) -> Vec<Packet> {
     let bytes = Bytes::copy_from_slice(visit.payload());
     let shortfall = visit.shortfall();
@@ -25,11 +21,8 @@ pub fn packets(protocol: &Protocol, visit: &Visit) -> Vec<Packet> {
     }
     let stream_cut = protocol.cut.filter(|_| protocol.streaming.is_some());
     let Some(cut) = stream_cut.filter(|_| visit.over != Over::Udp) else {
-        let datagram =
-            Packet { shortfall, tunnels: visit.tunnels, ..Packet::new(visit.carrier(), bytes) };
-        let mut packets = Vec::with_capacity(1);
-        protocol.split(datagram, &mut |packet| packets.push(packet));
-        return packets;
+        let (carrier, tunnels) = (visit.carrier(), visit.tunnels);
+        return vec![Packet { shortfall, tunnels, ..Packet::new(carrier, bytes) }];
     };
     let is_torn = visit.at_end || shortfall.is_some();
     let piece = |span: Range<usize>| {

@@ -8,5 +8,7 @@ mod facts;
 mod flatten;
 mod frames;
 mod notes;
+mod reading;
+mod review;
 mod session;
 mod tables;

@@ -2,54 +2,70 @@
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use loti_core::inspect::Observation;
-use loti_core::internal::flow::Carrier;
-use loti_core::internal::loti::analysis::Incident;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::{Conclusion, Inspected};
+use loti_core::inspect::{Carrier, Conclusion, Inspected, Note, Observation, Origin};
+use loti_core::traffic::Incident;
 use loti_core::verify::Finding;
 
 #[derive(Default)]
 pub struct Notes {
-    /// By frame, each with its size. Those that are cheaper to check again are left out.
-    packets: HashMap<u64, Vec<(usize, Inspected)>>,
+    /// By frame and number, for the packets that are checked again when they are shown again.
+    brief: HashMap<(u32, u32), Note>,
+    /// By frame, all other packets, each with its size.
+    packets: HashMap<u32, Vec<(usize, Inspected)>>,
     /// By frame, each with the number of its packet.
-    late: HashMap<u64, Vec<(u32, Finding)>>,
+    late: HashMap<u32, Vec<(u32, Finding)>>,
+}
+
+fn frame_of(origin: Origin) -> u32 {
+    origin.frame.unwrap_or(0) as u32
 }
 
 impl Notes {
+    /// Replaces what was kept of the same packet.
+    pub fn keep_packet(&mut self, inspected: &Inspected) {
+        let Inspected { origin, packet, .. } = inspected;
+        let (frame, size) = (frame_of(*origin), packet.payload.len());
+        // Wireshark has such bytes, and hands them over again.
+        let comes_again = matches!(packet.carrier, Carrier::Udp(_)) && packet.offset.is_some();
+        if let Some(earlier) = self.packets.get_mut(&frame).filter(|_| origin.number > 0) {
+            earlier.retain(|(_, it)| it.origin.number != origin.number);
+        }
+        match inspected.note().filter(|_| comes_again) {
+            Some(note) if note.is_empty() => {}
+            Some(note) => drop(self.brief.insert((frame, origin.number), note)),
+            None => {
+                let mut kept = inspected.clone();
+                if comes_again {
+                    kept.packet.payload = Bytes::new();
+                }
+                self.packets
+                    .entry(frame)
+                    .or_insert_with(|| Vec::with_capacity(1))
+                    .push((size, kept));
+            }
+        }
+    }
+
     pub fn keep(&mut self, observation: Observation) {
         match observation {
-            Observation::Packet(mut inspected) => {
-                let packet = &mut inspected.packet;
-                let size = packet.payload.len();
-                if matches!(packet.carrier, Carrier::Udp(_)) && packet.offset.is_some() {
-                    if inspected.dissection.stands_alone() {
-                        return;
-                    }
-                    // Wireshark has these bytes, and hands them over again.
-                    packet.payload = Bytes::new();
-                }
-                let frame = self.packets.entry(inspected.origin.frame.unwrap_or(0)).or_default();
-                frame.reserve_exact(usize::from(frame.is_empty()));
-                frame.push((size, inspected));
-            }
+            Observation::Packet(inspected) => self.keep_packet(&inspected),
             Observation::Conclusion(Conclusion::Finding { origin, finding, .. }) => {
-                self.late
-                    .entry(origin.frame.unwrap_or(0))
-                    .or_default()
-                    .push((origin.number, finding));
+                self.late.entry(frame_of(origin)).or_default().push((origin.number, finding));
             }
             _ => {}
         }
     }
 
+    pub fn brief(&self, origin: Origin) -> Option<&Note> {
+        self.brief.get(&(frame_of(origin), origin.number))
+    }
+
     pub fn packets(&self, frame: u32) -> &[(usize, Inspected)] {
-        self.packets.get(&frame.into()).map_or(&[], Vec::as_slice)
+        self.packets.get(&frame).map_or(&[], Vec::as_slice)
     }
 
     pub fn late(&self, origin: Origin) -> impl Iterator<Item = &Finding> {
-        let of_frame = origin.frame.and_then(|frame| self.late.get(&frame)).into_iter().flatten();
+        let of_frame = self.late.get(&frame_of(origin)).into_iter().flatten();
         of_frame.filter(move |(number, _)| *number == origin.number).map(|(_, finding)| finding)
     }
 }

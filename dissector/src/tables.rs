@@ -4,8 +4,8 @@
 use std::ffi::CString;
 use std::ptr;
 
-use loti_core::internal::fields::{Field, FieldKind, FrameLink};
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::Protocol;
+use loti_core::tree::{Field, FieldKind, FrameLink};
 use loti_core::verify::{Code, Severity, Verdict};
 
 use crate::bridge::{CText, FieldRow, FindingRow, NamedValue, ProtocolTable, Storage};

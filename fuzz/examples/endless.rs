@@ -3,11 +3,11 @@
 
 use std::io::{self, BufWriter, Write};
 
+use loti_core::craft::{self, ChainPlan};
 use loti_core::identity::Identity;
-use loti_core::internal::limits;
-use loti_core::internal::loti::craft::{self, ChainPlan};
-use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::internal::random::Random;
+use loti_core::limits;
+use loti_core::openmv::{self, Crcs, Flags, Header, Opcode};
+use loti_core::random::Random;
 use loti_core::wire::*;
 
 const UDP: u8 = 17;

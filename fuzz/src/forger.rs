@@ -4,9 +4,9 @@
 use std::net::SocketAddr;
 
 use loti_core::identity::Identity;
-use loti_core::internal::loti::node::{CHAINS, Config, History, Node};
-use loti_core::internal::random::Random;
+use loti_core::node::{CHAINS, Config, History, Node};
 use loti_core::proof::ProofBuf;
+use loti_core::random::Random;
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 use loti_proof::checks::Fault;

@@ -10,18 +10,13 @@ pub use seeds::seeds;
 
 use std::io::{Seek, Write};
 
-use loti_core::inspect::{Inspector, Observation};
-use loti_core::internal::arrival::{Arrival, Segment};
-use loti_core::internal::flow::{Carrier, Flow};
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::{self, recognise};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::{Inspected, Protocol, Settings};
-use loti_core::internal::stream::pieces;
-use loti_core::internal::tree::Tree;
-use loti_core::internal::{openmv, opennngp};
+use loti_core::inspect::{
+    Arrival, Carrier, Dissection, Flow, Inspected, Inspector, LOTI, Names, Observation, Origin,
+    Packet, Protocol, Segment, Settings, pieces,
+};
+use loti_core::tree::Tree;
 use loti_core::verify::Verdict;
+use loti_core::{openmv, opennngp};
 use loti_core::{proof, wire};
 use loti_tool::fuzzing::{FileDecoder, Rendered};
 use tempfile::NamedTempFile;
@@ -71,13 +66,13 @@ fn check_alone(protocol: &'static Protocol, packet: Packet) -> Inspected {
 
 fn loti(bytes: &[u8], is_file: bool, encoded_again: Option<Vec<u8>>) {
     let packet = Packet { is_file, ..Packet::new(Carrier::Bare, bytes.to_vec()) };
-    let parses = check_alone(&loti::PROTOCOL, packet).verdict() != Verdict::Malformed;
+    let parses = check_alone(&LOTI, packet).verdict() != Verdict::Malformed;
     assert_eq!(encoded_again.as_deref(), parses.then_some(bytes));
 }
 
 pub fn datagram(bytes: &[u8]) {
     let parsed = wire::parse(bytes).ok();
-    assert!(parsed.is_some() || !recognise::has_loti_shape(bytes, Some(bytes.len())));
+    assert!(parsed.is_some() || !(LOTI.marks.has_shape)(bytes, Some(bytes.len())));
     loti(bytes, false, parsed.map(|datagram| datagram.to_buf().encode()));
 }
 
@@ -123,12 +118,14 @@ pub fn openmv(bytes: &[u8]) {
     settings.protocol = Some(protocol);
     settings.ports.push(1);
     let mut inspector = Inspector::new(&settings);
-    let mut extractor = protocol.extractor.unwrap()();
+    let mut extractor = openmv::Channels::default();
     let mut in_chunks = Vec::new();
     let mut observe = |observation| {
         if let Observation::Packet(piece) = observation {
             assert_showable(&piece);
-            extractor.take(&piece, &mut Vec::new());
+            if let Dissection::OpenMv(dissection) = &piece.dissection {
+                extractor.take(piece.origin, &piece.packet, dissection, &mut Vec::new());
+            }
             in_chunks.push(piece.packet.payload);
         }
     };

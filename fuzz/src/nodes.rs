@@ -2,12 +2,10 @@
 
 use std::net::SocketAddr;
 
+use loti_core::bundle;
 use loti_core::identity::Identity;
-use loti_core::internal::loti::bundle;
-use loti_core::internal::loti::node::{
-    Config, Flood, History, LoadError, Node, Output, Question, Route, Routing,
-};
-use loti_core::internal::random::Random;
+use loti_core::node::{Config, Flood, History, LoadError, Node, Output, Question, Route, Routing};
+use loti_core::random::Random;
 use loti_core::wire::{self, MAX_DATAGRAM, ReferenceBuf, TimeRange, Timestamp};
 
 /// The middle one of three in a line. They are unsigned, so that changed records get past the checks.

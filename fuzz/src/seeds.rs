@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use loti_core::internal::loti::node::{Flood, Routing};
-use loti_core::internal::openmv::{self, Crcs};
-use loti_core::internal::random::Random;
-use loti_core::internal::stream::pieces;
+use loti_core::inspect::pieces;
+use loti_core::node::{Flood, Routing};
+use loti_core::openmv::{self, Crcs};
+use loti_core::random::Random;
 
 use crate::{decode, nodes};
 

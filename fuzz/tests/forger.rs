@@ -1,6 +1,6 @@
 //! The forger, with the same choices every time.
 
-use loti_core::internal::random::Random;
+use loti_core::random::Random;
 use loti_fuzz::{Victim, forge};
 
 /// Over all runs: the true proofs, the doubted chains and the lies.

@@ -1,6 +1,6 @@
 //! A short run of each target, on the same damaged inputs every time.
 
-use loti_core::internal::random::Random;
+use loti_core::random::Random;
 use loti_fuzz::{TARGETS, seeds};
 
 /// Each target gets inputs of about this size in all.

@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
-use loti_core::internal::random::Random;
+use loti_core::random::Random;
 use loti_core::wire::Timestamp;
 
 /// Where the clock stands in a seeded run: 2026-01-01T00:00:00Z.

@@ -5,10 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Parser;
 use indicatif::ProgressBar;
-use loti_core::inspect::{Inspector, Observation, PROTOCOLS, read_line};
-use loti_core::internal::json::Json;
-use loti_core::internal::loti::craft::Keyring;
-use loti_core::internal::protocol::Inspected;
+use loti_core::craft::Keyring;
+use loti_core::inspect::{Inspected, Inspector, Observation, PROTOCOLS};
+use loti_core::json::{Json, read_line};
 
 use crate::cli::inputs::InputArgs;
 use crate::output::Out;

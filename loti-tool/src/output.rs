@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use loti_core::internal::limits::Limit;
+use loti_core::limits::Limit;
 use loti_core::verify::{Severity, Verdict};
 
 pub const PLAIN: Style = Style::new();

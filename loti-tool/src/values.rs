@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use loti_core::internal::loti::node::Route;
+use loti_core::node::Route;
 use loti_core::wire::{HashBuf, NodeId, TimeRange, Timestamp, WireHash, parse_hex};
 
 use crate::read::Moment;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use loti_core::internal::random::Random;
+use loti_core::random::Random;
 
 use crate::support::frames::{read_pcap, snapped_pcap};
 use crate::support::tshark::Tshark;

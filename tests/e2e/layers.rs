@@ -205,7 +205,7 @@ fn loti_in_a_wrapper_that_is_not_read_never_passes() {
 
 #[test]
 fn ordinary_traffic_raises_no_doubt_and_is_counted() {
-    let mut random = loti_core::internal::random::Random::from_seed(1);
+    let mut random = loti_core::random::Random::from_seed(1);
     let mut noise = || (0..1400).map(|_| random.below(256) as u8).collect::<Vec<_>>();
     let mut frames = vec![
         framed(&packet(&case(1))),
@@ -274,7 +274,7 @@ fn usbpcap_brings_a_cameras_packets() {
 
 #[test]
 fn every_damaged_frame_is_judged_unread_or_counted() {
-    let mut random = loti_core::internal::random::Random::from_seed(2);
+    let mut random = loti_core::random::Random::from_seed(2);
     for (link_type, wrap) in TUNNELS.map(|wrap| (RAW, wrap)).into_iter().chain(LINKS) {
         let sound = wrap(&packet(&case(1)));
         let damage = |_| {

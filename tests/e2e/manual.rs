@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use loti_core::evidence::{Limit, Reason};
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::fields::FieldKind;
-use loti_core::internal::limits;
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{PROTOCOLS, Protocol};
+use loti_core::limits;
+use loti_core::tree::FieldKind;
 use loti_core::verify::{Code, Mistake};
 
 use crate::support::tshark::Tshark;

@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::{fs, thread};
 
 use loti_core::identity::Identity;
-use loti_core::internal::loti::snapshot::snapshot_of;
+use loti_core::snapshot::snapshot_of;
 use loti_core::wire::{BodyBuf, RecordBuf, Salt, Tick, Timestamp};
 use serde_json::{Value, json};
 

@@ -115,7 +115,7 @@ fn a_dump_on_a_pipe_is_shown_without_waiting_for_the_next() {
 
 #[test]
 fn a_damaged_dump_never_gives_other_bytes_as_valid() {
-    let mut random = loti_core::internal::random::Random::from_seed(3);
+    let mut random = loti_core::random::Random::from_seed(3);
     let clean = decode(&hex::encode(case(3))).json().remove(0);
     for dumper in DUMPERS {
         let text = dump(dumper, &case(3));

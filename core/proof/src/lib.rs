@@ -35,7 +35,6 @@ pub mod reader;
 pub mod record;
 pub mod rules;
 pub mod time;
-pub mod usual;
 
 pub use chain::{Bounds, Chain, Order, Position, TOLERATED_SKEW};
 pub use content::Wanted;

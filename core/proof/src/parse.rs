@@ -5,16 +5,16 @@
 use nom::{IResult, Needed};
 
 use crate::field::Field;
-use crate::layout::{MIN_CLOCK_EVENT, MIN_REFERENCE, PREFIX};
+use crate::layout::{MIN_CLOCK_EVENT, MIN_REFERENCE};
 use crate::reader::{Group, Observer, ParseResult, Reader};
 use crate::record::Elements;
 use crate::{fields as f, *};
 
 #[inline(always)]
 pub fn chain<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Chain<'a>> {
-    r.go(|place| place.record = Some(Position::Event.label()));
+    r.place.record = Some(Position::Event.label());
     let event = event(r)?;
-    r.go(|place| place.record = None);
+    r.place.record = None;
     Ok(Chain {
         event,
         lower: bound(r, &f::LOWER, "lower", Position::Lower)?,
@@ -23,20 +23,14 @@ pub fn chain<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Chain<'a>> {
 }
 
 #[inline(always)]
-fn bound<'a, O: Observer>(
-    r: &mut Reader<'a, O>,
+fn bound<'a>(
+    r: &mut Reader<'a, impl Observer>,
     field: &'static Field,
     name: &'static str,
     position: fn(usize) -> Position,
 ) -> ParseResult<ClockEvents<'a>> {
-    if !O::HEARS_USUAL
-        && let Some(list) = usual::clock_events(r.rest(), r.offset())
-    {
-        r.skip(PREFIX + list.0.bytes.len());
-        return Ok(list);
-    }
     let elements = array(r, field, name, MIN_CLOCK_EVENT, |r, index| {
-        r.go(|place| place.record = Some(position(index).label()));
+        r.place.record = Some(position(index).label());
         clock_event(r).map(drop)
     });
     elements.map(ClockEvents)
@@ -54,6 +48,7 @@ pub fn event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Record<'a>> {
         references: references(r)?,
         signature: blob(r, &f::SIGNATURE_LENGTH, &f::SIGNATURE, "signature")?,
     };
+    r.observer.record(&record, &r.place);
     r.close(Group::Other);
     Ok(record)
 }
@@ -73,20 +68,15 @@ pub fn clock_event<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Record<
         references: references(r)?,
         signature: blob(r, &f::SIGNATURE_LENGTH, &f::SIGNATURE, "signature")?,
     };
+    r.observer.record(&record, &r.place);
     r.close(Group::Other);
     Ok(record)
 }
 
 #[inline(always)]
-pub fn references<'a, O: Observer>(r: &mut Reader<'a, O>) -> ParseResult<References<'a>> {
-    if !O::HEARS_USUAL
-        && let Some(list) = usual::references(r.rest(), r.offset())
-    {
-        r.skip(PREFIX + list.0.bytes.len());
-        return Ok(list);
-    }
+pub fn references<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<References<'a>> {
     let elements = array(r, &f::REFERENCES, "references", MIN_REFERENCE, |r, index| {
-        r.go(|place| place.element = Some(("references", index)));
+        r.place.element = Some(("references", index));
         reference(r).map(drop)
     });
     elements.map(References)
@@ -133,9 +123,9 @@ pub fn array<'a, O: Observer>(
     for index in 0..count {
         element(r, index)?;
     }
-    r.go(|inner| *inner = place);
+    r.place = place;
     r.close(Group::List(count));
-    Ok(Elements { offset, count, bytes: &bytes[..r.offset() - offset], is_usual: false })
+    Ok(Elements { offset, count, bytes: &bytes[..r.offset() - offset] })
 }
 
 /// A u32 length, then the bytes.
@@ -166,7 +156,7 @@ pub fn hash<'a>(
 impl<'a> References<'a> {
     /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Reference<'a>> + Clone + use<'a> {
-        let mut reader = Reader::quick(self.0.bytes, self.0.offset);
+        let mut reader = Reader::at(self.0.bytes, self.0.offset);
         (0..self.len()).map_while(move |_| reference(&mut reader).ok())
     }
 }
@@ -174,36 +164,8 @@ impl<'a> References<'a> {
 impl<'a> ClockEvents<'a> {
     /// Each element, in order.
     pub fn iter(&self) -> impl Iterator<Item = Record<'a>> + Clone + use<'a> {
-        EachClockEvent { rest: self.0.bytes, end: self.span().end, is_usual: self.0.is_usual }
-    }
-}
-
-#[derive(Clone)]
-struct EachClockEvent<'a> {
-    rest: &'a [u8],
-    end: usize,
-    is_usual: bool,
-}
-
-impl<'a> EachClockEvent<'a> {
-    #[inline(never)]
-    fn next_unusual(&mut self) -> Option<Record<'a>> {
-        let mut reader = Reader::quick(self.rest, self.end - self.rest.len());
-        let record = clock_event(&mut reader).ok()?;
-        self.rest = reader.rest();
-        Some(record)
-    }
-}
-
-impl<'a> Iterator for EachClockEvent<'a> {
-    type Item = Record<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Record<'a>> {
-        match self.is_usual {
-            true => usual::clock_event(&mut self.rest, self.end),
-            false => self.next_unusual(),
-        }
+        let mut reader = Reader::at(self.0.bytes, self.0.offset);
+        (0..self.len()).map_while(move |_| clock_event(&mut reader).ok())
     }
 }
 

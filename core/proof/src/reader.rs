@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use nom::{Needed, Parser};
 
+use crate::Record;
 use crate::field::{Field, Value};
 
 /// Why and where a parse stopped.
@@ -115,12 +116,6 @@ pub type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
 
 /// Hears of each field as it is read, so it has the fields so far when a parse fails.
 pub trait Observer {
-    /// Whether anyone asks which field is read, or has failed.
-    const NEEDS_PLACE: bool = true;
-
-    /// Whether it wants to hear of the fields of a list's elements, even if they are all as usual.
-    const HEARS_USUAL: bool = true;
-
     /// Reads a length or a count as a faulty sender writes it.
     const ODD_PREFIX: Option<PrefixParser> = None;
 
@@ -132,20 +127,13 @@ pub trait Observer {
         _value: Value,
     ) {
     }
+    /// All fields of a record have been read.
+    fn record(&mut self, _record: &Record, _place: &Place) {}
     fn open(&mut self, _field: &'static Field, _offset: usize) {}
     fn close(&mut self, _group: Group, _place: &Place, _end: usize) {}
 }
 
 impl Observer for () {}
-
-/// For a parse whose fault, if any, nobody is told of.
-#[derive(Clone)]
-pub struct Quick;
-
-impl Observer for Quick {
-    const NEEDS_PLACE: bool = false;
-    const HEARS_USUAL: bool = false;
-}
 
 pub type ParseResult<T> = Result<T, ParseError>;
 
@@ -159,15 +147,9 @@ pub struct Reader<'a, O> {
 
 impl<'a> Reader<'a, ()> {
     /// An unobserved reader of `bytes`, which start at `offset` in their packet.
+    #[inline(always)]
     pub fn at(bytes: &'a [u8], offset: usize) -> Self {
         Self { rest: bytes, end: offset + bytes.len(), place: Place::default(), observer: () }
-    }
-}
-
-impl<'a> Reader<'a, Quick> {
-    #[inline(always)]
-    pub fn quick(bytes: &'a [u8], offset: usize) -> Self {
-        Self { rest: bytes, end: offset + bytes.len(), place: Place::default(), observer: Quick }
     }
 }
 
@@ -218,23 +200,7 @@ impl<'a, O: Observer> Reader<'a, O> {
     #[inline(always)]
     pub fn error(&self, name: &'static str, offset: usize, problem: Problem) -> ParseError {
         std::hint::cold_path();
-        let place =
-            if O::NEEDS_PLACE { Place { field: name, ..self.place } } else { Place::default() };
-        ParseError { place, offset, problem }
-    }
-
-    /// Passes over bytes that the caller has looked at in [`Self::rest`].
-    #[inline(always)]
-    pub fn skip(&mut self, size: usize) {
-        self.rest = &self.rest[size..];
-    }
-
-    /// Notes where in the format it is.
-    #[inline(always)]
-    pub fn go(&mut self, change: impl FnOnce(&mut Place)) {
-        if O::NEEDS_PLACE {
-            change(&mut self.place);
-        }
+        ParseError { place: Place { field: name, ..self.place }, offset, problem }
     }
 
     #[inline(always)]

@@ -88,8 +88,6 @@ pub struct Elements<'a> {
     pub count: usize,
     /// The elements as they are encoded.
     pub bytes: &'a [u8],
-    /// A short cut has read the array, so all its hashes are whole.
-    pub(crate) is_usual: bool,
 }
 
 impl Elements<'_> {
@@ -104,6 +102,12 @@ macro_rules! list {
         #[doc = $doc]
         #[derive(Clone, Copy, Debug)]
         pub struct $name<'a>(pub(crate) Elements<'a>);
+
+        impl<'a> From<Elements<'a>> for $name<'a> {
+            fn from(elements: Elements<'a>) -> Self {
+                Self(elements)
+            }
+        }
 
         impl $name<'_> {
             /// The number of elements.
@@ -127,14 +131,6 @@ macro_rules! list {
 list!("The records that a record is hash-linked to.", References);
 list!("One bound of a chain, in time order.", ClockEvents);
 
-/// Whether these references all have hashes of 32 bytes.
-#[inline(always)]
-pub(crate) fn are_whole(references: &[u8]) -> bool {
-    let (references, rest) = references.as_chunks::<WHOLE_REFERENCE>();
-    let length = (HASH as u32).to_be_bytes();
-    rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
-}
-
 impl<'a> References<'a> {
     /// The references as they are encoded.
     pub fn as_bytes(&self) -> &'a [u8] {
@@ -144,7 +140,9 @@ impl<'a> References<'a> {
     /// Whether every hash is 32 bytes long.
     #[inline(always)]
     pub fn have_whole_hashes(&self) -> bool {
-        self.0.is_usual || are_whole(self.0.bytes)
+        let (references, rest) = self.0.bytes.as_chunks::<WHOLE_REFERENCE>();
+        let length = (HASH as u32).to_be_bytes();
+        rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
     }
 
     /// Whether one of them comes twice. Their hashes must be whole.

@@ -136,7 +136,7 @@ macro_rules! findings {
         pub enum Code { $($(#[doc = $meaning] $code,)*)* }
 
         impl Code {
-            $(#[doc(hidden)] pub const $list: &[Self] = &[$(Self::$code),*];)*
+            $(#[doc = concat!("The codes in the table's list `", stringify!($list), "`.")] pub const $list: &[Self] = &[$(Self::$code),*];)*
         }
 
         const TABLE: &[Row] = &[$($(Row {

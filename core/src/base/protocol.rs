@@ -1,23 +1,18 @@
-//! The seam between a protocol and all else.
+//! What describes a protocol to generic code, and what the user asks of the inspector.
 
-use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 
 use bytes::Bytes;
-use dyn_clone::DynClone;
 
 use super::fields::Field;
-use super::finding::{Code, Finding, Verdict};
+use super::finding::{Code, Finding};
 use super::flow::{Carrier, Hosts, IcmpError};
-use super::ids::{Names, PublicKey};
-use super::json::{Members, Shape};
+use super::ids::PublicKey;
+use super::json::Shape;
 use super::limits::{Limit, Room};
-use super::origin::Origin;
 use super::packet::{Loss, Packet, Shortfall};
 use super::stream::{Cut, pieces};
-use super::text::redact;
-use super::tree::Tree;
 use super::unread::Unread;
 
 /// All that generic code knows of one protocol.
@@ -43,8 +38,6 @@ pub struct Protocol {
     pub json: &'static [Shape],
     /// For `verify`: what its unverified packets are, and what follows from that.
     pub unverified: Option<[&'static str; 2]>,
-    pub rules: fn(&Settings) -> Box<dyn Rules>,
-    pub extractor: Option<fn() -> Box<dyn Extractor>>,
 }
 
 /// How a protocol is told from other UDP traffic.
@@ -126,54 +119,9 @@ impl Default for Settings {
     }
 }
 
-/// A protocol's checks on one packet. Threads share it.
-pub trait Rules: Send + Sync {
-    /// Sees each packet in order, before any check. What it keeps counts from `step` on.
-    fn learn(&self, _packet: &Packet, _step: u64) {}
-
-    fn check(&self, packet: &Packet, step: u64) -> Box<dyn Dissection>;
-
-    /// Gives what `check` would give for each, and may share work among them. It may use the memory
-    /// of `spent`, which are earlier ones of its own.
-    fn check_all(
-        &self,
-        packets: &[(&Packet, u64)],
-        _spent: Vec<Box<dyn Dissection>>,
-    ) -> Vec<Box<dyn Dissection>> {
-        packets.iter().map(|(packet, step)| self.check(packet, *step)).collect()
-    }
-
-    /// `None` if each packet stands alone.
-    fn memory(&self) -> Option<Box<dyn Memory>> {
-        None
-    }
-
-    fn reached(&self) -> Vec<Limit> {
-        Vec::new()
-    }
-}
-
-/// What a protocol remembers from packet to packet, in capped tables.
-pub trait Memory: Any + DynClone + Send {
-    /// Adds to the packet what earlier ones tell about it.
-    fn record(&mut self, packet: &mut Inspected, tell: &mut dyn FnMut(Conclusion));
-
-    /// The packet will be recorded soon, so what that looks up can be fetched meanwhile.
-    fn prefetch(&self, _packet: &Inspected) {}
-
-    fn notice(&mut self, _origin: Origin, _notice: &Notice, _tell: &mut dyn FnMut(Conclusion)) {}
-
-    /// Every input has ended.
-    fn finish(&mut self, tell: &mut dyn FnMut(Conclusion));
-
-    fn reached(&self) -> Vec<Limit>;
-}
-
-dyn_clone::clone_trait_object!(Memory);
-
 /// What bears on a protocol's traffic, though it is no packet of it.
 #[derive(Clone, Debug)]
-pub enum Notice {
+pub(crate) enum Notice {
     /// With the start of the payload that it quotes.
     Icmp(IcmpError, Bytes),
     /// One host asks for the link address of another.
@@ -186,108 +134,6 @@ pub enum Notice {
     Time,
     /// The capture ends at this time.
     End,
-}
-
-/// What only later packets, or the end, could settle.
-#[non_exhaustive]
-pub enum Conclusion {
-    /// A finding about an earlier packet.
-    Finding {
-        /// That packet's.
-        origin: Origin,
-        /// What was found.
-        finding: Finding,
-        /// The packet came with it, as a provisional one.
-        was_told: bool,
-    },
-    /// A provisional finding no longer stands.
-    Withdrawn {
-        /// The packet that came with it.
-        origin: Origin,
-        /// What was told.
-        finding: Finding,
-    },
-    /// Something of a protocol's own that spans many packets, such as a query.
-    Story(Box<dyn Any>),
-    /// Something that the user should know about the inputs as a whole.
-    Warning(String),
-}
-
-/// What a protocol makes of one packet. `bytes` are always that packet's.
-pub trait Dissection: Any + DynClone + Send {
-    fn verdict(&self) -> Verdict;
-
-    /// The packet's own findings, then those from comparing it with others.
-    fn findings(&self) -> [&[Finding]; 2];
-
-    /// Appends the line that tells the packet's story.
-    fn summarise(&self, bytes: &[u8], names: &Names, line: &mut String);
-
-    fn tree(&self, bytes: &[u8], names: &Names) -> Tree;
-
-    /// The message that this packet is the last part of, and a tree whose spans count in it.
-    fn joined(&self, _bytes: &[u8]) -> Option<(&[u8], Tree)> {
-        None
-    }
-
-    /// Writes the fields, and tells whether they alone give the bytes back.
-    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool;
-
-    /// Writes what was worked out.
-    fn put_derived(&self, _line: &mut Members) {}
-
-    /// The bytes that hold what somebody published, or would let it be guessed.
-    fn private_spans(&self, _bytes: &[u8]) -> Vec<Range<usize>> {
-        Vec::new()
-    }
-
-    /// Drops the findings that later packets may refute. Those that stand come as conclusions.
-    fn drop_provisional(&mut self) {}
-
-    /// Whether checking the packet again, by itself, would give all of this.
-    fn stands_alone(&self) -> bool {
-        false
-    }
-
-    /// Whether the device sent it, in a protocol between a host and a device.
-    fn is_from_device(&self) -> bool {
-        false
-    }
-}
-
-dyn_clone::clone_trait_object!(Dissection);
-
-/// Gathers the files that a protocol's packets carry.
-pub trait Extractor: Send {
-    fn take(&mut self, packet: &Inspected, files: &mut Vec<Extracted>);
-
-    /// Gives a line that sums it up, unless there was nothing.
-    fn finish(&mut self, files: &mut Vec<Extracted>) -> Option<String>;
-}
-
-/// A file to save. Its name never comes from captured text.
-pub struct Extracted {
-    pub stem: String,
-    pub extension: &'static str,
-    pub bytes: Vec<u8>,
-    /// What the user must know of it, in words that follow its name.
-    pub note: Option<String>,
-}
-
-/// One packet, with all that is known about it.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Inspected {
-    /// Where it was seen.
-    pub origin: Origin,
-    /// What it is.
-    pub protocol: &'static Protocol,
-    /// Its bytes, and how they came.
-    pub packet: Packet,
-    /// What its protocol makes of it.
-    pub dissection: Box<dyn Dissection>,
-    /// Whether the user wants to hear of it, and so of what it is part of.
-    pub selected: bool,
 }
 
 impl Protocol {
@@ -306,11 +152,6 @@ impl Protocol {
     pub fn given(&self, payload: Vec<u8>) -> Packet {
         let is_file = self.file_limit(&payload).is_some();
         Packet { is_file, ..Packet::new(Carrier::Bare, payload) }
-    }
-
-    #[inline(always)]
-    pub(crate) fn may_hold_several(&self, datagram: &Packet) -> bool {
-        self.streaming.is_some() || (self.marks.merged_size)(&datagram.payload).is_some()
     }
 
     /// Hands on each packet of a datagram: itself, unless it holds several.
@@ -352,43 +193,6 @@ impl PartialEq for Protocol {
 impl fmt::Debug for Protocol {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.name)
-    }
-}
-
-impl Inspected {
-    /// What its own bytes amount to.
-    pub fn verdict(&self) -> Verdict {
-        self.dissection.verdict()
-    }
-
-    /// All that is wrong or odd about it, so far.
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> + Clone {
-        self.dissection.findings().into_iter().flatten()
-    }
-
-    /// Appends the line that tells its story.
-    pub fn summarise(&self, names: &Names, line: &mut String) {
-        self.dissection.summarise(&self.packet.payload, names, line);
-    }
-
-    /// Its fields.
-    pub fn tree(&self, names: &Names) -> Tree {
-        self.dissection.tree(&self.packet.payload, names)
-    }
-
-    /// Overwrites what somebody published. The verdict and the findings stay those of the true bytes.
-    pub fn redact(&mut self) {
-        let spans = self.dissection.private_spans(&self.packet.payload);
-        if !spans.is_empty() {
-            let mut bytes = self.packet.payload.to_vec();
-            spans.into_iter().for_each(|span| redact(&mut bytes[span]));
-            self.packet.payload = bytes.into();
-        }
-    }
-
-    /// The dissection as its protocol's own type.
-    pub(crate) fn detail<D: Dissection>(&self) -> Option<&D> {
-        <dyn Any>::downcast_ref(&*self.dissection)
     }
 }
 

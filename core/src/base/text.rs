@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 pub use loti_proof::hex::Hex;
 
+pub use super::hex::parse_number;
 use super::time::Timestamp;
 
 /// The first eight digits of a hash.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::fields::{Field, FieldKind, Value};
+pub use super::fields::{Field, FieldKind, FrameLink, Value};
 use super::time::Timestamp;
 use crate::base::reader::{Group, Observer, Place};
 use crate::base::text::{Content, Date, Hex, Span};
@@ -100,10 +100,6 @@ impl Tree {
     /// Puts the items that follow under the last one, until [`Self::leave`].
     pub(crate) fn enter(&mut self) {
         self.open.extend(self.items.len().checked_sub(1));
-    }
-
-    pub(crate) fn innermost(&self) -> Option<&Item> {
-        self.open.last().map(|index| &self.items[*index])
     }
 
     pub(crate) fn leave(&mut self) -> Option<&mut Item> {

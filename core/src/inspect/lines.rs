@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::inspected::Inspected;
 use super::protocols::PROTOCOLS;
 use crate::base::flow::{Carrier, Flow};
 use crate::base::json::{
@@ -10,7 +11,8 @@ use crate::base::json::{
 use crate::base::labels::{Labels, usb_endpoint};
 use crate::base::origin::Origin;
 use crate::base::packet::{Loss, Packet, Shortfall};
-use crate::base::protocol::{Inspected, Protocol};
+use crate::base::protocol::Protocol;
+use crate::loti::json::write::put_derived;
 
 const OWN_KEYS: [&str; 6] = ["raw", "length", "frame", "time", "src", "dst"];
 const DERIVED_KEYS: [&str; 3] = ["verdict", "findings", "input"];
@@ -21,7 +23,6 @@ pub fn write_line(out: &mut Vec<u8>, inspected: &Inspected, labels: &Labels) {
 }
 
 /// The same, with what `add` puts at its end.
-#[doc(hidden)]
 pub fn write_line_with(
     out: &mut Vec<u8>,
     inspected: &Inspected,
@@ -43,7 +44,9 @@ pub fn write_line_with(
     if packet.shortfall.is_some() {
         line.put("length", packet.length());
     }
-    dissection.put_derived(&mut line);
+    if let Some(checked) = dissection.loti() {
+        put_derived(checked, &mut line);
+    }
     line.put("verdict", inspected.verdict().name());
     line.put("findings", List(inspected.findings().map(AsJson)));
     add(&mut line);

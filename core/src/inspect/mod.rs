@@ -31,8 +31,11 @@
 mod checker;
 mod claims;
 mod fragments;
-mod lines;
+mod hindsight;
+mod inspected;
+pub(crate) mod lines;
 mod net;
+mod note;
 mod order;
 mod protocols;
 mod recogniser;
@@ -46,12 +49,16 @@ pub use crate::base::flow::{Carrier, Flow, Hosts, IcmpError, UsbEndpoint};
 pub use crate::base::ids::Names;
 pub use crate::base::origin::Origin;
 pub use crate::base::packet::{Loss, Packet, Shortfall};
-pub use crate::base::protocol::{Conclusion, Inspected, Settings};
+pub use crate::base::protocol::{Marks, Protocol, Scope, Settings, Streaming, codes};
+pub use crate::base::stream::{Cut, pieces};
 pub use crate::base::unread::{Unread, Wrapper};
+pub use crate::loti::PROTOCOL as LOTI;
+pub use crate::loti::traffic::Conclusion;
 pub use checker::Checker;
-#[doc(hidden)]
-pub use lines::{read_line, write_line, write_line_with};
-pub use protocols::PROTOCOLS;
+pub use hindsight::Hindsight;
+pub use inspected::Inspected;
+pub use note::Note;
+pub use protocols::{Dissection, PROTOCOLS};
 pub use recogniser::{OtherTraffic, Recogniser};
 pub use recorder::{Observation, Recorder};
 pub use step::{Recognised, Step};
@@ -71,7 +78,7 @@ impl Inspector {
     /// One that has seen nothing yet.
     pub fn new(settings: &Settings) -> Self {
         let checker = Checker::new(settings);
-        let recorder = Recorder::new(&checker);
+        let recorder = Recorder::new(settings);
         Self { recogniser: Recogniser::new(settings, checker.clone()), checker, recorder }
     }
 

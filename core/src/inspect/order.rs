@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::inspected::Inspected;
 use super::step::{Step, StepContent, Ticket};
-use crate::base::protocol::{Inspected, Notice};
+use crate::base::protocol::Notice;
 
 /// How much is held back for a datagram in doubt. Past it, that one comes late.
 const MOST_HELD_BYTES: usize = 8 << 20;
@@ -39,7 +40,9 @@ impl InOrder {
                     // They can take twenty times the room of the bytes that they are about.
                     let findings =
                         inspected.findings().map(|it| size_of_val(it) + it.message.len());
-                    findings.sum::<usize>() + keep(&mut inspected.packet.payload)
+                    let outline =
+                        inspected.dissection.loti().map_or(0, |it| it.outline.heap_size());
+                    findings.sum::<usize>() + outline + keep(&mut inspected.packet.payload)
                 }
                 StepContent::Notice(Notice::Icmp(_, quoted)) => keep(quoted),
                 StepContent::Reserve(ticket) => {
@@ -79,9 +82,8 @@ mod tests {
     use crate::base::finding::{Code, Finding};
     use crate::base::origin::Origin;
     use crate::base::packet::Packet;
+    use crate::inspect::{Checker, Settings};
     use crate::loti::PROTOCOL;
-    use crate::loti::dissect::Checked;
-    use crate::loti::verify::Report;
 
     #[test]
     fn findings_count_toward_what_is_held_back() {
@@ -89,11 +91,9 @@ mod tests {
         order.push(Step::new(origin, StepContent::Reserve(Ticket(1))));
         let gives_up = |_| {
             let findings = vec![Finding::new(Code::BadSignature, "x".repeat(1 << 20))];
-            let (report, (links, is_file, repeat_key)) =
-                (Report::new(findings, Vec::new()), Default::default());
-            let dissection = Box::new(Checked { report, links, is_file, repeat_key });
-            let (protocol, packet) = (&PROTOCOL, Packet::default());
-            let inspected = Inspected { origin, protocol, packet, dissection, selected: true };
+            let checker = Checker::new(&Settings::default());
+            let mut inspected = checker.check_alone(origin, &PROTOCOL, Packet::default());
+            inspected.dissection.loti_mut().unwrap().report.findings = findings;
             order.push(Step::new(origin, StepContent::Packet(inspected)));
             order.pop().is_some()
         };

@@ -1,16 +1,246 @@
-//! The list of protocols.
+//! The three protocols. Each step of the inspector tells them apart here, and nowhere else.
 
-use crate::base::protocol::Protocol;
+use crate::base::finding::{Finding, Verdict};
+use crate::base::ids::Names;
+use crate::base::json::Members;
+use crate::base::limits::Limit;
+use crate::base::origin::Origin;
+use crate::base::packet::Packet;
+use crate::base::protocol::{Protocol, Settings};
+use crate::base::tree::Tree;
+use crate::loti;
+use crate::loti::dissect::{self, Checked};
+use crate::loti::parsed::Outline;
+use crate::loti::traffic::{Analysis, Conclusion};
+#[cfg(feature = "companions")]
+use crate::{openmv, opennngp};
 
 /// Every protocol. An earlier one has the first claim on a datagram, and the first is the default.
-#[rustfmt::skip]
 pub static PROTOCOLS: &[&Protocol] = &[
-    &crate::loti::PROTOCOL,
-    &crate::openmv::PROTOCOL,
-    &crate::opennngp::PROTOCOL,
+    &loti::PROTOCOL,
+    #[cfg(feature = "companions")]
+    &openmv::PROTOCOL,
+    #[cfg(feature = "companions")]
+    &opennngp::PROTOCOL,
 ];
 
 /// The protocol's place in the list.
+#[inline]
 pub(super) fn index_of(protocol: &Protocol) -> usize {
     PROTOCOLS.iter().position(|listed| *listed == protocol).unwrap_or_default()
+}
+
+/// What the recogniser makes of a packet. A companion's packet is judged at once, since that takes
+/// no key and no signature.
+pub(super) enum Parse {
+    Loti(Outline),
+    #[cfg(feature = "companions")]
+    Judged(Box<Dissection>),
+}
+
+impl Parse {
+    #[inline]
+    #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
+    pub fn new(protocol: &Protocol, packet: &Packet) -> Self {
+        #[cfg(feature = "companions")]
+        if *protocol == openmv::PROTOCOL {
+            return Self::Judged(Dissection::OpenMv(openmv::OpenMv::new(packet)).into());
+        } else if *protocol == opennngp::PROTOCOL {
+            return Self::Judged(Dissection::OpenNngp(opennngp::OpenNngp::new(packet)).into());
+        }
+        Self::Loti(Outline::new(&packet.payload, packet.is_file))
+    }
+
+    #[inline]
+    pub fn outline(&self) -> Option<&Outline> {
+        match self {
+            Self::Loti(outline) => Some(outline),
+            #[cfg(feature = "companions")]
+            Self::Judged(_) => None,
+        }
+    }
+
+    /// `check` judges a LOTI packet.
+    #[inline]
+    pub fn into_dissection(self, check: impl FnOnce(Outline) -> Checked) -> Dissection {
+        match self {
+            Self::Loti(outline) => Dissection::Loti(check(outline)),
+            #[cfg(feature = "companions")]
+            Self::Judged(dissection) => *dissection,
+        }
+    }
+}
+
+/// What its protocol makes of one packet. `bytes` are always that packet's.
+#[derive(Clone)]
+#[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "nearly every packet is LOTI")]
+pub enum Dissection {
+    /// A LOTI datagram or file.
+    Loti(Checked),
+    /// A piece of an OpenMV stream.
+    #[cfg(feature = "companions")]
+    OpenMv(openmv::OpenMv),
+    /// An OpenNNGP datagram.
+    #[cfg(feature = "companions")]
+    OpenNngp(opennngp::OpenNngp),
+}
+
+impl Dissection {
+    /// What the packet's own bytes amount to.
+    #[inline]
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Loti(it) => it.report.verdict,
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.judgement.verdict,
+            #[cfg(feature = "companions")]
+            Self::OpenNngp(it) => it.judgement.verdict,
+        }
+    }
+
+    /// The packet's own findings, then those from comparing it with others.
+    #[inline]
+    pub(super) fn findings(&self) -> [&[Finding]; 3] {
+        match self {
+            Self::Loti(Checked { report, context, .. }) => {
+                [&report.findings, &context.findings, &context.comparison.findings]
+            }
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => [&it.judgement.findings, &it.exchange.findings, &[]],
+            #[cfg(feature = "companions")]
+            Self::OpenNngp(it) => [&it.judgement.findings, &[], &[]],
+        }
+    }
+
+    pub(super) fn summarise(&self, bytes: &[u8], names: &Names, line: &mut String) {
+        match self {
+            // Writing to a String cannot fail.
+            Self::Loti(it) => _ = dissect::summarise(&it.view(bytes), names, line),
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.summarise(bytes, line),
+            #[cfg(feature = "companions")]
+            Self::OpenNngp(_) => opennngp::summarise(bytes, line),
+        }
+    }
+
+    pub(super) fn tree(&self, bytes: &[u8], names: &Names) -> Tree {
+        match self {
+            Self::Loti(it) => dissect::tree(&it.view(bytes), names),
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.tree(bytes),
+            #[cfg(feature = "companions")]
+            Self::OpenNngp(it) => it.tree(bytes),
+        }
+    }
+
+    /// Writes the fields, and tells whether they alone give the bytes back.
+    pub(super) fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
+        match self {
+            Self::Loti(it) => loti::json::write::put_fields(&it.view(bytes), line),
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.put_fields(bytes, line),
+            #[cfg(feature = "companions")]
+            Self::OpenNngp(_) => opennngp::put_fields(bytes, line),
+        }
+    }
+
+    /// The message that this packet is the last part of, and a tree whose spans count in that message.
+    #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
+    pub fn joined(&self, bytes: &[u8]) -> Option<(&[u8], Tree)> {
+        match self {
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.joined(bytes),
+            _ => None,
+        }
+    }
+
+    /// Whether the device sent it, in a protocol between a host and a device.
+    pub fn is_from_device(&self) -> bool {
+        match self {
+            #[cfg(feature = "companions")]
+            Self::OpenMv(it) => it.is_from_camera(),
+            _ => false,
+        }
+    }
+
+    /// `None` for another protocol's packet.
+    #[inline]
+    pub fn loti(&self) -> Option<&Checked> {
+        match self {
+            Self::Loti(it) => Some(it),
+            #[cfg(feature = "companions")]
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn loti_mut(&mut self) -> Option<&mut Checked> {
+        match self {
+            Self::Loti(it) => Some(it),
+            #[cfg(feature = "companions")]
+            _ => None,
+        }
+    }
+}
+
+/// What the protocols remember from packet to packet, in capped tables.
+#[derive(Clone, Default)]
+pub(super) struct Memories {
+    /// `None` if the settings switch the analyses off.
+    pub loti: Option<Box<Analysis>>,
+    #[cfg(feature = "companions")]
+    openmv: openmv::Sessions,
+}
+
+impl Memories {
+    pub fn new(settings: &Settings) -> Self {
+        let mut memories = Self::default();
+        memories.loti = settings.analyses.then(|| Analysis::new(settings).into());
+        memories
+    }
+
+    /// Adds to the packet's dissection what earlier packets tell about it.
+    #[inline]
+    pub fn record(
+        &mut self,
+        (origin, selected): (Origin, bool),
+        packet: &Packet,
+        dissection: &mut Dissection,
+        tell: &mut dyn FnMut(Conclusion),
+    ) {
+        match dissection {
+            Dissection::Loti(checked) => {
+                if let Some(analysis) = &mut self.loti {
+                    analysis.record(origin, selected, packet, checked, tell);
+                }
+            }
+            #[cfg(feature = "companions")]
+            Dissection::OpenMv(it) => {
+                let verdict = it.judgement.verdict;
+                it.exchange =
+                    self.openmv.see(origin.capture, packet.carrier, &packet.payload, verdict);
+            }
+            #[cfg(feature = "companions")]
+            Dissection::OpenNngp(_) => {}
+        }
+    }
+
+    /// Every input has ended.
+    pub fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
+        if let Some(analysis) = &mut self.loti {
+            analysis.finish(tell);
+        }
+        #[cfg(feature = "companions")]
+        if let Some(warning) = self.openmv.warning() {
+            tell(Conclusion::Warning(warning));
+        }
+    }
+
+    pub fn reached(&self) -> impl Iterator<Item = Limit> {
+        let reached = self.loti.iter().flat_map(|analysis| analysis.reached());
+        #[cfg(feature = "companions")]
+        let reached = reached.chain(self.openmv.reached());
+        reached
+    }
 }

@@ -6,7 +6,7 @@ use super::checker::Checker;
 use super::claims::Claims;
 use super::fragments::{Lost, Reassembly, Remains};
 use super::net;
-use super::protocols::PROTOCOLS;
+use super::protocols::{PROTOCOLS, Parse};
 use super::step::{Recognised, Step, StepContent};
 use super::streams::{InStream, Streams};
 use crate::base::arrival::{Arrival, Fragment, Opaque, Segment};
@@ -77,7 +77,6 @@ impl Recogniser {
 
     /// The same, for a front end that joins fragments too. A fragment that completes its IP packet
     /// gives that back.
-    #[doc(hidden)]
     #[must_use]
     #[inline(always)]
     pub fn recognise_unjoined(
@@ -148,7 +147,6 @@ impl Recogniser {
     }
 
     /// The ends of the latest IP packets that still lack a fragment.
-    #[doc(hidden)]
     pub fn awaited_hosts(&self) -> Vec<Hosts> {
         self.reassembly.awaited_hosts()
     }
@@ -257,20 +255,22 @@ impl Recogniser {
 
     #[inline(always)]
     fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        match protocol.may_hold_several(&packet) {
-            true => {
-                protocol.split(packet, &mut |packet| self.packet(origin, protocol, packet, emit))
-            }
-            false => self.packet(origin, protocol, packet, emit),
-        }
+        Recognised::each_in(protocol, packet, |packet, parse| {
+            self.parsed(origin, protocol, (packet, parse), emit)
+        });
+    }
+
+    fn packet(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
+        let parse = Parse::new(protocol, &packet);
+        self.parsed(origin, protocol, (packet, parse), emit);
     }
 
     #[inline(always)]
-    fn packet(
+    fn parsed(
         &mut self,
         mut origin: Origin,
         protocol: &'static Protocol,
-        packet: Packet,
+        (packet, parse): (Packet, Parse),
         emit: Emit,
     ) {
         if !self.claims.is_wanted(protocol) {
@@ -286,11 +286,9 @@ impl Recogniser {
             origin.number = progress.packets;
         }
         self.packets += 1;
-        self.checker.rules(protocol).learn(&packet, self.packets);
-        emit(Step::new(
-            origin,
-            StepContent::Packet(Recognised { protocol, packet, serial: self.packets }),
-        ));
+        let recognised = Recognised { protocol, packet, parse, serial: self.packets };
+        self.checker.learn(&recognised);
+        emit(Step::new(origin, StepContent::Packet(recognised)));
     }
 
     fn fragment(&mut self, origin: Origin, fragment: &Fragment, emit: Emit) -> Option<IpPayload> {

@@ -1,18 +1,16 @@
 //! The ordered step.
 
-use std::any::Any;
-
-use super::checker::Checker;
+use super::inspected::Inspected;
 use super::order::InOrder;
-use super::protocols::{PROTOCOLS, index_of};
+use super::protocols::Memories;
 use super::step::{Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::prefetch::prefetch;
-use crate::base::protocol::{Conclusion, Inspected, Memory, Notice};
+use crate::base::protocol::{Notice, Settings};
 use crate::base::unread::Unread;
-use crate::loti::analysis::Analysis;
 use crate::loti::evidence::Evidence;
+use crate::loti::traffic::{Analysis, Conclusion};
 
 /// So many steps take as long as the memory does to answer.
 const LOOK_AHEAD: usize = 3;
@@ -20,6 +18,7 @@ const PAYLOAD_START: usize = 128;
 
 /// What comes out of the inspector.
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "nearly every observation is a packet")]
 pub enum Observation {
     /// A packet, with what the earlier ones add to it.
     Packet(Inspected),
@@ -34,18 +33,16 @@ pub enum Observation {
 /// Compares each packet with those before it. It must see all of them, in order.
 #[derive(Clone)]
 pub struct Recorder {
-    /// One for each protocol.
-    memories: Vec<Option<Box<dyn Memory>>>,
+    memories: Memories,
     waiting: InOrder,
 }
 
 impl Recorder {
-    pub(super) fn new(checker: &Checker) -> Self {
-        let memories = PROTOCOLS.iter().map(|protocol| checker.rules(protocol).memory()).collect();
-        Self { memories, waiting: InOrder::default() }
+    pub(super) fn new(settings: &Settings) -> Self {
+        Self { memories: Memories::new(settings), waiting: InOrder::default() }
     }
 
-    /// Takes what the [`Checker`] gave. While an earlier datagram lacks a fragment, the step waits.
+    /// Takes what the [`Checker`](super::Checker) gave. While an earlier datagram lacks a fragment, the step waits.
     pub fn record(&mut self, step: Step<Inspected>, observe: &mut dyn FnMut(Observation)) {
         if !self.is_waiting() && !matches!(step.content, StepContent::Reserve(_)) {
             return self.record_now(step, observe);
@@ -58,7 +55,6 @@ impl Recorder {
 
     /// The same without moving a packet: one that need not wait is given back, and not observed.
     /// Any other step is taken out of its place.
-    #[doc(hidden)]
     #[inline]
     pub fn record_in_place<'s>(
         &mut self,
@@ -77,7 +73,6 @@ impl Recorder {
     }
 
     /// Tells it of the steps that come next. That changes nothing but the speed.
-    #[doc(hidden)]
     #[inline]
     pub fn prefetch(&self, coming: &[Step<Inspected>]) {
         // Each stage reads what the one before has fetched.
@@ -86,21 +81,21 @@ impl Recorder {
             _ => None,
         };
         coming.get(3 * LOOK_AHEAD).inspect(|step| prefetch(*step));
-        if let Some(Inspected { dissection, packet, .. }) = packet(2) {
-            prefetch(&**dissection);
+        if let Some(Inspected { packet, .. }) = packet(2) {
             prefetch(&packet.payload[..packet.payload.len().min(PAYLOAD_START)]);
         }
         if let Some(inspected) = packet(1)
-            && let Some(memory) = &self.memories[index_of(inspected.protocol)]
+            && let Some((analysis, checked)) = self.analysis().zip(inspected.dissection.loti())
         {
-            memory.prefetch(inspected);
+            analysis.prefetch(&inspected.packet, checked);
         }
     }
 
-    fn compare(&mut self, packet: &mut Inspected, observe: &mut dyn FnMut(Observation)) {
-        if let Some(memory) = &mut self.memories[index_of(packet.protocol)] {
-            memory.record(packet, &mut |told| observe(Observation::Conclusion(told)));
-        }
+    #[inline]
+    fn compare(&mut self, inspected: &mut Inspected, observe: &mut dyn FnMut(Observation)) {
+        let Inspected { origin, selected, packet, dissection, .. } = inspected;
+        let tell = &mut |told| observe(Observation::Conclusion(told));
+        self.memories.record((*origin, *selected), packet, dissection, tell);
     }
 
     /// Whether the next step would have to wait.
@@ -133,37 +128,33 @@ impl Recorder {
     }
 
     fn notice(&mut self, origin: Origin, notice: &Notice, observe: &mut dyn FnMut(Observation)) {
-        for memory in self.memories.iter_mut().flatten() {
-            memory.notice(origin, notice, &mut |told| observe(Observation::Conclusion(told)));
+        if let Some(analysis) = &mut self.memories.loti {
+            analysis.notice(origin, notice, &mut |told| observe(Observation::Conclusion(told)));
         }
     }
 
     /// Settles all that is still open, once every input has had its [`End`](super::Arrival::End).
     pub fn finish(&mut self, observe: &mut dyn FnMut(Observation)) {
-        for memory in self.memories.iter_mut().flatten() {
-            memory.finish(&mut |told| observe(Observation::Conclusion(told)));
-        }
+        self.memories.finish(&mut |told| observe(Observation::Conclusion(told)));
     }
 
-    /// What a protocol remembers, as its own type.
-    pub fn memory<M: Memory>(&self) -> Option<&M> {
-        self.memories.iter().flatten().find_map(|memory| <dyn Any>::downcast_ref(&**memory))
+    /// What LOTI's traffic has shown so far; `None` if the settings switch the analyses off.
+    pub fn analysis(&self) -> Option<&Analysis> {
+        self.memories.loti.as_deref()
     }
 
     /// The records of all packets so far; `None` if the settings switch the analyses off.
     pub fn evidence(&self) -> Option<&Evidence> {
-        self.memory::<Analysis>().map(|analysis| &analysis.evidence)
+        self.analysis().map(|analysis| &analysis.evidence)
     }
 
     /// The same, to tell it of an input that could not be read.
     pub fn evidence_mut(&mut self) -> Option<&mut Evidence> {
-        let mut memories = self.memories.iter_mut().flatten();
-        let analysis = memories.find_map(|it| <dyn Any>::downcast_mut::<Analysis>(&mut **it));
-        analysis.map(|analysis| &mut analysis.evidence)
+        self.memories.loti.as_mut().map(|analysis| &mut analysis.evidence)
     }
 
     /// The caps that it has come up against.
     pub fn reached(&self) -> impl Iterator<Item = Limit> {
-        self.memories.iter().flatten().flat_map(|memory| memory.reached())
+        self.memories.reached()
     }
 }

@@ -1,10 +1,12 @@
 //! What passes from one part of the inspector to the next.
 
+use super::protocols::Parse;
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
 use crate::base::protocol::{Notice, Protocol};
 use crate::base::unread::Unread;
+use crate::loti::rules::Unchecked;
 
 /// One thing in the order of the input. `P` is a packet, before or after its check.
 #[derive(Clone)]
@@ -34,8 +36,39 @@ pub(super) enum StepContent<P> {
 pub struct Recognised {
     pub(super) protocol: &'static Protocol,
     pub(super) packet: Packet,
+    pub(super) parse: Parse,
     /// Its place among all packets.
     pub(super) serial: u64,
+}
+
+impl Recognised {
+    #[inline]
+    pub(super) fn loti(&self) -> Option<Unchecked<'_>> {
+        Some((&self.packet, self.parse.outline()?, self.serial))
+    }
+
+    /// Parses each packet of a datagram. That is the datagram itself, unless it holds several.
+    #[inline(always)]
+    pub(super) fn each_in(
+        protocol: &'static Protocol,
+        packet: Packet,
+        mut take: impl FnMut(Packet, Parse),
+    ) {
+        let parse = protocol.streaming.is_none().then(|| Parse::new(protocol, &packet));
+        let is_exact =
+            |parse: &Parse| parse.outline().is_some_and(|it| it.is_exact(&packet.payload));
+        match parse {
+            Some(parse)
+                if is_exact(&parse) || (protocol.marks.merged_size)(&packet.payload).is_none() =>
+            {
+                take(packet, parse)
+            }
+            _ => protocol.split(packet, &mut |part| {
+                let parse = Parse::new(protocol, &part);
+                take(part, parse)
+            }),
+        }
+    }
 }
 
 impl<P> Step<P> {

@@ -15,23 +15,47 @@ pub struct Bundle<'a> {
     pub trailing: &'a [u8],
 }
 
+/// All of either kind of file but its records.
+#[derive(Clone, Copy, Debug)]
+pub struct BundleHead<'a> {
+    /// An evidence file's statement, and whether it says that the records are signed.
+    pub claim: Option<(Statement, bool)>,
+    /// Bytes after the end.
+    pub trailing: &'a [u8],
+}
+
+/// Whether the bytes start as a snapshot or an evidence file does.
 pub fn is_bundle(file: &[u8]) -> bool {
     file.starts_with(snapshot::MAGIC) || file.starts_with(EVIDENCE_MAGIC)
 }
 
+/// Parses either kind of file.
 pub fn parse(file: &[u8]) -> Result<Bundle<'_>, ParseError> {
-    let r = &mut Reader::new(file, ());
+    let mut records = Vec::new();
+    let BundleHead { claim, trailing } =
+        read(file, |label, record| records.push((label, *record)))?;
+    Ok(Bundle { claim, records, trailing })
+}
+
+/// The same, but each record goes to `take`.
+pub(crate) fn read<'a>(
+    file: &'a [u8],
+    mut take: impl FnMut(Label, &Record<'a>),
+) -> Result<BundleHead<'a>, ParseError> {
     if file.starts_with(EVIDENCE_MAGIC) {
         let EvidenceFile { statement, is_signed, records } = evidence::parse(file)?;
-        return Ok(Bundle { claim: Some((statement, is_signed)), records, trailing: &[] });
+        for (label, record) in &records {
+            take(*label, record);
+        }
+        return Ok(BundleHead { claim: Some((statement, is_signed)), trailing: &[] });
     }
-    let (mut cursor, mut records) = (Cursor::default(), Vec::new());
+    let (r, mut cursor) = (&mut Reader::new(file, ()), Cursor::default());
     while !cursor.is_at_end() {
         if let (label, Item::Event(record) | Item::Tick(record, _) | Item::Unreferenced(record)) =
             cursor.read(r)?
         {
-            records.push((label, record));
+            take(label, &record);
         }
     }
-    Ok(Bundle { claim: None, records, trailing: r.rest() })
+    Ok(BundleHead { claim: None, trailing: r.rest() })
 }

@@ -9,12 +9,26 @@ use super::packet::parse;
 use super::picture::Picture;
 use crate::base::finding::Code;
 use crate::base::flow::Carrier;
-use crate::base::protocol::{Extracted, Extractor, Inspected};
+use crate::base::origin::Origin;
+use crate::base::packet::Packet;
 use crate::base::text::Count;
 
 /// How many channels may have a file that waits.
 const MOST_WAITING: usize = 32;
 
+/// A file to save. Its name never comes from captured text.
+pub struct Extracted {
+    /// Its name without the extension.
+    pub stem: String,
+    /// Without the dot.
+    pub extension: &'static str,
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// What the user must know of it, in words that follow its name.
+    pub note: Option<String>,
+}
+
+/// Gathers the files that the packets of any number of cameras carry.
 #[derive(Default)]
 pub struct Channels {
     /// Each channel's last file, oldest first: its next read may go on where that stopped.
@@ -191,13 +205,19 @@ impl Channels {
     }
 }
 
-impl Extractor for Channels {
-    fn take(&mut self, inspected: &Inspected, files: &mut Vec<Extracted>) {
-        let Inspected { origin, packet, .. } = inspected;
-        let Some(OpenMv { exchange, .. }) = inspected.detail() else { return };
+impl Channels {
+    /// Takes the next packet, and adds the files that are now finished.
+    pub fn take(
+        &mut self,
+        origin: Origin,
+        packet: &Packet,
+        piece: &OpenMv,
+        files: &mut Vec<Extracted>,
+    ) {
+        let OpenMv { judgement, exchange } = piece;
         self.is_in_use = true;
         let conversation = (origin.capture, packet.carrier.conversation());
-        let shows_loss = inspected.findings().any(|it| {
+        let shows_loss = judgement.findings.iter().chain(&exchange.findings).any(|it| {
             matches!(it.code, Code::Sequence | Code::HeaderCrc | Code::Truncated | Code::Incomplete)
         });
         for file in self.waiting.iter_mut().filter(|it| (it.source.0, it.source.1) == conversation)
@@ -248,7 +268,8 @@ impl Extractor for Channels {
         }
     }
 
-    fn finish(&mut self, files: &mut Vec<Extracted>) -> Option<String> {
+    /// Adds the files that are left. Gives a line that sums all up, unless there was no packet.
+    pub fn finish(&mut self, files: &mut Vec<Extracted>) -> Option<String> {
         while !self.waiting.is_empty() {
             self.save(0, files);
         }

@@ -7,18 +7,18 @@ use super::names::Flags;
 use super::packet::{self, Header, NotAPacket, OpenMvPacket, parse};
 use super::{fields as f, json, payload};
 use crate::base::fields::Value;
-use crate::base::finding::{Finding, Judgement, Verdict};
-use crate::base::ids::Names;
+use crate::base::finding::{Judgement, Verdict};
 use crate::base::json::Members;
-use crate::base::protocol::Dissection;
+use crate::base::packet::Packet;
 use crate::base::reader::Reader;
 use crate::base::text::{Content, Count};
 use crate::base::tree::{Role, Tree};
 
+/// What is made of one piece of a stream.
 #[derive(Clone)]
 pub struct OpenMv {
-    pub judgement: Judgement,
-    pub exchange: Exchange,
+    pub(crate) judgement: Judgement,
+    pub(crate) exchange: Exchange,
 }
 
 impl OpenMv {
@@ -52,16 +52,12 @@ fn as_data(last: Header) -> Header {
     Header { flags: Flags::default(), ..last }
 }
 
-impl Dissection for OpenMv {
-    fn verdict(&self) -> Verdict {
-        self.judgement.verdict
+impl OpenMv {
+    pub(crate) fn new(packet: &Packet) -> Self {
+        Self { judgement: packet.judge(packet::check), exchange: Exchange::default() }
     }
 
-    fn findings(&self) -> [&[Finding]; 2] {
-        [&self.judgement.findings, &self.exchange.findings]
-    }
-
-    fn summarise(&self, bytes: &[u8], _: &Names, line: &mut String) {
+    pub(crate) fn summarise(&self, bytes: &[u8], line: &mut String) {
         let size = Count(bytes.len(), "byte");
         let packet = match parse(bytes) {
             Ok(packet) => packet,
@@ -91,10 +87,10 @@ impl Dissection for OpenMv {
         line.extend(flags.has(Flags::RTX).then_some(", resent"));
         let gist = self.gist(&packet);
         line.extend([": ", &gist].into_iter().filter(|_| !gist.is_empty()));
-        line.extend((self.verdict() == Verdict::Unverified).then_some(" (no CRCs)"));
+        line.extend((self.judgement.verdict == Verdict::Unverified).then_some(" (no CRCs)"));
     }
 
-    fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
+    pub(crate) fn tree(&self, bytes: &[u8]) -> Tree {
         let mut reader = Reader::new(bytes, Tree::default());
         let packet = packet::read(&mut reader).ok();
         let end = reader.offset();
@@ -136,11 +132,11 @@ impl Dissection for OpenMv {
         if let Some(name) = &self.exchange.channel_name {
             tree.derive(&f::CHANNEL_NAME, name.clone());
         }
-        tree.derive(&f::VERDICT, self.verdict().to_string());
+        tree.derive(&f::VERDICT, self.judgement.verdict.to_string());
         tree
     }
 
-    fn joined(&self, bytes: &[u8]) -> Option<(&[u8], Tree)> {
+    pub(crate) fn joined(&self, bytes: &[u8]) -> Option<(&[u8], Tree)> {
         let Part::Last { message, fragments } = &self.exchange.part else { return None };
         let mut tree = Tree::default();
         let size = Count(message.len(), "byte").to_string();
@@ -151,11 +147,11 @@ impl Dissection for OpenMv {
         Some((message, tree))
     }
 
-    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
-        json::put_fields(bytes, self.verdict(), &self.exchange, line)
+    pub(crate) fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
+        json::put_fields(bytes, self.judgement.verdict, &self.exchange, line)
     }
 
-    fn is_from_device(&self) -> bool {
+    pub(crate) fn is_from_camera(&self) -> bool {
         self.exchange.sender == Party::Camera
     }
 }

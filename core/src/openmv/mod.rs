@@ -1,7 +1,5 @@
 //! The OpenMV camera protocol, wire version 1.0.2.
 
-#![allow(missing_docs)]
-
 mod capabilities;
 mod channels;
 mod conformance;
@@ -23,18 +21,12 @@ mod stream;
 pub use names::{Flags, Opcode};
 pub use packet::{Crcs, EncodeError, Header, NotAPacket, OpenMvPacket, check, encode, parse};
 
-use std::any::Any;
+pub use channels::{Channels, Extracted};
+pub use dissect::OpenMv;
+pub(crate) use session::Sessions;
 
 use crate::base::finding::Code;
-use crate::base::limits::Limit;
-use crate::base::packet::Packet;
-use crate::base::protocol::{
-    Conclusion, Dissection, Inspected, Marks, Memory, Protocol, Rules, Scope, Streaming,
-};
-use crate::base::text::Count;
-use dissect::OpenMv;
-use exchange::Exchange;
-use session::Sessions;
+use crate::base::protocol::{Marks, Protocol, Scope, Streaming};
 
 pub static PROTOCOL: Protocol = Protocol {
     name: "openmv",
@@ -77,41 +69,4 @@ pub static PROTOCOL: Protocol = Protocol {
     }),
     json: &[json::SHAPE],
     unverified: Some(["Without CRCs", "They were switched off, so damage would not show"]),
-    rules: |_| Box::new(OpenMvRules),
-    extractor: Some(|| Box::new(channels::Channels::default())),
 };
-
-struct OpenMvRules;
-
-impl Rules for OpenMvRules {
-    fn check(&self, packet: &Packet, _: u64) -> Box<dyn Dissection> {
-        Box::new(OpenMv { judgement: packet.judge(check), exchange: Exchange::default() })
-    }
-
-    fn memory(&self) -> Option<Box<dyn Memory>> {
-        Some(Box::new(Sessions::default()))
-    }
-}
-
-impl Memory for Sessions {
-    fn record(&mut self, inspected: &mut Inspected, _: &mut dyn FnMut(Conclusion)) {
-        let Inspected { origin, packet, dissection, .. } = inspected;
-        if let Some(OpenMv { judgement, exchange }) = <dyn Any>::downcast_mut(&mut **dissection) {
-            *exchange =
-                self.see(origin.capture, packet.carrier, &packet.payload, judgement.verdict);
-        }
-    }
-
-    fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
-        if let waiting @ 1.. = self.unfinished() {
-            let messages = Count(waiting, "OpenMV message");
-            tell(Conclusion::Warning(format!(
-                "could not join {messages}: the input ends before the last fragment"
-            )));
-        }
-    }
-
-    fn reached(&self) -> Vec<Limit> {
-        self.overflowed.then_some(limits::CAMERAS).into_iter().collect()
-    }
-}

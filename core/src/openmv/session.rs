@@ -14,6 +14,8 @@ use super::sequence::Counter;
 use super::{Flags, Opcode, conformance};
 use crate::base::finding::Verdict;
 use crate::base::flow::Carrier;
+use crate::base::limits::Limit;
+use crate::base::text::Count;
 
 /// Every conversation, by input and carrier.
 #[derive(Clone, Default)]
@@ -21,7 +23,7 @@ pub struct Sessions {
     open: HashMap<(u32, Carrier), Conversation>,
     /// In all messages being joined.
     bytes: usize,
-    pub overflowed: bool,
+    overflowed: bool,
 }
 
 impl Sessions {
@@ -45,9 +47,16 @@ impl Sessions {
         exchange
     }
 
-    /// How many messages still wait for their last fragment.
-    pub fn unfinished(&self) -> usize {
-        self.open.values().filter(|session| session.joiner.is_waiting()).count()
+    /// At the end of the inputs: the messages that still wait for their last fragment.
+    pub fn warning(&self) -> Option<String> {
+        let waiting = self.open.values().filter(|session| session.joiner.is_waiting()).count();
+        let messages = Count(waiting, "OpenMV message");
+        (waiting > 0)
+            .then(|| format!("could not join {messages}: the input ends before the last fragment"))
+    }
+
+    pub fn reached(&self) -> Option<Limit> {
+        self.overflowed.then_some(CAMERAS)
     }
 }
 

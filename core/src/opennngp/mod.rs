@@ -1,7 +1,5 @@
 //! OpenNNGP version 1: sensor readings over UDP. Its byte order is inferred to be little-endian.
 
-#![allow(missing_docs)]
-
 mod fields;
 mod json;
 mod readings;
@@ -12,11 +10,10 @@ pub use readings::{
 };
 
 use crate::base::fields::Value;
-use crate::base::finding::{Code, Finding, Judgement, Verdict};
-use crate::base::ids::Names;
+use crate::base::finding::{Code, Judgement};
 use crate::base::json::{AsJson, Members};
 use crate::base::packet::Packet;
-use crate::base::protocol::{Dissection, Marks, Protocol, Rules, Scope};
+use crate::base::protocol::{Marks, Protocol, Scope};
 use crate::base::reader::Reader;
 use crate::base::text::Count;
 use crate::base::tree::{Role, Tree};
@@ -47,57 +44,41 @@ pub static PROTOCOL: Protocol = Protocol {
     streaming: None,
     json: &[json::SHAPE],
     unverified: None,
-    rules: |_| Box::new(OpenNngpRules),
-    extractor: None,
 };
 
-struct OpenNngpRules;
-
-impl Rules for OpenNngpRules {
-    fn check(&self, packet: &Packet, _: u64) -> Box<dyn Dissection> {
-        Box::new(OpenNngp { judgement: packet.judge(check) })
-    }
-}
-
+/// What is made of one datagram.
 #[derive(Clone)]
-struct OpenNngp {
-    judgement: Judgement,
+pub struct OpenNngp {
+    pub(crate) judgement: Judgement,
 }
 
-impl Dissection for OpenNngp {
-    fn verdict(&self) -> Verdict {
-        self.judgement.verdict
+pub(crate) fn summarise(bytes: &[u8], line: &mut String) {
+    let summary = match parse(bytes) {
+        Err(_) => format!("No header: {}", Count(bytes.len(), "byte")),
+        Ok(message) if message.version != VERSION => format!("Version {}", message.version),
+        Ok(message) => match message.records().count() {
+            0 => "No records".into(),
+            count => {
+                let named: Vec<_> =
+                    message.records().take(MOST_NAMED).map(|record| record.to_string()).collect();
+                format!(
+                    "{}: {}{}",
+                    Count(count, "record"),
+                    named.join(" "),
+                    if count > MOST_NAMED { " …" } else { "" }
+                )
+            }
+        },
+    };
+    line.push_str(&summary);
+}
+
+impl OpenNngp {
+    pub(crate) fn new(packet: &Packet) -> Self {
+        Self { judgement: packet.judge(check) }
     }
 
-    fn findings(&self) -> [&[Finding]; 2] {
-        [&self.judgement.findings, &[]]
-    }
-
-    fn summarise(&self, bytes: &[u8], _: &Names, line: &mut String) {
-        let summary = match parse(bytes) {
-            Err(_) => format!("No header: {}", Count(bytes.len(), "byte")),
-            Ok(message) if message.version != VERSION => format!("Version {}", message.version),
-            Ok(message) => match message.records().count() {
-                0 => "No records".into(),
-                count => {
-                    let named: Vec<_> = message
-                        .records()
-                        .take(MOST_NAMED)
-                        .map(|record| record.to_string())
-                        .collect();
-                    format!(
-                        "{}: {}{}",
-                        Count(count, "record"),
-                        named.join(" "),
-                        if count > MOST_NAMED { " …" } else { "" }
-                    )
-                }
-            },
-        };
-        line.push_str(&summary);
-    }
-
-    fn tree(&self, bytes: &[u8], _: &Names) -> Tree {
+    pub(crate) fn tree(&self, bytes: &[u8]) -> Tree {
         let mut reader = Reader::new(bytes, Tree::default());
         let records = readings::read(&mut reader).into_iter().flat_map(|message| message.records());
         let end = reader.offset();
@@ -107,16 +88,13 @@ impl Dissection for OpenNngp {
         if end < bytes.len() {
             tree.add(Role::Wire, &fields::UNREAD, end..bytes.len(), Value::Bytes);
         }
-        tree.derive(&fields::VERDICT, self.verdict().to_string());
+        tree.derive(&fields::VERDICT, self.judgement.verdict.to_string());
         tree
     }
+}
 
-    fn put_fields(&self, bytes: &[u8], line: &mut Members) -> bool {
-        line.put("opennngp", parse(bytes).ok().map(AsJson));
-        json::covered(bytes).as_deref() == Some(bytes)
-    }
-
-    fn stands_alone(&self) -> bool {
-        true
-    }
+/// Tells whether the fields alone give the bytes back.
+pub(crate) fn put_fields(bytes: &[u8], line: &mut Members) -> bool {
+    line.put("opennngp", parse(bytes).ok().map(AsJson));
+    json::covered(bytes).as_deref() == Some(bytes)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use loti_core::evidence::{Question, Wanted};
-use loti_core::internal::limits;
+use loti_core::limits;
 use loti_core::wire::NodeId;
 
 use crate::files::{digest_of, read_at_most};

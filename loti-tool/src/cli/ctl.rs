@@ -5,8 +5,8 @@ use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use loti_core::internal::json;
-use loti_core::internal::text::{Date, Hex, Span};
+use loti_core::json;
+use loti_core::text::{Date, Hex, Span};
 use loti_core::wire::{MAX_DATAGRAM, TimeRange, Timestamp, parse_hex};
 use serde_json::{Map, Value, json};
 

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use loti_core::inspect::Recorder;
-use loti_core::internal::protocol::Inspected;
+use loti_core::inspect::{Inspected, Recorder};
 
 use super::inputs::InputArgs;
 use super::style::StyleArgs;

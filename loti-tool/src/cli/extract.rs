@@ -7,11 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use foldhash::HashSet;
 use loti_core::evidence::{Name, Question, Room};
-use loti_core::inspect::{PROTOCOLS, Recorder};
-use loti_core::internal::loti;
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::protocol::{Extracted, Extractor, Inspected};
-use loti_core::internal::text::Count;
+use loti_core::inspect::{Dissection, Inspected, LOTI, Recorder};
+use loti_core::openmv::{Channels, Extracted};
+use loti_core::text::Count;
 use loti_core::wire::NodeId;
 
 use super::inputs::InputArgs;
@@ -60,7 +58,7 @@ struct Extract<'q> {
     /// On a pipe: the events that have come since the last were saved.
     fresh: Option<HashSet<Name>>,
     next_save: Instant,
-    extractors: Vec<Box<dyn Extractor>>,
+    channels: Channels,
     folder: PathBuf,
 }
 
@@ -73,7 +71,7 @@ pub fn run(args: Args) -> Result<Status> {
     fs::create_dir_all(&folder)
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
     let mut extract = Extract {
-        extractors: PROTOCOLS.iter().filter_map(|protocol| Some(protocol.extractor?())).collect(),
+        channels: Channels::default(),
         folder: folder.clone(),
         fresh: pipeline.is_live().then(HashSet::default),
         next_save: Instant::now(),
@@ -89,11 +87,10 @@ pub fn run(args: Args) -> Result<Status> {
         output::warning(format_args!("nothing is proven on the clock of {clock}: {refusal}"));
     }
     let mut files = Vec::new();
-    let mut totals: Vec<_> =
-        extract.extractors.iter_mut().filter_map(|it| it.finish(&mut files)).collect();
+    let mut totals: Vec<_> = extract.channels.finish(&mut files).into_iter().collect();
     extract.save(files, out)?;
     out.flush()?;
-    if totals.is_empty() && pipeline.options.protocol != &loti::PROTOCOL {
+    if totals.is_empty() && pipeline.options.protocol != &LOTI {
         totals.push(format!(
             "nothing: no {} packet carries a file",
             pipeline.options.protocol.short_title
@@ -132,12 +129,13 @@ impl Extract<'_> {
 
 impl Consumer for Extract<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
-        let mut files = Vec::new();
-        self.extractors.iter_mut().for_each(|extractor| extractor.take(inspected, &mut files));
-        self.save(files, out)?;
+        if let Dissection::OpenMv(piece) = &inspected.dissection {
+            let mut files = Vec::new();
+            self.channels.take(inspected.origin, &inspected.packet, piece, &mut files);
+            self.save(files, out)?;
+        }
         if let Some(fresh) = &mut self.fresh {
-            let records =
-                Loti::of(inspected).into_iter().flat_map(|it| it.parsed.records()).flatten();
+            let records = inspected.loti().into_iter().flat_map(|it| it.parsed.records()).flatten();
             let events = records.filter(|(_, record)| record.tick().is_none());
             fresh.extend(events.filter_map(|(_, it)| Some((it.creator, it.hash.digest()?))));
         }

@@ -4,10 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::hex::Prefix;
-use loti_core::internal::ids::Names;
-use loti_core::internal::protocol::{Protocol, Settings};
+use loti_core::evidence::Prefix;
+use loti_core::inspect::{Names, PROTOCOLS, Protocol, Settings};
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use loti_core::identity::Identity;
-use loti_core::internal::loti::node::{Config, Flood, History, Node, Route, Routing};
+use loti_core::node::{Config, Flood, History, Node, Route, Routing};
 use loti_core::wire::NodeId;
 
 use crate::daemon::{Daemon, Store, log};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use loti_core::identity::Identity;
-use loti_core::internal::json;
+use loti_core::json;
 use loti_core::wire::{Digest, NodeId};
 use serde_json::json;
 

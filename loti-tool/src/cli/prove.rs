@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use loti_core::evidence::{Claim, Evidence, Outcome, Prefix, Question, Refusal, Statement};
-use loti_core::internal::json;
-use loti_core::internal::loti::BoundsJson;
+use loti_core::json;
+use loti_core::json::BoundsJson;
 use loti_core::proof::Order;
 use loti_core::wire::{Digest, NodeId};
 use serde_json::json;

@@ -6,14 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use loti_core::inspect::{Checker, Inspector};
-use loti_core::internal::flow::{Carrier, Flow};
-use loti_core::internal::loti::dissect::Checked;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::{Inspected, Protocol};
-use loti_core::internal::text::Count;
-use loti_core::internal::{limits, loti};
+use loti_core::inspect::{
+    Carrier, Checker, Flow, Inspected, Inspector, LOTI, Origin, Packet, Protocol,
+};
+use loti_core::limits;
+use loti_core::text::Count;
 use loti_core::wire::Timestamp;
 
 use super::inputs::InputArgs;
@@ -162,7 +159,7 @@ pub fn run(args: Args) -> Result<Status> {
         );
     }
     if args.wait.is_some() && sender.replies == 0 {
-        output::note(match *sender.protocol == loti::PROTOCOL {
+        output::note(match *sender.protocol == LOTI {
             true => {
                 "no reply came. A node answers only a neighbor's id from that neighbor's address: see --from"
             }
@@ -197,8 +194,10 @@ impl Consumer for Injector<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let packet = &inspected.packet;
         // A datagram whose time is in doubt goes at once.
-        let steady =
-            Checked::of(inspected).map_or(inspected.origin.time, |it| it.links.steady_time);
+        let steady = inspected
+            .dissection
+            .loti()
+            .map_or(inspected.origin.time, |it| it.context.placement.steady_time);
         self.latest = steady.or(self.latest).or(inspected.origin.time);
         let time = inspected.origin.time.and(self.latest);
         if packet.shortfall.is_some() {

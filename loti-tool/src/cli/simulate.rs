@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use loti_core::internal::loti::analysis::CAUSES;
-use loti_core::internal::loti::craft::FAULTS;
-use loti_core::internal::loti::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
-use loti_core::internal::text::Count;
-use loti_core::internal::{json, limits};
+use loti_core::craft::FAULTS;
+use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
+use loti_core::text::Count;
+use loti_core::traffic::CAUSES;
 use loti_core::verify::Code;
 use loti_core::wire::{ReferenceBuf, Timestamp};
+use loti_core::{json, limits};
 use serde_json::json;
 
 use super::node::{BehaviourArgs, RoutingName};

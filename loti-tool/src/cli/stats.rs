@@ -1,8 +1,8 @@
 //! `stats`
 
 use anyhow::Result;
-use loti_core::internal::json;
-use loti_core::internal::loti::analysis::Statistics;
+use loti_core::json;
+use loti_core::traffic::Statistics;
 
 use super::inputs::InputArgs;
 use crate::exit::Status;

@@ -1,7 +1,7 @@
 //! `trace`
 
 use anyhow::Result;
-use loti_core::internal::loti::analysis::Outcome;
+use loti_core::traffic::Outcome;
 
 use super::inputs::InputArgs;
 use crate::exit::Status;

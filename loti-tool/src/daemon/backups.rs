@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
-use loti_core::internal::loti::node::{Backup, History, LoadError, Restored};
-use loti_core::internal::text::Escaped;
+use loti_core::node::{Backup, History, LoadError, Restored};
+use loti_core::text::Escaped;
 use loti_core::wire::Timestamp;
 
 use super::control::{ABORTED, Answer, Fields, NOT_FOUND, Refusal, fields};

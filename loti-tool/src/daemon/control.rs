@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
-use loti_core::internal::limits;
+use loti_core::limits;
 use socket2::{Domain, SockAddr, Socket, Type};
 
 /// How long a client may take to send its line, or to take its reply.

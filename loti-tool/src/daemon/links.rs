@@ -4,7 +4,7 @@
 //! what has changed in the flags, so it does not undo what a command has changed since.
 
 use anyhow::{Context, Result, ensure};
-use loti_core::internal::loti::node::Route;
+use loti_core::node::Route;
 use loti_core::wire::{NodeId, TimeRange, Timestamp};
 
 use super::control::{Answer, ControlReply, NOT_FOUND, Refusal, fields};

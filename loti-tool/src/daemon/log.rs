@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam_channel::{Sender, bounded};
-use loti_core::internal::text::{Count, Date};
+use loti_core::text::{Count, Date};
 
 use crate::{environment, output};
 

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use loti_core::internal::loti::node::{History, Node, QueryId};
+use loti_core::node::{History, Node, QueryId};
 use loti_core::wire::{NodeId, Timestamp};
 
 use crate::udp::Udp;

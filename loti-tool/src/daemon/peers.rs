@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use loti_core::internal::text::Span;
+use loti_core::text::Span;
 use loti_core::wire::{self, NodeId, Timestamp};
 
 use super::{Daemon, Incoming, Peer, log};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError, bounded};
-use loti_core::internal::flow::Flow;
+use loti_core::inspect::Flow;
 use loti_core::wire::Timestamp;
 
 use super::log;

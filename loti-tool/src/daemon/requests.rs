@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use loti_core::internal::hex::Prefix;
-use loti_core::internal::loti::node::{CHAINS, GUARANTEED_CONTENT, Question};
-use loti_core::internal::text::{Count, Date, Escaped, Span};
+use loti_core::evidence::Prefix;
+use loti_core::node::{CHAINS, GUARANTEED_CONTENT, Question};
+use loti_core::text::{Count, Date, Escaped, Span};
 use loti_core::wire::{RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
 
 use super::Daemon;

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::node::{LEAST_STEP, Output};
+use loti_core::inspect::Flow;
+use loti_core::node::{LEAST_STEP, Output};
 use loti_core::wire::Timestamp;
 
 use super::control::{ABORTED, Answer, Call, Refusal, Server};

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use loti_core::internal::loti::node::{Changes, History, Import, Restored, Stored};
-use loti_core::internal::loti::snapshot;
+use loti_core::node::{Changes, History, Import, Restored, Stored};
+use loti_core::snapshot;
 use loti_core::wire::NodeId;
 use redb::backends::{FileBackend, InMemoryBackend};
 use redb::{Database, DatabaseError};

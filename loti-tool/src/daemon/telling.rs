@@ -1,7 +1,7 @@
 //! A proof as the reply to a control request.
 
-use loti_core::internal::text::Hex;
 use loti_core::proof::ProofBuf;
+use loti_core::text::Hex;
 use loti_core::wire::{ChainBuf, NodeId, RecordBuf};
 
 use super::control::{Fields, fields};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use loti_core::internal::loti::analysis::TOLERATED_SKEW;
-use loti_core::internal::text::{Brief, Count, Span};
+use loti_core::text::{Brief, Count, Span};
+use loti_core::traffic::TOLERATED_SKEW;
 use loti_core::wire::*;
 
 use super::CheckResult::{self, Fail, Pass, Skip, Warn};

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use loti_core::internal::loti::craft::{self, ChainPlan};
-use loti_core::internal::random::Random;
-use loti_core::internal::text::{Count, Hex};
+use loti_core::craft::{self, ChainPlan};
+use loti_core::random::Random;
+use loti_core::text::{Count, Hex};
 use loti_core::wire::*;
 
 use super::CheckResult::{self, Fail, Pass, Skip};

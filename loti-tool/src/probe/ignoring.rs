@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 
 use anyhow::Result;
-use loti_core::internal::loti::craft::{Keyring, plant};
+use loti_core::craft::{Keyring, plant};
 use loti_core::verify::Code;
 use loti_core::wire::*;
 

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use CheckResult::{Fail, Pass, Skip};
 use anyhow::Result;
-use loti_core::internal::random::Random;
-use loti_core::internal::text::{Brief, Count, Span};
+use loti_core::random::Random;
+use loti_core::text::{Brief, Count, Span};
 use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 use loti_core::wire::*;
 

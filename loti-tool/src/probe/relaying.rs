@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use loti_core::internal::loti::craft::{Keyring, plant};
+use loti_core::craft::{Keyring, plant};
 use loti_core::verify::Code;
 use loti_core::wire::{self, *};
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use loti_core::identity::Identity;
-use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::node::{Config, History, Node, Output};
+use loti_core::inspect::Flow;
+use loti_core::node::{Config, History, Node, Output};
 use loti_core::wire::{self, Datagram, Digest, Kind, NodeId, Timestamp};
 
 use crate::write::{CaptureWriter, Writer};

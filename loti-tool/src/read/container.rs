@@ -4,10 +4,9 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 use bytes::{Buf, BytesMut};
-use loti_core::internal::arrival::{Arrival, Frame};
-use loti_core::internal::limits;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::text::Count;
+use loti_core::inspect::{Arrival, Frame, Origin};
+use loti_core::limits;
+use loti_core::text::Count;
 use loti_core::wire::Timestamp;
 use pcap_file::Endianness;
 use pcap_file::pcap::{PcapParser, PcapTsResolution};

@@ -4,10 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use bytes::BytesMut;
-use loti_core::internal::arrival::{Arrival, Frame};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{Arrival, Frame, Origin, Packet, Protocol};
 use loti_core::wire::Timestamp;
 
 /// What has been read, and not yet handed on.

@@ -2,13 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes, BytesMut};
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::flow::Carrier;
-use loti_core::internal::limits::{self, Limit};
-use loti_core::internal::loti::snapshot::{self, Stream};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Protocol;
-use loti_core::internal::stream::Cut;
+use loti_core::inspect::{Carrier, Cut, Origin, PROTOCOLS, Protocol};
+use loti_core::limits::{self, Limit};
+use loti_core::snapshot::{self, Stream};
 
 use super::decoder::{Decoder, Units, unframed};
 use super::input::{Raw, ReadOptions};

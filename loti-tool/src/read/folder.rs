@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
-use loti_core::internal::arrival::Arrival;
-use loti_core::internal::text::Escaped;
+use loti_core::inspect::Arrival;
+use loti_core::text::Escaped;
 use walkdir::WalkDir;
 
 use super::input::{Input, ReadOptions};

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::{Loss, Packet};
-use loti_core::internal::text::Count;
-use loti_core::internal::unread::Unread;
+use loti_core::inspect::{Loss, Origin, Packet, Unread};
+use loti_core::text::Count;
 
 use super::input::Input;
 use crate::output;

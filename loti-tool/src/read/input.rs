@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::hex::Prefix;
-use loti_core::internal::json::Sealer;
-use loti_core::internal::protocol::Protocol;
-use loti_core::internal::text::Escaped;
+use loti_core::evidence::Prefix;
+use loti_core::inspect::{PROTOCOLS, Protocol};
+use loti_core::json::Sealer;
+use loti_core::text::Escaped;
 
 #[derive(Clone)]
 pub enum Input {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use indicatif::ProgressBar;
 use loti_core::inspect::{Inspector, Settings};
-use loti_core::internal::loti::analysis::{Analysis, MOST_DISORDER};
-use loti_core::internal::text::Count;
+use loti_core::text::Count;
+use loti_core::traffic::MOST_DISORDER;
 
 use super::input::{Input, ReadOptions};
 use super::pipeline::Pipeline;
@@ -33,7 +33,7 @@ fn parts(input: &Input, options: &ReadOptions, settings: &Settings) -> Option<Ve
     (settings.checks, settings.incidents) = (false, false);
     let mut inspector = Inspector::new(&settings);
     arrivals()?.for_each(|(origin, arrival)| inspector.inspect(origin, arrival, &mut drop));
-    let joins = inspector.recorder.memory::<Analysis>()?.joins();
+    let joins = inspector.recorder.analysis()?.joins();
     let edges: Vec<_> = [0].iter().chain(joins).chain(&[u64::MAX]).copied().collect();
     (1..MOST_PARTS)
         .contains(&joins.len())

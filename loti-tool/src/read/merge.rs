@@ -4,9 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use indicatif::ProgressBar;
-use loti_core::inspect::OtherTraffic;
-use loti_core::internal::arrival::{Arrival, Frame};
-use loti_core::internal::origin::Origin;
+use loti_core::inspect::{Arrival, Frame, Origin, OtherTraffic};
 use loti_core::wire::Timestamp;
 
 use super::input::{Input, ReadOptions};

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use loti_core::internal::ids::Names;
-use loti_core::internal::limits;
-use loti_core::internal::text::Escaped;
+use loti_core::inspect::Names;
+use loti_core::limits;
+use loti_core::text::Escaped;
 use loti_core::wire::{NodeId, parse_hex};
 
 use super::unpack::as_utf8;

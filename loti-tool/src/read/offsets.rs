@@ -1,7 +1,7 @@
 //! Dumps whose lines start with an offset: `xxd`, `od`, `hexdump`, `tcpdump -X` and Wireshark's.
 
 use anyhow::{Result, anyhow};
-use loti_core::internal::text::Count;
+use loti_core::text::Count;
 use loti_core::wire::parse_hex;
 
 /// The most that a line of a dump holds.

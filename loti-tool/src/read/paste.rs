@@ -1,10 +1,9 @@
 //! Hex as programs print it and people paste it: a datagram a line, wrapped, or with offsets.
 
 use anyhow::{Result, bail, ensure};
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::layers::guess_frame;
-use loti_core::internal::limits;
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{PROTOCOLS, Protocol};
+use loti_core::layers::guess_frame;
+use loti_core::limits;
 use loti_core::wire::parse_hex;
 
 use super::offsets::{Row, join_rows};

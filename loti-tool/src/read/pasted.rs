@@ -1,9 +1,7 @@
 //! What pasted bytes are: a packet, or a whole frame around one.
 
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::arrival::Arrival;
-use loti_core::internal::layers::{assume_frame, guess_frame, tunnelled};
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{Arrival, PROTOCOLS, Protocol};
+use loti_core::layers::{assume_frame, guess_frame, tunnelled};
 
 use super::input::{Raw, ReadOptions};
 use super::paste::Pasted;

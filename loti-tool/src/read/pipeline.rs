@@ -9,14 +9,13 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use loti_core::evidence::Evidence;
-use loti_core::inspect::{Inspector, Observation, OtherTraffic, PROTOCOLS, Recorder};
-use loti_core::internal::ids::Names;
-use loti_core::internal::limits::{self, Limit};
-use loti_core::internal::loti;
-use loti_core::internal::loti::analysis::{Analysis, Discovery, Health, Incident, Scope};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::{Conclusion, Inspected, Settings};
-use loti_core::internal::text::Count;
+use loti_core::inspect::{
+    Conclusion, Inspected, Inspector, LOTI, Names, Observation, Origin, OtherTraffic, PROTOCOLS,
+    Recorder, Settings,
+};
+use loti_core::limits::{self, Limit};
+use loti_core::text::Count;
+use loti_core::traffic::{Analysis, Discovery, Health, Incident, Scope};
 use loti_core::verify::Finding;
 
 use super::gaps::Gaps;
@@ -117,7 +116,7 @@ impl Reading {
     }
 
     fn analysis(&self) -> Result<&Analysis> {
-        self.recorder.memory().context("the analysis is switched off")
+        self.recorder.analysis().context("the analysis is switched off")
     }
 
     /// What the inputs show of the network, if incidents were asked for.
@@ -166,12 +165,11 @@ impl<C: Consumer> Delivery<'_, C> {
             {
                 self.consumer.withdrawn(origin, &finding, self.out);
             }
-            Observation::Conclusion(Conclusion::Story(story)) => {
-                if let Some(discovery) = story.downcast_ref() {
-                    self.consumer.discovery(discovery, self.out);
-                } else if let Some(incident) = story.downcast_ref() {
-                    self.consumer.incident(incident, self.out);
-                }
+            Observation::Conclusion(Conclusion::Discovery(it)) => {
+                self.consumer.discovery(&it, self.out)
+            }
+            Observation::Conclusion(Conclusion::Incident(it)) => {
+                self.consumer.incident(&it, self.out)
             }
             Observation::Conclusion(Conclusion::Warning(text)) => self.warnings.push(text),
             Observation::Unread(origin, unread) if self.pipeline.selectors.match_frame(origin) => {
@@ -197,7 +195,7 @@ impl<C: Consumer> Delivery<'_, C> {
         }
         self.selected += 1;
         if self.holds_back {
-            inspected.dissection.drop_provisional();
+            inspected.drop_provisional();
         }
         if self.pipeline.redacts && !C::NEEDS_CONTENT {
             inspected.redact();
@@ -228,9 +226,9 @@ impl Pipeline {
     pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Reading> {
         let mut settings = self.settings.clone();
         if C::LOTI_ONLY {
-            let protocol = *settings.protocol.get_or_insert(&loti::PROTOCOL);
+            let protocol = *settings.protocol.get_or_insert(&LOTI);
             ensure!(
-                *protocol == loti::PROTOCOL,
+                *protocol == LOTI,
                 "this command is for LOTI alone; decode, verify and extract read {}",
                 protocol.short_title
             );

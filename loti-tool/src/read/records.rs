@@ -2,9 +2,8 @@
 
 use anyhow::{Result, bail};
 use loti_core::evidence::{Evidence, Limit, Room};
-use loti_core::inspect::Recorder;
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::Count;
+use loti_core::inspect::{Inspected, Recorder};
+use loti_core::text::Count;
 
 use super::pipeline::{Consumer, Pipeline, Reading};
 use crate::output::{self, Out};

@@ -2,14 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use loti_core::evidence::Name;
-use loti_core::internal::hex::Prefix;
-use loti_core::internal::loti::analysis::Incident;
-use loti_core::internal::loti::dissect::{Heading, Loti, Parsed};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Inspected;
+use loti_core::dissect::Loti;
+use loti_core::evidence::{Name, Prefix};
+use loti_core::inspect::{Inspected, Origin};
+use loti_core::traffic::Incident;
 use loti_core::verify::Verdict;
-use loti_core::wire::{Kind, Message, NodeId, Timestamp};
+use loti_core::wire::{Kind, NodeId, Timestamp};
 
 /// A datagram must match every list that is not empty.
 #[derive(Clone, Default)]
@@ -90,37 +88,28 @@ impl Selectors {
     }
 
     pub fn matches(&self, inspected: &Inspected) -> bool {
-        let loti = || Loti::of(inspected);
+        let loti = || inspected.loti();
         self.match_frame(inspected.origin)
             && any_or_none(&self.verdicts, |verdict| *verdict == inspected.verdict())
             && any_or_none(&self.kinds, |kind| {
-                loti().and_then(|loti| Kind::of(loti.bytes)) == Some(*kind)
+                loti().and_then(|loti| Kind::of(loti.parsed.bytes)) == Some(*kind)
             })
             && any_or_none(&self.events, |event| loti().is_some_and(|loti| concerns(&loti, event)))
             && any_or_none(&self.senders, |pattern| {
-                let datagram = loti().filter(|_| !inspected.packet.is_file);
-                datagram
-                    .and_then(|it| Heading::of(it.bytes).sender)
+                loti()
+                    .and_then(|it| it.parsed.heading().sender)
                     .is_some_and(|it| pattern.starts(&it.0))
             })
             && any_or_none(&self.nodes, |pattern| {
-                loti().is_some_and(|loti| loti.mentions(|node: NodeId| pattern.starts(&node.0)))
+                loti().is_some_and(|loti| {
+                    loti.parsed.mentions(|node: NodeId| pattern.starts(&node.0))
+                })
             })
     }
 }
 
 fn concerns(loti: &Loti, event: &Prefix) -> bool {
-    match loti.parsed {
-        Parsed::Datagram(Ok(datagram)) if let Message::Request(request) = datagram.message => {
-            event.starts(request.event.hash.0)
-        }
-        Parsed::Datagram(Err(_)) => {
-            Heading::of(loti.bytes).event.is_some_and(|name| event.starts(name.hash.0))
-        }
-        parsed => parsed
-            .records()
-            .iter()
-            .flatten()
-            .any(|(_, it)| it.tick().is_none() && event.starts(it.hash.0)),
-    }
+    let mut records = loti.parsed.all_records().iter();
+    loti.parsed.heading().event.is_some_and(|name| event.starts(name.hash.0))
+        || records.any(|(_, it)| it.tick().is_none() && event.starts(it.hash.0))
 }

@@ -6,9 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use bytes::BytesMut;
 use indicatif::ProgressBar;
-use loti_core::internal::arrival::{Arrival, Frame};
-use loti_core::internal::loti::analysis::MOST_DISORDER;
-use loti_core::internal::origin::Origin;
+use loti_core::inspect::{Arrival, Frame, Origin};
+use loti_core::traffic::MOST_DISORDER;
 use loti_core::wire::Timestamp;
 
 use super::chunks::{Chunk, Chunks, PATIENCE};

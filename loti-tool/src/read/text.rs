@@ -2,13 +2,10 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::{Buf, BytesMut};
-use loti_core::inspect::{PROTOCOLS, read_line};
-use loti_core::internal::arrival::Arrival;
-use loti_core::internal::json::{Json, Sealing};
-use loti_core::internal::layers::guess_frame;
-use loti_core::internal::limits;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{Arrival, Origin, PROTOCOLS, Protocol};
+use loti_core::json::{Json, Sealing, read_line};
+use loti_core::layers::guess_frame;
+use loti_core::limits;
 
 use super::ReadOptions;
 use super::decoder::{Decoder, Units};

@@ -7,8 +7,7 @@ use std::{process, thread};
 
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded};
-use loti_core::inspect::{Arrival, Checker, Recognised, Recogniser, Step};
-use loti_core::internal::protocol::Inspected;
+use loti_core::inspect::{Arrival, Checker, Inspected, Recognised, Recogniser, Step};
 
 use super::merge::{Merged, ReadEnd};
 use crate::exit::Status;
@@ -109,13 +108,10 @@ pub fn run(
     let work = || {
         let (_guard, mut steps, mut kept) = (EndOnPanic, Vec::new(), None);
         while let Some(mut batch) = kept.or_else(|| spare.recv().ok()) {
-            let (mut number, steps) = (None, &mut steps);
-            let fill = || {
-                number = lock(&reader).fill(steps);
-                steps
-            };
-            checker.check_next(fill, &mut batch);
-            let Some(number) = number else { break };
+            // The last batch lets go of its bytes first, so that the allocator hands the same memory back.
+            batch.clear();
+            let Some(number) = lock(&reader).fill(&mut steps) else { break };
+            checker.check_all(&mut steps, &mut batch);
             kept = hand_on(&order, number, batch)?;
         }
         Ok(())

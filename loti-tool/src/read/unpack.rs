@@ -5,8 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
 use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::{PROTOCOLS, Protocol};
 use lz4_flex::frame::FrameDecoder;
 
 use super::{container, text};
@@ -69,10 +68,7 @@ pub fn is_capture(file: ByteSource) -> bool {
     let is_foreign = |magic: &[u8]| FOREIGN.iter().any(|(start, ..)| magic.starts_with(start));
     peek(file).is_ok_and(|(magic, file)| {
         is_foreign(&magic)
-            || matches!(
-                unpack(file, &loti_core::internal::loti::PROTOCOL),
-                Ok((_, FileKind::Capture))
-            )
+            || matches!(unpack(file, &loti_core::inspect::LOTI), Ok((_, FileKind::Capture)))
     })
 }
 

@@ -1,10 +1,9 @@
 //! The words and the JSON for the answer to an auditor's question.
 
 use loti_core::evidence::{Answer, Claim, Dated, Outcome, Question, Reason, Refusal, Sound};
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::text::{Count, Date, Escaped, Span};
+use loti_core::inspect::{Names, Origin};
+use loti_core::json::BoundsJson;
+use loti_core::text::{Count, Date, Escaped, Span};
 use loti_core::verify::Bounds;
 use loti_core::wire::NodeId;
 use serde_json::{Value, json};

@@ -1,9 +1,8 @@
 //! Which records of a proof file the captures beside it bear out.
 
 use loti_core::evidence::Evidence;
-use loti_core::internal::ids::Names;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::text::{Brief, Count, Span};
+use loti_core::inspect::{Names, Origin};
+use loti_core::text::{Brief, Count, Span};
 use loti_core::wire::{Position, ReferenceBuf, Timestamp};
 use serde_json::{Value, json};
 

@@ -1,8 +1,7 @@
 //! How much of a network the inputs show, for the commands that judge its health.
 
-use loti_core::internal::loti::analysis::Condition;
-use loti_core::internal::loti::dissect::Checked;
-use loti_core::internal::protocol::Inspected;
+use loti_core::inspect::Inspected;
+use loti_core::traffic::Condition;
 use loti_core::wire::Timestamp;
 
 use crate::read::Reading;
@@ -17,7 +16,9 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn see(&mut self, inspected: &Inspected) {
-        if let Some(time) = Checked::of(inspected).and_then(|it| it.links.steady_time) {
+        if let Some(time) =
+            inspected.dissection.loti().and_then(|it| it.context.placement.steady_time)
+        {
             let [first, last] = self.span.get_or_insert([time; 2]);
             (*first, *last) = (time.min(*first), time.max(*last));
         }

@@ -1,12 +1,11 @@
 //! The list of events.
 
 use anyhow::Result;
+use loti_core::dissect::bounds_phrase;
 use loti_core::evidence::Listed;
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::{self, AsJson};
-use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::dissect::bounds_phrase;
-use loti_core::internal::text::{Content, Count, Hex};
+use loti_core::inspect::Names;
+use loti_core::json::{self, AsJson, BoundsJson};
+use loti_core::text::{Content, Count, Hex};
 use loti_core::verify::Finding;
 use loti_core::wire::Record;
 use serde::Serialize;

@@ -1,11 +1,10 @@
 //! The incidents of `health`, as they come or at the end, and its summary.
 
 use anyhow::Result;
-use loti_core::inspect::Recorder;
-use loti_core::internal::json;
-use loti_core::internal::loti::analysis::{Analysis, Condition, Discovery, Incident, Outcome};
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::{Count, Date, Span};
+use loti_core::inspect::{Inspected, Recorder};
+use loti_core::json;
+use loti_core::text::{Count, Date, Span};
+use loti_core::traffic::{Condition, Discovery, Incident, Outcome};
 use serde_json::json;
 
 use super::coverage::Coverage;
@@ -53,8 +52,7 @@ impl Consumer for Watch<'_> {
     }
 
     fn flush(&mut self, recorder: &Recorder, _: &mut Out) -> Result<()> {
-        if let Some((metrics, analysis)) = self.metrics.as_mut().zip(recorder.memory::<Analysis>())
-        {
+        if let Some((metrics, analysis)) = self.metrics.as_mut().zip(recorder.analysis()) {
             metrics.publish(analysis, &self.pipeline.names);
         }
         Ok(())

@@ -2,9 +2,9 @@
 
 use std::net::SocketAddr;
 
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::Incident;
-use loti_core::internal::text::Count;
+use loti_core::inspect::Names;
+use loti_core::text::Count;
+use loti_core::traffic::Incident;
 use loti_core::wire::Timestamp;
 use serde::Serialize;
 

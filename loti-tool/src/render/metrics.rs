@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use loti_core::inspect::Settings;
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::seconds;
-use loti_core::internal::limits;
-use loti_core::internal::loti::analysis::{Analysis, Discovery, Incident, Outcome};
+use loti_core::inspect::{Names, Settings};
+use loti_core::json::seconds;
+use loti_core::limits;
+use loti_core::traffic::{Analysis, Discovery, Incident, Outcome};
 use loti_core::wire::NodeId;
 
 use super::serve::serve;

@@ -2,13 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use loti_core::inspect::write_line_with;
-use loti_core::internal::fields::{FieldKind, Value};
-use loti_core::internal::ids::Names;
-use loti_core::internal::labels::{Labeller, Labels};
-use loti_core::internal::protocol::{Inspected, codes};
-use loti_core::internal::text::Hex;
-use loti_core::internal::tree::{Item, Role, Tree};
+use loti_core::inspect::{Inspected, Names, codes};
+use loti_core::json::{Labeller, Labels, write_line_with};
+use loti_core::text::Hex;
+use loti_core::tree::{FieldKind, Item, Role, Tree, Value};
 use loti_core::verify::{Finding, Verdict};
 
 use super::preimages;

@@ -1,15 +1,14 @@
 //! The bytes that each record's hash covers.
 
-use loti_core::internal::json::{AsHex, Members};
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::Hex;
+use loti_core::inspect::Inspected;
+use loti_core::json::{AsHex, Members};
+use loti_core::text::Hex;
 use loti_core::wire::{Hashed, Label, Record};
 
 use crate::output::{BOLD, Out};
 
 fn records(packet: &Inspected) -> Vec<(Label, Record<'_>)> {
-    Loti::of(packet).map(|loti| loti.parsed.records().concat()).unwrap_or_default()
+    packet.loti().map(|loti| loti.parsed.records().concat()).unwrap_or_default()
 }
 
 pub fn put(packet: &Inspected, line: &mut Members) {

@@ -13,7 +13,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use loti_core::internal::limits;
+use loti_core::limits;
 use tokio::task::JoinHandle;
 
 /// For a whole request and its reply.

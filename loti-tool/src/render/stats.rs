@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::seconds;
-use loti_core::internal::loti::analysis::{Discovery, NodeStatistics, Outcome, Statistics};
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::{Count, Date, Span};
+use loti_core::inspect::{Inspected, Names};
+use loti_core::json::seconds;
+use loti_core::text::{Count, Date, Span};
+use loti_core::traffic::{Discovery, NodeStatistics, Outcome, Statistics};
 use loti_core::wire::{Kind, NodeId};
 use serde_json::{Map, Value, json};
 
@@ -23,7 +21,7 @@ impl Consumer for Statistics {
 
     fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
         let Inspected { origin, packet, .. } = inspected;
-        if let Some(loti) = Loti::of(inspected) {
+        if let Some(loti) = inspected.loti() {
             self.count(*origin, packet.flow(), &loti, packet.length(), packet.fragments > 0);
         }
         Ok(())

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use loti_core::bundle::Bundle;
 use loti_core::evidence::{Evidence, Limit, Question, Refusal};
-use loti_core::internal::loti::bundle::Bundle;
-use loti_core::internal::loti::dissect::{Checked, Loti};
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::Count;
+use loti_core::inspect::Inspected;
+use loti_core::text::Count;
 use loti_core::verify::{Code, Severity, Verdict};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -87,7 +86,7 @@ fn is_zero(count: &u64) -> bool {
 impl Summary {
     /// Counts the packet, but not its findings.
     pub fn count_packet(&mut self, inspected: &Inspected) {
-        let file = inspected.packet.is_file.then(|| Loti::of(inspected)).flatten();
+        let file = inspected.packet.is_file.then(|| inspected.loti()).flatten();
         match file.map(|loti| loti.parsed.bundle()) {
             Some(Some(Bundle { claim: None, records, .. })) => {
                 self.snapshots += 1;
@@ -103,7 +102,7 @@ impl Summary {
             Verdict::Incomplete => &mut self.incomplete,
             _ => {
                 self.unsigned += u64::from(
-                    Checked::of(inspected).is_some_and(|it| it.report.is_merely_unsigned()),
+                    inspected.dissection.loti().is_some_and(|it| it.report.is_merely_unsigned()),
                 );
                 let doubts = inspected.findings().filter(|it| it.code.verdict() != Verdict::Valid);
                 let doubts: BTreeSet<_> = doubts.map(|it| it.code).collect();

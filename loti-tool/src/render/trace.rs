@@ -3,16 +3,10 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use loti_core::inspect::Recorder;
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::{self, seconds};
-use loti_core::internal::loti::BoundsJson;
-use loti_core::internal::loti::analysis::{
-    Analysis, Discovery, Health, Hop, Incident, Outcome, Reply,
-};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::{Brief, Count, Date, Span};
+use loti_core::inspect::{Inspected, Names, Origin, Recorder};
+use loti_core::json::{self, BoundsJson, seconds};
+use loti_core::text::{Brief, Count, Date, Span};
+use loti_core::traffic::{Analysis, Discovery, Health, Hop, Incident, Outcome, Reply};
 use loti_core::verify::Verdict;
 use loti_core::wire::NodeId;
 use serde_json::{Value, json};
@@ -73,7 +67,7 @@ impl Consumer for Tracer<'_> {
     }
 
     fn flush(&mut self, recorder: &Recorder, out: &mut Out) -> Result<()> {
-        if let Some(health) = recorder.memory().and_then(Analysis::health) {
+        if let Some(health) = recorder.analysis().and_then(Analysis::health) {
             self.write_waiting(health, if self.is_live { 0 } else { MOST_WAITING }, out);
         }
         Ok(())

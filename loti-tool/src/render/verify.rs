@@ -1,13 +1,11 @@
 //! The findings of `verify`, and its summary.
 
 use anyhow::Result;
+use loti_core::dissect::{Loti, timeline};
 use loti_core::evidence::{Evidence, Question, Refusal};
-use loti_core::internal::ids::Names;
-use loti_core::internal::json::{self, AsJson};
-use loti_core::internal::loti::analysis::{Recurrences, Tally};
-use loti_core::internal::loti::dissect::{Loti, timeline};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Inspected;
+use loti_core::inspect::{Inspected, Names, Origin};
+use loti_core::json::{self, AsJson};
+use loti_core::traffic::{Recurrences, Tally};
 use loti_core::verify::{Code, Finding};
 use serde::Serialize;
 use serde_json::json;
@@ -49,7 +47,7 @@ impl Consumer for Verify<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
         let origin = inspected.origin;
         if inspected.packet.is_file
-            && let Some(loti) = Loti::of(inspected)
+            && let Some(loti) = inspected.loti()
         {
             self.keep_for_corroboration(origin, &loti);
             if !self.json {
@@ -63,7 +61,7 @@ impl Consumer for Verify<'_> {
         }
         self.summary.count_packet(inspected);
         for finding in inspected.findings() {
-            if self.recurrences.recurs(inspected, finding) && !self.json {
+            if self.recurrences.recurs(&inspected.packet, finding) && !self.json {
                 self.summary.count_finding(finding.code, 1);
             } else {
                 self.finding(Some(origin), finding, out);
@@ -216,7 +214,7 @@ impl<'a> Verify<'a> {
 }
 
 fn write_proof(label: &str, proof: &Inspected, names: &Names, out: &mut Out) {
-    let Some(loti) = Loti::of(proof) else { return };
+    let Some(loti) = proof.loti() else { return };
     let paint = out.painter;
     let mut summary = String::new();
     proof.summarise(names, &mut summary);

@@ -11,8 +11,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use loti_core::internal::loti::node::{Backup, End, History, Row, RowKeys, Stored};
-use loti_core::internal::loti::snapshot::{self, NO_TAIL};
+use loti_core::node::{Backup, End, History, Row, RowKeys, Stored};
+use loti_core::snapshot::{self, NO_TAIL};
 use loti_core::wire::NodeId;
 use redb::backends::FileBackend;
 use redb::{

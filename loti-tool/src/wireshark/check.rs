@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::Result;
-use loti_core::inspect::PROTOCOLS;
-use loti_core::internal::flow::Flow;
+use loti_core::inspect::{Flow, PROTOCOLS};
 use loti_core::wire::{DatagramBuf, Digest, MessageBuf, NotificationBuf, Timestamp};
 
 use super::Tshark;

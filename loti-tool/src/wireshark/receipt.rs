@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use loti_core::internal::text::Hex;
+use loti_core::text::Hex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -9,8 +9,7 @@ use etherparse::{
     EtherType, Ethernet2Header, IpFragOffset, IpNumber, Ipv4Header, Ipv6FragmentHeader, Ipv6Header,
     UdpHeader,
 };
-use loti_core::internal::flow::Flow;
-use loti_core::internal::packet::{Loss, Shortfall};
+use loti_core::inspect::{Flow, Loss, Shortfall};
 use loti_core::wire::Timestamp;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 use pcap_file::pcapng::PcapNgWriter;

@@ -1,11 +1,11 @@
 //! A result of `prove` as the file that is saved.
 
 use anyhow::{Result, ensure};
+use loti_core::bundle;
 use loti_core::evidence::Sound;
-use loti_core::inspect::{Inspector, read_line};
-use loti_core::internal::json::{self, Json};
-use loti_core::internal::limits;
-use loti_core::internal::loti::{EvidenceJson, PROTOCOL, bundle};
+use loti_core::inspect::{Inspector, LOTI};
+use loti_core::json::{self, EvidenceJson, Json, read_line};
+use loti_core::limits;
 
 use crate::read::Pipeline;
 
@@ -17,7 +17,7 @@ pub fn proof_file(sound: &Sound, pipeline: &Pipeline) -> Result<(Vec<u8>, String
         let mut line = Vec::new();
         json::line(&mut line, &EvidenceJson(bundle::parse(sound.file())?));
         let text = format!("{:#}\n", serde_json::from_slice::<serde_json::Value>(&line)?);
-        let (.., read) = read_line(&Json::new(&text, 1), &PROTOCOL, &mut Default::default())?;
+        let (.., read) = read_line(&Json::new(&text, 1), &LOTI, &mut Default::default())?;
         ensure!(read.payload == sound.file(), "the evidence does not read back as it was written");
         (file, limit) = (text.into_bytes(), limits::TEXT_BYTES);
     }
@@ -31,7 +31,7 @@ pub fn proof_file(sound: &Sound, pipeline: &Pipeline) -> Result<(Vec<u8>, String
     let checker = Inspector::new(&Default::default()).checker;
     let mut summary = String::new();
     let mut inspected =
-        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(sound.file().to_vec()));
+        checker.check_alone(Default::default(), &LOTI, LOTI.given(sound.file().to_vec()));
     if pipeline.redacts {
         inspected.redact();
     }

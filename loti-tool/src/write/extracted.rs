@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use loti_core::internal::text::Hex;
+use loti_core::text::Hex;
 use sha2::{Digest as _, Sha256};
 
 use crate::draft::{PUBLIC, create_file};

@@ -4,14 +4,11 @@ use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Result, ensure};
-use loti_core::inspect::{Inspector, Observation, PROTOCOLS, write_line};
-use loti_core::internal::arrival::Arrival;
-use loti_core::internal::flow::Flow;
-use loti_core::internal::labels::Labeller;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::{Protocol, Settings};
-use loti_core::internal::text::Hex;
+use loti_core::inspect::{
+    Arrival, Flow, Inspector, Observation, Origin, PROTOCOLS, Packet, Protocol, Settings,
+};
+use loti_core::json::{Labeller, write_line};
+use loti_core::text::Hex;
 use loti_core::wire::Timestamp;
 
 use super::capture::{CaptureWriter, check_fits};

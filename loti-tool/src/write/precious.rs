@@ -5,8 +5,8 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use loti_core::internal::loti::proof;
-use loti_core::internal::loti::snapshot;
+use loti_core::proof;
+use loti_core::snapshot;
 
 use crate::{read, stored};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use foldhash::HashSet;
 use loti_core::evidence::{Evidence, Export, Name, Question, Reason, Refusal};
-use loti_core::internal::limits;
+use loti_core::limits;
 use loti_core::wire::Digest;
 
 use super::extracted::save;

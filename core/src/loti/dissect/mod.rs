@@ -1,6 +1,6 @@
 //! One packet as both front ends show it: a summary line and a tree.
 
-mod heading;
+mod context;
 mod measure;
 mod private;
 mod repeat_key;
@@ -8,11 +8,12 @@ mod summary;
 mod view;
 mod walk;
 
-pub use heading::Heading;
+pub use super::parsed::{Form, Heading, Parsed, Records};
+pub use context::{Comparison, Context, Placement, QueryPart, Sequel};
 pub use measure::{Delay, Measure, Trials};
 pub(crate) use private::{private_spans, private_to};
-pub use repeat_key::RepeatKey;
+pub(crate) use repeat_key::RepeatKey;
 pub use summary::{bounds_phrase, headline, order_phrase};
-pub use view::{Checked, Links, Loti, Parsed};
+pub use view::{Checked, Loti};
 pub use walk::{quote, timeline};
-pub(super) use {summary::summarise, walk::tree};
+pub(crate) use {summary::summarise, walk::tree};

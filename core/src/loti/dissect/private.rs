@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use loti_proof::doubt::references_only_own;
 
-use super::view::Parsed;
 use crate::base::fields::{Field, Value};
 use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::fields as f;
+use crate::loti::parsed::{Form, Parsed};
 use crate::loti::snapshot;
+use crate::loti::wire::Record;
 use crate::loti::wire::layout::{NUMBER, PREFIX};
-use crate::loti::wire::{Kind, Record};
 
 /// The content; the salt, with which a short content could be guessed from the hash; and the
 /// references, if the content's end may have been moved into them.
@@ -26,30 +26,29 @@ pub(crate) fn private_to(event: &Record) -> Vec<Range<usize>> {
     spans
 }
 
-struct Contents(Vec<Range<usize>>);
+struct Contents<'a>(&'a mut Vec<Range<usize>>);
 
-impl Observer for Contents {
+impl Observer for Contents<'_> {
     fn field(&mut self, field: &'static Field, _: &Place, span: Range<usize>, _: Value) {
         self.0.extend((field.is(&f::EVENT_DATA) || field.is(&f::EVENT_SALT)).then_some(span));
     }
 }
 
 /// Also all that could not be parsed, since nothing tells what it is.
-pub(crate) fn private_spans(parsed: Parsed, bytes: &[u8]) -> Vec<Range<usize>> {
-    if parsed.datagram().is_some_and(|it| it.kind() != Kind::Response && it.trailing.is_empty()) {
-        return Vec::new();
-    }
-    let mut reader = Reader::new(bytes, Contents(Vec::new()));
-    parsed.read_again(&mut reader);
-    let rest = match (parsed, parsed.bundle()) {
-        (_, Some(bundle)) => bundle.trailing.len(),
-        (Parsed::Bundle(_), None) => bytes.len() - snapshot::MAGIC.len(),
-        _ => reader.rest().len(),
+pub(crate) fn private_spans(parsed: &Parsed) -> Vec<Range<usize>> {
+    let end = parsed.bytes.len();
+    let mut spans = Vec::new();
+    let unparsed = match (parsed.trailing(), parsed.form) {
+        (Some(trailing), _) => end - trailing.len(),
+        (None, Form::Bundle(_)) => snapshot::MAGIC.len(),
+        (None, _) => {
+            let mut reader = Reader::new(parsed.bytes, Contents(&mut spans));
+            parsed.replay(&mut reader);
+            reader.offset()
+        }
     };
-    let mut spans = reader.observer.0;
-    spans.push(bytes.len() - rest..bytes.len());
-    let records = parsed.records();
-    let events = records.iter().flatten().filter(|(_, record)| record.tick().is_none());
-    spans.extend(events.flat_map(|(_, event)| private_to(event)));
+    spans.extend((unparsed < end).then_some(unparsed..end));
+    let events = parsed.all_records().iter().filter(|(_, record)| record.tick().is_none());
+    spans.extend(events.flat_map(|(_, event)| private_to(&event)));
     spans
 }

@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::{Heading, Loti, Parsed};
+use super::Loti;
 use crate::base::ids::Names;
 use crate::base::text::{Brief, Content, Count, Date, Span};
-use crate::loti::bundle::{self, Bundle, Statement};
+use crate::loti::bundle::{BundleHead, Statement};
+use crate::loti::parsed::{Form, Heading, Records};
 use crate::loti::proof::{Order, Proof};
 use crate::loti::verify::{Bounds, ChainReport, Verdict};
 use crate::loti::wire::{Chain, Datagram, Kind, Message, ParseError};
@@ -14,23 +15,29 @@ const PREVIEW: usize = 32;
 
 pub(crate) fn summarise(loti: &Loti, names: &Names, line: &mut String) -> fmt::Result {
     let chains = &loti.report.chains;
-    match &loti.parsed {
-        Parsed::Datagram(Ok(whole)) => datagram(whole, chains.first(), names, line),
-        Parsed::Datagram(Err(error)) => damaged(loti, error, names, line),
-        Parsed::Proof(Ok(whole)) => proof(whole, chains, names, line),
-        Parsed::Proof(Err(error)) => write!(line, "Proof: {error}"),
-        Parsed::Bundle(bytes) => match bundle::parse(bytes) {
-            Ok(whole) => records(&whole, loti.report.verdict, names, line),
-            Err(error) => write!(line, "Snapshot: {error}"),
-        },
+    match &loti.parsed.form {
+        Form::Datagram(Ok(whole)) => datagram(whole, chains.first(), names, line),
+        Form::Datagram(Err(error)) => damaged(loti, error, names, line),
+        Form::Proof(Ok(whole)) => proof(whole, chains, names, line),
+        Form::Proof(Err(error)) => write!(line, "Proof: {error}"),
+        Form::Bundle(Ok(head)) => {
+            records(head, loti.parsed.all_records(), loti.report.verdict, names, line)
+        }
+        Form::Bundle(Err(error)) => write!(line, "Snapshot: {error}"),
     }
 }
 
-fn records(bundle: &Bundle, verdict: Verdict, names: &Names, line: &mut String) -> fmt::Result {
+fn records(
+    head: &BundleHead,
+    list: Records,
+    verdict: Verdict,
+    names: &Names,
+    line: &mut String,
+) -> fmt::Result {
     let heading = if verdict == Verdict::Valid { "Evidence" } else { "Claim" };
-    match bundle.claim {
+    match head.claim {
         Some((Statement::Order { earlier: (_, earlier), later: (_, later) }, _)) => {
-            let records = Count(bundle.records.len(), "record");
+            let records = Count(list.iter().len(), "record");
             let [earlier, later] = [&earlier, &later].map(|hash| Brief(&hash.0));
             write!(line, "{heading} that event {earlier} came before event {later}, in {records}")
         }
@@ -38,9 +45,8 @@ fn records(bundle: &Bundle, verdict: Verdict, names: &Names, line: &mut String) 
             write!(line, "{heading} that the clock of {} has forked", names.of(node))
         }
         None => {
-            let count = |list| bundle.records.iter().filter(|(label, _)| label.0 == list).count();
-            let owner =
-                bundle.records.first().map(|(_, it)| format!(" of {}", names.of(it.creator)));
+            let count = |name| list.iter().filter(|(label, _)| label.0 == name).count();
+            let owner = list.iter().next().map(|(_, it)| format!(" of {}", names.of(it.creator)));
             let events = Count(count("events"), "event");
             let ticks = Count(count("clock_events"), "clock event");
             write!(line, "Snapshot{}: {events} and {ticks}", owner.unwrap_or_default())
@@ -144,9 +150,11 @@ fn proof(proof: &Proof, reports: &[ChainReport], names: &Names, line: &mut Strin
 }
 
 fn damaged(loti: &Loti, error: &ParseError, names: &Names, line: &mut String) -> fmt::Result {
-    line.push_str(&headline(loti.bytes, names));
+    line.push_str(&headline(loti.parsed.bytes, names));
     match loti.report.verdict {
-        Verdict::Incomplete => write!(line, ": only {} captured", Count(loti.bytes.len(), "byte")),
+        Verdict::Incomplete => {
+            write!(line, ": only {} captured", Count(loti.parsed.bytes.len(), "byte"))
+        }
         _ => write!(line, ": {error}"),
     }
 }

@@ -3,33 +3,42 @@
 use std::ops::Range;
 
 use super::summary::headline;
-use super::{Links, Loti, bounds_phrase};
+use super::{Context, Loti, bounds_phrase};
 use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::ids::Names;
 use crate::base::reader::{Group, Observer, Place, Reader};
 use crate::base::text::{Brief, Content, Count, Date, Span};
 use crate::base::tree::{Item, Role, Tree};
 use crate::loti::fields as f;
+use crate::loti::parsed::Form;
 use crate::loti::verify::{ChainReport, Check, RecordReport, Verdict};
-use crate::loti::wire::layout::{ID, KEYED_SIGNATURE, SIGNATURE};
-use crate::loti::wire::{Chain, Label, NodeId, Record, parse};
+use crate::loti::wire::layout::{ID, KEYED_SIGNATURE, PREFIX, SIGNATURE};
+use crate::loti::wire::{Label, NodeId, Record};
 
 pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
-    let walk = Walk { tree: Tree::default(), bytes: loti.bytes, names, links: loti.links };
-    let mut reader = Reader::new(loti.bytes, walk);
-    let whole = loti.parsed.read_again(&mut reader);
-    let rest = reader.offset()..loti.bytes.len();
+    let walk = Walk {
+        tree: Tree::default(),
+        bytes: loti.parsed.bytes,
+        names,
+        context: loti.context,
+        record: None,
+    };
+    let mut reader = Reader::new(loti.parsed.bytes, walk);
+    loti.parsed.replay(&mut reader);
+    let whole = loti.parsed.trailing().is_some() && !matches!(loti.parsed.form, Form::Bundle(_));
+    let rest = reader.offset()..loti.parsed.bytes.len();
     let mut tree = reader.observer.tree;
     tree.leave_all(rest.start);
     if let Some((bundle, report)) = loti.parsed.bundle().zip(loti.report.chains.first()) {
-        add_timeline(&mut tree, (&bundle.records, 0..loti.bytes.len()), report, names);
+        add_timeline(&mut tree, (&bundle.records, 0..loti.parsed.bytes.len()), report, names);
     } else if !rest.is_empty() {
         tree.add(Role::Wire, if whole { &f::TRAILING } else { &f::UNPARSED }, rest, Value::Bytes);
     }
-    add_links(&mut tree, loti.links, names);
-    for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
-        add_timeline(&mut tree, (&chain.labelled(<[_]>::to_vec), chain.span()), report, names);
-        add_bounds(&mut tree, &chain, report, names);
+    add_context(&mut tree, loti.context, names);
+    let chains = loti.parsed.chains().zip(loti.parsed.records());
+    for ((chain, records), report) in chains.zip(&loti.report.chains) {
+        add_timeline(&mut tree, (&records, chain.span()), report, names);
+        add_bounds(&mut tree, &records[0].1, report, names);
     }
     let verdict = tree.derive(&f::VERDICT, loti.report.verdict.name().to_string());
     verdict.shown = verdict_note(loti).map(|note| format!("{} ({note})", loti.report.verdict));
@@ -50,7 +59,9 @@ struct Walk<'w> {
     tree: Tree,
     bytes: &'w [u8],
     names: &'w Names,
-    links: &'w Links,
+    context: &'w Context,
+    /// The line for the record that has just been read.
+    record: Option<String>,
 }
 
 impl Observer for Walk<'_> {
@@ -93,7 +104,9 @@ impl Observer for Walk<'_> {
         self.tree.add(Role::Hidden, alias, span.clone(), value);
         if let Some((own, name)) = name {
             let fields = [own].into_iter().chain(field.is(&f::SENDER).then_some(&f::END_NAME));
-            fields.for_each(|it| _ = self.tree.add(Role::Hidden, it, span.clone(), name.clone()));
+            for field in fields {
+                self.tree.add(Role::Hidden, field, span.clone(), name.clone());
+            }
         }
         self.tree.leave();
     }
@@ -102,30 +115,29 @@ impl Observer for Walk<'_> {
         self.tree.open(field, offset);
     }
 
-    fn close(&mut self, group: Group, place: &Place, end: usize) {
-        let Some(&Item { field, span: Range { start, .. }, .. }) = self.tree.innermost() else {
-            return;
-        };
-        if field.is(&f::CLOCK)
-            && let Ok(at) = self.links.announced.binary_search_by_key(&start, |link| link.0)
-        {
-            self.tree.derive(&f::ANNOUNCED_IN, self.links.announced[at].1);
+    fn record(&mut self, record: &Record, place: &Place) {
+        let line = describe(record, self.names);
+        let position = Place { chain: None, ..*place };
+        self.record =
+            Some(if record.tick().is_some() { format!("{position} {line}") } else { line });
+        let announced = &self.context.comparison.announced;
+        if let Ok(at) = announced.binary_search_by_key(&record.offset, |link| link.0) {
+            self.tree.derive(&f::ANNOUNCED_IN, announced[at].1);
         }
+    }
+
+    fn close(&mut self, group: Group, place: &Place, end: usize) {
         let names = self.names;
-        let reader = &mut Reader::at(&self.bytes[start..end], start);
         let Some(item) = self.tree.leave() else { return };
         item.span.end = end;
         item.shown = match group {
-            _ if field.is(&f::EVENT) => parse::event(reader).ok().map(|it| describe(&it, names)),
-            _ if field.is(&f::CLOCK) => {
-                let position = Place { chain: None, ..*place };
-                parse::clock_event(reader)
-                    .ok()
-                    .map(|it| format!("{position} {}", describe(&it, names)))
+            _ if let Some(line) = self.record.take() => Some(line),
+            _ if item.field.is(&f::REF)
+                && let Some((creator, rest)) =
+                    self.bytes[item.span.clone()].split_first_chunk() =>
+            {
+                Some(format!("{} by {}", Brief(&rest[PREFIX..]), names.of(NodeId(*creator))))
             }
-            _ if field.is(&f::REF) => parse::reference(reader)
-                .ok()
-                .map(|to| format!("{} by {}", Brief(to.hash.0), names.of(to.creator))),
             Group::List(0) => Some("empty".into()),
             Group::List(count) if item.field.is(&f::PATH) => {
                 let nodes = self.bytes[end - count * ID..end].as_chunks().0.iter();
@@ -202,8 +214,9 @@ fn add_timeline(
     tree.leave();
 }
 
-fn add_bounds(tree: &mut Tree, chain: &Chain, report: &ChainReport, names: &Names) {
-    let (Some(bounds), Some(first)) = (report.bounds, chain.lower.iter().next()) else { return };
+/// `first` is the first clock event of the lower bound.
+fn add_bounds(tree: &mut Tree, first: &Record, report: &ChainReport, names: &Names) {
+    let Some(bounds) = report.bounds else { return };
     let verb = if report.verdict == Verdict::Valid { "proven" } else { "claimed" };
     let phrase = bounds_phrase(bounds, verb, names);
     tree.derive(&f::BOUNDS, Value::None).shown = Some(phrase.to_string());
@@ -222,26 +235,29 @@ fn add_bounds(tree: &mut Tree, chain: &Chain, report: &ChainReport, names: &Name
     tree.leave();
 }
 
-fn add_links(tree: &mut Tree, links: &Links, names: &Names) {
-    if let Some(name) = links.receiver_name(names) {
+fn add_context(tree: &mut Tree, context: &Context, names: &Names) {
+    let (query, sequel) = (context.query, context.sequel.as_deref());
+    if let Some(name) = context.receiver_name(names) {
         tree.add(Role::Hidden, &f::RECEIVER_NAME, 0..0, name.clone());
         tree.add(Role::Hidden, &f::END_NAME, 0..0, name);
     }
     let numbers = [
-        (&f::DISCOVERY, links.discovery.map(u64::from)),
-        (&f::REQUEST_IN, links.request_in),
-        (&f::RESPONSE_IN, links.response_in),
+        (&f::DISCOVERY, query.discovery.map(u64::from)),
+        (&f::REQUEST_IN, query.request_in),
+        (&f::RESPONSE_IN, sequel.and_then(|it| it.response_in)),
     ];
     for (field, number) in numbers {
         if let Some(number) = number {
             tree.derive(field, number);
         }
     }
-    if let Some((outcome, cause)) = links.ending {
+    if let Some((outcome, cause)) = sequel.and_then(|it| it.ending) {
         tree.derive(&f::OUTCOME, outcome.to_string());
-        cause.into_iter().for_each(|cause| _ = tree.derive(&f::CAUSE, cause.to_string()));
+        if let Some(cause) = cause {
+            tree.derive(&f::CAUSE, cause.to_string());
+        }
     }
-    if let Some(nanoseconds) = links.response_time {
+    if let Some(nanoseconds) = query.response_time {
         tree.derive(&f::RESPONSE_TIME, nanoseconds);
     }
 }

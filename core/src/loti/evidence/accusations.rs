@@ -13,7 +13,7 @@ use super::store::Index;
 use crate::base::finding::Code;
 use crate::base::origin::Origin;
 use crate::base::text::{Brief, Count};
-use crate::loti::dissect::Links;
+use crate::loti::dissect::Comparison;
 use crate::loti::wire::NodeId;
 
 /// The accusations, once every input has ended.
@@ -132,13 +132,17 @@ impl Evidence {
 
     /// Adds to the packet the accusations that it raises.
     #[inline(always)]
-    pub(super) fn tell_fresh(&mut self, links: &mut Links) -> Vec<Accusation> {
-        if self.held.docket.fresh.is_empty() { Vec::new() } else { self.tell_each_fresh(links) }
+    pub(super) fn tell_fresh(&mut self, comparison: &mut Comparison) -> Vec<Accusation> {
+        if self.held.docket.fresh.is_empty() {
+            Vec::new()
+        } else {
+            self.tell_each_fresh(comparison)
+        }
     }
 
     #[cold]
-    fn tell_each_fresh(&mut self, links: &mut Links) -> Vec<Accusation> {
-        links.accuses = true;
+    fn tell_each_fresh(&mut self, comparison: &mut Comparison) -> Vec<Accusation> {
+        comparison.accuses = true;
         let mut raised = Vec::new();
         for grounds in std::mem::take(&mut self.held.docket.fresh) {
             let (graph, steps) = (self.graph(), self.graph().steps());
@@ -160,8 +164,8 @@ impl Evidence {
             if let Some((matter, accusation)) =
                 found.filter(|_| self.told.len() < self.room.accusations.most)
             {
-                links.findings.push(accusation.finding.clone());
-                links.provisional += 1;
+                comparison.findings.push(accusation.finding.clone());
+                comparison.provisional += 1;
                 raised.push(accusation.clone());
                 self.told.insert(matter, accusation);
             }

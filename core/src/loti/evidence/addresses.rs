@@ -167,7 +167,7 @@ impl Addresses {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::loti::analysis::bench::{IMPOSTOR, flow, node};
+    use crate::loti::traffic::bench::{IMPOSTOR, flow, node};
 
     #[test]
     fn the_echoed_address_is_the_nodes_own_however_loud_another_is() {

@@ -12,7 +12,8 @@ use crate::base::finding::{Code, Finding, Verdict};
 use crate::base::flow::Ends;
 use crate::base::origin::Origin;
 use crate::loti::bundle;
-use crate::loti::dissect::{Links, Parsed};
+use crate::loti::dissect::Comparison;
+use crate::loti::parsed::{Form, Outline, Parsed};
 use crate::loti::proof;
 use crate::loti::verify::{Cache, ChainReport, Check, Keys, RecordReport, Report, Verifier};
 use crate::loti::wire::layout::{HASH, MIN_CLOCK_EVENT, SIGNATURE};
@@ -44,20 +45,22 @@ impl Evidence {
         self.inputs.push(name.into());
         let is_file = bytes.starts_with(proof::MAGIC) || bundle::is_bundle(bytes);
         let (keys, cache) = (Keys::default(), Cache::default());
-        let verifier = Verifier::new(&keys, &cache);
-        let report = &if is_file { verifier.file(bytes) } else { verifier.datagram(bytes) };
+        let outline = Outline::new(bytes, is_file);
+        let parsed = &outline.view(bytes);
+        let report = &Verifier::new(&keys, &cache).check(parsed);
         if !is_file && report.verdict == Verdict::Malformed {
             self.note_unread(name, "it is neither a proof file, a snapshot nor a datagram");
         }
-        let (origin, parsed) =
-            (Origin { input, capture: input, ..Origin::default() }, &Parsed::new(bytes, is_file));
+        let origin = Origin { input, capture: input, ..Origin::default() };
         let intake = Intake { origin, selected: true, ends: None, bytes, parsed, report };
-        let links = &mut Links::default();
-        match parsed.datagram().and_then(|it| Some((it.sender, it.chain()?))) {
-            Some((sender, chain)) => {
-                drop(chain.labelled(|it| self.take_response(&intake, sender, it, links)))
-            }
-            None => self.take_file(&intake, links),
+        let comparison = &mut Comparison::default();
+        match parsed.datagram().filter(|it| it.chain().is_some()) {
+            Some(&Datagram { sender, .. }) => drop(
+                parsed
+                    .all_records()
+                    .as_slice(|it| self.take_response(&intake, sender, it, comparison)),
+            ),
+            None => self.take_file(&intake, comparison),
         }
     }
 
@@ -72,7 +75,7 @@ impl Evidence {
         &mut self,
         intake @ &Intake { origin, selected, ends, .. }: &Intake,
         &Datagram { sender, ref message, .. }: &Datagram,
-        links: &mut Links,
+        comparison: &mut Comparison,
     ) -> Vec<Accusation> {
         let Message::Notification(tick) = message else {
             self.takes_part(intake, sender);
@@ -81,9 +84,9 @@ impl Evidence {
         let Some((address, is_likely)) = self.announcements.add(origin, ends, sender, tick) else {
             return Vec::new();
         };
-        links.first_announcement = is_likely;
+        comparison.is_first_announcement = is_likely;
         if !self.held.docket.suspects.is_empty() {
-            self.make_room(links);
+            self.make_room(comparison);
         }
         let name = Reference { creator: sender, hash: tick.last_hash };
         if let Some(index) = self.graph().sound(name, Seal::Broken) {
@@ -94,7 +97,7 @@ impl Evidence {
                 Site { origin, selected, place: None },
             );
         }
-        self.tell_fresh(links)
+        self.tell_fresh(comparison)
     }
 
     fn takes_part(&mut self, Intake { origin, ends, .. }: &Intake, sender: NodeId) {
@@ -108,22 +111,22 @@ impl Evidence {
         intake: &Intake,
         sender: NodeId,
         records: &[(Label, Record)],
-        links: &mut Links,
+        comparison: &mut Comparison,
     ) -> Vec<Accusation> {
         self.takes_part(intake, sender);
         self.graph().store.prefetch(records.iter().map(|(_, record)| record.name()));
-        self.take_lists(intake, [records].into_iter().zip(&intake.report.chains), links);
-        self.tell_fresh(links)
+        self.take_lists(intake, [records].into_iter().zip(&intake.report.chains), comparison);
+        self.tell_fresh(comparison)
     }
 
-    pub(crate) fn take_file(&mut self, intake: &Intake, links: &mut Links) {
+    pub(crate) fn take_file(&mut self, intake: &Intake, comparison: &mut Comparison) {
         let Intake { origin, bytes, parsed, report, .. } = *intake;
-        if let Parsed::Proof(proof) = parsed {
+        if let Form::Proof(proof) = parsed.form {
             if let Some(key) = proof.ok().and_then(|it| it.public_key.try_into().ok()) {
                 self.learn(PublicKey(key));
             }
             if intake.selected {
-                self.make_room(links);
+                self.make_room(comparison);
                 self.held.extra_bytes += size_of::<Origin>() + bytes.len();
                 self.held.files.push((origin, bytes.to_vec()));
             }
@@ -133,15 +136,13 @@ impl Evidence {
             Code::TrailingBytes => finding.span.as_ref().is_some_and(|it| it.len() >= LEAST_RECORD),
             code => code.verdict() == Verdict::Malformed,
         };
-        if let Some(gap) =
-            report.findings.iter().find(is_gap).filter(|_| !matches!(parsed, Parsed::Datagram(_)))
-        {
+        if let Some(gap) = report.findings.iter().find(is_gap).filter(|_| parsed.is_file()) {
             self.has_cut_file = true;
             self.note_unread_at(origin, &gap.message);
         }
         let lists = parsed.records();
-        self.take_lists(intake, lists.iter().map(Vec::as_slice).zip(&report.chains), links);
-        self.tell_fresh(links);
+        self.take_lists(intake, lists.iter().map(Vec::as_slice).zip(&report.chains), comparison);
+        self.tell_fresh(comparison);
     }
 
     #[inline(always)]
@@ -149,18 +150,18 @@ impl Evidence {
         &mut self,
         intake: &Intake,
         lists: impl IntoIterator<Item = (&'a [(Label, Record<'a>)], &'a ChainReport)>,
-        links: &mut Links,
+        comparison: &mut Comparison,
     ) {
-        let is_bundle = matches!(intake.parsed, Parsed::Bundle(_));
+        let is_bundle = matches!(intake.parsed.form, Form::Bundle(_));
         let (mut has_unsound, mut has_unsigned) = (intake.report.verdict > Verdict::Invalid, false);
         for (records, report) in lists {
             // Keys, signatures and timings take room too, even if no record is new.
-            self.make_room(links);
+            self.make_room(comparison);
             for (entry, checks) in records.iter().zip(&report.records) {
                 // A trace of forgery does not show which of a chain's records is the forged one.
                 let supports =
                     if is_bundle { !checks.is_doubtful() } else { !report.shows_forgery };
-                let seal = self.take_record(intake, entry, (*checks, supports), links);
+                let seal = self.take_record(intake, entry, (*checks, supports), comparison);
                 has_unsound |= !supports || seal == Seal::Broken;
                 has_unsigned |= seal == Seal::Unsigned;
             }
@@ -195,7 +196,7 @@ impl Evidence {
         intake: &Intake,
         &(label, ref record): &(Label, Record),
         (checks, supports): (RecordReport, bool),
-        links: &mut Links,
+        comparison: &mut Comparison,
     ) -> Seal {
         let Intake { origin, selected, .. } = *intake;
         let known = match checks.hash {
@@ -205,7 +206,7 @@ impl Evidence {
         let is_signed =
             known.flatten().is_some_and(|it| self.graph().store[it].seal == Seal::Signed);
         if known == Some(None) {
-            self.make_room(links);
+            self.make_room(comparison);
         }
         if let Some(key) = record.key()
             && (checks.signature != Check::Holds
@@ -225,12 +226,12 @@ impl Evidence {
         };
         let entry = &mut self.held.graph.store[index];
         entry.is_selected |= selected;
-        entry.is_in_bundle |= selected && matches!(intake.parsed, Parsed::Bundle(_));
+        entry.is_in_bundle |= selected && matches!(intake.parsed.form, Form::Bundle(_));
         if seal > entry.seal || (supports && !entry.supports) {
             self.seal(index, seal, record.signature, supports, Some(site()));
         }
         if !is_file {
-            self.compare_response(index, record, intake, site, links);
+            self.compare_response(index, record, intake, site, comparison);
         }
         seal
     }
@@ -334,7 +335,7 @@ impl Evidence {
         record: &Record,
         &Intake { origin, .. }: &Intake,
         site: impl Fn() -> Site,
-        links: &mut Links,
+        comparison: &mut Comparison,
     ) {
         if self.graph().store[index].came_in_file {
             self.held.carried.entry(index).or_insert(origin);
@@ -351,7 +352,7 @@ impl Evidence {
         }
         let Some((source, then)) = self.announcements.likely(record.name()) else { return };
         let frame = then.frame.filter(|_| then.input == origin.input);
-        links.announced.extend(frame.map(|frame| (record.offset, frame)));
+        comparison.announced.extend(frame.map(|frame| (record.offset, frame)));
         let entry = &mut self.held.graph.store[index];
         if entry.supports && !std::mem::replace(&mut entry.is_measured, true) {
             let time = then.time.unwrap_or_default();
@@ -363,7 +364,11 @@ impl Evidence {
                 let excuses = &mut self.announcements.excuses;
                 excuses.note_offset(then, offset);
                 let offset = offset.saturating_sub(excuses.error_at(then));
-                links.clock_offsets.push((record.creator, offset, excuses.time_in_order(then)));
+                comparison.clock_offsets.push((
+                    record.creator,
+                    offset,
+                    excuses.time_in_order(then),
+                ));
             }
         }
     }
@@ -394,7 +399,7 @@ impl Evidence {
 
     /// When the room is used up, all records are forgotten at once.
     #[inline(always)]
-    fn make_room(&mut self, links: &mut Links) {
+    fn make_room(&mut self, comparison: &mut Comparison) {
         let held = &self.held;
         let bytes = held.graph.store.size() + held.docket.size() + held.extra_bytes;
         let uses = [(self.room.records, held.graph.store.len()), (self.room.bytes, bytes)];
@@ -402,8 +407,8 @@ impl Evidence {
             self.settle();
             self.start_afresh();
             self.note_limit(limit);
-            if links.findings.iter().all(|finding| finding.code != Code::LimitReached) {
-                links.findings.push(Finding::new(Code::LimitReached, limit.to_string()));
+            if comparison.findings.iter().all(|finding| finding.code != Code::LimitReached) {
+                comparison.findings.push(Finding::new(Code::LimitReached, limit.to_string()));
             }
         }
     }

@@ -141,7 +141,7 @@ pub(super) struct Rebuilt {
 
 impl Rebuilt {
     pub fn view(&self) -> Record<'_> {
-        let reader = &mut Reader::quick(&self.bytes, 0);
+        let reader = &mut Reader::at(&self.bytes, 0);
         let record = if self.is_tick { parse::clock_event(reader) } else { parse::event(reader) };
         record.expect("what was encoded parses")
     }

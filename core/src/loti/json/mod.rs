@@ -3,4 +3,4 @@
 mod chain;
 mod evidence;
 pub(super) mod read;
-pub(super) mod write;
+pub(crate) mod write;

@@ -7,9 +7,9 @@ use crate::base::finding::Verdict;
 use crate::base::ids::NodeId;
 use crate::base::json::{AsHex, AsJson, AsText, List, Members, object, put};
 use crate::loti::bundle::{Bundle, EVIDENCE_MAGIC, Statement};
-use crate::loti::dissect::{Links, Loti, Parsed};
+use crate::loti::dissect::{Checked, Loti};
+use crate::loti::parsed::{Form, Parsed, Records};
 use crate::loti::proof::Proof;
-use crate::loti::verify::Report;
 use crate::loti::wire::{Body, Chain, Datagram, Message, Record, Reference, TimeRange};
 
 /// A number while a double can hold it, and a string above.
@@ -48,22 +48,29 @@ object!(AsJson<Record<'_>>, |AsJson(record), object| {
     );
 });
 
-fn put_chain<O: SerializeStruct>(object: &mut O, chain: &Chain) -> Result<(), O::Error> {
+fn put_chain<O: SerializeStruct>(
+    object: &mut O,
+    chain: &Chain,
+    records: Records,
+) -> Result<(), O::Error> {
+    let records = records.iter().map(|(_, record)| AsJson(record));
     put!(object,
         "event": AsJson(chain.event),
-        "lower": List(chain.lower.iter().map(AsJson)),
-        "upper": List(chain.upper.iter().map(AsJson)),
+        "lower": List(records.clone().take(chain.lower.len())),
+        "upper": List(records.skip(chain.lower.len() + 1)),
     );
     Ok(())
 }
 
-object!(AsJson<Chain<'_>>, |AsJson(chain), object| { put_chain(&mut object, chain)? });
+object!(AsJson<(Chain<'_>, Records<'_>)>, |AsJson((chain, records)), object| {
+    put_chain(&mut object, chain, *records)?
+});
 
 object!(AsJson<TimeRange>, |AsJson(range), object| {
     put!(object, "lo": AsText(range.lo.0), "hi": AsText(range.hi.0));
 });
 
-object!(AsJson<&Datagram<'_>>, |AsJson(datagram), object| {
+object!(AsJson<(&Datagram<'_>, Records<'_>)>, |AsJson((datagram, records)), object| {
     put!(object, "type": datagram.kind().name(), "sender": id(datagram.sender));
     match &datagram.message {
         Message::Notification(tick) => put!(object,
@@ -80,18 +87,18 @@ object!(AsJson<&Datagram<'_>>, |AsJson(datagram), object| {
         ),
         Message::Response(response) => {
             put!(object, "originator": id(response.originator));
-            put_chain(&mut object, &response.chain)?;
+            put_chain(&mut object, &response.chain, *records)?;
             put!(object, "path": List(response.path.iter().map(id)));
         }
     }
 });
 
-object!(AsJson<&Proof<'_>>, |AsJson(proof), object| {
+object!(AsJson<(&Proof<'_>, &Parsed<'_>)>, |AsJson((proof, parsed)), object| {
     put!(object,
         "kind": proof.kind.name(),
         "reference": id(proof.reference),
         "public_key": AsHex(proof.public_key),
-        "chains": proof.chains().map(AsJson).collect::<Vec<_>>(),
+        "chains": proof.chains().zip(parsed.lists()).map(AsJson).collect::<Vec<_>>(),
     );
     if let Some((_, order)) = proof.second {
         put!(object, "order": order);
@@ -136,20 +143,20 @@ object!(BoundsJson, |BoundsJson(bounds, is_proven), object| {
 
 /// Tells whether the fields alone give the bytes back.
 pub fn put_fields(loti: &Loti, line: &mut Members) -> bool {
-    match &loti.parsed {
-        Parsed::Datagram(parsed) => {
+    match &loti.parsed.form {
+        Form::Datagram(parsed) => {
             let datagram =
                 parsed.as_ref().ok().filter(|_| loti.report.verdict != Verdict::Incomplete);
-            line.put("loti", datagram.map(AsJson));
+            line.put("loti", datagram.map(|it| AsJson((it, loti.parsed.all_records()))));
             datagram.is_some_and(|datagram| datagram.trailing.is_empty())
         }
-        Parsed::Proof(parsed) => {
-            line.put("proof", parsed.as_ref().ok().map(AsJson));
+        Form::Proof(parsed) => {
+            line.put("proof", parsed.as_ref().ok().map(|it| AsJson((it, &loti.parsed))));
             parsed.is_ok_and(|proof| proof.trailing.is_empty())
         }
-        Parsed::Bundle(bytes) => {
+        Form::Bundle(_) => {
             let bundle = loti.parsed.bundle();
-            let is_evidence = bytes.starts_with(EVIDENCE_MAGIC);
+            let is_evidence = loti.parsed.bytes.starts_with(EVIDENCE_MAGIC);
             let is_whole = is_evidence && bundle.is_some();
             line.put(if is_evidence { "evidence" } else { "snapshot" }, bundle.map(EvidenceJson));
             is_whole
@@ -157,13 +164,13 @@ pub fn put_fields(loti: &Loti, line: &mut Members) -> bool {
     }
 }
 
-pub fn put_derived(report: &Report, links: &Links, line: &mut Members) {
+pub fn put_derived(Checked { report, context, .. }: &Checked, line: &mut Members) {
     if let [chain] = &report.chains[..]
         && let Some(bounds) = chain.bounds
     {
         line.put("bounds", BoundsJson(bounds, chain.verdict == Verdict::Valid));
     }
-    if let Some(discovery) = links.discovery {
+    if let Some(discovery) = context.query.discovery {
         line.put("discovery", discovery);
     }
 }

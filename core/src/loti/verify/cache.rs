@@ -107,8 +107,7 @@ impl Cache {
         self.memory().checks
     }
 
-    #[doc(hidden)]
-    pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
+    pub(crate) fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         let memory = self.memory();
         [memory.outcomes.reached(), memory.prepared.reached()].into_iter().flatten()
     }

@@ -48,8 +48,7 @@ impl Keys {
         self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key.fingerprint(), step, key);
     }
 
-    #[doc(hidden)]
-    pub fn reached(&self) -> Option<Limit> {
+    pub(crate) fn reached(&self) -> Option<Limit> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).reached()
     }
 }

@@ -4,8 +4,8 @@ use loti_proof::Bounds;
 use loti_proof::checks::RecordReport;
 
 use crate::base::finding::{Finding, Verdict, worst_verdict};
-use crate::base::reader::ParseError;
-use crate::loti::wire::{Chain, NodeId};
+use crate::loti::parsed::Records;
+use crate::loti::wire::NodeId;
 
 /// All that the checks found in one datagram or proof file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,9 +45,9 @@ impl ChainReport {
     };
 
     /// For when the checks are switched off.
-    pub(super) fn unchecked(chain: &Chain, clock: NodeId) -> Self {
-        let ends = [chain.lower.iter().next(), chain.upper.iter().last()];
-        let [lower, upper] = ends.map(|end| Some(end?.tick()?.timestamp));
+    pub(super) fn unchecked(records: Records, clock: NodeId) -> Self {
+        let ends = [records.iter().next(), records.iter().next_back()];
+        let [lower, upper] = ends.map(|end| Some(end?.1.tick()?.timestamp));
         let bounds = lower.zip(upper).map(|(lower, upper)| Bounds { clock, lower, upper });
         Self { bounds: bounds.filter(|bounds| bounds.lower <= bounds.upper), ..Self::UNCHECKED }
     }
@@ -59,8 +59,8 @@ impl ChainReport {
 }
 
 impl Report {
-    #[doc(hidden)]
-    pub fn new(findings: Vec<Finding>, mut chains: Vec<ChainReport>) -> Self {
+    #[inline]
+    pub(crate) fn new(findings: Vec<Finding>, mut chains: Vec<ChainReport>) -> Self {
         let of_chains = chains.iter().map(|chain| chain.verdict);
         let verdict = of_chains.fold(worst_verdict(&findings), Verdict::max);
         // No part of an unsound proof file may pass for proven.
@@ -80,10 +80,5 @@ impl Report {
         self.verdict == Verdict::Unverified
             && !self.chains.is_empty()
             && self.chains.iter().all(ChainReport::is_sound)
-    }
-
-    pub(crate) fn malformed(mut findings: Vec<Finding>, error: ParseError, length: usize) -> Self {
-        findings.push(Finding::unparsed(error, length));
-        Self::new(findings, Vec::new())
     }
 }

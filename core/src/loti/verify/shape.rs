@@ -1,46 +1,11 @@
 //! What is odd about a datagram, though nodes accept it.
 
-use std::ops::Range;
-
 use foldhash::HashSet;
 
 use super::{Code, Finding};
-use crate::base::fields::{Field, Value};
-use crate::base::reader::{Observer, Place};
 use crate::base::text::{Count, Date};
-use crate::loti::fields as f;
-use crate::loti::recognise::is_odd_hash_length;
 use crate::loti::wire::layout::{ID, NUMBER, PREFIX};
 use crate::loti::wire::{Datagram, Message, NodeId, Request};
-
-/// Notes odd values as the parser reads them.
-#[derive(Default)]
-pub(super) struct Oddities {
-    pub findings: Vec<Finding>,
-}
-
-impl Observer for Oddities {
-    const HEARS_USUAL: bool = false;
-
-    #[inline(always)]
-    fn field(&mut self, field: &'static Field, place: &Place, span: Range<usize>, value: Value) {
-        let Value::Unsigned(found) = value else { return };
-        let narrowed = field.is(&f::CHAIN) || field.is(&f::CLOCK_CHAIN) || field.is(&f::HOP_LIMIT);
-        if is_odd_hash_length(field, &value) {
-            self.note(Code::HashLength, *place, span, "32 bytes", found);
-        } else if narrowed && found > u32::MAX.into() {
-            self.note(Code::OutOfRange, *place, span, "less than 2^32", found);
-        }
-    }
-}
-
-impl Oddities {
-    #[cold]
-    fn note(&mut self, code: Code, place: Place, span: Range<usize>, expected: &str, found: u64) {
-        let what = format_args!("expected {expected}, found {found}");
-        self.findings.push(Finding::at(code, place, span, what));
-    }
-}
 
 pub(super) fn check_end(all: &[u8], trailing: &[u8], findings: &mut Vec<Finding>) {
     if !trailing.is_empty() {

@@ -1,90 +1,115 @@
 //! Checks a whole datagram or file, by the rules of `loti-proof`.
 
 use loti_proof::checks::{Checked, Fault};
-use loti_proof::{Refusal, evidence, proof, rules};
+use loti_proof::{Refusal, evidence, rules};
 
 use super::cache::Cache;
 use super::keys::Keys;
 use super::mistake::Mistake;
 use super::report::{ChainReport, Report};
-use super::shape::{self, Oddities};
+use super::shape;
 use super::verifier::Verifier;
 use super::wording::{self, List};
 use crate::base::finding::{Code, Finding};
-use crate::base::reader::Reader;
-use crate::loti::bundle::{self, Bundle};
-use crate::loti::wire::{self, Chain, NodeId};
+use crate::loti::bundle::BundleHead;
+use crate::loti::parsed::{Form, Outline, Parsed, Records};
+use crate::loti::proof::Proof;
+use crate::loti::wire::{Chain, Datagram, Message, NodeId};
 
 impl Verifier<'_> {
     /// Checks one UDP payload. A response's reference node is its sender.
-    #[inline(always)]
     pub fn datagram(&self, payload: &[u8]) -> Report {
-        match wire::usual::notification(payload) {
-            Some(_) => Report::new(Vec::new(), Vec::new()),
-            None => self.any_datagram(payload),
-        }
-    }
-
-    #[inline(never)]
-    fn any_datagram(&self, payload: &[u8]) -> Report {
-        let mut report = self.judge_datagram(payload);
-        if !report.findings.is_empty() {
-            Mistake::explain_encoding(payload, &mut report.findings);
-        }
-        report
-    }
-
-    fn judge_datagram(&self, payload: &[u8]) -> Report {
-        let mut reader = Reader::new(payload, Oddities::default());
-        let parsed = wire::parse::datagram(&mut reader);
-        let mut findings = reader.observer.findings;
-        let datagram = match &parsed {
-            Ok(datagram) => datagram,
-            Err(error) => return Report::malformed(findings, *error, payload.len()),
-        };
-        shape::check_request(datagram, &mut findings);
-        let chain = datagram.chain().map(|chain| match self.checks {
-            true => {
-                let clock = datagram.sender;
-                let checked =
-                    chain.labelled(|it| rules::check_chain(it, clock, None, &mut self.quick()));
-                self.word(checked, (chain, None), clock, &mut findings)
-            }
-            false => ChainReport::unchecked(chain, datagram.sender),
-        });
-        shape::check_end(payload, datagram.trailing, &mut findings);
-        Report::new(findings, chain.map_or_else(Vec::new, |chain| vec![chain]))
+        self.check(&Outline::of_datagram(payload).view(payload))
     }
 
     /// Checks a proof file.
     pub fn proof(&self, file: &[u8]) -> Report {
-        let mut reader = Reader::new(file, Oddities::default());
-        let parsed = proof::proof(&mut reader);
-        let mut findings = reader.observer.findings;
-        let proof = match parsed {
-            Ok(proof) => proof,
-            Err(error) => return Report::malformed(findings, error, file.len()),
+        self.check(&Outline::of_proof(file).view(file))
+    }
+
+    /// Checks a proof file, a snapshot or an evidence file.
+    pub(crate) fn file(&self, file: &[u8]) -> Report {
+        self.check(&Outline::new(file, true).view(file))
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, parsed: &Parsed) -> Report {
+        match parsed.datagram() {
+            // Nothing authenticates a notification, so its parse is all that there is to check.
+            Some(Datagram { message: Message::Notification(_), trailing: [], .. })
+                if parsed.oddities.is_empty() =>
+            {
+                Report::new(Vec::new(), Vec::new())
+            }
+            _ => self.check_fully(parsed),
+        }
+    }
+
+    #[inline(never)]
+    fn check_fully(&self, parsed: &Parsed) -> Report {
+        let mut findings = parsed.oddities.to_vec();
+        let chains = match &parsed.form {
+            Form::Datagram(Ok(datagram)) => self
+                .of_datagram(datagram, parsed.all_records(), &mut findings)
+                .into_iter()
+                .collect(),
+            Form::Proof(Ok(proof)) => self.of_proof(proof, parsed, &mut findings),
+            Form::Bundle(Ok(_)) if !self.checks => {
+                return Report::new(Vec::new(), vec![ChainReport::UNCHECKED]);
+            }
+            Form::Bundle(Ok(head)) => {
+                vec![self.of_bundle(head, parsed.all_records(), &mut findings)]
+            }
+            Form::Datagram(Err(error)) | Form::Proof(Err(error)) | Form::Bundle(Err(error)) => {
+                findings.push(Finding::unparsed(*error, parsed.bytes.len()));
+                Vec::new()
+            }
         };
-        let chains = if self.checks {
-            let (checked, faults) = rules::check_proof(&proof, &mut self.quick());
-            let (of_header, of_end): (Vec<_>, _) =
-                faults.into_iter().partition(|fault| *fault == Fault::HeaderKey);
-            findings.extend(of_header.into_iter().map(|fault| wording::of_proof(fault, &proof)));
-            let word = |((index, chain), checked)| {
-                let number = proof.second.map(|_| index);
-                self.word(checked, (&chain, number), proof.reference, &mut findings)
-            };
-            let chains: Vec<_> = (0..).zip(proof.chains()).zip(checked).map(word).collect();
-            // The bounds of an unsound chain give no order.
-            let has_order = |_: &Fault| chains.iter().all(|chain| chain.bounds.is_some());
-            let of_end = of_end.into_iter().filter(has_order);
-            findings.extend(of_end.map(|fault| wording::of_proof(fault, &proof)));
-            chains
-        } else {
-            proof.chains().map(|chain| ChainReport::unchecked(&chain, proof.reference)).collect()
-        };
-        shape::check_end(file, proof.trailing, &mut findings);
+        shape::check_end(parsed.bytes, parsed.trailing().unwrap_or_default(), &mut findings);
+        if !findings.is_empty() && !parsed.is_file() {
+            Mistake::explain_encoding(parsed.bytes, &mut findings);
+        }
         Report::new(findings, chains)
+    }
+
+    fn of_datagram(
+        &self,
+        datagram: &Datagram,
+        records: Records,
+        findings: &mut Vec<Finding>,
+    ) -> Option<ChainReport> {
+        shape::check_request(datagram, findings);
+        let (chain, clock) = (datagram.chain()?, datagram.sender);
+        if !self.checks {
+            return Some(ChainReport::unchecked(records, clock));
+        }
+        let checked = records.as_slice(|it| rules::check_chain(it, clock, None, &mut self.quick()));
+        Some(self.word(checked, (chain, None), clock, findings))
+    }
+
+    fn of_proof(
+        &self,
+        proof: &Proof,
+        parsed: &Parsed,
+        findings: &mut Vec<Finding>,
+    ) -> Vec<ChainReport> {
+        if !self.checks {
+            return parsed.lists().map(|it| ChainReport::unchecked(it, proof.reference)).collect();
+        }
+        let (checked, faults) = rules::check_proof(proof, &mut self.quick());
+        let (of_header, of_end): (Vec<_>, _) =
+            faults.into_iter().partition(|fault| *fault == Fault::HeaderKey);
+        findings.extend(of_header.into_iter().map(|fault| wording::of_proof(fault, proof)));
+        let word = |((index, chain), checked)| {
+            let number = proof.second.map(|_| index);
+            self.word(checked, (&chain, number), proof.reference, findings)
+        };
+        let chains: Vec<_> = (0..).zip(proof.chains()).zip(checked).map(word).collect();
+        // The bounds of an unsound chain give no order.
+        let has_order = |_: &Fault| chains.iter().all(|chain| chain.bounds.is_some());
+        let of_end = of_end.into_iter().filter(has_order);
+        findings.extend(of_end.map(|fault| wording::of_proof(fault, proof)));
+        chains
     }
 
     /// The words for why `loti-proof` has refused a file.
@@ -95,21 +120,15 @@ impl Verifier<'_> {
         cause.unwrap_or_else(|| Finding::new(Code::NotProven, refusal.to_string()))
     }
 
-    /// Checks a proof file, a snapshot or an evidence file.
-    pub(crate) fn file(&self, file: &[u8]) -> Report {
-        if bundle::is_bundle(file) { self.bundle(file) } else { self.proof(file) }
-    }
-
     /// The report has all the records as one chain, without bounds.
-    fn bundle(&self, file: &[u8]) -> Report {
-        let Bundle { claim, records, trailing } = match bundle::parse(file) {
-            Ok(bundle) => bundle,
-            Err(error) => return Report::malformed(Vec::new(), error, file.len()),
-        };
-        if !self.checks {
-            return Report::new(Vec::new(), vec![ChainReport::UNCHECKED]);
-        }
-        let checked = match claim {
+    fn of_bundle(
+        &self,
+        head: &BundleHead,
+        records: Records,
+        findings: &mut Vec<Finding>,
+    ) -> ChainReport {
+        let records: Vec<_> = records.iter().collect();
+        let checked = match head.claim {
             Some((statement, is_signed)) => {
                 let file =
                     evidence::EvidenceFile { statement, is_signed, records: records.clone() };
@@ -117,10 +136,7 @@ impl Verifier<'_> {
             }
             None => rules::check_each(&records, &mut self.quick()),
         };
-        let mut findings = Vec::new();
-        let report = wording::report(checked, List::Bundle(&records), self.cache, &mut findings);
-        shape::check_end(file, trailing, &mut findings);
-        Report::new(findings, vec![report])
+        wording::report(checked, List::Bundle(&records), self.cache, findings)
     }
 
     #[inline(always)]

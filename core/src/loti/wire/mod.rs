@@ -20,17 +20,14 @@ pub(crate) mod layout;
 mod owned;
 pub(crate) mod parse;
 mod types;
-pub(crate) mod usual;
 mod view;
 
 pub use layout::MAX_DATAGRAM;
-#[doc(hidden)]
-pub use loti_proof::Label;
 pub use loti_proof::hex::{TextError, parse_hex};
 pub use loti_proof::{
-    Body, BodyBuf, Chain, ChainBuf, ClockEvents, Digest, HashBuf, Hashed, NodeId, ParseError,
-    Place, Position, Problem, PublicKey, Record, RecordBuf, Reference, ReferenceBuf, References,
-    Salt, Tick, Timestamp, WireHash,
+    Body, BodyBuf, Chain, ChainBuf, ClockEvents, Digest, HashBuf, Hashed, Label, NodeId,
+    ParseError, Place, Position, Problem, PublicKey, Record, RecordBuf, Reference, ReferenceBuf,
+    References, Salt, Tick, Timestamp, WireHash,
 };
 pub use owned::{DatagramBuf, MessageBuf, NotificationBuf, RequestBuf, ResponseBuf};
 pub use parse::parse;

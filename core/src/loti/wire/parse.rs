@@ -1,7 +1,7 @@
 //! The three datagrams, field by field. `loti-proof` reads the records in them.
 
 use loti_proof::parse::{array, be_u8, be_u64, blob, chain, hash, node_id, timestamp};
-pub(crate) use loti_proof::parse::{clock_event, event, reference};
+pub(crate) use loti_proof::parse::{clock_event, event};
 
 use super::layout::ID;
 use super::*;
@@ -10,12 +10,7 @@ use crate::loti::fields as f;
 
 /// Parses one UDP payload, without allocating.
 pub fn parse(payload: &[u8]) -> Result<Datagram<'_>, ParseError> {
-    datagram(&mut Reader::quick(payload, 0)).map_err(|error| named_fault(payload, error))
-}
-
-#[cold]
-fn named_fault(payload: &[u8], unnamed: ParseError) -> ParseError {
-    datagram(&mut Reader::new(payload, ())).err().unwrap_or(unnamed)
+    datagram(&mut Reader::new(payload, ()))
 }
 
 #[inline(always)]
@@ -70,7 +65,7 @@ fn response<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Response<'a>> 
 #[inline(always)]
 fn path<'a>(r: &mut Reader<'a, impl Observer>) -> ParseResult<Path<'a>> {
     let elements = array(r, &f::PATH, "path", ID, |r, index| {
-        r.go(|place| place.element = Some(("path", index)));
+        r.place.element = Some(("path", index));
         r.field(&f::PATH_NODE, "", node_id).map(drop)
     });
     elements.map(Path)

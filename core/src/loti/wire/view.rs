@@ -71,6 +71,12 @@ pub struct Response<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Path<'a>(pub(super) Elements<'a>);
 
+impl<'a> From<Elements<'a>> for Path<'a> {
+    fn from(elements: Elements<'a>) -> Self {
+        Self(elements)
+    }
+}
+
 impl<'a> Path<'a> {
     /// The number of elements.
     pub fn len(&self) -> usize {

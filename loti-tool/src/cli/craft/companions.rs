@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use loti_core::internal::hex::parse_number;
-use loti_core::internal::openmv::{self, Crcs, Flags, Header, Opcode};
-use loti_core::internal::opennngp::{self, Measurement};
+use loti_core::openmv::{self, Crcs, Flags, Header, Opcode};
+use loti_core::opennngp::{self, Measurement};
+use loti_core::text::parse_number;
 use loti_core::verify::Code;
 
 use super::faults::check_faults;

@@ -1,7 +1,7 @@
 //! Which protocol can have which fault.
 
 use anyhow::{Result, bail};
-use loti_core::internal::protocol::Protocol;
+use loti_core::inspect::Protocol;
 use loti_core::verify::{Code, Mistake};
 
 #[derive(Clone, Copy)]

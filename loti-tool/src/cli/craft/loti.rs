@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use loti_core::craft::{self, ChainPlan, Keyring};
 use loti_core::identity::Identity;
-use loti_core::internal::hex::parse_number;
-use loti_core::internal::limits;
-use loti_core::internal::loti::craft::{self, ChainPlan, Keyring};
-use loti_core::internal::random::Random;
+use loti_core::limits;
+use loti_core::random::Random;
+use loti_core::text::parse_number;
 use loti_core::wire::*;
 
 use crate::{files, values};

@@ -8,16 +8,12 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use loti_core::internal::arrival::Arrival;
-use loti_core::internal::loti::PROTOCOL as LOTI;
-use loti_core::internal::loti::craft::{FAULTS, Keyring, kind_for, make, plant};
-use loti_core::internal::origin::Origin;
-use loti_core::internal::packet::Packet;
-use loti_core::internal::protocol::Protocol;
-use loti_core::internal::random::Random;
-use loti_core::internal::{openmv, opennngp};
+use loti_core::craft::{FAULTS, Keyring, kind_for, make, plant};
+use loti_core::inspect::{Arrival, LOTI, Origin, Packet, Protocol};
+use loti_core::random::Random;
 use loti_core::verify::Mistake;
 use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
+use loti_core::{openmv, opennngp};
 
 use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;

@@ -1,10 +1,10 @@
 //! A proof in plain words, for someone who is no engineer.
 
+use loti_core::dissect::Loti;
 use loti_core::evidence::{Outcome, Refusal, Wanted};
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::text::{Content, Date, Escaped, Span};
+use loti_core::inspect::Origin;
 use loti_core::proof::Order;
+use loti_core::text::{Content, Date, Escaped, Span};
 use maud::{Markup, html};
 
 use super::context::Context;

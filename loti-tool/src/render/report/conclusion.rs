@@ -1,7 +1,7 @@
 //! What the page says first: what it covers, healthy or not, and each incident.
 
-use loti_core::internal::loti::analysis::{Condition, Incident};
-use loti_core::internal::text::{Count, Date};
+use loti_core::text::{Count, Date};
+use loti_core::traffic::{Condition, Incident};
 use loti_core::verify::{Severity, Verdict};
 use maud::{Markup, html};
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use loti_core::evidence::{Answer, Inquiry, Question};
-use loti_core::internal::loti::analysis::{Health, Incident};
+use loti_core::traffic::{Health, Incident};
 use maud::{Markup, html};
 
 use super::directory::Directory;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use loti_core::internal::ids::Names;
-use loti_core::internal::loti::analysis::Statistics;
+use loti_core::inspect::Names;
+use loti_core::traffic::Statistics;
 use loti_core::wire::NodeId;
 use maud::{Markup, html};
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use loti_core::internal::loti::analysis::{Discovery, Hop, Outcome};
-use loti_core::internal::text::{Brief, Date, Span};
+use loti_core::text::{Brief, Date, Span};
+use loti_core::traffic::{Discovery, Hop, Outcome};
 use loti_core::verify::Verdict;
 use maud::{Markup, html};
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use loti_core::internal::text::Date;
+use loti_core::text::Date;
 use maud::{Markup, html};
 
 use super::context::Context;

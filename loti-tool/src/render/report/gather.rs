@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use loti_core::dissect::Loti;
 use loti_core::evidence::{Dated, Question};
-use loti_core::internal::flow::Flow;
-use loti_core::internal::loti::analysis::{Discovery, Outcome, Statistics};
-use loti_core::internal::loti::dissect::{Heading, Loti};
-use loti_core::internal::loti::snapshot;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::protocol::Inspected;
-use loti_core::internal::text::Content;
+use loti_core::inspect::{Flow, Inspected, Origin};
+use loti_core::snapshot;
+use loti_core::text::Content;
+use loti_core::traffic::{Discovery, Outcome, Statistics};
 use loti_core::verify::{Code, Finding, Verdict};
 use loti_core::wire::{Chain, Digest, Kind, NodeId, Record};
 
@@ -134,7 +132,7 @@ impl<'a> Gathered<'a> {
         let (clock, worth) = (claim.bounds.clock, (is_signed, chain.record_count()));
         let kept = self.responses.get(&clock);
         let is_better = kept.map_or(self.responses.len() < MOST_KEPT, |(other, _)| worth > *other);
-        if is_better && Loti::of(inspected).is_some_and(|it| may_answer(self.question, &it)) {
+        if is_better && inspected.loti().is_some_and(|it| may_answer(self.question, &it)) {
             let mut copy = inspected.clone();
             // A slice would hold on to a whole chunk of the input.
             copy.packet.payload = copy.packet.payload.to_vec().into();
@@ -169,7 +167,7 @@ impl Consumer for Gathered<'_> {
     const NEEDS_CONTENT: bool = true;
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
-        let (Some(loti), origin) = (Loti::of(inspected), inspected.origin) else { return Ok(()) };
+        let (Some(loti), origin) = (inspected.loti(), inspected.origin) else { return Ok(()) };
         let is_file = inspected.packet.is_file;
         self.verdicts[loti.report.verdict as usize] += 1;
         self.summary.count_packet(inspected);
@@ -177,26 +175,26 @@ impl Consumer for Gathered<'_> {
         let place = Place {
             origin,
             flow: inspected.packet.flow(),
-            sender: Heading::sender_of(loti.bytes).filter(|_| !is_file),
-            discovery: loti.links.discovery,
+            sender: loti.parsed.heading().sender,
+            discovery: loti.context.query.discovery,
         };
-        if loti.links.accuses && self.suspects.len() < MOST_COUNTED {
+        if loti.context.comparison.accuses && self.suspects.len() < MOST_COUNTED {
             self.suspects.insert(key(origin), place);
             self.linked.extend(place.discovery.filter(|_| self.suspects.len() < MOST_KEPT / 4));
         }
         for finding in inspected.findings() {
             self.finding(place, finding);
         }
-        if is_file && loti.bytes.starts_with(snapshot::MAGIC) {
+        if is_file && loti.parsed.bytes.starts_with(snapshot::MAGIC) {
             self.snapshots += 1;
         } else if is_file {
             self.file_count += 1;
             let files = &mut self.files[usize::from(!may_answer(self.question, &loti))];
             files.extend((files.len() < MOST_FILES).then(|| inspected.clone()));
-        } else if !loti.links.repeat {
+        } else if !loti.context.placement.is_repeat {
             origin
                 .time
-                .zip(Kind::of(loti.bytes))
+                .zip(Kind::of(loti.parsed.bytes))
                 .into_iter()
                 .for_each(|(time, kind)| self.traffic.count(time, kind));
             for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {

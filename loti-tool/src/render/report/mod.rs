@@ -22,7 +22,7 @@ pub use context::Asked;
 pub use gather::Gathered;
 
 use anyhow::Result;
-use loti_core::internal::text::Count;
+use loti_core::text::Count;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::output;

@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use loti_core::internal::text::{Count, Date};
+use loti_core::text::{Count, Date};
 use loti_core::wire::Timestamp;
 use maud::{Markup, html};
 

@@ -1,6 +1,6 @@
 //! The pictures of a certificate: the path of its records, and the interval on each clock.
 
-use loti_core::internal::text::{Brief, Count, Date, Span};
+use loti_core::text::{Brief, Count, Date, Span};
 use loti_core::verify::{ChainReport, Check, RecordReport};
 use loti_core::wire::{Label, Record};
 use maud::{Markup, html};

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use loti_core::evidence::{Answer, Outcome};
-use loti_core::inspect::Inspector;
-use loti_core::internal::loti::PROTOCOL;
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::text::{Brief, Count, Date, Span};
+use loti_core::inspect::{Inspected, Inspector, LOTI};
 use loti_core::proof::ProofBuf;
+use loti_core::text::{Brief, Count, Date, Span};
 use maud::{Markup, html};
 
 use super::certificate;
@@ -22,14 +20,11 @@ const MOST_EVENTS: usize = 20;
 /// The answer to the question, and the certificate of each file.
 pub fn of_files(context: &Context) -> Markup {
     let Context { all, asked, .. } = context;
-    let files = all
-        .files
-        .iter()
-        .flatten()
-        .take(MOST_FILES)
-        .filter_map(|it| Some((it.origin, Loti::of(it)?)));
-    let files: Vec<_> =
-        files.map(|(origin, loti)| (asked.inquiry.judge(loti.bytes), loti, origin)).collect();
+    let files =
+        all.files.iter().flatten().take(MOST_FILES).filter_map(|it| Some((it.origin, it.loti()?)));
+    let files: Vec<_> = files
+        .map(|(origin, loti)| (asked.inquiry.judge(loti.parsed.bytes), loti, origin))
+        .collect();
     let is_told = |answer: &&Answer| {
         let is_alone = all.file_count == 1 || (answer.is_about_files && answer.outcome.is_ok());
         files.first().is_some_and(|(first, ..)| is_alone && tells_the_same(first, answer))
@@ -60,11 +55,10 @@ fn tells_the_same(file: &Outcome, Answer { outcome, is_about_files, .. }: &Answe
 
 fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
     let checker = Inspector::new(&Default::default()).checker;
-    let check = |file: &[u8]| {
-        checker.check_alone(Default::default(), &PROTOCOL, PROTOCOL.given(file.to_vec()))
-    };
+    let check =
+        |file: &[u8]| checker.check_alone(Default::default(), &LOTI, LOTI.given(file.to_vec()));
     let inspected = answer::sound(outcome).map(|sound| check(sound.file()));
-    match (inspected.as_ref().and_then(Loti::of), outcome) {
+    match (inspected.as_ref().and_then(Inspected::loti), outcome) {
         (Some(loti), _) => certificate::write(outcome, &loti, None, context),
         (None, Err(refusal)) => certificate::of_refusal(refusal, context),
         (None, Ok(_)) => html! {},
@@ -82,7 +76,7 @@ pub fn featured(context: &Context) -> Markup {
     let mut responses: Vec<_> = context.all.responses.iter().collect();
     responses.sort_by_key(|(_, (worth, _))| *worth);
     let featured = responses.into_iter().rev().find_map(|(clock, (_, response))| {
-        let loti = Loti::of(response)?;
+        let loti = response.loti()?;
         let file = ProofBuf::bounds(*clock, loti.parsed.chains().next()?.to_buf()).encode();
         let outcome = context.asked.inquiry.judge(&file);
         answer::sound(&outcome)

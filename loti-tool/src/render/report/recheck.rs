@@ -1,8 +1,8 @@
 //! The command that comes to the same result as a certificate.
 
-use loti_core::internal::loti::dissect::Loti;
-use loti_core::internal::origin::Origin;
-use loti_core::internal::text::Hex;
+use loti_core::dissect::Loti;
+use loti_core::inspect::Origin;
+use loti_core::text::Hex;
 use loti_core::verify::Verdict;
 use maud::{Markup, html};
 

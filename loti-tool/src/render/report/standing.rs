@@ -1,7 +1,7 @@
 //! The outcome for one file, sorted into what a certificate says.
 
+use loti_core::dissect::Loti;
 use loti_core::evidence::{Dated, Outcome, Reason, Refusal, Statement};
-use loti_core::internal::loti::dissect::Loti;
 use loti_core::proof::Order;
 use loti_core::verify::Bounds;
 use loti_core::wire::{Chain, NodeId, Record};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use loti_core::internal::loti::analysis::Incident;
-use loti_core::internal::text::Count;
+use loti_core::text::Count;
+use loti_core::traffic::Incident;
 use loti_core::wire::NodeId;
 use maud::{Markup, html};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};

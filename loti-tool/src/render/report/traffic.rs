@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loti_core::internal::text::Span;
+use loti_core::text::Span;
 use loti_core::wire::{Kind, Timestamp};
 use maud::{Markup, html};
 

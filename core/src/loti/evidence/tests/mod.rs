@@ -6,9 +6,9 @@ mod readings;
 mod skew;
 
 use super::*;
-use crate::loti::analysis::bench::Bench;
 use crate::loti::snapshot::snapshot_of;
 use crate::loti::testing::*;
+use crate::loti::traffic::bench::Bench;
 use crate::loti::verify::Code;
 use crate::loti::wire::*;
 

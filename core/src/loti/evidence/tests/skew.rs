@@ -1,5 +1,5 @@
 use super::*;
-use crate::loti::analysis::bench::IMPOSTOR;
+use crate::loti::traffic::bench::IMPOSTOR;
 
 const HOME: u8 = 1;
 const NEIGHBOR: u8 = 2;

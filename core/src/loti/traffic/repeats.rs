@@ -84,8 +84,8 @@ impl Repeats {
 
 #[cfg(test)]
 mod tests {
-    use crate::loti::analysis::bench::{Bench, event_of, node};
     use crate::loti::testing::*;
+    use crate::loti::traffic::bench::{Bench, event_of, node};
     use crate::loti::wire::{DatagramBuf, MessageBuf, ResponseBuf};
 
     #[test]
@@ -101,7 +101,8 @@ mod tests {
             let message = ResponseBuf { originator: node(2), chain, path: Vec::new() };
             bench
                 .send(5, (1, 2), DatagramBuf::new(author.id(), MessageBuf::Response(message)))
-                .repeat
+                .placement
+                .is_repeat
         });
         assert_eq!(repeats, [false, false, true]);
     }
@@ -109,7 +110,8 @@ mod tests {
     #[test]
     fn a_copy_is_a_repeat_and_a_later_one_is_a_resend() {
         let mut bench = Bench::default();
-        let repeats = [1, 1, 2].map(|time| bench.ask(time, &[1, 2], &event_of(3), 0).repeat);
+        let repeats =
+            [1, 1, 2].map(|time| bench.ask(time, &[1, 2], &event_of(3), 0).placement.is_repeat);
         assert_eq!(repeats, [false, true, false]);
         assert_eq!(bench.discoveries(9)[0].hops[0].resends, 1);
     }

@@ -4,12 +4,12 @@
 mod beat;
 #[cfg(test)]
 pub(crate) mod bench;
+mod conclusion;
 mod condition;
 mod discoveries;
 mod discovery;
 mod gossip;
 mod health;
-mod hindsight;
 mod judge;
 mod mark;
 mod meter;
@@ -22,32 +22,32 @@ mod statistics;
 mod timeline;
 mod tries;
 
+pub use conclusion::Conclusion;
 pub use condition::{Condition, Scope};
 pub use discovery::{Discovery, Hop, Reply};
 pub use health::{CAUSES, Health, Incident, Vitals};
-pub use hindsight::Hindsight;
 pub use loti_proof::TOLERATED_SKEW;
 pub use mistakes::{Recurrences, Tally};
 pub use outcome::{Cause, Ending, Outcome, Stop};
-pub use sighting::Sighting;
+use sighting::Sighting;
 pub use statistics::{LinkStatistics, NodeStatistics, Samples, Statistics};
 pub use timeline::MOST_DISORDER;
-
-use std::any::Any;
 
 use timeline::{Oddity, Placed, Timeline};
 
 use crate::base::flow::{Ends, Flow, Hosts};
 use crate::base::limits::{self, Hides, Limit};
 use crate::base::origin::Origin;
-use crate::base::protocol::{Conclusion, Inspected, Memory, Notice, Settings};
+use crate::base::packet::Packet;
+use crate::base::protocol::{Notice, Settings};
 use crate::base::unread::Unread;
 use crate::loti::bundle::Statement;
-use crate::loti::dissect::{Checked, Links, Parsed};
+use crate::loti::dissect::{Checked, Context, Placement};
 use crate::loti::evidence::{Accusation, Evidence, Intake};
+use crate::loti::parsed::Form;
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
-use crate::loti::wire::{Datagram, Kind, Message, Reference, usual};
+use crate::loti::wire::{Datagram, Kind, Message};
 
 #[derive(Clone)]
 pub struct Analysis {
@@ -73,6 +73,7 @@ pub struct Analysis {
 const MOST_JOINS: usize = 1024;
 
 impl Analysis {
+    /// An analysis that has seen nothing yet.
     pub fn new(
         Settings { several_clocks, incidents, room, input_names, keys, .. }: &Settings,
     ) -> Self {
@@ -93,38 +94,38 @@ impl Analysis {
     }
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
-    fn see(&mut self, stamped: &Sighting, links: &mut Links) {
-        let seen = &self.steady(stamped, links);
+    fn see(&mut self, stamped: &Sighting, context: &mut Context) {
+        let Context { placement, query, measure, findings, comparison, .. } = context;
+        let seen = &self.steady(stamped, placement);
         let timeline = self.timelines.get(seen.origin.capture as usize);
         let may_be_joined = timeline.is_some_and(Timeline::may_be_joined);
         self.gossip.reach(seen.origin);
-        if !matches!(seen.parsed, Parsed::Datagram(_)) {
+        if seen.parsed.is_file() {
             // A fork is no fault of a lone file that is the evidence of it.
-            let claim = || seen.parsed.bundle()?.claim;
-            let is_expected =
-                !self.several_inputs && matches!(claim(), Some((Statement::Fork(_), _)));
+            let is_expected = !self.several_inputs
+                && matches!(seen.parsed.form, Form::Bundle(Ok(head)) if matches!(head.claim, Some((Statement::Fork(_), _))));
             let intake = Intake { selected: seen.selected && !is_expected, ..stamped.intake() };
-            self.evidence.take_file(&intake, links);
-            links.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
-            links.provisional = links.provisional.min(links.findings.len());
+            self.evidence.take_file(&intake, comparison);
+            comparison.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
+            comparison.provisional = comparison.provisional.min(comparison.findings.len());
             return;
         }
         let is_query = matches!(Kind::of(seen.bytes), Some(Kind::Request | Kind::Response));
         if is_query {
             self.discoveries.close_due(seen.origin.time, &self.gossip);
         }
-        let is_inner = self.is_inner(seen, links);
+        let is_inner = self.is_inner(seen, placement);
         let repeated = self.repeats.check(seen).or(is_inner.then_some(None));
-        links.repeat = repeated.is_some();
+        placement.is_repeat = repeated.is_some();
         let datagram =
             seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
         if !is_inner && !may_be_joined {
             self.gossip.note_view(seen);
         }
         if !is_inner {
-            self.gossip.see(seen, datagram, links);
+            self.gossip.see(seen, datagram.filter(|_| !placement.is_repeat), measure, findings);
         }
-        if let Some((datagram, delay)) = datagram.zip(links.measure.inbound_delay)
+        if let Some((datagram, delay)) = datagram.zip(measure.inbound_delay)
             && delay.least > TOLERATED_SKEW / 4
         {
             self.evidence.excuses().note_delay(stamped.origin, datagram.sender, delay.most);
@@ -132,11 +133,16 @@ impl Analysis {
         let mut accused = Vec::new();
         if let Some(datagram) = datagram {
             accused = match datagram.chain() {
-                Some(chain) => chain.labelled(|records| {
-                    links.findings.extend(mistakes::wrong_unit(seen, records));
-                    self.evidence.take_response(&stamped.intake(), datagram.sender, records, links)
+                Some(_) => seen.parsed.all_records().as_slice(|records| {
+                    findings.extend(mistakes::wrong_unit(seen, records));
+                    self.evidence.take_response(
+                        &stamped.intake(),
+                        datagram.sender,
+                        records,
+                        comparison,
+                    )
                 }),
-                None => self.evidence.take_gossip(&stamped.intake(), datagram, links),
+                None => self.evidence.take_gossip(&stamped.intake(), datagram, comparison),
             };
         } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
             && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
@@ -145,17 +151,20 @@ impl Analysis {
         }
         if is_query && !is_inner {
             self.has_redacted |= seen.is_redacted();
-            self.discoveries.see(seen, datagram, repeated.flatten(), &self.gossip, links);
+            *query =
+                self.discoveries.see(seen, datagram, repeated, &self.gossip).unwrap_or_default();
         }
-        if !links.repeat {
-            self.repeats.remember(seen, links.discovery);
+        if !placement.is_repeat {
+            self.repeats.remember(seen, query.discovery);
             if let Some(health) = &mut self.health {
-                health.see(seen, datagram, links);
+                health.see(seen, datagram, measure, &comparison.clock_offsets);
             }
         }
         // The first copy of a datagram raises them, even if it is one from behind NAT.
         if let Some(health) = self.health.as_mut().filter(|_| seen.flow.is_some()) {
-            accused.iter().for_each(|accusation| health.accuse(accusation));
+            for accusation in &accused {
+                health.accuse(accusation);
+            }
         }
     }
 
@@ -168,7 +177,7 @@ impl Analysis {
 
     /// The sighting with its time made steady. A notification whose time is in doubt gets none.
     #[inline(always)]
-    fn steady<'a>(&mut self, seen: &Sighting<'a>, links: &mut Links) -> Sighting<'a> {
+    fn steady<'a>(&mut self, seen: &Sighting<'a>, placement: &mut Placement) -> Sighting<'a> {
         let origin = seen.origin;
         let Some(stamp) = origin.time else { return *seen };
         let timeline = self.timeline(origin.capture);
@@ -192,7 +201,7 @@ impl Analysis {
             matches!(placed, Placed::Doubtful(_)) && seen.report.verdict != Verdict::Incomplete;
         let time = match placed {
             Placed::Sure(time) => {
-                links.steady_time = timeline.for_replay(time);
+                placement.steady_time = timeline.for_replay(time);
                 Some(time)
             }
             Placed::Doubtful(time) | Placed::Early(time) => Some(time).filter(|_| !is_notification),
@@ -279,14 +288,14 @@ impl Analysis {
 
     /// Whether it is a copy from behind NAT of a datagram that is also captured outside.
     #[inline(always)]
-    fn is_inner(&mut self, seen: &Sighting, links: &mut Links) -> bool {
+    fn is_inner(&mut self, seen: &Sighting, placement: &mut Placement) -> bool {
         match (self.nat.side(seen), seen.flow) {
             (nat::Side::Reveals(inner), Some(&outer)) => {
                 self.gossip.forget(inner, seen.origin.capture);
                 if let Some(health) = &mut self.health {
                     health.forget(inner, outer.src);
                 }
-                links.inner_flow = Some(inner.into());
+                placement.inner_flow = Some(inner.into());
                 if self.remarks.iter().all(|(kind, ..)| *kind != "nat") {
                     let text = format!(
                         "datagrams show both before and after NAT, as from {} and from {}. Only the outer copies count",
@@ -302,18 +311,20 @@ impl Analysis {
 
     fn tell_ended(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         while let Some(discovery) = self.discoveries.next_ended() {
-            self.health.iter_mut().for_each(|health| health.discovery(&discovery));
+            if let Some(health) = &mut self.health {
+                health.discovery(&discovery);
+            }
             if discovery.selected {
                 let origin = discovery.began();
                 let finding = discovery.finding();
-                tell(Conclusion::Story(discovery));
-                finding.into_iter().for_each(|finding| {
-                    tell(Conclusion::Finding { origin, finding, was_told: false })
-                });
+                tell(Conclusion::Discovery(discovery));
+                if let Some(finding) = finding {
+                    tell(Conclusion::Finding { origin, finding, was_told: false });
+                }
             }
         }
         while let Some(incident) = self.health.as_mut().and_then(Health::news) {
-            tell(Conclusion::Story(Box::new(incident)));
+            tell(Conclusion::Incident(incident.into()));
         }
     }
 
@@ -343,16 +354,16 @@ impl Analysis {
     pub fn health(&self) -> Option<&Health> {
         self.health.as_ref()
     }
-}
 
-impl Memory for Analysis {
-    fn record(&mut self, inspected: &mut Inspected, tell: &mut dyn FnMut(Conclusion)) {
-        let Inspected { origin, selected, ref packet, ref mut dissection, .. } = *inspected;
-        let Some(Checked { report, links, is_file, repeat_key }) =
-            <dyn Any>::downcast_mut(&mut **dissection)
-        else {
-            return;
-        };
+    /// Adds to the packet what earlier packets tell about it.
+    pub(crate) fn record(
+        &mut self,
+        origin: Origin,
+        selected: bool,
+        packet: &Packet,
+        Checked { outline, report, context, repeat_key }: &mut Checked,
+        tell: &mut dyn FnMut(Conclusion),
+    ) {
         let flow = packet.carrier.as_flow();
         let seen = Sighting {
             origin,
@@ -363,26 +374,30 @@ impl Memory for Analysis {
             tunnels: packet.tunnels,
             is_large: packet.fragments > 0 || packet.length() > UNFRAGMENTED,
             bytes: &packet.payload,
-            parsed: &Parsed::new(&packet.payload, *is_file),
+            parsed: &outline.view(&packet.payload),
             report,
             selected,
         };
-        self.see(&seen, links);
+        self.see(&seen, context);
         self.tell_ended(tell);
     }
 
-    fn prefetch(&self, inspected: &Inspected) {
-        let packet = &inspected.packet;
-        Checked::of(inspected).inspect(|checked| self.repeats.prefetch(checked.repeat_key));
+    pub(crate) fn prefetch(&self, packet: &Packet, checked: &Checked) {
+        self.repeats.prefetch(checked.repeat_key);
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
-            usual::notification(&packet.payload)
+            checked.outline.view(&packet.payload).datagram()
         {
-            let name = Reference { creator: sender, hash: tick.last_hash };
-            self.evidence.prefetch(name);
+            self.evidence
+                .prefetch(crate::loti::wire::Reference { creator: *sender, hash: tick.last_hash });
         }
     }
 
-    fn notice(&mut self, origin: Origin, notice: &Notice, tell: &mut dyn FnMut(Conclusion)) {
+    pub(crate) fn notice(
+        &mut self,
+        origin: Origin,
+        notice: &Notice,
+        tell: &mut dyn FnMut(Conclusion),
+    ) {
         if let Notice::Unread(unread) = notice
             && unread.leaves_doubt()
         {
@@ -422,7 +437,7 @@ impl Memory for Analysis {
         self.tell_ended(tell);
     }
 
-    fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
+    pub(crate) fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {
         self.discoveries.close_all(&self.gossip);
         self.tell_ended(tell);
         for (_, remark, more) in &self.remarks {
@@ -445,7 +460,7 @@ impl Memory for Analysis {
         }
     }
 
-    fn reached(&self) -> Vec<Limit> {
+    pub(crate) fn reached(&self) -> Vec<Limit> {
         let own = [self.repeats.reached(), self.discoveries.reached];
         own.into_iter()
             .chain(self.gossip.reached())

@@ -18,7 +18,8 @@ use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
 use crate::base::time::Timestamp;
-use crate::loti::dissect::{Heading, Links};
+use crate::loti::dissect::QueryPart;
+use crate::loti::parsed::Heading;
 use crate::loti::wire::{Datagram, Kind, Message};
 
 /// How long an answer is waited for, over IPv4 and over IPv6: longer than it can take to give up
@@ -70,18 +71,17 @@ impl Discoveries {
         self.ended.pop_front()
     }
 
-    /// `datagram` is there if it is whole. `repeat_in` is the discovery that has seen it already.
+    /// `datagram` is there if it is whole. For a repeat, `repeated` has the discovery of the first copy.
     pub fn see(
         &mut self,
         seen: &Sighting,
         datagram: Option<&Datagram>,
-        repeat_in: Option<u32>,
+        repeated: Option<Option<u32>>,
         gossip: &Gossip,
-        links: &mut Links,
-    ) {
-        let origin = seen.origin;
+    ) -> Option<QueryPart> {
+        let (origin, is_repeat) = (seen.origin, repeated.is_some());
         let is_request = Kind::of(seen.bytes) == Some(Kind::Request);
-        let heading = datagram.map_or_else(|| Heading::of(seen.bytes), Heading::from);
+        let heading = seen.parsed.heading();
         let event = heading.event.and_then(|event| Some((event.creator, event.hash.digest()?)));
         let Some(key) = heading
             .originator
@@ -91,23 +91,22 @@ impl Discoveries {
             if !is_request && seen.report.verdict == Verdict::Incomplete {
                 self.unreadable_reply(origin, |flow| Some(&flow.reversed()) == seen.flow);
             }
-            return;
+            return None;
         };
         let hop = describe(seen, datagram, heading.sender, gossip);
-        let latest = repeat_in
+        let latest = repeated
+            .flatten()
             .or(self.latest.get(&key).copied())
             .and_then(|number| self.open.get(self.place(number)));
         let number = match latest {
             // No node acts on a malformed request, and a malformed response belongs to what it answers.
-            _ if is_request && seen.report.verdict == Verdict::Malformed => return,
-            Some(open) if !is_request || links.repeat || open.takes_request(seen, &hop) => {
-                open.number
-            }
-            None if links.repeat || seen.report.verdict == Verdict::Malformed => return,
+            _ if is_request && seen.report.verdict == Verdict::Malformed => return None,
+            Some(open) if !is_request || is_repeat || open.takes_request(seen, &hop) => open.number,
+            None if is_repeat || seen.report.verdict == Verdict::Malformed => return None,
             _ => self.begin(key),
         };
-        let Some(discovery) = self.open.get_mut(self.place(number)) else { return };
-        links.discovery = Some(number);
+        let discovery = self.open.get_mut(self.place(number))?;
+        let mut part = QueryPart { discovery: Some(number), ..QueryPart::default() };
         discovery.selected |= seen.selected;
         discovery.last_time = discovery.last_time.max(origin.time);
         if discovery.starts.iter().all(|start| start.capture != origin.capture) {
@@ -132,14 +131,14 @@ impl Discoveries {
         }
         let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
         let hop = match found {
-            Some(index) => discovery.hops[index].merge(hop, is_request && !links.repeat),
+            Some(index) => discovery.hops[index].merge(hop, is_request && !is_repeat),
             None if discovery.hops.len() < limits::HOPS.most => {
                 self.bytes += hop.size();
                 discovery.hops.push_mut(hop)
             }
             None => {
                 (discovery.clipped, self.reached) = (true, Some(limits::HOPS));
-                return;
+                return Some(part);
             }
         };
         if is_request {
@@ -148,23 +147,25 @@ impl Discoveries {
             hop.requests.push(origin);
         } else {
             let request = hop.requests.iter().find(|request| request.capture == origin.capture);
-            links.request_in =
-                request.filter(|it| it.input == origin.input).and_then(|it| it.frame);
-            links.response_time = request.and_then(|request| origin.since(*request));
+            part.request_in = request.filter(|it| it.input == origin.input).and_then(|it| it.frame);
+            part.response_time = request.and_then(|request| origin.since(*request));
             let bounds = seen.report.chains.first().and_then(|chain| chain.bounds);
             hop.take_reply(Reply {
                 origin,
                 verdict,
                 bounds,
                 size: (seen.bytes.len(), seen.is_large),
-                latency: links.response_time,
+                latency: part.response_time,
             });
         }
         while self.bytes > limits::DISCOVERY_BYTES.most {
             self.reached = Some(limits::DISCOVERY_BYTES);
-            self.open.iter_mut().take(1).for_each(|oldest| oldest.clipped = true);
+            if let Some(oldest) = self.open.front_mut() {
+                oldest.clipped = true;
+            }
             self.close_oldest(gossip);
         }
+        Some(part)
     }
 
     /// Where it is among the open ones; past their end if it is over.
@@ -341,7 +342,7 @@ fn is_same_hop(known: &Hop, new: &Hop, is_request: bool) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::loti::analysis::bench::{Bench, event_of};
+    use crate::loti::traffic::bench::{Bench, event_of};
 
     #[test]
     fn hops_and_resends_share_a_number_for_five_seconds() {
@@ -353,8 +354,9 @@ mod tests {
             (6, &[1, 2], 3),
             (7, &[1, 2], 3),
         ];
-        let numbers = asked
-            .map(|(time, hosts, creator)| bench.ask(time, hosts, &event_of(creator), 0).discovery);
+        let numbers = asked.map(|(time, hosts, creator)| {
+            bench.ask(time, hosts, &event_of(creator), 0).query.discovery
+        });
         assert_eq!(numbers, [1, 1, 2, 1, 3].map(Some));
     }
 }

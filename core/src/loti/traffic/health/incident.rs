@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use super::hosts::{HostId, Hosts};
-use crate::base::finding::Code;
+use crate::base::finding::{Code, Finding};
 use crate::base::origin::Origin;
+use crate::base::text::{Count, Date};
 use crate::loti::wire::{Digest, NodeId, Timestamp};
 
 /// Every cause that an incident can have.
@@ -147,6 +148,21 @@ pub(super) enum Subject {
 }
 
 impl Incident {
+    /// For the packet at which it began.
+    pub fn finding(&self) -> Finding {
+        let place = self.address.map(|it| it.to_string()).or(self.node.map(|it| it.to_string()));
+        let end =
+            self.until.map_or("still open".into(), |time| format!("until {}", Date::millis(time)));
+        let lost = Count(self.queries_lost, "query");
+        let message = format!(
+            "Incident at {}, {end}, {lost} lost: {} {}",
+            place.unwrap_or_default(),
+            self.message(),
+            self.fix()
+        );
+        Finding::new(self.cause, message)
+    }
+
     /// What is wrong or, once it has closed, what was.
     pub fn message(&self) -> String {
         let peer = self.peer.map(|it| it.to_string()).unwrap_or_default();

@@ -10,8 +10,8 @@ use super::quality;
 use crate::base::finding::Code;
 use crate::base::flow::Flow;
 use crate::base::origin::Origin;
-use crate::loti::analysis::mark::{Mark, mark};
 use crate::loti::dissect::Measure;
+use crate::loti::traffic::mark::{Mark, mark};
 use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{Notification, Timestamp};
 

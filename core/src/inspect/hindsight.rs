@@ -4,17 +4,14 @@ use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
-use super::discovery::Discovery;
-use super::health::Incident;
-use super::outcome::{Cause, Outcome};
-use crate::base::finding::{Finding, Verdict};
+use super::inspected::Inspected;
+use crate::base::finding::Verdict;
 use crate::base::ids::{Digest, NodeId};
 use crate::base::origin::Origin;
-use crate::base::protocol::Inspected;
-use crate::base::text::{Count, Date};
-use crate::loti::dissect::{Checked, Heading, Loti};
+use crate::loti::dissect::{Heading, Loti, Sequel};
 use crate::loti::evidence::{Dated, Evidence, Sound};
 use crate::loti::proof::ProofBuf;
+use crate::loti::traffic::{Cause, Discovery, Outcome};
 
 /// It grows with the capture, as such a front end's own list of frames does.
 #[derive(Default)]
@@ -30,8 +27,9 @@ pub struct Hindsight {
 
 impl Hindsight {
     pub fn note(&mut self, packet: &Inspected) {
-        let Some(checked) = Checked::of(packet) else { return };
-        if let Some((request, response)) = checked.links.request_in.zip(packet.origin.frame) {
+        let Some(checked) = packet.dissection.loti() else { return };
+        if let Some((request, response)) = checked.context.query.request_in.zip(packet.origin.frame)
+        {
             self.responses.entry(request).or_insert(response);
         }
         let sender = Heading::sender_of(&packet.packet.payload);
@@ -70,19 +68,20 @@ impl Hindsight {
             let latest = speakers.partition_point(|(since, _)| *since <= frame).saturating_sub(1);
             (flow.dst, speakers.get(latest).map(|(_, node)| *node))
         });
-        if let Some(Checked { links, .. }) = Checked::of_mut(packet) {
-            links.response_in =
-                links.response_in.or(frame.and_then(|it| self.responses.get(&it)).copied());
-            let ending = links.discovery.and_then(|number| self.endings.get(&number));
-            links.ending = ending.map(|(outcome, cause)| (outcome.name(), cause.map(Cause::name)));
-            links.receiver = receiver;
+        if let Some(checked) = packet.dissection.loti_mut() {
+            let ending = checked.context.query.discovery.and_then(|it| self.endings.get(&it));
+            checked.context.sequel = Some(Box::new(Sequel {
+                ending: ending.map(|(outcome, cause)| (outcome.name(), cause.map(Cause::name))),
+                response_in: frame.and_then(|it| self.responses.get(&it)).copied(),
+                receiver,
+            }));
         }
     }
 
     /// The response as a proof file, if it is the first of its event that nothing refutes.
     /// `is_final` if the whole capture has been read.
     pub fn export(&self, packet: &Inspected, evidence: &Evidence, is_final: bool) -> Option<Sound> {
-        let loti = Loti::of(packet)?;
+        let loti = packet.loti()?;
         let claim = valid_claim(&loti)?;
         let claims = self.claims.get(&claim.event.1)?;
         let earlier = &claims[..claims.iter().position(|(origin, _)| *origin == packet.origin)?];
@@ -105,21 +104,4 @@ impl Hindsight {
 fn valid_claim(loti: &Loti) -> Option<Dated> {
     let datagram = loti.parsed.datagram().filter(|_| loti.report.verdict == Verdict::Valid)?;
     Dated::of(datagram.chain()?, datagram.sender)
-}
-
-impl Incident {
-    /// For the packet at which it began.
-    pub fn finding(&self) -> Finding {
-        let place = self.address.map(|it| it.to_string()).or(self.node.map(|it| it.to_string()));
-        let end =
-            self.until.map_or("still open".into(), |time| format!("until {}", Date::millis(time)));
-        let lost = Count(self.queries_lost, "query");
-        let message = format!(
-            "Incident at {}, {end}, {lost} lost: {} {}",
-            place.unwrap_or_default(),
-            self.message(),
-            self.fix()
-        );
-        Finding::new(self.cause, message)
-    }
 }

@@ -3,13 +3,14 @@
 use crate::base::flow::{Ends, Flow};
 use crate::base::origin::Origin;
 use crate::base::text::REDACTED;
-use crate::loti::dissect::{Parsed, RepeatKey};
+use crate::loti::dissect::RepeatKey;
 use crate::loti::evidence::Intake;
+use crate::loti::parsed::Parsed;
 use crate::loti::verify::{Report, Verdict};
 
 /// A datagram or a proof file, checked already.
 #[derive(Clone, Copy)]
-pub struct Sighting<'a> {
+pub(super) struct Sighting<'a> {
     pub origin: Origin,
     /// The frame's timestamp jumps, so `origin` has the time of the frame before.
     pub(crate) is_time_doubtful: bool,

@@ -23,7 +23,7 @@ use super::sighting::Sighting;
 use crate::base::flow::{self, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
-use crate::loti::dissect::Links;
+use crate::loti::dissect::Measure;
 use crate::loti::evidence::Accusation;
 use crate::loti::wire::{Datagram, Kind, Message, NodeId, Timestamp};
 use hosts::Hosts;
@@ -53,22 +53,22 @@ pub struct Vitals {
 
 impl Health {
     /// `datagram` is there if it is whole.
-    pub(super) fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &Links) {
+    pub(super) fn see(
+        &mut self,
+        seen: &Sighting,
+        datagram: Option<&Datagram>,
+        measure: &Measure,
+        clock_offsets: &[(NodeId, i64, Timestamp)],
+    ) {
         let Self { hosts, ledger, .. } = self;
         let Some((&flow, now)) = seen.flow.zip(seen.origin.time) else { return };
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) = datagram {
             if let Some(host) = hosts.speaker(*sender, flow.src, seen.origin) {
                 self.silence.hear(host, now, ledger);
-                hearing::notification(
-                    hosts,
-                    ledger,
-                    host,
-                    (seen.origin, flow),
-                    (tick, &links.measure),
-                );
+                hearing::notification(hosts, ledger, host, (seen.origin, flow), (tick, measure));
             }
         } else if Kind::of(seen.bytes) == Some(Kind::Response) {
-            self.proofs.response(hosts, ledger, seen, links);
+            self.proofs.response(hosts, ledger, seen, clock_offsets);
         }
     }
 

@@ -10,8 +10,8 @@ use crate::base::finding::{Code, Verdict};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
-use crate::loti::analysis::discovery::{Discovery, Hop, Reply};
-use crate::loti::analysis::outcome::{Cause, Outcome, Stop};
+use crate::loti::traffic::discovery::{Discovery, Hop, Reply};
+use crate::loti::traffic::outcome::{Cause, Outcome, Stop};
 use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{Digest, NodeId, Timestamp};
 

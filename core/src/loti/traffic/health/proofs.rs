@@ -15,9 +15,8 @@ use crate::base::maps::Capped;
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
 use crate::base::text::Span;
-use crate::loti::analysis::sighting::Sighting;
-use crate::loti::dissect::{Heading, Links};
 use crate::loti::evidence::Accusation;
+use crate::loti::traffic::sighting::Sighting;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// A relay passes a response on within this.
@@ -54,10 +53,10 @@ impl Proofs {
         hosts: &mut Hosts,
         ledger: &mut Ledger,
         seen: &Sighting,
-        links: &Links,
+        clock_offsets: &[(NodeId, i64, Timestamp)],
     ) {
         let Some((&flow, now)) = seen.flow.zip(seen.origin.time) else { return };
-        let heading = seen.parsed.datagram().map_or_else(|| Heading::of(seen.bytes), Heading::from);
+        let heading = seen.parsed.heading();
         let event = heading.event.and_then(|event| event.hash.digest()).unwrap_or_default();
         let fault = seen
             .report
@@ -85,7 +84,7 @@ impl Proofs {
             hosts.at(flow.src).filter(|_| seen.report.verdict != Verdict::Incomplete)
         {
             ledger.meet(Need::SoundResponse(host, event), now);
-            let first = seen.parsed.chains().next().and_then(|chain| chain.lower.iter().next());
+            let first = seen.parsed.all_records().iter().next().map(|(_, record)| record);
             let first = first.filter(|it| succession(it).is_none()).and_then(|it| it.tick());
             let known_since = hosts[host].first.map(|first| first.plus(2 * TOLERATED_SKEW));
             if let Some(tick) = first
@@ -96,7 +95,7 @@ impl Proofs {
                     .get_or_insert(Origin { time: Some(tick.timestamp.min(now)), ..seen.origin });
             }
         }
-        for &(node, offset, then) in &links.clock_offsets {
+        for &(node, offset, then) in clock_offsets {
             if let Some(host) = hosts
                 .of(node)
                 .filter(|it| hosts[*it].clock_offset.is_none_or(|(_, last)| last < then))

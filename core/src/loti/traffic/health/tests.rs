@@ -4,7 +4,7 @@ use super::super::bench::*;
 use crate::base::finding::Code;
 use crate::base::flow::{Flow, Hosts};
 use crate::base::origin::Origin;
-use crate::base::protocol::{Memory, Notice};
+use crate::base::protocol::Notice;
 use crate::loti::testing::second;
 use crate::loti::wire::NodeId;
 

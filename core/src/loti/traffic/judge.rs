@@ -169,8 +169,8 @@ fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::loti::analysis::bench::{Bench, event_of, flow, node};
     use crate::loti::testing::Author;
+    use crate::loti::traffic::bench::{Bench, event_of, flow, node};
 
     /// A line of three nodes, each gossiping until its second. Node 1 asks at 10 s.
     fn ending(gossips_until: [i64; 3], path: &[u8], hop_limit: u64, end: i64) -> Ending {

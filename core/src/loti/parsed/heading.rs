@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Loti, Parsed};
+use super::view::{Form, Parsed};
 use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::fields as f;
@@ -35,7 +35,8 @@ impl<'a> Heading<'a> {
         payload.get(1..)?.first_chunk().copied().map(NodeId)
     }
 
-    pub fn of(payload: &'a [u8]) -> Self {
+    /// For bytes that have no outline, or that do not parse to their end.
+    pub(crate) fn of(payload: &'a [u8]) -> Self {
         let mut heading = Self::default();
         let mut creator = None;
         let note = |field: &Field, bytes| match field {
@@ -65,30 +66,43 @@ impl<'a> From<&Datagram<'a>> for Heading<'a> {
     }
 }
 
-impl Loti<'_> {
+impl<'a> Parsed<'a> {
+    /// The first fields, if it is a datagram.
+    #[inline]
+    pub fn heading(&self) -> Heading<'a> {
+        match &self.form {
+            Form::Datagram(Ok(datagram)) => datagram.into(),
+            Form::Datagram(Err(_)) => Heading::of(self.bytes),
+            _ => Heading::default(),
+        }
+    }
+
     /// Whether any node id in it, up to a fault, is one that is wanted.
     pub fn mentions(&self, is_wanted: impl Fn(NodeId) -> bool) -> bool {
-        if let Some(bundle) = self.parsed.bundle() {
-            let mut names =
-                bundle.records.iter().flat_map(|(_, it)| it.references.iter().chain([it.name()]));
-            return names.any(|name| is_wanted(name.creator));
-        }
-        let mut found = false;
-        let look = |field: &Field, bytes| {
-            found |= field.kind == FieldKind::NodeId && node(bytes).is_some_and(&is_wanted);
+        let is_outside_records = match &self.form {
+            Form::Datagram(Ok(datagram)) => {
+                let Heading { sender, originator, event } = datagram.into();
+                let path = match datagram.message {
+                    Message::Notification(_) => None,
+                    Message::Request(request) => Some(request.path),
+                    Message::Response(response) => Some(response.path),
+                };
+                let ends = [sender, originator, event.map(|it| it.creator)].into_iter().flatten();
+                ends.chain(path.iter().flat_map(|it| it.iter())).any(&is_wanted)
+            }
+            Form::Proof(Ok(proof)) => is_wanted(proof.reference),
+            Form::Bundle(_) => false,
+            Form::Datagram(Err(_)) | Form::Proof(Err(_)) => {
+                let mut found = false;
+                let look = |field: &Field, bytes| {
+                    found |= field.kind == FieldKind::NodeId && node(bytes).is_some_and(&is_wanted);
+                };
+                self.replay(&mut Reader::new(self.bytes, Each(self.bytes, look)));
+                found
+            }
         };
-        self.parsed.read_again(&mut Reader::new(self.bytes, Each(self.bytes, look)));
-        found
-    }
-}
-
-impl Parsed<'_> {
-    /// Runs the same parser under an observer, and tells whether it got to the end.
-    pub(super) fn read_again(&self, reader: &mut Reader<impl Observer>) -> bool {
-        match self {
-            Self::Datagram(_) => wire::parse::datagram(reader).is_ok(),
-            Self::Proof(_) => loti_proof::proof::proof(reader).is_ok(),
-            Self::Bundle(_) => false,
-        }
+        let records = self.all_records().iter();
+        let mut names = records.flat_map(|(_, it)| it.references.iter().chain([it.name()]));
+        is_outside_records || names.any(|name| is_wanted(name.creator))
     }
 }

@@ -8,7 +8,7 @@ use crate::base::flow::Flow;
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
-use crate::loti::dissect::{Delay, Heading, Loti, Parsed, Trials};
+use crate::loti::dissect::{Delay, Loti, Trials};
 use crate::loti::node::{CHAINS, COARSEST};
 use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
 
@@ -139,16 +139,17 @@ impl Statistics {
         length: usize,
         fragmented: bool,
     ) {
-        let Parsed::Datagram(parsed) = loti.parsed else { return };
-        if loti.links.repeat {
+        if loti.parsed.is_file() {
+            return;
+        } else if loti.context.placement.is_repeat {
             self.repeats += 1;
             return;
         }
-        if let Some(inner) = loti.links.inner_flow.as_deref() {
+        if let Some(inner) = loti.context.placement.inner_flow.as_deref() {
             self.forget(*inner);
             self.forget(inner.reversed());
         }
-        let measure = loti.links.measure;
+        let measure = loti.context.measure;
         if let Some(back) = flow
             .filter(|_| measure != Default::default())
             .and_then(|it| self.links.get_mut(&it.reversed()))
@@ -160,19 +161,17 @@ impl Statistics {
         self.fragmented += u64::from(fragmented);
         (self.first, self.last) =
             (self.first.into_iter().chain(origin.time).min(), self.last.max(origin.time));
-        if let Some(kind) = Kind::of(loti.bytes) {
+        if let Some(kind) = Kind::of(loti.parsed.bytes) {
             *self.sizes[kind as usize].entry(length.try_into().unwrap_or(u16::MAX)).or_default() +=
                 1;
         }
-        let sender = parsed
-            .as_ref()
-            .map_or_else(|_| Heading::of(loti.bytes).sender, |datagram| Some(datagram.sender));
+        let sender = loti.parsed.heading().sender;
         if let Some(link) = flow.and_then(|flow| self.links.entry(flow)) {
             link.sender = link.sender.or(sender);
             link.datagrams += 1;
             link.trials[0].add(measure.outbound);
-            let size =
-                Kind::of(loti.bytes).map(|kind| (kind, length.try_into().unwrap_or(u16::MAX)));
+            let size = Kind::of(loti.parsed.bytes)
+                .map(|kind| (kind, length.try_into().unwrap_or(u16::MAX)));
             link.first.extend(size.filter(|_| link.first.len() < MOST_COPIES));
             link.bytes += length as u64;
             link.longest_gap = link
@@ -187,9 +186,9 @@ impl Statistics {
             node.addresses.extend(address.filter(|_| node.addresses.len() < MOST_ADDRESSES));
             if let Some(Message::Notification(tick)) =
                 loti.parsed.datagram().map(|datagram| datagram.message)
-                && let Some(chain) = usize::try_from(tick.chain)
-                    .ok()
-                    .filter(|chain| *chain < CHAINS && loti.links.first_announcement)
+                && let Some(chain) = usize::try_from(tick.chain).ok().filter(|chain| {
+                    *chain < CHAINS && loti.context.comparison.is_first_announcement
+                })
                 && let Some(gap) =
                     node.last_ticks[chain].replace(origin).and_then(|last| origin.since(last))
             {
@@ -236,16 +235,16 @@ impl Statistics {
     }
 
     fn count_records(&mut self, loti: &Loti) {
-        for (chain, report) in loti.parsed.chains().zip(&loti.report.chains) {
+        for (records, report) in loti.parsed.lists().zip(&loti.report.chains) {
             for ((_, record), _) in
-                chain.records().zip(&report.records).filter(|(_, checks)| checks.is_authentic())
+                records.iter().zip(&report.records).filter(|(_, checks)| checks.is_authentic())
             {
                 if let Some(node) = self.nodes.entry(record.creator) {
                     node.key = node.key.or(record.key());
                 }
             }
         }
-        for (node, offset, _) in &loti.links.clock_offsets {
+        for (node, offset, _) in &loti.context.comparison.clock_offsets {
             self.nodes.entry(*node).into_iter().for_each(|node| node.offsets.add(*offset));
         }
     }

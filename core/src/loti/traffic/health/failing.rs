@@ -8,8 +8,8 @@ use super::ledger::Ledger;
 use crate::base::finding::Code;
 use crate::base::origin::Origin;
 use crate::base::text::Count;
-use crate::loti::analysis::discovery::Discovery;
-use crate::loti::analysis::outcome::Outcome;
+use crate::loti::traffic::discovery::Discovery;
+use crate::loti::traffic::outcome::Outcome;
 use crate::loti::wire::NodeId;
 
 const WINDOW: usize = 50;

@@ -10,7 +10,7 @@ use crate::base::flow::{End, Ends, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
-use crate::loti::dissect::{Links, Measure};
+use crate::loti::dissect::Measure;
 use crate::loti::verify::{Code, Finding};
 use crate::loti::wire::{Datagram, Message, NodeId, Notification, Timestamp};
 
@@ -197,15 +197,22 @@ impl Gossip {
         }
     }
 
-    pub fn see(&mut self, seen: &Sighting, datagram: Option<&Datagram>, links: &mut Links) {
+    /// `datagram` is there if it is whole, and no repeat.
+    pub fn see(
+        &mut self,
+        seen: &Sighting,
+        datagram: Option<&Datagram>,
+        measure: &mut Measure,
+        findings: &mut Vec<Finding>,
+    ) {
         let (Some(flow), Some(ends), origin) = (seen.flow, seen.ends, &seen.origin) else { return };
         let Some(sender) = self.senders.entry(ends.src) else { return };
         sender.last_heard = sender.last_heard.max(origin.time);
-        let Some(datagram) = datagram.filter(|_| !links.repeat) else { return };
+        let Some(datagram) = datagram else { return };
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {
             Message::Notification(tick @ Notification { chain: 0, .. }) => {
-                self.directions.note_tick(origin, flow, tick, sender, &mut links.measure)
+                self.directions.note_tick(origin, flow, tick, sender, measure)
             }
             Message::Notification(Notification { chain: 1, .. }) => {
                 if let Some((link, now)) = self.directions.links.get_mut(&ends).zip(origin.time) {
@@ -220,10 +227,10 @@ impl Gossip {
             _ => None,
         };
         if is_new {
-            links.findings.extend(self.note_address(datagram.sender, flow.src));
+            findings.extend(self.note_address(datagram.sender, flow.src));
         }
         if let Some(unheard) = unheard {
-            links.findings.push(self.one_way_link(datagram.sender, unheard));
+            findings.push(self.one_way_link(datagram.sender, unheard));
         }
     }
 
@@ -326,7 +333,7 @@ impl Directions {
 
 #[cfg(test)]
 mod tests {
-    use crate::loti::analysis::bench::{Bench, node};
+    use crate::loti::traffic::bench::{Bench, node};
     use crate::loti::verify::Code;
 
     #[test]

@@ -9,8 +9,8 @@ use super::losing::Losing;
 use crate::base::flow::{self, Flow};
 use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
-use crate::loti::analysis::beat::Beat;
-use crate::loti::analysis::mark::Mark;
+use crate::loti::traffic::beat::Beat;
+use crate::loti::traffic::mark::Mark;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// A link that has been quiet for this many of its sender's ticks is no longer used.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::sighting::Sighting;
 use crate::base::finding::{Code, Finding, Severity};
 use crate::base::limits;
-use crate::base::protocol::Inspected;
+use crate::base::packet::Packet;
 use crate::base::text::Date;
-use crate::loti::dissect::Heading;
+use crate::loti::parsed::Heading;
 use crate::loti::verify::Mistake;
 use crate::loti::wire::{Label, NodeId, Record};
 
@@ -41,8 +41,8 @@ pub struct Tally {
 impl Recurrences {
     /// Counts a finding of this packet, and tells whether it adds nothing to its sender's earlier
     /// ones of that mistake. The first error does, since a warning would not say why a run fails.
-    pub fn recurs(&mut self, packet: &Inspected, finding: &Finding) -> bool {
-        let sender = Heading::sender_of(&packet.packet.payload).filter(|_| !packet.packet.is_file);
+    pub fn recurs(&mut self, packet: &Packet, finding: &Finding) -> bool {
+        let sender = Heading::sender_of(&packet.payload).filter(|_| !packet.is_file);
         let fits = |key: &_| self.0.len() < limits::NODES.most || self.0.contains_key(key);
         let Some(key) = sender.zip(finding.hint).filter(fits) else { return false };
         let tally = self.0.entry(key).or_default();

@@ -4,7 +4,8 @@ use super::{Analysis, Discovery, Origin, Sighting};
 use crate::base::flow::Flow;
 use crate::base::limits::Room;
 use crate::base::protocol::Settings;
-use crate::loti::dissect::{Links, Parsed, RepeatKey};
+use crate::loti::dissect::{Context, RepeatKey};
+use crate::loti::parsed::Outline;
 use crate::loti::testing::{proof_file, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
@@ -38,18 +39,23 @@ pub fn flow((src, dst): (u8, u8)) -> Flow {
     Flow { src: ([10, 0, 0, src], 7000).into(), dst: ([10, 0, 0, dst], 7000).into() }
 }
 
-fn codes(links: Links) -> Vec<Code> {
-    links.findings.iter().map(|finding| finding.code).collect()
+fn codes(context: Context) -> Vec<Code> {
+    context
+        .findings
+        .iter()
+        .chain(&context.comparison.findings)
+        .map(|finding| finding.code)
+        .collect()
 }
 
 impl Bench {
-    fn see(&mut self, origin: Origin, flow: Option<Flow>, bytes: &[u8]) -> Links {
+    fn see(&mut self, origin: Origin, flow: Option<Flow>, bytes: &[u8]) -> Context {
         let keys = Keys::default();
         let cache = Cache::default();
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
-        let parsed = &Parsed::new(bytes, flow.is_none());
-        let mut links = Links::default();
+        let outline = Outline::new(bytes, flow.is_none());
+        let (parsed, mut context) = (&outline.view(bytes), Context::default());
         let seen = Sighting {
             origin,
             is_time_doubtful: false,
@@ -63,15 +69,15 @@ impl Bench {
             report,
             selected: true,
         };
-        self.analysis.see(&seen, &mut links);
-        links
+        self.analysis.see(&seen, &mut context);
+        context
     }
 
     pub fn proof(&mut self, chain: &ChainBuf) -> Vec<Code> {
         codes(self.see(Origin::default(), None, &proof_file(chain)))
     }
 
-    pub fn send(&mut self, time: i64, hosts: (u8, u8), datagram: DatagramBuf) -> Links {
+    pub fn send(&mut self, time: i64, hosts: (u8, u8), datagram: DatagramBuf) -> Context {
         self.frames += 1;
         let origin =
             Origin { frame: Some(self.frames), time: Some(second(time)), ..Origin::default() };
@@ -119,7 +125,13 @@ impl Bench {
     }
 
     /// The last hop of a request that has come along these hosts, and goes to the last of them.
-    pub fn ask(&mut self, time: i64, hosts: &[u8], event: &ReferenceBuf, hop_limit: u64) -> Links {
+    pub fn ask(
+        &mut self,
+        time: i64,
+        hosts: &[u8],
+        event: &ReferenceBuf,
+        hop_limit: u64,
+    ) -> Context {
         let (&to, passed) = hosts.split_last().unwrap();
         let path: Vec<_> = passed.iter().copied().map(node).collect();
         let from = *passed.last().unwrap();

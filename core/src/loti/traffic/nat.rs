@@ -10,7 +10,7 @@ use crate::base::flow::{End, Flow};
 use crate::base::limits;
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
-use crate::loti::dissect::Heading;
+use crate::loti::parsed::Heading;
 use crate::loti::wire::{Kind, NodeId, Timestamp};
 
 /// One host translates a datagram within this.

@@ -1,0 +1,82 @@
+//! One packet, with all that is known about it.
+
+use super::protocols::Dissection;
+use crate::base::finding::{Finding, Verdict};
+use crate::base::ids::Names;
+use crate::base::origin::Origin;
+use crate::base::packet::Packet;
+use crate::base::protocol::Protocol;
+use crate::base::text::redact;
+use crate::base::tree::Tree;
+use crate::loti::dissect::{Loti, private_spans};
+use crate::loti::parsed::Outline;
+
+/// One packet, with all that is known about it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Inspected {
+    /// Where it was seen.
+    pub origin: Origin,
+    /// What it is.
+    pub protocol: &'static Protocol,
+    /// Its bytes, and how they came.
+    pub packet: Packet,
+    /// What its protocol makes of it.
+    pub dissection: Dissection,
+    /// Whether the user wants to hear of it, and so of what it is part of.
+    pub selected: bool,
+}
+
+impl Inspected {
+    /// What its own bytes amount to.
+    #[inline]
+    pub fn verdict(&self) -> Verdict {
+        self.dissection.verdict()
+    }
+
+    /// All that is wrong or odd about it, so far.
+    #[inline]
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.dissection.findings().into_iter().flatten()
+    }
+
+    /// Its fields, its report and its context. `None` for another protocol's packet.
+    #[inline]
+    pub fn loti(&self) -> Option<Loti<'_>> {
+        self.dissection.loti().map(|checked| checked.view(&self.packet.payload))
+    }
+
+    /// Appends the line that tells its story.
+    pub fn summarise(&self, names: &Names, line: &mut String) {
+        self.dissection.summarise(&self.packet.payload, names, line);
+    }
+
+    /// Its fields.
+    pub fn tree(&self, names: &Names) -> Tree {
+        self.dissection.tree(&self.packet.payload, names)
+    }
+
+    /// Drops the findings that later packets may refute. Those that stand come as conclusions.
+    #[inline]
+    pub fn drop_provisional(&mut self) {
+        let comparison = self.dissection.loti_mut().map(|it| &mut it.context.comparison);
+        if let Some(it) = comparison.filter(|it| it.provisional > 0) {
+            it.findings.truncate(it.findings.len() - std::mem::take(&mut it.provisional));
+        }
+    }
+
+    /// Overwrites what somebody published. The verdict and the findings stay those of the true bytes.
+    pub fn redact(&mut self) {
+        let Some(checked) = self.dissection.loti_mut() else { return };
+        let spans = private_spans(&checked.outline.view(&self.packet.payload));
+        if !spans.is_empty() {
+            let mut bytes = self.packet.payload.to_vec();
+            for span in spans {
+                redact(&mut bytes[span]);
+            }
+            // The old outline holds the true salt.
+            checked.outline = Outline::new(&bytes, self.packet.is_file);
+            self.packet.payload = bytes.into();
+        }
+    }
+}

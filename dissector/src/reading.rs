@@ -1,0 +1,96 @@
+//! The first pass over a file: the inspector, and what it has given so far.
+//!
+//! A first visit must be answered at once, while the inspector waits for a missing fragment. From
+//! the first such wait on, a second recorder answers those visits without waiting.
+
+use loti_core::inspect::{
+    Arrival, Conclusion, Hindsight, Inspector, Observation, Origin, Recorder, Settings,
+};
+use loti_core::layers::IpPayload;
+use loti_core::traffic::Incident;
+
+use crate::notes::{Notes, Shown};
+
+pub struct Reading {
+    pub inspector: Inspector,
+    prompt: Option<Recorder>,
+    pub notes: Notes,
+    pub hindsight: Hindsight,
+    /// The incidents that have opened since the taps were last told.
+    pub opened: Vec<Incident>,
+}
+
+/// Adds to the hindsight what an observation tells about earlier frames.
+pub fn learn(hindsight: &mut Hindsight, observation: &Observation) {
+    match observation {
+        Observation::Packet(packet) => hindsight.note(packet),
+        Observation::Conclusion(Conclusion::Discovery(it)) => hindsight.note_ending(it),
+        _ => {}
+    }
+}
+
+impl Reading {
+    pub fn new(settings: &Settings) -> Self {
+        let (prompt, notes, hindsight, opened) = Default::default();
+        Self { inspector: Inspector::new(settings), prompt, notes, hindsight, opened }
+    }
+
+    /// The recorder that has seen every frame so far.
+    pub fn latest(&self) -> &Recorder {
+        self.prompt.as_ref().unwrap_or(&self.inspector.recorder)
+    }
+
+    /// The packets of this frame that come out go to `current`. Gives the IP packet that a fragment completes.
+    pub fn feed(
+        &mut self,
+        origin: Origin,
+        arrival: Arrival,
+        current: &mut Vec<Shown>,
+    ) -> Option<IpPayload> {
+        let Self { inspector, prompt, notes, hindsight, opened } = self;
+        let Inspector { recogniser, checker, recorder } = inspector;
+        recogniser.recognise_unjoined(origin, arrival, &mut |step| {
+            let mut step = checker.check(step);
+            let is_current =
+                step.packet().is_some_and(|packet| packet.origin.frame == origin.frame);
+            let must_wait = is_current && recorder.is_waiting();
+            if must_wait {
+                prompt.get_or_insert_with(|| recorder.clone());
+            }
+            let mut take = |observation: &Observation, is_answer: bool| {
+                learn(hindsight, observation);
+                match observation {
+                    Observation::Packet(packet)
+                        if is_answer && packet.origin.frame == origin.frame =>
+                    {
+                        let mut packet = packet.clone();
+                        hindsight.add_to(&mut packet);
+                        current.push(Shown::new(packet));
+                    }
+                    Observation::Conclusion(Conclusion::Incident(it))
+                        if is_answer && it.until.is_none() =>
+                    {
+                        opened.push(Incident::clone(it));
+                    }
+                    _ => {}
+                }
+            };
+            if let Some(prompt) = prompt.as_mut().filter(|_| !step.is_late()) {
+                prompt.record_now(step.clone(), &mut |observation| {
+                    take(&observation, true);
+                    // A live capture may show the frame again before the wait is over.
+                    if let Observation::Packet(packet) = observation
+                        && must_wait
+                        && packet.origin.number > 0
+                    {
+                        notes.keep_packet(&packet);
+                    }
+                });
+            }
+            recorder.record(step, &mut |observation| {
+                take(&observation, prompt.is_none());
+                notes.keep(observation);
+            });
+        })
+    }
+}
