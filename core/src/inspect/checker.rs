@@ -1,16 +1,16 @@
 //! The pure step.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use super::inspected::Inspected;
-use super::protocols::{Memories, Parse};
+use super::protocols::Memories;
 use super::step::{Recognised, Step};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
 use crate::base::protocol::{Protocol, Settings};
-use crate::loti::rules::{Rules, Unchecked};
-use crate::loti::verify::Report;
+use crate::loti::rules::Rules;
 
 /// Judges each packet by its own bytes. Any thread may run it, in any order.
 #[derive(Clone)]
@@ -21,45 +21,38 @@ impl Checker {
         Self(Rules::new(settings).into())
     }
 
-    /// Takes the keys that the packet carries.
+    /// Takes the keys that the packet carries. `serial` is its place among all packets.
     #[inline]
-    pub(super) fn learn(&self, packet: &Recognised) {
-        if let Some(loti) = packet.loti() {
-            self.0.learn(loti);
+    pub(super) fn learn(&self, inspected: &mut Inspected, serial: u64) {
+        if let Some((packet, checked)) = inspected.loti_mut() {
+            self.0.learn(packet, checked, serial);
         }
     }
 
     /// Checks what the [`Recogniser`](super::Recogniser) gave, for the [`Recorder`](super::Recorder).
-    pub fn check(&self, step: Step<Recognised>) -> Step<Inspected> {
-        let origin = step.origin;
-        step.map(|packet| self.judge(origin, packet, |it| self.0.report(it)))
+    pub fn check(&self, mut step: Step<Recognised>) -> Step<Inspected> {
+        if let Some((packet, checked)) = step.packet_at_any_stage().and_then(Inspected::loti_mut) {
+            self.0.check(packet, checked, None);
+        }
+        step.into_stage()
     }
 
     /// The same for each of `steps`, which it empties. Records and signatures that they share, as
     /// the responses along a path do, cost less so. The results replace what `checked` held.
     pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
-        let packets = steps.iter().filter_map(|step| step.recognised()?.loti());
-        let mut reports = self.0.report_all(packets).into_iter();
-        checked.clear();
-        checked.extend(steps.drain(..).map(|step| {
-            let origin = step.origin;
-            let report = |it: Unchecked| reports.next().unwrap_or_else(|| self.0.report(it));
-            step.map(|packet| self.judge(origin, packet, report))
-        }));
-    }
-
-    #[inline(always)]
-    fn judge(
-        &self,
-        origin: Origin,
-        Recognised { protocol, packet, parse, serial }: Recognised,
-        report: impl FnOnce(Unchecked) -> Report,
-    ) -> Inspected {
-        let dissection = parse.into_dissection(|outline| {
-            let report = report((&packet, &outline, serial));
-            self.0.checked(&packet, outline, report)
+        self.0.in_batch(steps.iter().map(Step::size).sum(), |batch| {
+            for step in steps.iter_mut() {
+                if let Some((packet, checked)) =
+                    step.packet_at_any_stage().and_then(Inspected::loti_mut)
+                {
+                    self.0.check(packet, checked, batch);
+                }
+            }
         });
-        Inspected { origin, protocol, packet, dissection, selected: true }
+        // The two lists trade their memory, so that no step moves.
+        checked.clear();
+        let spare = take(checked).into_iter().map(Step::into_stage).collect();
+        *checked = std::mem::replace(steps, spare).into_iter().map(Step::into_stage).collect();
     }
 
     /// Judges a packet that is no part of the stream, with every key that is known by now.
@@ -69,8 +62,7 @@ impl Checker {
         protocol: &'static Protocol,
         packet: Packet,
     ) -> Inspected {
-        let parse = Parse::new(protocol, &packet);
-        self.check_parsed(origin, Recognised { protocol, packet, parse, serial: u64::MAX })
+        self.finish_alone(Inspected::parse(origin, protocol, packet))
     }
 
     /// The same for each packet of a datagram, which may hold several.
@@ -81,19 +73,17 @@ impl Checker {
         datagram: Packet,
         mut take: impl FnMut(Inspected),
     ) {
-        Recognised::each_in(protocol, datagram, |packet, parse| {
-            take(
-                self.check_parsed(origin, Recognised { protocol, packet, parse, serial: u64::MAX }),
-            )
-        });
+        Inspected::parse_each(origin, protocol, datagram, |it| take(self.finish_alone(it)));
     }
 
-    fn check_parsed(&self, origin: Origin, packet: Recognised) -> Inspected {
-        self.learn(&packet);
-        let mut inspected = self.judge(origin, packet, |it| self.0.report(it));
+    fn finish_alone(&self, mut inspected: Inspected) -> Inspected {
+        self.learn(&mut inspected, u64::MAX);
+        if let Some((packet, checked)) = inspected.loti_mut() {
+            self.0.check(packet, checked, None);
+        }
         // Even the first packet of a stream may tell who sent it.
-        let Inspected { packet, dissection, .. } = &mut inspected;
-        Memories::default().record((origin, true), packet, dissection, &mut drop);
+        let Inspected { origin, packet, dissection, .. } = &mut inspected;
+        Memories::default().record((*origin, true), packet, dissection, &mut drop);
         inspected
     }
 

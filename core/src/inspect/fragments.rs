@@ -96,16 +96,16 @@ impl Reassembly {
         let pending = self.pending.entry(place).or_insert_with(|| Pending::new(key, origin));
         if pending.ticket.is_none() && !repeats {
             pending.origin = origin;
-            emit(Step::new(origin, StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
+            emit(Step::new(StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
         }
         self.bytes -= pending.buffer.data().len();
         let fault = pending.add(fragment);
         self.bytes += pending.buffer.data().len();
         if let Err(unread) = fault {
-            emit(Step::new(origin, StepContent::Unread(unread)));
+            emit(Step::new(StepContent::Unread(origin, unread)));
         }
         let pending = pending.buffer.is_complete().then(|| self.remove(place))??;
-        emit(Step { redeems: pending.ticket, ..Step::new(origin, StepContent::Nothing) });
+        emit(Step { redeems: pending.ticket, ..Step::new(StepContent::Nothing) });
         let loss = pending.cut_at.map_or(Loss::Overstated, |_| Loss::Snapped);
         let payload = pending.into_payload(loss);
         self.completed.truncate(REMEMBERED - 1);

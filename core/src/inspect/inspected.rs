@@ -8,7 +8,7 @@ use crate::base::packet::Packet;
 use crate::base::protocol::Protocol;
 use crate::base::text::redact;
 use crate::base::tree::Tree;
-use crate::loti::dissect::{Loti, private_spans};
+use crate::loti::dissect::{Checked, Loti, private_spans};
 use crate::loti::parsed::Outline;
 
 /// One packet, with all that is known about it.
@@ -28,6 +28,43 @@ pub struct Inspected {
 }
 
 impl Inspected {
+    /// The packet is not yet checked.
+    #[inline(always)]
+    pub(super) fn parse(origin: Origin, protocol: &'static Protocol, packet: Packet) -> Self {
+        Self {
+            origin,
+            protocol,
+            dissection: Dissection::parse(protocol, &packet),
+            packet,
+            selected: true,
+        }
+    }
+
+    /// Parses each packet of a datagram. That is the datagram itself, unless it holds several.
+    #[inline(always)]
+    pub(super) fn parse_each(
+        origin: Origin,
+        protocol: &'static Protocol,
+        mut datagram: Packet,
+        mut take: impl FnMut(Self),
+    ) {
+        if protocol.streaming.is_none() {
+            let whole = Self::parse(origin, protocol, datagram);
+            let bytes = &whole.packet.payload;
+            let is_exact = whole.dissection.loti().is_some_and(|it| it.outline.is_exact(bytes));
+            if is_exact || (protocol.marks.merged_size)(bytes).is_none() {
+                return take(whole);
+            }
+            datagram = whole.packet;
+        }
+        protocol.split(datagram, &mut |part| take(Self::parse(origin, protocol, part)));
+    }
+
+    #[inline]
+    pub(super) fn loti_mut(&mut self) -> Option<(&Packet, &mut Checked)> {
+        Some((&self.packet, self.dissection.loti_mut()?))
+    }
+
     /// What its own bytes amount to.
     #[inline]
     pub fn verdict(&self) -> Verdict {

@@ -44,7 +44,7 @@ impl InOrder {
                         inspected.dissection.loti().map_or(0, |it| it.outline.heap_size());
                     findings.sum::<usize>() + outline + keep(&mut inspected.packet.payload)
                 }
-                StepContent::Notice(Notice::Icmp(_, quoted)) => keep(quoted),
+                StepContent::Notice(_, Notice::Icmp(_, quoted)) => keep(quoted),
                 StepContent::Reserve(ticket) => {
                     self.places.insert(*ticket, end);
                     0
@@ -88,13 +88,13 @@ mod tests {
     #[test]
     fn findings_count_toward_what_is_held_back() {
         let (mut order, origin) = (InOrder::default(), Origin::default());
-        order.push(Step::new(origin, StepContent::Reserve(Ticket(1))));
+        order.push(Step::new(StepContent::Reserve(Ticket(1))));
         let gives_up = |_| {
             let findings = vec![Finding::new(Code::BadSignature, "x".repeat(1 << 20))];
             let checker = Checker::new(&Settings::default());
             let mut inspected = checker.check_alone(origin, &PROTOCOL, Packet::default());
             inspected.dissection.loti_mut().unwrap().report.findings = findings;
-            order.push(Step::new(origin, StepContent::Packet(inspected)));
+            order.push(Step::new(StepContent::Packet(inspected)));
             order.pop().is_some()
         };
         assert_eq!((0..20).position(gives_up), Some(7));

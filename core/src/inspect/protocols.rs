@@ -10,7 +10,6 @@ use crate::base::protocol::{Protocol, Settings};
 use crate::base::tree::Tree;
 use crate::loti;
 use crate::loti::dissect::{self, Checked};
-use crate::loti::parsed::Outline;
 use crate::loti::traffic::{Analysis, Conclusion};
 #[cfg(feature = "companions")]
 use crate::{openmv, opennngp};
@@ -30,47 +29,6 @@ pub(super) fn index_of(protocol: &Protocol) -> usize {
     PROTOCOLS.iter().position(|listed| *listed == protocol).unwrap_or_default()
 }
 
-/// What the recogniser makes of a packet. A companion's packet is judged at once, since that takes
-/// no key and no signature.
-pub(super) enum Parse {
-    Loti(Outline),
-    #[cfg(feature = "companions")]
-    Judged(Box<Dissection>),
-}
-
-impl Parse {
-    #[inline]
-    #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
-    pub fn new(protocol: &Protocol, packet: &Packet) -> Self {
-        #[cfg(feature = "companions")]
-        if *protocol == openmv::PROTOCOL {
-            return Self::Judged(Dissection::OpenMv(openmv::OpenMv::new(packet)).into());
-        } else if *protocol == opennngp::PROTOCOL {
-            return Self::Judged(Dissection::OpenNngp(opennngp::OpenNngp::new(packet)).into());
-        }
-        Self::Loti(Outline::new(&packet.payload, packet.is_file))
-    }
-
-    #[inline]
-    pub fn outline(&self) -> Option<&Outline> {
-        match self {
-            Self::Loti(outline) => Some(outline),
-            #[cfg(feature = "companions")]
-            Self::Judged(_) => None,
-        }
-    }
-
-    /// `check` judges a LOTI packet.
-    #[inline]
-    pub fn into_dissection(self, check: impl FnOnce(Outline) -> Checked) -> Dissection {
-        match self {
-            Self::Loti(outline) => Dissection::Loti(check(outline)),
-            #[cfg(feature = "companions")]
-            Self::Judged(dissection) => *dissection,
-        }
-    }
-}
-
 /// What its protocol makes of one packet. `bytes` are always that packet's.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -87,6 +45,19 @@ pub enum Dissection {
 }
 
 impl Dissection {
+    /// Parses the packet. A companion's packet is also judged at once, since that takes no key.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
+    pub(super) fn parse(protocol: &Protocol, packet: &Packet) -> Self {
+        #[cfg(feature = "companions")]
+        if *protocol == openmv::PROTOCOL {
+            return Self::OpenMv(openmv::OpenMv::new(packet));
+        } else if *protocol == opennngp::PROTOCOL {
+            return Self::OpenNngp(opennngp::OpenNngp::new(packet));
+        }
+        Self::Loti(Checked::parse(packet))
+    }
+
     /// What the packet's own bytes amount to.
     #[inline]
     pub fn verdict(&self) -> Verdict {

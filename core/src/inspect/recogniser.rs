@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::checker::Checker;
 use super::claims::Claims;
 use super::fragments::{Lost, Reassembly, Remains};
+use super::inspected::Inspected;
 use super::net;
-use super::protocols::{PROTOCOLS, Parse};
+use super::protocols::PROTOCOLS;
 use super::step::{Recognised, Step, StepContent};
 use super::streams::{InStream, Streams};
 use crate::base::arrival::{Arrival, Fragment, Opaque, Segment};
@@ -106,9 +107,9 @@ impl Recogniser {
         while let Some(lost) = self.reassembly.expired(origin.time) {
             self.give_up(lost, emit);
         }
-        let mut pass = |content| emit(Step::new(origin, content));
+        let mut pass = |content| emit(Step::new(content));
         if is_new_second {
-            pass(StepContent::Notice(Notice::Time));
+            pass(StepContent::Notice(origin, Notice::Time));
         }
         if let Arrival::Frame(frame) = &mut arrival
             && let Some(usual) = frame.usual_datagram()
@@ -130,15 +131,15 @@ impl Recogniser {
                 let is_ours =
                     |protocol: &&Protocol| self.claims.knows(protocol, u64::MAX, &error.about);
                 if PROTOCOLS.iter().any(is_ours) || self.claims.forced(&error.about).is_some() {
-                    pass(StepContent::Notice(Notice::Icmp(error, quoted)));
+                    pass(StepContent::Notice(origin, Notice::Icmp(error, quoted)));
                 }
             }
             Arrival::Lookup(hosts) => {
                 self.other.frames += 1;
-                pass(StepContent::Notice(Notice::Lookup(hosts)));
+                pass(StepContent::Notice(origin, Notice::Lookup(hosts)));
             }
             Arrival::Opaque(opaque) => self.pass_over(origin, &opaque, None, emit),
-            Arrival::Unread(unread) => pass(StepContent::Unread(unread)),
+            Arrival::Unread(unread) => pass(StepContent::Unread(origin, unread)),
             Arrival::Frame(_) | Arrival::Time => {}
             Arrival::Hurry => pass(StepContent::Hurry),
             Arrival::End => self.end(origin.capture, emit),
@@ -250,29 +251,23 @@ impl Recogniser {
         if !unread.as_ref().is_some_and(Unread::leaves_doubt) {
             self.other.frames += u64::from(opaque.frames);
         }
-        unread.into_iter().for_each(|unread| emit(Step::new(origin, StepContent::Unread(unread))));
+        if let Some(unread) = unread {
+            emit(Step::new(StepContent::Unread(origin, unread)));
+        }
     }
 
     #[inline(always)]
     fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        Recognised::each_in(protocol, packet, |packet, parse| {
-            self.parsed(origin, protocol, (packet, parse), emit)
-        });
+        Inspected::parse_each(origin, protocol, packet, |it| self.parsed(it, emit));
     }
 
     fn packet(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        let parse = Parse::new(protocol, &packet);
-        self.parsed(origin, protocol, (packet, parse), emit);
+        self.parsed(Inspected::parse(origin, protocol, packet), emit);
     }
 
     #[inline(always)]
-    fn parsed(
-        &mut self,
-        mut origin: Origin,
-        protocol: &'static Protocol,
-        (packet, parse): (Packet, Parse),
-        emit: Emit,
-    ) {
+    fn parsed(&mut self, mut inspected: Inspected, emit: Emit) {
+        let Inspected { origin, protocol, packet, .. } = &mut inspected;
         if !self.claims.is_wanted(protocol) {
             return;
         }
@@ -286,15 +281,14 @@ impl Recogniser {
             origin.number = progress.packets;
         }
         self.packets += 1;
-        let recognised = Recognised { protocol, packet, parse, serial: self.packets };
-        self.checker.learn(&recognised);
-        emit(Step::new(origin, StepContent::Packet(recognised)));
+        self.checker.learn(&mut inspected, self.packets);
+        emit(Step::new(StepContent::Packet(inspected)));
     }
 
     fn fragment(&mut self, origin: Origin, fragment: &Fragment, emit: Emit) -> Option<IpPayload> {
         let joined = self.reassembly.add(origin, fragment, emit);
         while let Some((limit, lost)) = self.reassembly.excess() {
-            emit(Step::new(origin, StepContent::Limit(limit)));
+            emit(Step::new(StepContent::Limit(origin, limit)));
             self.give_up(lost, emit);
         }
         joined
@@ -302,8 +296,11 @@ impl Recogniser {
 
     /// Puts what there is of an IP packet in the place of its first frame.
     fn give_up(&mut self, Lost { origin, mut ticket, rest }: Lost, emit: Emit) {
-        let mut in_place = |step| emit(Step { redeems: ticket.take(), ..step });
-        let unread = |unread| Step::new(origin, StepContent::Unread(unread));
+        let mut in_place = |mut step: Step<Recognised>| {
+            step.redeems = ticket.take();
+            emit(step)
+        };
+        let unread = |unread| Step::new(StepContent::Unread(origin, unread));
         match rest {
             Remains::Start { payload, is_snapped } => {
                 let frames = payload.way.fragments;
@@ -327,7 +324,7 @@ impl Recogniser {
             Remains::Unread(why) => in_place(unread(why)),
             Remains::Nothing => {}
         }
-        in_place(Step::new(origin, StepContent::Nothing));
+        in_place(Step::new(StepContent::Nothing));
     }
 
     fn hand_on(&mut self, found: Vec<InStream>, emit: Emit) {
@@ -350,11 +347,10 @@ impl Recogniser {
         self.hand_on(found, emit);
         self.captures.remove(&capture);
         let origin = Origin { frame: None, ..reached };
-        emit(Step::new(origin, StepContent::Notice(Notice::End)));
-        self.claims
-            .reached()
-            .into_iter()
-            .for_each(|limit| emit(Step::new(origin, StepContent::Limit(limit))));
+        emit(Step::new(StepContent::Notice(origin, Notice::End)));
+        if let Some(limit) = self.claims.reached() {
+            emit(Step::new(StepContent::Limit(origin, limit)));
+        }
     }
 }
 

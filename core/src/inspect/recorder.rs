@@ -62,10 +62,7 @@ impl Recorder {
         observe: &mut dyn FnMut(Observation),
     ) -> Option<&'s mut Inspected> {
         if self.is_waiting() || step.packet().is_none() {
-            self.record(
-                std::mem::replace(step, Step::new(step.origin, StepContent::Nothing)),
-                observe,
-            );
+            self.record(std::mem::replace(step, Step::new(StepContent::Nothing)), observe);
         }
         let packet = step.packet()?;
         self.compare(packet, observe);
@@ -106,7 +103,7 @@ impl Recorder {
     /// Takes a step out of turn, for a front end that cannot wait.
     pub fn record_now(
         &mut self,
-        Step { origin, content, .. }: Step<Inspected>,
+        Step { content, .. }: Step<Inspected>,
         observe: &mut dyn FnMut(Observation),
     ) {
         match content {
@@ -114,12 +111,12 @@ impl Recorder {
                 self.compare(&mut packet, observe);
                 observe(Observation::Packet(packet));
             }
-            StepContent::Notice(notice) => self.notice(origin, &notice, observe),
-            StepContent::Unread(unread) => {
+            StepContent::Notice(origin, notice) => self.notice(origin, &notice, observe),
+            StepContent::Unread(origin, unread) => {
                 self.notice(origin, &Notice::Unread(unread.clone()), observe);
                 observe(Observation::Unread(origin, unread));
             }
-            StepContent::Limit(limit) => {
+            StepContent::Limit(origin, limit) => {
                 self.notice(origin, &Notice::Limit(limit), observe);
                 observe(Observation::Limit(limit));
             }

@@ -75,7 +75,7 @@ impl Streams {
         for limit in [limits::STREAMS, limits::STREAM_BYTES] {
             let used = if limit == limits::STREAMS { self.open.len() } else { self.held };
             if used > limit.most && self.close_older_half(&mut found) {
-                found.push(InStream::Other(Step::new(origin, StepContent::Limit(limit))));
+                found.push(InStream::Other(Step::new(StepContent::Limit(origin, limit))));
             }
         }
         found
@@ -127,10 +127,10 @@ impl Stream {
         }
         let order = self.order.get_or_insert_with(|| TcpOrder::new(place.seq));
         if self.protocol.is_some() && order.is_before_start(place, segment.bytes.len()) {
-            found.push(InStream::Other(Step::new(
+            found.push(InStream::Other(Step::new(StepContent::Unread(
                 self.origin,
-                StepContent::Unread(Unread::BeforeStream),
-            )));
+                Unread::BeforeStream,
+            ))));
         }
         order.add(place, &segment.bytes, segment.missing);
         self.drain(false, found);

@@ -1,6 +1,7 @@
 //! A packet's parse, its report, and what other packets add.
 
 use super::{Context, RepeatKey};
+use crate::base::packet::Packet;
 use crate::loti::parsed::{Outline, Parsed};
 use crate::loti::verify::Report;
 
@@ -25,9 +26,23 @@ pub struct Checked {
     pub context: Context,
     /// Blank for a file, and where packets are not compared.
     pub(crate) repeat_key: RepeatKey,
+    /// Its place among all packets. Only the keys up to there count for it.
+    pub(crate) serial: u64,
 }
 
 impl Checked {
+    /// Parses the packet, and leaves it unverified.
+    #[inline(always)]
+    pub(crate) fn parse(packet: &Packet) -> Self {
+        Self {
+            outline: Outline::new(&packet.payload, packet.is_file),
+            report: Report::UNCHECKED,
+            context: Context::default(),
+            repeat_key: RepeatKey::default(),
+            serial: 0,
+        }
+    }
+
     /// `bytes` are the packet's.
     #[inline(always)]
     pub(crate) fn view<'a>(&'a self, bytes: &'a [u8]) -> Loti<'a> {

@@ -23,11 +23,13 @@ const SLOWDOWN: i64 = 8;
 struct Last<const N: usize> {
     values: [i64; N],
     count: usize,
+    /// Kept up to date, since every notification asks for it several times.
+    least: i64,
 }
 
 impl<const N: usize> Default for Last<N> {
     fn default() -> Self {
-        Self { values: [0; N], count: 0 }
+        Self { values: [i64::MAX; N], count: 0, least: i64::MAX }
     }
 }
 
@@ -35,6 +37,7 @@ impl<const N: usize> Last<N> {
     fn add(&mut self, value: i64) {
         self.values[self.count % N] = value;
         self.count += 1;
+        self.least = self.values.into_iter().fold(i64::MAX, i64::min);
     }
 
     fn all(&self) -> impl Iterator<Item = i64> {
@@ -42,7 +45,7 @@ impl<const N: usize> Last<N> {
     }
 
     fn least(&self) -> Option<i64> {
-        self.all().min()
+        (self.count > 0).then_some(self.least)
     }
 }
 

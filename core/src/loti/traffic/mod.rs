@@ -361,7 +361,7 @@ impl Analysis {
         origin: Origin,
         selected: bool,
         packet: &Packet,
-        Checked { outline, report, context, repeat_key }: &mut Checked,
+        Checked { outline, report, context, repeat_key, .. }: &mut Checked,
         tell: &mut dyn FnMut(Conclusion),
     ) {
         let flow = packet.carrier.as_flow();

@@ -59,6 +59,9 @@ impl ChainReport {
 }
 
 impl Report {
+    pub(crate) const UNCHECKED: Self =
+        Self { verdict: Verdict::Unverified, findings: Vec::new(), chains: Vec::new() };
+
     #[inline]
     pub(crate) fn new(findings: Vec<Finding>, mut chains: Vec<ChainReport>) -> Self {
         let of_chains = chains.iter().map(|chain| chain.verdict);
