@@ -234,8 +234,8 @@ fn a_circle_is_found_through_a_re_export_a_glob_and_a_folder() {
 
 #[test]
 fn generic_code_names_no_companion_protocol() {
-    // The list, the crate's root, the released table of findings, and `craft`'s own flags.
-    let allowed = ["inspect/protocols.rs", "core/src/lib.rs", "base/finding.rs", "cli/craft/"];
+    // The enum of protocols, the crate's root, and the two commands with work of their own for a companion.
+    let allowed = ["inspect/protocols.rs", "core/src/lib.rs", "cli/craft/", "cli/extract.rs"];
     for folder in ["core/src", "loti-tool/src", "dissector"] {
         for file in sources(&root().join(folder)) {
             let path = file.strip_prefix(root()).unwrap().display().to_string();
@@ -249,6 +249,24 @@ fn generic_code_names_no_companion_protocol() {
             for name in ["openmv", "opennngp"] {
                 let is_its_own = path.contains(name) || allowed.iter().any(|it| path.contains(it));
                 assert!(is_its_own || !code.contains(name), "{path} names {name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn core_names_no_flag_of_the_reading_commands() {
+    let of_a_node = ["bind", "expiry", "force", "key", "peer", "route", "store"];
+    for file in sources(&root().join("core/src")) {
+        let source = fs::read_to_string(&file).unwrap();
+        for line in source.lines().filter(|line| !line.trim().starts_with("// ")) {
+            for after in line.split("--").skip(1) {
+                let flag: String = after.chars().take_while(char::is_ascii_lowercase).collect();
+                assert!(
+                    flag.is_empty() || of_a_node.contains(&&flag[..]),
+                    "{}: {line}",
+                    file.display()
+                );
             }
         }
     }

@@ -4,7 +4,7 @@
 //! the first such wait on, a second recorder answers those visits without waiting.
 
 use loti_core::inspect::{
-    Arrival, Conclusion, Hindsight, Inspector, Observation, Origin, Recorder, Settings,
+    Arrival, Conclusion, Hindsight, Inspector, Observation, Origin, Recorder, Settings, Step,
 };
 use loti_core::layers::IpPayload;
 use loti_core::traffic::Incident;
@@ -18,6 +18,8 @@ pub struct Reading {
     pub hindsight: Hindsight,
     /// The incidents that have opened since the taps were last told.
     pub opened: Vec<Incident>,
+    /// Empty between two visits.
+    steps: Vec<Step>,
 }
 
 /// Adds to the hindsight what an observation tells about earlier frames.
@@ -31,8 +33,8 @@ pub fn learn(hindsight: &mut Hindsight, observation: &Observation) {
 
 impl Reading {
     pub fn new(settings: &Settings) -> Self {
-        let (prompt, notes, hindsight, opened) = Default::default();
-        Self { inspector: Inspector::new(settings), prompt, notes, hindsight, opened }
+        let (prompt, notes, hindsight, opened, steps) = Default::default();
+        Self { inspector: Inspector::new(settings), prompt, notes, hindsight, opened, steps }
     }
 
     /// The recorder that has seen every frame so far.
@@ -47,9 +49,10 @@ impl Reading {
         arrival: Arrival,
         current: &mut Vec<Shown>,
     ) -> Option<IpPayload> {
-        let Self { inspector, prompt, notes, hindsight, opened } = self;
+        let Self { inspector, prompt, notes, hindsight, opened, steps } = self;
         let Inspector { recogniser, checker, recorder } = inspector;
-        recogniser.recognise_unjoined(origin, arrival, &mut |step| {
+        let joined = recogniser.recognise_unjoined(origin, arrival, steps);
+        for step in steps.drain(..) {
             let mut step = checker.check(step);
             let is_current =
                 step.packet().is_some_and(|packet| packet.origin.frame == origin.frame);
@@ -91,6 +94,7 @@ impl Reading {
                 take(&observation, prompt.is_none());
                 notes.keep(observation);
             });
-        })
+        }
+        joined
     }
 }

@@ -24,6 +24,35 @@ fn hints(line: &Value) -> BTreeSet<&str> {
 }
 
 #[test]
+fn what_the_test_vectors_expect_comes_from_outside_the_tool() {
+    let labels = json_lines(&program("zcat", &[&sample("expected/faults.expected.jsonl.gz")]).out);
+    for vector in vectors() {
+        let (case, first) = (vector["case"].as_str().unwrap(), &vector["findings"][0]);
+        let own_label = labels.iter().find(|label| label["case"] == case);
+        let is_alone =
+            |label: &&Value| !["fork", "content-conflict"].iter().any(|it| label["finding"] == *it);
+        if let Some(label) = own_label.filter(is_alone) {
+            assert_eq!(
+                [&vector["verdict"], first],
+                [&label["verdict"], &label["finding"]],
+                "{case}"
+            );
+        } else if let Some(planted) = case.strip_prefix("craft --seed 1 --fault ") {
+            assert_eq!(vector["findings"], json!([planted]));
+        }
+        let verdict = match vector["findings"].as_array().unwrap().last().and_then(Value::as_str) {
+            None => own_label.map_or("valid", |label| label["verdict"].as_str().unwrap()),
+            Some("ambiguous-kind" | "backward-clock") => "unverified",
+            Some("short-signature") => "valid",
+            Some(code) => {
+                labels.iter().find(|it| it["finding"] == code).unwrap()["verdict"].as_str().unwrap()
+            }
+        };
+        assert_eq!(vector["verdict"], verdict, "{case}");
+    }
+}
+
+#[test]
 fn the_test_vectors_get_their_verdicts_hints_and_preimages() {
     assert!(vectors().len() >= 55 + Mistake::ALL.len());
     for vector in vectors() {

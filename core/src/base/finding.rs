@@ -187,7 +187,7 @@ findings! {
             "Believe the bounds, and ask for a new proof.";
         UnknownKey "unknown-key" Warning Unverified
             "A 64-byte signature whose key was never seen"
-            "Give the creator's key with `--pubkey`, or in Wireshark's LOTI preferences.";
+            "Give the creator's public key to the command, or in Wireshark's LOTI preferences.";
         AmbiguousContent "ambiguous-content" Warning Unverified
             "The content may have been re-cut under the same hash"
             "Do not rely on where the content ends. Get the event from its creator.";

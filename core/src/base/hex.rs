@@ -32,7 +32,9 @@ impl FromStr for Prefix {
         // The daemon's client names an event as CREATOR:HASH.
         let digits = without_0x(text.trim().rsplit(':').next().unwrap_or_default());
         let bytes = hex::decode([digits, &"0"[..digits.len() % 2]].concat()).ok();
-        let bytes = bytes.filter(|bytes| (1..=32).contains(&bytes.len()));
+        // The decoder would pass over a second `0x`.
+        let is_whole = |bytes: &Vec<u8>| bytes.len() == digits.len().div_ceil(2);
+        let bytes = bytes.filter(|bytes| is_whole(bytes) && (1..=32).contains(&bytes.len()));
         let bytes = bytes.ok_or_else(|| TextError("expected 1 to 64 hex digits".into()))?;
         Ok(Self { bytes, digits: digits.len() })
     }

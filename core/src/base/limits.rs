@@ -95,10 +95,10 @@ limits! {
     RECORD_BYTES 4 << 20, Nothing "bytes in one record of a capture" "the capture is refused as damaged";
     INTERFACES 65_536, Nothing "interfaces in one pcapng section" "the capture is refused as damaged";
     TUNNELS 8, Nothing "tunnels around one packet" "LOTI deeper down is an unread frame";
-    PROOF_BYTES 1 << 20, Nothing "bytes in a proof file, or in `--content`" "the file is refused";
+    PROOF_BYTES 1 << 20, Nothing "bytes in a proof file, or in a document to compare" "the file is refused";
     TEXT_BYTES 4 << 20, Nothing "bytes in one JSON object or hex line" "the input is refused";
     JSON_DEPTH 16, Nothing "levels of nesting in JSON" "the input is refused";
-    REPEATED_BYTES 128 << 20, Nothing "bytes that `send --count` repeats" "sending stops";
+    REPEATED_BYTES 128 << 20, Nothing "bytes that `send` repeats" "sending stops";
     FRAGMENTED 4096, Nothing "datagrams in reassembly" "the oldest is given up as incomplete";
     FRAGMENT_BYTES 8 << 20, Nothing "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, Faults "endpoints" "damaged datagrams of further endpoints are not recognised";
@@ -111,7 +111,7 @@ limits! {
     ANNOUNCEMENTS 917_504, Warnings "announced hashes" "older clock events are not compared with their announcement";
     ADDRESSES 64, Faults "addresses with one node's id in one capture" "further ones are not compared with its clock";
     ANNOUNCERS 256, Faults "addresses and captures that announce one clock event" "further ones are not compared with it";
-    ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or with `--fail-on` a warning" "older clock events are not compared with their announcement";
+    ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or where a warning fails the run" "older clock events are not compared with their announcement";
     RECORDS 4 << 20, Faults "records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
     RECORDS_BYTES 2 << 30, Faults "bytes of records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
     STREAM_RECORDS 114_688, Faults "records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
@@ -119,7 +119,7 @@ limits! {
     SEARCH_STEPS 64 << 20, Faults "steps in the search for what clears a node of a fork" "the nodes that are left are neither convicted nor cleared";
     ACCUSATIONS 16_384, Faults "forks, conflicts and skewed clocks among forgotten records" "no clock counts as free of a fork";
     EVENTS 57_344, Nothing "remembered events" "an older one counts as new";
-    LISTED_BOUNDS 64 << 20, Nothing "pairs of an event and a clock that bounds it" "`events` refuses; `--reference` narrows them";
+    LISTED_BOUNDS 64 << 20, Nothing "pairs of an event and a clock that bounds it" "`events` refuses, unless fewer clocks are named";
     INCIDENTS 4096, Nothing "incidents" "the oldest that has closed is forgotten; if none has, no more are opened";
     PASSAGES 229_376, Nothing "events and routes that passed a node" "an older one counts as never having passed";
     HOPS 1024, Warnings "hops in one discovery" "further ones are left out";

@@ -16,6 +16,7 @@ pub(crate) mod prefetch;
 pub mod protocol;
 pub mod random;
 pub(crate) mod recent;
+pub mod remedies;
 pub mod stream;
 pub mod text;
 pub mod tree;

@@ -12,6 +12,7 @@ use super::ids::PublicKey;
 use super::json::Shape;
 use super::limits::{Limit, Room};
 use super::packet::{Loss, Packet, Shortfall};
+use super::remedies::Remedies;
 use super::stream::{Cut, pieces};
 use super::unread::Unread;
 
@@ -100,6 +101,8 @@ pub struct Settings {
     pub room: Room,
     /// What messages call each input.
     pub input_names: Vec<String>,
+    /// How messages word their advice.
+    pub remedies: Remedies,
 }
 
 impl Default for Settings {
@@ -115,6 +118,7 @@ impl Default for Settings {
             keys: Vec::new(),
             room: Room::STREAM,
             input_names: Vec::new(),
+            remedies: Remedies::default(),
         }
     }
 }

@@ -15,7 +15,7 @@ impl Display for Brief<'_> {
         match self.0 {
             [] => f.write_str("(empty)"),
             _ if let Some(start) = self.0.first_chunk::<4>() => {
-                f.write_str(const_hex::Buffer::<4>::new().const_format(start).as_str())
+                f.write_str(hex::Buffer::<4>::new().const_format(start).as_str())
             }
             bytes => Hex(bytes).fmt(f),
         }
@@ -27,9 +27,7 @@ impl Brief<'_> {
     #[inline(always)]
     pub(crate) fn push_to(&self, line: &mut String) {
         match self.0.first_chunk::<4>() {
-            Some(start) => {
-                line.push_str(const_hex::Buffer::<4>::new().const_format(start).as_str())
-            }
+            Some(start) => line.push_str(hex::Buffer::<4>::new().const_format(start).as_str()),
             None => line.push_str(&self.to_string()),
         }
     }

@@ -1,11 +1,10 @@
 //! The pure step.
 
-use std::mem::take;
 use std::sync::Arc;
 
 use super::inspected::Inspected;
 use super::protocols::Memories;
-use super::step::{Recognised, Step};
+use super::step::{Recognised, Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::packet::Packet;
@@ -31,28 +30,23 @@ impl Checker {
 
     /// Checks what the [`Recogniser`](super::Recogniser) gave, for the [`Recorder`](super::Recorder).
     pub fn check(&self, mut step: Step<Recognised>) -> Step<Inspected> {
-        if let Some((packet, checked)) = step.packet_at_any_stage().and_then(Inspected::loti_mut) {
+        if let Some((packet, checked)) = step.packet().and_then(Inspected::loti_mut) {
             self.0.check(packet, checked, None);
         }
-        step.into_stage()
+        step
     }
 
     /// The same for each of `steps`, which it empties. Records and signatures that they share, as
     /// the responses along a path do, cost less so. The results replace what `checked` held.
     pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
         self.0.in_batch(steps.iter().map(Step::size).sum(), |batch| {
-            for step in steps.iter_mut() {
-                if let Some((packet, checked)) =
-                    step.packet_at_any_stage().and_then(Inspected::loti_mut)
-                {
-                    self.0.check(packet, checked, batch);
-                }
+            let packets = steps.iter_mut().filter_map(Step::packet);
+            for (packet, checked) in packets.filter_map(Inspected::loti_mut) {
+                self.0.check(packet, checked, batch);
             }
         });
-        // The two lists trade their memory, so that no step moves.
         checked.clear();
-        let spare = take(checked).into_iter().map(Step::into_stage).collect();
-        *checked = std::mem::replace(steps, spare).into_iter().map(Step::into_stage).collect();
+        std::mem::swap(steps, checked);
     }
 
     /// Judges a packet that is no part of the stream, with every key that is known by now.
@@ -62,7 +56,9 @@ impl Checker {
         protocol: &'static Protocol,
         packet: Packet,
     ) -> Inspected {
-        self.finish_alone(Inspected::parse(origin, protocol, packet))
+        let mut inspected = Inspected::blank(origin, protocol, packet);
+        inspected.parse();
+        self.finish_alone(inspected)
     }
 
     /// The same for each packet of a datagram, which may hold several.
@@ -73,7 +69,13 @@ impl Checker {
         datagram: Packet,
         mut take: impl FnMut(Inspected),
     ) {
-        Inspected::parse_each(origin, protocol, datagram, |it| take(self.finish_alone(it)));
+        let mut steps = Vec::with_capacity(1);
+        Step::push_each(&mut steps, origin, protocol, datagram);
+        for step in steps {
+            if let StepContent::Packet(inspected) = step.content {
+                take(self.finish_alone(inspected));
+            }
+        }
     }
 
     fn finish_alone(&self, mut inspected: Inspected) -> Inspected {

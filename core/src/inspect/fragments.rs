@@ -7,7 +7,7 @@ use etherparse::defrag::IpDefragBuf;
 use etherparse::{IpFragOffset, IpNumber};
 use foldhash::HashMap;
 
-use super::step::{Recognised, Step, StepContent, Ticket};
+use super::step::{Step, StepContent, Ticket};
 use crate::base::arrival::{Fragment, FragmentKey};
 use crate::base::flow::Hosts;
 use crate::base::layers::{IpPayload, Way};
@@ -76,7 +76,7 @@ impl Reassembly {
         &mut self,
         origin: Origin,
         fragment: &Fragment,
-        emit: &mut dyn FnMut(Step<Recognised>),
+        steps: &mut Vec<Step>,
     ) -> Option<IpPayload> {
         let key = (origin.capture, fragment.key);
         let firsts = self.lone_firsts.entry(origin.capture).or_insert(Some(0));
@@ -96,16 +96,16 @@ impl Reassembly {
         let pending = self.pending.entry(place).or_insert_with(|| Pending::new(key, origin));
         if pending.ticket.is_none() && !repeats {
             pending.origin = origin;
-            emit(Step::new(StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
+            steps.push(Step::new(StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
         }
         self.bytes -= pending.buffer.data().len();
         let fault = pending.add(fragment);
         self.bytes += pending.buffer.data().len();
         if let Err(unread) = fault {
-            emit(Step::new(StepContent::Unread(origin, unread)));
+            steps.push(Step::new(StepContent::Unread(origin, unread)));
         }
         let pending = pending.buffer.is_complete().then(|| self.remove(place))??;
-        emit(Step { redeems: pending.ticket, ..Step::new(StepContent::Nothing) });
+        steps.push(Step { redeems: pending.ticket, ..Step::new(StepContent::Nothing) });
         let loss = pending.cut_at.map_or(Loss::Overstated, |_| Loss::Snapped);
         let payload = pending.into_payload(loss);
         self.completed.truncate(REMEMBERED - 1);

@@ -28,36 +28,24 @@ pub struct Inspected {
 }
 
 impl Inspected {
-    /// The packet is not yet checked.
+    /// A packet that is yet to be parsed.
     #[inline(always)]
-    pub(super) fn parse(origin: Origin, protocol: &'static Protocol, packet: Packet) -> Self {
-        Self {
-            origin,
-            protocol,
-            dissection: Dissection::parse(protocol, &packet),
-            packet,
-            selected: true,
-        }
+    pub(super) fn blank(origin: Origin, protocol: &'static Protocol, packet: Packet) -> Self {
+        let dissection = Dissection::Loti(Checked::blank());
+        Self { origin, protocol, packet, dissection, selected: true }
     }
 
-    /// Parses each packet of a datagram. That is the datagram itself, unless it holds several.
     #[inline(always)]
-    pub(super) fn parse_each(
-        origin: Origin,
-        protocol: &'static Protocol,
-        mut datagram: Packet,
-        mut take: impl FnMut(Self),
-    ) {
-        if protocol.streaming.is_none() {
-            let whole = Self::parse(origin, protocol, datagram);
-            let bytes = &whole.packet.payload;
-            let is_exact = whole.dissection.loti().is_some_and(|it| it.outline.is_exact(bytes));
-            if is_exact || (protocol.marks.merged_size)(bytes).is_none() {
-                return take(whole);
-            }
-            datagram = whole.packet;
-        }
-        protocol.split(datagram, &mut |part| take(Self::parse(origin, protocol, part)));
+    pub(super) fn parse(&mut self) {
+        self.dissection.parse(self.protocol, &self.packet);
+    }
+
+    /// Whether GRO or GSO has merged several datagrams into this one.
+    #[inline]
+    pub(super) fn holds_several(&self) -> bool {
+        let bytes = &self.packet.payload;
+        !self.dissection.loti().is_some_and(|it| it.outline.is_exact(bytes))
+            && (self.protocol.marks.merged_size)(bytes).is_some()
     }
 
     #[inline]

@@ -17,7 +17,7 @@ use crate::loti::json::write::put_derived;
 const OWN_KEYS: [&str; 6] = ["raw", "length", "frame", "time", "src", "dst"];
 const DERIVED_KEYS: [&str; 3] = ["verdict", "findings", "input"];
 
-/// Appends the line of `decode --json`.
+/// Appends the packet as one line of JSON.
 pub fn write_line(out: &mut Vec<u8>, inspected: &Inspected, labels: &Labels) {
     write_line_with(out, inspected, labels, |_| {});
 }

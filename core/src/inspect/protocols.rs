@@ -10,6 +10,7 @@ use crate::base::protocol::{Protocol, Settings};
 use crate::base::tree::Tree;
 use crate::loti;
 use crate::loti::dissect::{self, Checked};
+use crate::loti::parsed::Outline;
 use crate::loti::traffic::{Analysis, Conclusion};
 #[cfg(feature = "companions")]
 use crate::{openmv, opennngp};
@@ -45,17 +46,21 @@ pub enum Dissection {
 }
 
 impl Dissection {
-    /// Parses the packet. A companion's packet is also judged at once, since that takes no key.
+    /// Fills a blank dissection. A companion's packet is also judged at once, since that takes no key.
     #[inline(always)]
     #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
-    pub(super) fn parse(protocol: &Protocol, packet: &Packet) -> Self {
-        #[cfg(feature = "companions")]
-        if *protocol == openmv::PROTOCOL {
-            return Self::OpenMv(openmv::OpenMv::new(packet));
-        } else if *protocol == opennngp::PROTOCOL {
-            return Self::OpenNngp(opennngp::OpenNngp::new(packet));
+    pub(super) fn parse(&mut self, protocol: &Protocol, packet: &Packet) {
+        match self {
+            #[cfg(feature = "companions")]
+            _ if *protocol == openmv::PROTOCOL => *self = Self::OpenMv(openmv::OpenMv::new(packet)),
+            #[cfg(feature = "companions")]
+            _ if *protocol == opennngp::PROTOCOL => {
+                *self = Self::OpenNngp(opennngp::OpenNngp::new(packet))
+            }
+            Self::Loti(checked) => checked.outline = Outline::new(&packet.payload, packet.is_file),
+            #[cfg(feature = "companions")]
+            _ => {}
         }
-        Self::Loti(Checked::parse(packet))
     }
 
     /// What the packet's own bytes amount to.

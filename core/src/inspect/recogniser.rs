@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::checker::Checker;
 use super::claims::Claims;
 use super::fragments::{Lost, Reassembly, Remains};
-use super::inspected::Inspected;
 use super::net;
 use super::protocols::PROTOCOLS;
 use super::step::{Recognised, Step, StepContent};
@@ -18,9 +17,6 @@ use crate::base::packet::{Loss, Packet};
 use crate::base::protocol::{Notice, Protocol, Settings};
 use crate::base::time::Timestamp;
 use crate::base::unread::{Unread, Wrapper};
-
-/// Takes each step as it is found.
-type Emit<'a> = &'a mut dyn FnMut(Step<Recognised>);
 
 /// Finds the packets of every protocol. It must see all that arrives, in order.
 #[derive(Clone)]
@@ -69,9 +65,21 @@ impl Recogniser {
     }
 
     /// Hands on what the arrival holds, which may be nothing or several packets.
+    pub fn recognise(
+        &mut self,
+        origin: Origin,
+        arrival: Arrival,
+        emit: &mut dyn FnMut(Step<Recognised>),
+    ) {
+        let mut found = Vec::new();
+        self.recognise_into(origin, arrival, &mut found);
+        found.into_iter().for_each(emit);
+    }
+
+    /// The same, but it appends to `steps`. That is faster, since no step has to move.
     #[inline(always)]
-    pub fn recognise(&mut self, origin: Origin, mut arrival: Arrival, emit: Emit) {
-        while let Some(joined) = self.recognise_unjoined(origin, arrival, emit) {
+    pub fn recognise_into(&mut self, origin: Origin, mut arrival: Arrival, steps: &mut Vec<Step>) {
+        while let Some(joined) = self.recognise_unjoined(origin, arrival, steps) {
             arrival = joined.arrival();
         }
     }
@@ -84,7 +92,7 @@ impl Recogniser {
         &mut self,
         origin: Origin,
         mut arrival: Arrival,
-        emit: Emit,
+        steps: &mut Vec<Step>,
     ) -> Option<IpPayload> {
         self.claims.latest_frame = self.claims.latest_frame.max(origin.frame.unwrap_or(0));
         let Progress { reached, packets, next_second } =
@@ -105,44 +113,37 @@ impl Recogniser {
         let frame = origin.frame.or(reached.frame);
         *reached = Origin { frame, time: reached.time.max(origin.time), ..origin };
         while let Some(lost) = self.reassembly.expired(origin.time) {
-            self.give_up(lost, emit);
+            self.give_up(lost, steps);
         }
-        let mut pass = |content| emit(Step::new(content));
         if is_new_second {
-            pass(StepContent::Notice(origin, Notice::Time));
-        }
-        if let Arrival::Frame(frame) = &mut arrival
-            && let Some(usual) = frame.usual_datagram()
-        {
-            self.datagram(origin, usual.packet(frame), emit);
-            return None;
+            steps.push(Step::new(StepContent::Notice(origin, Notice::Time)));
         }
         self.unwrap(&mut arrival);
         match arrival {
-            Arrival::Datagram(packet) => self.datagram(origin, packet, emit),
+            Arrival::Datagram(packet) => self.datagram(origin, packet, steps),
             Arrival::Packet(protocol, packet) if self.whole_datagrams => {
-                self.packet(origin, protocol, packet, emit)
+                self.packet(origin, protocol, packet, steps)
             }
-            Arrival::Packet(protocol, packet) => self.split(origin, protocol, packet, emit),
-            Arrival::Fragment(fragment) => return self.fragment(origin, &fragment, emit),
-            Arrival::Segment(segment) => self.segment(origin, segment, emit),
+            Arrival::Packet(protocol, packet) => self.split(origin, protocol, packet, steps),
+            Arrival::Fragment(fragment) => return self.fragment(origin, &fragment, steps),
+            Arrival::Segment(segment) => self.segment(origin, segment, steps),
             Arrival::Icmp(error, quoted) => {
                 self.other.frames += 1;
                 let is_ours =
                     |protocol: &&Protocol| self.claims.knows(protocol, u64::MAX, &error.about);
                 if PROTOCOLS.iter().any(is_ours) || self.claims.forced(&error.about).is_some() {
-                    pass(StepContent::Notice(origin, Notice::Icmp(error, quoted)));
+                    steps.push(Step::new(StepContent::Notice(origin, Notice::Icmp(error, quoted))));
                 }
             }
             Arrival::Lookup(hosts) => {
                 self.other.frames += 1;
-                pass(StepContent::Notice(origin, Notice::Lookup(hosts)));
+                steps.push(Step::new(StepContent::Notice(origin, Notice::Lookup(hosts))));
             }
-            Arrival::Opaque(opaque) => self.pass_over(origin, &opaque, None, emit),
-            Arrival::Unread(unread) => pass(StepContent::Unread(origin, unread)),
+            Arrival::Opaque(opaque) => self.pass_over(origin, &opaque, None, steps),
+            Arrival::Unread(unread) => steps.push(Step::new(StepContent::Unread(origin, unread))),
             Arrival::Frame(_) | Arrival::Time => {}
-            Arrival::Hurry => pass(StepContent::Hurry),
-            Arrival::End => self.end(origin.capture, emit),
+            Arrival::Hurry => steps.push(Step::new(StepContent::Hurry)),
+            Arrival::End => self.end(origin.capture, steps),
         }
         None
     }
@@ -199,16 +200,16 @@ impl Recogniser {
     }
 
     #[inline(always)]
-    fn datagram(&mut self, origin: Origin, packet: Packet, emit: Emit) {
+    fn datagram(&mut self, origin: Origin, packet: Packet, steps: &mut Vec<Step>) {
         let Some(flow) = packet.carrier.as_flow() else { return };
         match self.claims.protocol_of(flow, &packet) {
             Some(protocol) if !self.claims.is_wanted(protocol) => {
                 self.other.frames += u64::from(packet.fragments.max(1));
             }
             Some(protocol) if self.whole_datagrams && protocol.streaming.is_some() => {
-                self.packet(origin, protocol, packet, emit)
+                self.packet(origin, protocol, packet, steps)
             }
-            Some(protocol) => self.split(origin, protocol, packet, emit),
+            Some(protocol) => self.split(origin, protocol, packet, steps),
             None => {
                 self.other.has_ports = true;
                 let unread = why_unread(&packet);
@@ -218,20 +219,20 @@ impl Recogniser {
                     origin,
                     &Opaque { wrapper, bytes: packet.payload, frames },
                     unread,
-                    emit,
+                    steps,
                 );
             }
         }
     }
 
-    fn segment(&mut self, origin: Origin, segment: Segment, emit: Emit) {
+    fn segment(&mut self, origin: Origin, segment: Segment, steps: &mut Vec<Step>) {
         let flow = segment.carrier.flow();
         let forced = flow.and_then(|flow| self.claims.forced(&flow));
         let named = forced.or(self.claims.synced(&segment.bytes));
         if self.claims.only.is_none_or(|only| only.streaming.is_some()) {
             self.other.has_ports |= flow.is_some() && self.claims.only.is_some();
             let found = self.streams.add(origin, &segment, named);
-            self.hand_on(found, emit);
+            self.hand_on(found, steps);
         }
         if !self.streams.is_known(origin.capture, segment.carrier) {
             let port = flow.map(|flow| flow.src.port().min(flow.dst.port()));
@@ -240,66 +241,93 @@ impl Recogniser {
                 origin,
                 &Opaque { wrapper, bytes: segment.bytes, frames: 1 },
                 None,
-                emit,
+                steps,
             );
         }
     }
 
     /// `unread` is what to say of the bytes if the safety net finds nothing in them.
-    fn pass_over(&mut self, origin: Origin, opaque: &Opaque, unread: Option<Unread>, emit: Emit) {
+    fn pass_over(
+        &mut self,
+        origin: Origin,
+        opaque: &Opaque,
+        unread: Option<Unread>,
+        steps: &mut Vec<Step>,
+    ) {
         let unread = net::doubt(opaque, &self.claims).or(unread);
         if !unread.as_ref().is_some_and(Unread::leaves_doubt) {
             self.other.frames += u64::from(opaque.frames);
         }
         if let Some(unread) = unread {
-            emit(Step::new(StepContent::Unread(origin, unread)));
+            steps.push(Step::new(StepContent::Unread(origin, unread)));
         }
     }
 
     #[inline(always)]
-    fn split(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        Inspected::parse_each(origin, protocol, packet, |it| self.parsed(it, emit));
+    fn split(
+        &mut self,
+        origin: Origin,
+        protocol: &'static Protocol,
+        packet: Packet,
+        steps: &mut Vec<Step>,
+    ) {
+        if self.claims.is_wanted(protocol) {
+            let first = steps.len();
+            Step::push_each(steps, origin, protocol, packet);
+            self.count(&mut steps[first..]);
+        }
     }
 
-    fn packet(&mut self, origin: Origin, protocol: &'static Protocol, packet: Packet, emit: Emit) {
-        self.parsed(Inspected::parse(origin, protocol, packet), emit);
+    fn packet(
+        &mut self,
+        origin: Origin,
+        protocol: &'static Protocol,
+        packet: Packet,
+        steps: &mut Vec<Step>,
+    ) {
+        if self.claims.is_wanted(protocol) {
+            let first = steps.len();
+            Step::push_packet(steps, origin, protocol, packet);
+            self.count(&mut steps[first..]);
+        }
     }
 
+    /// Gives each new packet its numbers, and takes its keys.
     #[inline(always)]
-    fn parsed(&mut self, mut inspected: Inspected, emit: Emit) {
-        let Inspected { origin, protocol, packet, .. } = &mut inspected;
-        if !self.claims.is_wanted(protocol) {
-            return;
+    fn count(&mut self, new: &mut [Step]) {
+        for inspected in new.iter_mut().filter_map(Step::packet) {
+            let origin = &mut inspected.origin;
+            if let Some(progress) = self.captures.get_mut(&origin.capture)
+                && let Origin { input, frame, .. } = progress.reached
+                && origin.input == input
+                && (origin.frame.is_none() || origin.frame == frame)
+                && !inspected.packet.is_file
+            {
+                progress.packets = progress.packets.wrapping_add(1);
+                origin.number = progress.packets;
+            }
+            self.packets += 1;
+            self.checker.learn(inspected, self.packets);
         }
-        if let Some(progress) = self.captures.get_mut(&origin.capture)
-            && let Origin { input, frame, .. } = progress.reached
-            && origin.input == input
-            && (origin.frame.is_none() || origin.frame == frame)
-            && !packet.is_file
-        {
-            progress.packets = progress.packets.wrapping_add(1);
-            origin.number = progress.packets;
-        }
-        self.packets += 1;
-        self.checker.learn(&mut inspected, self.packets);
-        emit(Step::new(StepContent::Packet(inspected)));
     }
 
-    fn fragment(&mut self, origin: Origin, fragment: &Fragment, emit: Emit) -> Option<IpPayload> {
-        let joined = self.reassembly.add(origin, fragment, emit);
+    fn fragment(
+        &mut self,
+        origin: Origin,
+        fragment: &Fragment,
+        steps: &mut Vec<Step>,
+    ) -> Option<IpPayload> {
+        let joined = self.reassembly.add(origin, fragment, steps);
         while let Some((limit, lost)) = self.reassembly.excess() {
-            emit(Step::new(StepContent::Limit(origin, limit)));
-            self.give_up(lost, emit);
+            steps.push(Step::new(StepContent::Limit(origin, limit)));
+            self.give_up(lost, steps);
         }
         joined
     }
 
     /// Puts what there is of an IP packet in the place of its first frame.
-    fn give_up(&mut self, Lost { origin, mut ticket, rest }: Lost, emit: Emit) {
-        let mut in_place = |mut step: Step<Recognised>| {
-            step.redeems = ticket.take();
-            emit(step)
-        };
+    fn give_up(&mut self, Lost { origin, ticket, rest }: Lost, steps: &mut Vec<Step>) {
+        let first = steps.len();
         let unread = |unread| Step::new(StepContent::Unread(origin, unread));
         match rest {
             Remains::Start { payload, is_snapped } => {
@@ -310,46 +338,42 @@ impl Recogniser {
                 self.unwrap(&mut arrival);
                 match arrival {
                     Arrival::Datagram(packet) => {
-                        self.datagram(origin, Packet { offset: None, ..packet }, &mut in_place)
+                        self.datagram(origin, Packet { offset: None, ..packet }, steps)
                     }
-                    Arrival::Unread(_) => in_place(unread(Unread::headers(is_snapped))),
-                    _ => self.pass_over(
-                        origin,
-                        &start,
-                        Some(Unread::Foreign { frames }),
-                        &mut in_place,
-                    ),
+                    Arrival::Unread(_) => steps.push(unread(Unread::headers(is_snapped))),
+                    _ => self.pass_over(origin, &start, Some(Unread::Foreign { frames }), steps),
                 }
             }
-            Remains::Unread(why) => in_place(unread(why)),
+            Remains::Unread(why) => steps.push(unread(why)),
             Remains::Nothing => {}
         }
-        in_place(Step::new(StepContent::Nothing));
+        steps.push(Step::new(StepContent::Nothing));
+        steps[first].redeems = ticket;
     }
 
-    fn hand_on(&mut self, found: Vec<InStream>, emit: Emit) {
+    fn hand_on(&mut self, found: Vec<InStream>, steps: &mut Vec<Step>) {
         for found in found {
             match found {
                 InStream::Packet(origin, protocol, packet) => {
-                    self.packet(origin, protocol, packet, emit)
+                    self.packet(origin, protocol, packet, steps)
                 }
-                InStream::Other(step) => emit(step),
+                InStream::Other(step) => steps.push(step),
             }
         }
     }
 
-    fn end(&mut self, capture: u32, emit: Emit) {
+    fn end(&mut self, capture: u32, steps: &mut Vec<Step>) {
         let reached = self.captures.get(&capture).map(|it| it.reached).unwrap_or_default();
         for lost in self.reassembly.end_capture(reached) {
-            self.give_up(lost, emit);
+            self.give_up(lost, steps);
         }
         let found = self.streams.end_capture(capture);
-        self.hand_on(found, emit);
+        self.hand_on(found, steps);
         self.captures.remove(&capture);
         let origin = Origin { frame: None, ..reached };
-        emit(Step::new(StepContent::Notice(origin, Notice::End)));
+        steps.push(Step::new(StepContent::Notice(origin, Notice::End)));
         if let Some(limit) = self.claims.reached() {
-            emit(Step::new(StepContent::Limit(origin, limit)));
+            steps.push(Step::new(StepContent::Limit(origin, limit)));
         }
     }
 }

@@ -1,32 +1,29 @@
 //! What passes from one part of the inspector to the next.
 
-use std::marker::PhantomData;
-
 use super::inspected::Inspected;
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
-use crate::base::protocol::Notice;
+use crate::base::packet::Packet;
+use crate::base::protocol::{Notice, Protocol};
 use crate::base::unread::Unread;
 
-/// One thing in the order of the input. `Stage` is [`Recognised`] before the check, and [`Inspected`] after.
+/// One thing in the order of the input.
 #[derive(Clone)]
-pub struct Step<Stage> {
+pub struct Step<P = Inspected> {
     /// It belongs in the place that was kept under this ticket.
     pub(super) redeems: Option<Ticket>,
-    pub(super) content: StepContent,
-    pub(super) stage: PhantomData<Stage>,
+    pub(super) content: StepContent<P>,
 }
 
-/// Marks a step whose packet is parsed, and not yet checked.
-pub enum Recognised {}
+/// A packet that is parsed. A LOTI packet is unverified until the [`Checker`](super::Checker) has seen it.
+pub type Recognised = Inspected;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Ticket(pub u64);
 
 #[derive(Clone)]
-#[allow(clippy::large_enum_variant, reason = "nearly every step is a packet")]
-pub(super) enum StepContent {
-    Packet(Inspected),
+pub(super) enum StepContent<P> {
+    Packet(P),
     Notice(Origin, Notice),
     Unread(Origin, Unread),
     Limit(Origin, Limit),
@@ -36,19 +33,50 @@ pub(super) enum StepContent {
     Nothing,
 }
 
-impl<Stage> Step<Stage> {
+impl Step {
     #[inline(always)]
-    pub(super) fn new(content: StepContent) -> Self {
-        Self { redeems: None, content, stage: PhantomData }
+    pub(super) fn new(content: StepContent<Inspected>) -> Self {
+        Self { redeems: None, content }
     }
 
+    /// Parses the packet at the end of `steps`. A step is large, so it is made in its place and never moved.
     #[inline(always)]
-    pub(super) fn into_stage<Next>(self) -> Step<Next> {
-        Step { redeems: self.redeems, content: self.content, stage: PhantomData }
+    pub(super) fn push_packet(
+        steps: &mut Vec<Self>,
+        origin: Origin,
+        protocol: &'static Protocol,
+        packet: Packet,
+    ) {
+        let make = || Self::new(StepContent::Packet(Inspected::blank(origin, protocol, packet)));
+        steps.extend(std::iter::once_with(make));
+        if let Some(inspected) = steps.last_mut().and_then(Self::packet) {
+            inspected.parse();
+        }
     }
 
+    /// The same for each packet of a datagram. That is the datagram itself, unless it holds several.
+    #[inline(always)]
+    pub(super) fn push_each(
+        steps: &mut Vec<Self>,
+        origin: Origin,
+        protocol: &'static Protocol,
+        datagram: Packet,
+    ) {
+        let several = if protocol.streaming.is_some() {
+            datagram
+        } else {
+            Self::push_packet(steps, origin, protocol, datagram);
+            let whole = steps.last_mut().and_then(Self::packet).filter(|it| it.holds_several());
+            let Some(several) = whole.map(|it| it.packet.clone()) else { return };
+            steps.pop();
+            several
+        };
+        protocol.split(several, &mut |part| Self::push_packet(steps, origin, protocol, part));
+    }
+
+    /// The packet, if it is one.
     #[inline]
-    pub(super) fn packet_at_any_stage(&mut self) -> Option<&mut Inspected> {
+    pub fn packet(&mut self) -> Option<&mut Inspected> {
         match &mut self.content {
             StepContent::Packet(packet) => Some(packet),
             _ => None,
@@ -66,13 +94,5 @@ impl<Stage> Step<Stage> {
             StepContent::Packet(inspected) => inspected.packet.payload.len(),
             _ => 0,
         }
-    }
-}
-
-impl Step<Inspected> {
-    /// The packet, if it is one.
-    #[inline]
-    pub fn packet(&mut self) -> Option<&mut Inspected> {
-        self.packet_at_any_stage()
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use loti_core::evidence::Prefix;
+use loti_core::evidence::Remedies;
 use loti_core::inspect::{Names, PROTOCOLS, Protocol, Settings};
 use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
@@ -13,6 +14,14 @@ use crate::read::{
     Input, Moment, Pipeline, ReadOptions, Selectors, list_folder, one_pasted, read_names,
 };
 use crate::values::{self, one_of};
+
+const REMEDIES: Remedies = Remedies {
+    allow_unsigned: "--allow-unsigned",
+    name_clock: "--reference",
+    ask_for_content: "--content",
+    ask_for_digest: "--digest-of",
+    save_readable_part: "`loti-tool decode FILE --verdict valid,unverified,invalid -w PART.pcap`",
+};
 
 /// The arguments that all reading commands share.
 #[derive(clap::Args)]
@@ -136,6 +145,7 @@ impl InputArgs {
         self.name_files.iter().try_for_each(|path| read_names(path, &mut names))?;
         self.names.iter().for_each(|(node, name)| names.insert(*node, name));
         let mut settings = Settings::default();
+        settings.remedies = REMEDIES;
         settings.protocol = self.protocol;
         settings.incidents = false;
         settings.ports = self.ports;

@@ -10,6 +10,7 @@ use super::decoder::{Decoder, Units, unframed};
 use super::input::{Raw, ReadOptions};
 use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
+use super::unpack::CHUNK;
 use crate::stored;
 
 /// A protocol's packets back to back, as a serial port gives them.
@@ -95,7 +96,12 @@ impl Decoder for Whole {
             return Ok(());
         }
         let ReadOptions { protocol, raw, .. } = self.options;
-        let packet = protocol.given(std::mem::take(rest).into());
+        let mut bytes = Vec::from(std::mem::take(rest));
+        // Thousands of small files may wait for their turn, and none may keep a whole chunk.
+        if bytes.len() < CHUNK {
+            bytes = bytes.to_vec();
+        }
+        let packet = protocol.given(bytes);
         let is_known =
             packet.is_file || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()));
         ensure!(is_known || raw != Raw::IfSound, UNKNOWN_FORMAT);

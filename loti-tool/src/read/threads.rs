@@ -57,11 +57,11 @@ impl Reader {
         while bytes < BATCH_BYTES && steps.len() < BATCH_STEPS {
             let before = steps.len();
             if let Some((origin, frame)) = self.inputs.ready_frame() {
-                self.recogniser.recognise(origin, Arrival::Frame(frame), &mut |it| steps.push(it));
+                self.recogniser.recognise_into(origin, Arrival::Frame(frame), steps);
             } else if (steps.is_empty() || !self.inputs.must_read())
                 && let Some((origin, arrival)) = self.inputs.next()
             {
-                self.recogniser.recognise(origin, arrival, &mut |it| steps.push(it));
+                self.recogniser.recognise_into(origin, arrival, steps);
             } else {
                 break;
             }
@@ -110,6 +110,7 @@ pub fn run(
         while let Some(mut batch) = kept.or_else(|| spare.recv().ok()) {
             // The last batch lets go of its bytes first, so that the allocator hands the same memory back.
             batch.clear();
+            std::mem::swap(&mut steps, &mut batch);
             let Some(number) = lock(&reader).fill(&mut steps) else { break };
             checker.check_all(&mut steps, &mut batch);
             kept = hand_on(&order, number, batch)?;

@@ -55,7 +55,7 @@ impl Formatter for BytesAsHex {
         writer.write_all(b"\"")?;
         for chunk in bytes.chunks(self.0.len() / 2) {
             let digits = &mut self.0[..2 * chunk.len()];
-            const_hex::encode_to_slice(chunk, digits).map_err(io::Error::other)?;
+            hex::encode_to_slice(chunk, digits).map_err(io::Error::other)?;
             writer.write_all(digits)?;
         }
         writer.write_all(b"\"")

@@ -21,6 +21,7 @@ impl Way {
     }
 
     /// `whole` holds the bytes.
+    #[inline(always)]
     fn descend(mut self, (mut layer, mut bytes): Start, whole: &Bytes) -> Arrival {
         let mut labelled = None;
         let arrival = loop {
@@ -70,6 +71,7 @@ impl Way {
         }
     }
 
+    #[inline(never)]
     fn enter_tunnel(self, start: Start, whole: &Bytes) -> Arrival {
         match usize::from(self.tunnels) < limits::TUNNELS.most {
             true => Self { tunnels: self.tunnels + 1, ..self }.descend(start, whole),
@@ -80,6 +82,7 @@ impl Way {
 
 impl Frame {
     /// What it carries, as far as that shows without other frames.
+    #[inline]
     pub fn arrival(&self) -> Arrival {
         let way = Way::direct(if self.snapped { Loss::Snapped } else { Loss::Overstated });
         let Some(read) = usb::reader(self.link_type) else {

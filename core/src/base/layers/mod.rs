@@ -5,7 +5,6 @@ mod ip;
 mod link;
 mod tunnel;
 mod usb;
-mod usual;
 
 pub use descent::{assume_frame, guess_frame, tunnelled};
 pub use ip::{Ip, IpPayload, Way};

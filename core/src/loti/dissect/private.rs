@@ -38,7 +38,7 @@ impl Observer for Contents<'_> {
 pub(crate) fn private_spans(parsed: &Parsed) -> Vec<Range<usize>> {
     let end = parsed.bytes.len();
     let mut spans = Vec::new();
-    let unparsed = match (parsed.trailing(), parsed.form) {
+    let unparsed = match (parsed.trailing(), parsed.form()) {
         (Some(trailing), _) => end - trailing.len(),
         (None, Form::Bundle(_)) => snapshot::MAGIC.len(),
         (None, _) => {

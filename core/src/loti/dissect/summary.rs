@@ -15,7 +15,10 @@ const PREVIEW: usize = 32;
 
 pub(crate) fn summarise(loti: &Loti, names: &Names, line: &mut String) -> fmt::Result {
     let chains = &loti.report.chains;
-    match &loti.parsed.form {
+    if let Some(whole) = &loti.parsed.datagram() {
+        return datagram(whole, chains.first(), names, line);
+    }
+    match &loti.parsed.form() {
         Form::Datagram(Ok(whole)) => datagram(whole, chains.first(), names, line),
         Form::Datagram(Err(error)) => damaged(loti, error, names, line),
         Form::Proof(Ok(whole)) => proof(whole, chains, names, line),

@@ -1,7 +1,6 @@
 //! A packet's parse, its report, and what other packets add.
 
 use super::{Context, RepeatKey};
-use crate::base::packet::Packet;
 use crate::loti::parsed::{Outline, Parsed};
 use crate::loti::verify::Report;
 
@@ -31,11 +30,11 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// Parses the packet, and leaves it unverified.
+    /// For a packet that is yet to be parsed and checked.
     #[inline(always)]
-    pub(crate) fn parse(packet: &Packet) -> Self {
+    pub(crate) fn blank() -> Self {
         Self {
-            outline: Outline::new(&packet.payload, packet.is_file),
+            outline: Outline::BLANK,
             report: Report::UNCHECKED,
             context: Context::default(),
             repeat_key: RepeatKey::default(),

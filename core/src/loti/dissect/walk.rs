@@ -25,7 +25,7 @@ pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
     };
     let mut reader = Reader::new(loti.parsed.bytes, walk);
     loti.parsed.replay(&mut reader);
-    let whole = loti.parsed.trailing().is_some() && !matches!(loti.parsed.form, Form::Bundle(_));
+    let whole = loti.parsed.trailing().is_some() && !matches!(loti.parsed.form(), Form::Bundle(_));
     let rest = reader.offset()..loti.parsed.bytes.len();
     let mut tree = reader.observer.tree;
     tree.leave_all(rest.start);

@@ -14,6 +14,7 @@ use super::store::{Index, Spot};
 use crate::base::hex::Prefix;
 use crate::base::limits::{Limit, Room};
 use crate::base::origin::Origin;
+use crate::base::remedies::Remedies;
 use crate::base::text::Escaped;
 use crate::loti::wire::{NodeId, PublicKey, Reference};
 
@@ -41,6 +42,7 @@ pub struct Evidence {
     pub(super) with_unsound: u64,
     /// How many packets had unsigned records.
     pub(super) with_unsigned: u64,
+    pub(crate) remedies: Remedies,
 }
 
 /// All that is forgotten at once when the room is used up.
@@ -101,6 +103,7 @@ impl Evidence {
             reached: Vec::new(),
             with_unsound: 0,
             with_unsigned: 0,
+            remedies: Remedies::default(),
         };
         evidence.start_afresh();
         evidence

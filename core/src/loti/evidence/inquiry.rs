@@ -217,7 +217,7 @@ impl<'e> Inquiry<'e> {
                 return Refusal::new(Reason::OtherClock, format!("{refusal}{own}"));
             }
             Unsigned(claim) if !(self.question.allow_unsigned && lacks_clock(&claim)) => {
-                (Reason::Unsigned, UNSIGNED.into(), claim)
+                (Reason::Unsigned, self.unsigned(), claim)
             }
             Unsigned(claim) | NoClockNamed(claim) => {
                 let message = format!(
@@ -231,10 +231,12 @@ impl<'e> Inquiry<'e> {
         };
         Refusal { nearest: Some(Box::new((sound, claim))), ..Refusal::new(reason, message) }
     }
-}
 
-pub(super) const UNSIGNED: &str =
-    "the records are unsigned, so anyone could have made them (see --allow-unsigned)";
+    pub(super) fn unsigned(&self) -> String {
+        let remedy = self.evidence.remedies.allow_unsigned;
+        format!("the records are unsigned, so anyone could have made them (see {remedy})")
+    }
+}
 
 fn disagreement(mut both: [Bounds; 2]) -> Refusal {
     both.sort_by_key(|bounds| bounds.upper);

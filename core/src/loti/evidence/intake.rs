@@ -32,8 +32,14 @@ pub(crate) struct Intake<'a> {
     pub selected: bool,
     pub ends: Option<Ends>,
     pub bytes: &'a [u8],
-    pub parsed: &'a Parsed<'a>,
+    pub parsed: Parsed<'a>,
     pub report: &'a Report,
+}
+
+impl Intake<'_> {
+    fn is_bundle(&self) -> bool {
+        self.parsed.is_file() && bundle::is_bundle(self.bytes)
+    }
 }
 
 impl Evidence {
@@ -46,8 +52,8 @@ impl Evidence {
         let is_file = bytes.starts_with(proof::MAGIC) || bundle::is_bundle(bytes);
         let (keys, cache) = (Keys::default(), Cache::default());
         let outline = Outline::new(bytes, is_file);
-        let parsed = &outline.view(bytes);
-        let report = &Verifier::new(&keys, &cache).check(parsed);
+        let parsed = outline.view(bytes);
+        let report = &Verifier::new(&keys, &cache).check(&parsed);
         if !is_file && report.verdict == Verdict::Malformed {
             self.note_unread(name, "it is neither a proof file, a snapshot nor a datagram");
         }
@@ -55,7 +61,7 @@ impl Evidence {
         let intake = Intake { origin, selected: true, ends: None, bytes, parsed, report };
         let comparison = &mut Comparison::default();
         match parsed.datagram().filter(|it| it.chain().is_some()) {
-            Some(&Datagram { sender, .. }) => drop(
+            Some(Datagram { sender, .. }) => drop(
                 parsed
                     .all_records()
                     .as_slice(|it| self.take_response(&intake, sender, it, comparison)),
@@ -121,7 +127,7 @@ impl Evidence {
 
     pub(crate) fn take_file(&mut self, intake: &Intake, comparison: &mut Comparison) {
         let Intake { origin, bytes, parsed, report, .. } = *intake;
-        if let Form::Proof(proof) = parsed.form {
+        if let Form::Proof(proof) = parsed.form() {
             if let Some(key) = proof.ok().and_then(|it| it.public_key.try_into().ok()) {
                 self.learn(PublicKey(key));
             }
@@ -152,7 +158,7 @@ impl Evidence {
         lists: impl IntoIterator<Item = (&'a [(Label, Record<'a>)], &'a ChainReport)>,
         comparison: &mut Comparison,
     ) {
-        let is_bundle = matches!(intake.parsed.form, Form::Bundle(_));
+        let is_bundle = intake.is_bundle();
         let (mut has_unsound, mut has_unsigned) = (intake.report.verdict > Verdict::Invalid, false);
         for (records, report) in lists {
             // Keys, signatures and timings take room too, even if no record is new.
@@ -216,7 +222,7 @@ impl Evidence {
         }
         let Some(known) = known else { return Seal::Broken };
         let site = || Site { origin, selected, place: Some((label, record.offset)) };
-        let is_file = intake.parsed.datagram().is_none();
+        let is_file = intake.parsed.is_file();
         let index = known.unwrap_or_else(|| self.insert(record, is_file, site()));
         let seal = match checks.signature {
             Check::Holds if is_signed => Seal::Signed,
@@ -226,7 +232,7 @@ impl Evidence {
         };
         let entry = &mut self.held.graph.store[index];
         entry.is_selected |= selected;
-        entry.is_in_bundle |= selected && matches!(intake.parsed.form, Form::Bundle(_));
+        entry.is_in_bundle |= selected && intake.is_bundle();
         if seal > entry.seal || (supports && !entry.supports) {
             self.seal(index, seal, record.signature, supports, Some(site()));
         }

@@ -5,7 +5,7 @@ use loti_proof::{Sound, Wanted};
 use sha2::{Digest as _, Sha256};
 
 use super::bounds::{Strictness, Sweep};
-use super::inquiry::{Inquiry, UNSIGNED};
+use super::inquiry::Inquiry;
 use super::objections::about;
 use super::question::{Reason, Refusal};
 use super::store::{Index, Seal};
@@ -96,7 +96,7 @@ impl Inquiry<'_> {
             (Reason::Unsound, _) => format!(
                 "expected a sound chain for event {hash}, found no signature of it that holds"
             ),
-            (Reason::Unsigned, _) => format!("for event {hash}, {UNSIGNED}"),
+            (Reason::Unsigned, _) => format!("for event {hash}, {}", self.unsigned()),
             (_, Some(clock)) => {
                 format!("expected the clock of {clocks}, found event {hash} on that of {clock}")
             }
@@ -140,7 +140,7 @@ impl Inquiry<'_> {
         events.retain(|(hash, _)| question.event.is_none_or(|wanted| wanted == *hash));
         match (question.event, &question.content) {
             (_, Some(wanted)) if !events.is_empty() => {
-                Refusal::new(Reason::OtherContent, other_content(wanted, &events, question.redacts))
+                Refusal::new(Reason::OtherContent, other_content(wanted, &events, self))
             }
             (wanted, _) => {
                 let wanted = wanted.unwrap_or_default();
@@ -158,9 +158,7 @@ impl Inquiry<'_> {
         let events: Vec<_> =
             events.filter_map(|it| Some((it.hash.digest()?, it.content()))).collect();
         let wanted = self.question.content.as_ref().filter(|_| !events.is_empty());
-        wanted.map_or("it holds no event".into(), |it| {
-            other_content(it, &events, self.question.redacts)
-        })
+        wanted.map_or("it holds no event".into(), |it| other_content(it, &events, self))
     }
 }
 
@@ -169,16 +167,22 @@ fn sha256(bytes: &[u8]) -> Digest {
 }
 
 /// `events` has at least one hash with its content.
-fn other_content(wanted: &Wanted, events: &[(Digest, &[u8])], redacts: bool) -> String {
+fn other_content(wanted: &Wanted, events: &[(Digest, &[u8])], inquiry: &Inquiry) -> String {
+    let (redacts, remedies) = (inquiry.question.redacts, inquiry.evidence.remedies);
     let find = |test: &dyn Fn(&[u8]) -> bool| events.iter().find(|(_, content)| test(content));
-    let other_form = |expected, held, flag, (hash, _): &(Digest, _)| {
-        format!("expected {expected}, found {held} in event {hash}. Give the file with {flag}")
+    let other_form = |expected, held, remedy, (hash, _): &(Digest, _)| {
+        format!("expected {expected}, found {held} in event {hash}. Give the file with {remedy}")
     };
     let expected = match wanted {
         Wanted::Bytes(bytes) => {
             let digest = Wanted::DigestOf(sha256(bytes));
             if let Some(event) = find(&|it| digest.matches(it)) {
-                return other_form("the file itself", "its SHA-256", "--digest-of", event);
+                return other_form(
+                    "the file itself",
+                    "its SHA-256",
+                    remedies.ask_for_digest,
+                    event,
+                );
             }
             // `echo` and most editors end a file with a line break that was never published.
             if let Some((hash, found)) = find(&|it| it.trim_ascii() == bytes.trim_ascii()) {
@@ -193,7 +197,12 @@ fn other_content(wanted: &Wanted, events: &[(Digest, &[u8])], redacts: bool) -> 
         }
         Wanted::DigestOf(digest) => {
             if let Some(event) = find(&|it| sha256(it) == *digest) {
-                return other_form("the file's SHA-256", "the file itself", "--content", event);
+                return other_form(
+                    "the file's SHA-256",
+                    "the file itself",
+                    remedies.ask_for_content,
+                    event,
+                );
             }
             format!("the digest {digest}")
         }

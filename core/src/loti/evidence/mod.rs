@@ -59,6 +59,7 @@ mod tests;
 
 pub use crate::base::hex::Prefix;
 pub use crate::base::limits::{Limit, Room};
+pub use crate::base::remedies::Remedies;
 pub use answer::Answer;
 pub use body::{Corroboration, Evidence};
 pub(crate) use docket::Accusation;

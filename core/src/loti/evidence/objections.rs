@@ -174,7 +174,8 @@ impl Evidence {
         let message = format!(
             "not all of {input} could be read ({why}), and the rest may speak against the proof. Get a \
              whole copy, or leave that input out. Of a capture, the part that can be read is \
-             saved by `loti-tool decode FILE --verdict valid,unverified,invalid -w PART.pcap`.{}",
+             saved by {}.{}",
+            self.remedies.save_readable_part,
             others.unwrap_or_default(),
         );
         Some(Refusal::new(Reason::Unread, message.trim_end_matches('.')))

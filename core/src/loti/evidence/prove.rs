@@ -111,8 +111,11 @@ impl Inquiry<'_> {
             for other in graph.unreached(b, graph.later(), store.name_of(a).0) {
                 holders.extend((!holders.contains(&other)).then_some(other));
             }
-            let message = "no path of records leads from either event to the other. They may have come \
-                           too close together for gossip to link them; --reference asks a clock instead";
+            let message = format!(
+                "no path of records leads from either event to the other. They may have come \
+                           too close together for gossip to link them; {} asks a clock instead",
+                self.evidence.remedies.name_clock
+            );
             return Err(Refusal { holders, ..Refusal::new(Reason::NoPath, message) });
         };
         let [first, second] = [a, b].map(|event| {

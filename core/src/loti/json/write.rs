@@ -143,7 +143,7 @@ object!(BoundsJson, |BoundsJson(bounds, is_proven), object| {
 
 /// Tells whether the fields alone give the bytes back.
 pub fn put_fields(loti: &Loti, line: &mut Members) -> bool {
-    match &loti.parsed.form {
+    match &loti.parsed.form() {
         Form::Datagram(parsed) => {
             let datagram =
                 parsed.as_ref().ok().filter(|_| loti.report.verdict != Verdict::Incomplete);

@@ -1,7 +1,8 @@
 //! When a node ticks, and what it does when its host's clock steps.
 
+use super::COARSEST;
 use super::config::{LEAST_STEP, NOT_STARTED};
-use super::covering::{COARSEST, MOST_EVENTS_PER_TICK};
+use super::covering::MOST_EVENTS_PER_TICK;
 use super::rows::OwnTick;
 use super::{CHAINS, Node, Output};
 use crate::base::text::{Date, Span};

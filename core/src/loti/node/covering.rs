@@ -6,14 +6,12 @@ use std::ops::Range;
 use super::history::History;
 use super::rows::{EVENTS, OwnTick, Slot};
 use super::table::End;
-use crate::loti::wire::layout::CHAINS;
+use crate::loti::wire::layout::COARSEST;
 use crate::loti::wire::{RecordBuf, ReferenceBuf};
 
 /// A clock event that referenced thousands would fit in no response. So with this many waiting the
 /// finest chain ticks early, and past it a coarser one references finer ticks in their place.
 pub(super) const MOST_EVENTS_PER_TICK: u64 = 128;
-/// The chain that is never pruned.
-pub const COARSEST: usize = CHAINS - 1;
 /// A response has room for a walk along about so many clock events.
 const LONGEST_WALK: u64 = 128;
 /// After `keep` has been lowered, pruning catches up in steps, so that the clock goes on.

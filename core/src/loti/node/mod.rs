@@ -18,8 +18,8 @@ mod snapshot;
 mod table;
 
 pub use crate::loti::wire::layout::CHAINS;
+use crate::loti::wire::layout::COARSEST;
 pub use config::{Config, LEAST_STEP};
-pub use covering::COARSEST;
 pub use errors::{Dropped, LoadError, QueryError, Refused};
 pub use history::History;
 pub use output::Output;

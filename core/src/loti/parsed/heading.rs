@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::view::{Form, Parsed};
+use super::form::Form;
+use super::view::Parsed;
 use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::fields as f;
@@ -70,16 +71,16 @@ impl<'a> Parsed<'a> {
     /// The first fields, if it is a datagram.
     #[inline]
     pub fn heading(&self) -> Heading<'a> {
-        match &self.form {
-            Form::Datagram(Ok(datagram)) => datagram.into(),
-            Form::Datagram(Err(_)) => Heading::of(self.bytes),
-            _ => Heading::default(),
+        match &self.datagram() {
+            Some(datagram) => datagram.into(),
+            None if self.is_file() => Heading::default(),
+            None => Heading::of(self.bytes),
         }
     }
 
     /// Whether any node id in it, up to a fault, is one that is wanted.
     pub fn mentions(&self, is_wanted: impl Fn(NodeId) -> bool) -> bool {
-        let is_outside_records = match &self.form {
+        let is_outside_records = match &self.form() {
             Form::Datagram(Ok(datagram)) => {
                 let Heading { sender, originator, event } = datagram.into();
                 let path = match datagram.message {

@@ -1,6 +1,6 @@
 //! Runs the parser, and keeps its result without a borrow of the bytes.
 
-use super::view::{Form, Parsed};
+use super::form::Form;
 use super::watch::{ListSpan, RecordOutline, Span, Watch};
 use crate::base::finding::Finding;
 use crate::base::reader::Reader;
@@ -98,7 +98,7 @@ impl ChainOutline {
 }
 
 impl Shape {
-    #[inline]
+    #[inline(always)]
     fn of_datagram(datagram: &Datagram, records: &mut [RecordOutline], bytes: &[u8]) -> Self {
         let (sender, span) = (datagram.sender, |hash: WireHash| Span::of(hash.0, bytes));
         let list = |path: Path| ListSpan::new(path.span(), path.len());
@@ -135,7 +135,9 @@ impl Shape {
 }
 
 impl Outline {
-    #[inline]
+    pub const BLANK: Self = Self { shape: Shape::Bundle(None), trailing: 0, details: None };
+
+    #[inline(always)]
     pub fn new(bytes: &[u8], is_file: bool) -> Self {
         match is_file {
             false => Self::of_datagram(bytes),
@@ -144,7 +146,7 @@ impl Outline {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_datagram(bytes: &[u8]) -> Self {
         let mut reader = Reader::new(bytes, Watch::default());
         let shape = match &parse::datagram(&mut reader) {
@@ -175,7 +177,7 @@ impl Outline {
         Self::finish(shape, trailing, watch)
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(shape: Shape, trailing: usize, Watch { mut records, oddities }: Watch) -> Self {
         if let Shape::Damaged(_) = shape {
             records = Vec::new();
@@ -202,39 +204,80 @@ impl Outline {
     }
 
     #[inline]
-    fn records(&self) -> &[RecordOutline] {
+    pub(super) fn records(&self) -> &[RecordOutline] {
         self.details.as_ref().map_or(&[], |details| &details.records)
     }
 
-    /// `bytes` are those that were parsed.
+    pub(super) fn oddities(&self) -> &[Finding] {
+        self.details.as_ref().map_or(&[], |details| &details.oddities)
+    }
+
+    /// Whether it is a notification with nothing odd in it or after it.
+    #[inline]
+    pub(super) fn is_plain_notification(&self, bytes: &[u8]) -> bool {
+        matches!(self.shape, Shape::Notification { .. })
+            && self.details.is_none()
+            && self.is_exact(bytes)
+    }
+
+    #[inline]
+    pub(super) fn is_file(&self) -> bool {
+        match &self.shape {
+            Shape::Damaged(form) => !matches!(**form, Form::Datagram(_)),
+            shape => matches!(shape, Shape::Proof(_) | Shape::Bundle(_)),
+        }
+    }
+
+    /// How many lists the records make, and how many records the first list has.
+    #[inline]
+    pub(super) fn lists(&self) -> (usize, usize) {
+        match &self.shape {
+            Shape::Proof(proof) if proof.second.is_some() => {
+                (2, proof.chain.event + 1 + proof.chain.upper.count)
+            }
+            Shape::Response(_) | Shape::Proof(_) | Shape::Bundle(_) => (1, self.records().len()),
+            _ => (0, 0),
+        }
+    }
+
+    /// `None` if the bytes do not parse.
+    #[inline]
+    pub(super) fn trailing<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        bytes.get(self.trailing..).filter(|_| !matches!(self.shape, Shape::Damaged(_)))
+    }
+
     #[inline(always)]
-    pub fn view<'a>(&'a self, bytes: &'a [u8]) -> Parsed<'a> {
-        let (records, trailing) = (self.records(), bytes.get(self.trailing..).unwrap_or_default());
-        let hash = |span: Span| WireHash(span.slice(bytes));
-        let datagram = |sender, message| Form::Datagram(Ok(Datagram { sender, message, trailing }));
-        let form = match &self.shape {
+    pub(super) fn datagram<'a>(&self, bytes: &'a [u8]) -> Option<Datagram<'a>> {
+        let (trailing, hash) = (self.trailing(bytes)?, |span: Span| WireHash(span.slice(bytes)));
+        match &self.shape {
             &Shape::Notification { sender, chain, last_hash, neighbor_hash } => {
                 let (last_hash, neighbor_hash) = (hash(last_hash), hash(neighbor_hash));
-                datagram(
-                    sender,
-                    Message::Notification(Notification { chain, last_hash, neighbor_hash }),
-                )
+                let message =
+                    Message::Notification(Notification { chain, last_hash, neighbor_hash });
+                Some(Datagram { sender, message, trailing })
             }
             Shape::Request(request) => {
                 let RequestOutline { sender, originator, event, range, hop_limit, path } =
                     **request;
                 let (event, path) =
                     (Reference { creator: event.0, hash: hash(event.1) }, path.view(bytes));
-                datagram(
-                    sender,
-                    Message::Request(Request { originator, event, range, hop_limit, path }),
-                )
+                let message =
+                    Message::Request(Request { originator, event, range, hop_limit, path });
+                Some(Datagram { sender, message, trailing })
             }
             Shape::Response(response) => {
                 let ResponseOutline { sender, originator, chain, path } = **response;
-                let (chain, path) = (chain.view(records, bytes), path.view(bytes));
-                datagram(sender, Message::Response(Response { originator, chain, path }))
+                let (chain, path) = (chain.view(self.records(), bytes), path.view(bytes));
+                let message = Message::Response(Response { originator, chain, path });
+                Some(Datagram { sender, message, trailing })
             }
+            _ => None,
+        }
+    }
+
+    pub(super) fn form<'a>(&self, bytes: &'a [u8]) -> Form<'a> {
+        let (records, trailing) = (self.records(), self.trailing(bytes).unwrap_or_default());
+        match &self.shape {
             Shape::Proof(proof) => Form::Proof(Ok(Proof {
                 kind: proof.kind,
                 reference: proof.reference,
@@ -247,9 +290,9 @@ impl Outline {
                 Form::Bundle(Ok(BundleHead { claim: claim.as_deref().copied(), trailing }))
             }
             Shape::Damaged(form) => **form,
-        };
-        let oddities = self.details.as_ref().map_or(&[][..], |details| &details.oddities);
-        Parsed { bytes, form, records, oddities }
+            // Only bytes other than the parsed ones can be too short for the outline.
+            _ => Form::Datagram(self.datagram(bytes).map_or_else(|| parse(bytes), Ok)),
+        }
     }
 }
 
@@ -302,7 +345,7 @@ mod tests {
                     true => Form::Proof(proof::parse(&bytes)),
                     false => Form::Datagram(parse(&bytes)),
                 };
-                assert_eq!(format!("{:?}", parsed.form), format!("{expected:?}"));
+                assert_eq!(format!("{:?}", parsed.form()), format!("{expected:?}"));
                 let walked: Vec<_> = parsed.chains().map(|it| it.labelled(<[_]>::to_vec)).collect();
                 assert_eq!(format!("{:?}", parsed.records()), format!("{walked:?}"));
             }

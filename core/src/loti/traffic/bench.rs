@@ -55,9 +55,11 @@ impl Bench {
         let verifier = Verifier::new(&keys, &cache);
         let report = &if flow.is_some() { verifier.datagram(bytes) } else { verifier.proof(bytes) };
         let outline = Outline::new(bytes, flow.is_none());
-        let (parsed, mut context) = (&outline.view(bytes), Context::default());
-        let seen = Sighting {
+        let (parsed, mut context) = (outline.view(bytes), Context::default());
+        let datagram = parsed.datagram();
+        let mut seen = Sighting {
             origin,
+            stamp: origin.time,
             is_time_doubtful: false,
             flow: flow.as_ref(),
             ends: flow.as_ref().map(Into::into),
@@ -66,10 +68,11 @@ impl Bench {
             is_large: false,
             bytes,
             parsed,
+            datagram: datagram.as_ref(),
             report,
             selected: true,
         };
-        self.analysis.see(&seen, &mut context);
+        self.analysis.see(&mut seen, &mut context);
         context
     }
 

@@ -181,33 +181,34 @@ impl Gossip {
             .is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
-    /// Takes what the datagram's addresses show of where the capture was taken.
-    pub fn note_view(&mut self, seen: &Sighting) {
-        let (Some(ends), origin) = (seen.ends, &seen.origin) else { return };
-        let vantage = &mut self.view(origin.capture).vantage;
-        for end in vantage.get_or_insert_with(|| [Some(ends.src), Some(ends.dst)]) {
-            end.take_if(|end| *end != ends.src && *end != ends.dst);
+    /// `datagram` is there if it is whole, and no repeat. A frame that `may_be_joined` may be of
+    /// another capture, and so tells nothing of where this capture was taken.
+    pub fn see(
+        &mut self,
+        seen: &Sighting,
+        datagram: Option<&Datagram>,
+        may_be_joined: bool,
+        measure: &mut Measure,
+        findings: &mut Vec<Finding>,
+    ) {
+        let (Some(flow), Some(ends), origin) = (seen.flow, &seen.ends, &seen.origin) else {
+            return;
+        };
+        if !may_be_joined {
+            let vantage = &mut self.view(origin.capture).vantage;
+            for end in vantage.get_or_insert_with(|| [Some(ends.src), Some(ends.dst)]) {
+                end.take_if(|end| *end != ends.src && *end != ends.dst);
+            }
         }
         let Some(sender) = self.senders.entry(ends.src) else { return };
+        sender.last_heard = sender.last_heard.max(origin.time);
         match sender.first_peer {
+            _ if may_be_joined => {}
             Some((capture, peer)) if capture == origin.capture => {
                 sender.fans_out |= peer != ends.dst
             }
             _ => sender.first_peer = Some((origin.capture, ends.dst)),
         }
-    }
-
-    /// `datagram` is there if it is whole, and no repeat.
-    pub fn see(
-        &mut self,
-        seen: &Sighting,
-        datagram: Option<&Datagram>,
-        measure: &mut Measure,
-        findings: &mut Vec<Finding>,
-    ) {
-        let (Some(flow), Some(ends), origin) = (seen.flow, seen.ends, &seen.origin) else { return };
-        let Some(sender) = self.senders.entry(ends.src) else { return };
-        sender.last_heard = sender.last_heard.max(origin.time);
         let Some(datagram) = datagram else { return };
         let is_new = sender.node.replace(datagram.sender) != Some(datagram.sender);
         let unheard = match &datagram.message {
@@ -215,7 +216,7 @@ impl Gossip {
                 self.directions.note_tick(origin, flow, tick, sender, measure)
             }
             Message::Notification(Notification { chain: 1, .. }) => {
-                if let Some((link, now)) = self.directions.links.get_mut(&ends).zip(origin.time) {
+                if let Some((link, now)) = self.directions.links.get_mut(ends).zip(origin.time) {
                     link.meter.note_coarser_tick(now);
                 }
                 None

@@ -47,7 +47,7 @@ use crate::loti::evidence::{Accusation, Evidence, Intake};
 use crate::loti::parsed::Form;
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
-use crate::loti::wire::{Datagram, Kind, Message};
+use crate::loti::wire::{Datagram, Kind, Message, Reference};
 
 #[derive(Clone)]
 pub struct Analysis {
@@ -75,12 +75,14 @@ const MOST_JOINS: usize = 1024;
 impl Analysis {
     /// An analysis that has seen nothing yet.
     pub fn new(
-        Settings { several_clocks, incidents, room, input_names, keys, .. }: &Settings,
+        Settings { several_clocks, incidents, room, input_names, keys, remedies, .. }: &Settings,
     ) -> Self {
+        let mut evidence = Evidence::new(*room, input_names, keys);
+        evidence.remedies = *remedies;
         Self {
             repeats: Default::default(),
             gossip: Default::default(),
-            evidence: Evidence::new(*room, input_names, keys),
+            evidence,
             discoveries: discoveries::Discoveries::new(*several_clocks),
             health: incidents.then(Health::default),
             several_inputs: *several_clocks,
@@ -94,17 +96,18 @@ impl Analysis {
     }
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
-    fn see(&mut self, stamped: &Sighting, context: &mut Context) {
+    fn see(&mut self, seen: &mut Sighting, context: &mut Context) {
         let Context { placement, query, measure, findings, comparison, .. } = context;
-        let seen = &self.steady(stamped, placement);
+        self.steady(seen, placement);
+        let seen = &*seen;
         let timeline = self.timelines.get(seen.origin.capture as usize);
         let may_be_joined = timeline.is_some_and(Timeline::may_be_joined);
         self.gossip.reach(seen.origin);
         if seen.parsed.is_file() {
             // A fork is no fault of a lone file that is the evidence of it.
             let is_expected = !self.several_inputs
-                && matches!(seen.parsed.form, Form::Bundle(Ok(head)) if matches!(head.claim, Some((Statement::Fork(_), _))));
-            let intake = Intake { selected: seen.selected && !is_expected, ..stamped.intake() };
+                && matches!(seen.parsed.form(), Form::Bundle(Ok(head)) if matches!(head.claim, Some((Statement::Fork(_), _))));
+            let intake = Intake { selected: seen.selected && !is_expected, ..seen.intake() };
             self.evidence.take_file(&intake, comparison);
             comparison.findings.retain(|finding| !(is_expected && finding.code == Code::Fork));
             comparison.provisional = comparison.provisional.min(comparison.findings.len());
@@ -117,18 +120,15 @@ impl Analysis {
         let is_inner = self.is_inner(seen, placement);
         let repeated = self.repeats.check(seen).or(is_inner.then_some(None));
         placement.is_repeat = repeated.is_some();
-        let datagram =
-            seen.parsed.datagram().filter(|_| seen.report.verdict != Verdict::Incomplete);
-        if !is_inner && !may_be_joined {
-            self.gossip.note_view(seen);
-        }
+        let datagram = seen.datagram.filter(|_| seen.report.verdict != Verdict::Incomplete);
         if !is_inner {
-            self.gossip.see(seen, datagram.filter(|_| !placement.is_repeat), measure, findings);
+            let fresh = datagram.filter(|_| !placement.is_repeat);
+            self.gossip.see(seen, fresh, may_be_joined, measure, findings);
         }
         if let Some((datagram, delay)) = datagram.zip(measure.inbound_delay)
             && delay.least > TOLERATED_SKEW / 4
         {
-            self.evidence.excuses().note_delay(stamped.origin, datagram.sender, delay.most);
+            self.evidence.excuses().note_delay(seen.intake().origin, datagram.sender, delay.most);
         }
         let mut accused = Vec::new();
         if let Some(datagram) = datagram {
@@ -136,13 +136,13 @@ impl Analysis {
                 Some(_) => seen.parsed.all_records().as_slice(|records| {
                     findings.extend(mistakes::wrong_unit(seen, records));
                     self.evidence.take_response(
-                        &stamped.intake(),
+                        &seen.intake(),
                         datagram.sender,
                         records,
                         comparison,
                     )
                 }),
-                None => self.evidence.take_gossip(&stamped.intake(), datagram, comparison),
+                None => self.evidence.take_gossip(&seen.intake(), datagram, comparison),
             };
         } else if let Some(cut) = seen.report.findings.iter().find(|it| it.code == Code::Incomplete)
             && !matches!(Kind::of(seen.bytes), Some(Kind::Notification | Kind::Request))
@@ -175,11 +175,11 @@ impl Analysis {
         &mut self.timelines[capture as usize]
     }
 
-    /// The sighting with its time made steady. A notification whose time is in doubt gets none.
+    /// Makes the sighting's time steady. A notification whose time is in doubt gets none.
     #[inline(always)]
-    fn steady<'a>(&mut self, seen: &Sighting<'a>, placement: &mut Placement) -> Sighting<'a> {
+    fn steady(&mut self, seen: &mut Sighting, placement: &mut Placement) {
         let origin = seen.origin;
-        let Some(stamp) = origin.time else { return *seen };
+        let Some(stamp) = origin.time else { return };
         let timeline = self.timeline(origin.capture);
         // What lacks a fragment may come long after its turn.
         let placed = match seen.report.verdict {
@@ -189,9 +189,7 @@ impl Analysis {
             _ => timeline.place(origin, stamp),
         };
         let mut is_notification = false;
-        if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
-            seen.parsed.datagram()
-        {
+        if let Some(Datagram { sender, message: Message::Notification(tick), .. }) = seen.datagram {
             is_notification = true;
             if tick.chain == 0 {
                 timeline.hear(stamp, *sender, tick);
@@ -209,7 +207,7 @@ impl Analysis {
         if !timeline.oddities.is_empty() {
             self.take_oddities(origin.capture);
         }
-        Sighting { origin: Origin { time, ..origin }, is_time_doubtful, ..*seen }
+        (seen.origin.time, seen.is_time_doubtful) = (time, is_time_doubtful);
     }
 
     fn steady_notice(&mut self, origin: Origin, notice: &Notice) -> Origin {
@@ -365,8 +363,11 @@ impl Analysis {
         tell: &mut dyn FnMut(Conclusion),
     ) {
         let flow = packet.carrier.as_flow();
-        let seen = Sighting {
+        let parsed = outline.view(&packet.payload);
+        let datagram = parsed.datagram();
+        let mut seen = Sighting {
             origin,
+            stamp: origin.time,
             is_time_doubtful: false,
             flow,
             ends: flow.map(Ends::from),
@@ -374,21 +375,21 @@ impl Analysis {
             tunnels: packet.tunnels,
             is_large: packet.fragments > 0 || packet.length() > UNFRAGMENTED,
             bytes: &packet.payload,
-            parsed: &outline.view(&packet.payload),
+            parsed,
+            datagram: datagram.as_ref(),
             report,
             selected,
         };
-        self.see(&seen, context);
+        self.see(&mut seen, context);
         self.tell_ended(tell);
     }
 
     pub(crate) fn prefetch(&self, packet: &Packet, checked: &Checked) {
         self.repeats.prefetch(checked.repeat_key);
         if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
-            checked.outline.view(&packet.payload).datagram()
+            &checked.outline.view(&packet.payload).datagram()
         {
-            self.evidence
-                .prefetch(crate::loti::wire::Reference { creator: *sender, hash: tick.last_hash });
+            self.evidence.prefetch(Reference { creator: *sender, hash: tick.last_hash });
         }
     }
 

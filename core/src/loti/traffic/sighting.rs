@@ -7,11 +7,15 @@ use crate::loti::dissect::RepeatKey;
 use crate::loti::evidence::Intake;
 use crate::loti::parsed::Parsed;
 use crate::loti::verify::{Report, Verdict};
+use crate::loti::wire::{Datagram, Timestamp};
 
 /// A datagram or a proof file, checked already.
 #[derive(Clone, Copy)]
 pub(super) struct Sighting<'a> {
+    /// With its time made steady.
     pub origin: Origin,
+    /// The time as the capture gives it.
+    pub stamp: Option<Timestamp>,
     /// The frame's timestamp jumps, so `origin` has the time of the frame before.
     pub(crate) is_time_doubtful: bool,
     pub flow: Option<&'a Flow>,
@@ -22,23 +26,32 @@ pub(super) struct Sighting<'a> {
     /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.
     pub is_large: bool,
     pub bytes: &'a [u8],
-    pub parsed: &'a Parsed<'a>,
+    pub parsed: Parsed<'a>,
+    /// `None` for a file, and for bytes that do not parse.
+    pub datagram: Option<&'a Datagram<'a>>,
     pub report: &'a Report,
     /// Whether the user wants to hear of it, and so of the discovery that it is part of.
     pub selected: bool,
 }
 
 impl<'a> Sighting<'a> {
-    /// Whether `--redact` has overwritten its event, so that the hash cannot hold.
+    /// Whether redaction has overwritten its event, so that the hash cannot hold.
     pub(super) fn is_redacted(&self) -> bool {
-        let chain = || self.parsed.datagram()?.chain();
+        let chain = || self.datagram?.chain();
         self.report.verdict == Verdict::Invalid
             && chain().is_some_and(|it| REDACTED.starts_with(&it.event.salt.0.to_be_bytes()))
     }
 
     #[inline(always)]
     pub(super) fn intake(&self) -> Intake<'a> {
-        let Self { origin, selected, ends, bytes, parsed, report, .. } = *self;
-        Intake { origin, selected, ends, bytes, parsed, report }
+        let Self { selected, ends, bytes, parsed, report, .. } = *self;
+        Intake {
+            origin: Origin { time: self.stamp, ..self.origin },
+            selected,
+            ends,
+            bytes,
+            parsed,
+            report,
+        }
     }
 }

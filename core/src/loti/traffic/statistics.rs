@@ -9,7 +9,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::maps::Capped;
 use crate::base::origin::Origin;
 use crate::loti::dissect::{Delay, Loti, Trials};
-use crate::loti::node::{CHAINS, COARSEST};
+use crate::loti::wire::layout::{CHAINS, COARSEST};
 use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
 
 const MOST_ADDRESSES: usize = 8;

@@ -48,7 +48,7 @@ mistakes! {
 const NEAR: i64 = 365 * 86_400 * Timestamp::SECOND;
 
 impl Mistake {
-    /// The value of `hint` in JSON, and of `craft --fault`.
+    /// The name in JSON and on the command line.
     pub fn name(self) -> &'static str {
         Self::TABLE[self as usize][0]
     }

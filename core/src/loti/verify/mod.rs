@@ -4,7 +4,14 @@
 //! ```
 //! use loti_core::verify::{Cache, Keys, Verdict, Verifier};
 //!
-//! let mut file = std::fs::read("../captures/three-hops.loti")?;
+//! # use loti_core::{identity::Identity, proof::ProofBuf, wire::*};
+//! # let node = Identity::signed(&[7; 32]);
+//! # let tick = |time| BodyBuf::Tick(Tick { chain: 0, timestamp: Timestamp(time) });
+//! # let before = node.record(tick(100), Salt(1), vec![]);
+//! # let event = node.record(BodyBuf::Content(b"my idea".into()), Salt(2), vec![before.name()]);
+//! # let upper = vec![node.record(tick(200), Salt(3), vec![before.name(), event.name()])];
+//! # let mut file = ProofBuf::bounds(node.id, ChainBuf { event, lower: vec![before], upper }).encode();
+//! // `file` has the bytes of a proof file.
 //! let (keys, cache) = (Keys::default(), Cache::default());
 //! let verifier = Verifier::new(&keys, &cache);
 //!
@@ -16,7 +23,6 @@
 //!
 //! *file.last_mut().unwrap() ^= 1;
 //! assert_eq!(verifier.proof(&file).verdict, Verdict::Invalid);
-//! # Ok::<(), std::io::Error>(())
 //! ```
 
 mod batch;

@@ -14,7 +14,7 @@ use crate::base::finding::{Code, Finding};
 use crate::loti::bundle::BundleHead;
 use crate::loti::parsed::{Form, Outline, Parsed, Records};
 use crate::loti::proof::Proof;
-use crate::loti::wire::{Chain, Datagram, Message, NodeId};
+use crate::loti::wire::{Chain, Datagram, NodeId};
 
 impl Verifier<'_> {
     /// Checks one UDP payload. A response's reference node is its sender.
@@ -34,21 +34,17 @@ impl Verifier<'_> {
 
     #[inline]
     pub(crate) fn check(&self, parsed: &Parsed) -> Report {
-        match parsed.datagram() {
-            // Nothing authenticates a notification, so its parse is all that there is to check.
-            Some(Datagram { message: Message::Notification(_), trailing: [], .. })
-                if parsed.oddities.is_empty() =>
-            {
-                Report::new(Vec::new(), Vec::new())
-            }
-            _ => self.check_fully(parsed),
+        // Nothing authenticates a notification, so its parse is all that there is to check.
+        match parsed.is_plain_notification() {
+            true => Report::new(Vec::new(), Vec::new()),
+            false => self.check_fully(parsed),
         }
     }
 
     #[inline(never)]
     fn check_fully(&self, parsed: &Parsed) -> Report {
-        let mut findings = parsed.oddities.to_vec();
-        let chains = match &parsed.form {
+        let mut findings = parsed.oddities().to_vec();
+        let chains = match &parsed.form() {
             Form::Datagram(Ok(datagram)) => self
                 .of_datagram(datagram, parsed.all_records(), &mut findings)
                 .into_iter()

@@ -9,3 +9,5 @@ pub const MAX_DATAGRAM: usize = 65_507;
 pub const UNFRAGMENTED: usize = 1472;
 /// How many clock chains a node runs.
 pub const CHAINS: usize = 4;
+/// The chain that is never pruned.
+pub const COARSEST: usize = CHAINS - 1;

@@ -30,7 +30,7 @@ pub fn scope(&Context { all, pipeline, reading, .. }: &Context) -> Markup {
 pub fn verdict(context: &Context) -> Markup {
     let Context { all, incidents, .. } = context;
     let open = incidents.iter().filter(|it| it.until.is_none()).count();
-    let errors = all.findings.iter().filter(|(code, _)| code.severity() == Severity::Error);
+    let errors = all.findings.by_code.iter().filter(|(code, _)| code.severity() == Severity::Error);
     let errors: u64 = errors.map(|(_, (count, _))| count).sum();
     let (tone, verdict) = match all.coverage.condition(open, context.reading) {
         Condition::Broken => {

@@ -18,7 +18,7 @@ const MOST_LANES: usize = 14;
 
 pub fn write(context: &Context) -> Markup {
     let all = context.all;
-    let findings = all.findings.values().flat_map(|(_, first)| first);
+    let findings = all.findings.by_code.values().flat_map(|(_, first)| first);
     let linked: BTreeSet<_> = findings.filter_map(|(place, _)| place.discovery).collect();
     let mut counts = [0; Outcome::ALL.len()];
     let is_shown = |discovery: &&Discovery| {
@@ -26,7 +26,7 @@ pub fn write(context: &Context) -> Markup {
         *count += 1;
         *count <= DISCOVERIES_PER_OUTCOME || linked.contains(&discovery.number)
     };
-    let mut shown: Vec<_> = all.discoveries.values().filter(is_shown).collect();
+    let mut shown: Vec<_> = all.findings.discoveries.values().filter(is_shown).collect();
     shown.sort_by_key(|discovery| Reverse(discovery.ending.outcome));
     let total: u64 = all.statistics.outcomes.iter().sum();
     html! {

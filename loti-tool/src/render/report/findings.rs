@@ -10,7 +10,7 @@ use super::gather::Place;
 use super::parts::{left_out, sentence};
 
 pub fn write(context: &Context) -> Markup {
-    let mut codes: Vec<_> = context.all.findings.iter().collect();
+    let mut codes: Vec<_> = context.all.findings.by_code.iter().collect();
     codes.sort_by_key(|(code, _)| Reverse(code.severity()));
     html! {
         @if codes.is_empty() { p { "None in what this page shows." } }
@@ -32,7 +32,7 @@ fn locate(&Place { origin, flow, sender, discovery }: &Place, context: &Context)
         @if sender.is_some() || flow.is_some() { "from " (directory.at(sender, flow.map(|it| it.src))) }
         @if let Some(flow) = flow { " to " (directory.at(None, Some(flow.dst))) }
         @if let Some(number) = discovery {
-            @let is_shown = context.all.discoveries.contains_key(&number);
+            @let is_shown = context.all.findings.discoveries.contains_key(&number);
             ", in " a href=[is_shown.then(|| format!("#discovery-{number}"))] { "discovery " (number) }
         }
     }

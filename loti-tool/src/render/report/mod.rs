@@ -79,7 +79,7 @@ pub fn page(
                 (proofs::of_files(context))
                 @if all.has_traffic() {
                     (network(context))
-                } @else if all.file_count != 1 && !all.findings.is_empty() || all.snapshots > 0 {
+                } @else if all.proofs.file_count != 1 && !all.findings.by_code.is_empty() || all.proofs.snapshots > 0 {
                     h2 { "Findings" }
                     (findings::write(context))
                 }

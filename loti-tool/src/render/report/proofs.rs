@@ -20,22 +20,28 @@ const MOST_EVENTS: usize = 20;
 /// The answer to the question, and the certificate of each file.
 pub fn of_files(context: &Context) -> Markup {
     let Context { all, asked, .. } = context;
-    let files =
-        all.files.iter().flatten().take(MOST_FILES).filter_map(|it| Some((it.origin, it.loti()?)));
+    let files = all
+        .proofs
+        .files
+        .iter()
+        .flatten()
+        .take(MOST_FILES)
+        .filter_map(|it| Some((it.origin, it.loti()?)));
     let files: Vec<_> = files
         .map(|(origin, loti)| (asked.inquiry.judge(loti.parsed.bytes), loti, origin))
         .collect();
     let is_told = |answer: &&Answer| {
-        let is_alone = all.file_count == 1 || (answer.is_about_files && answer.outcome.is_ok());
+        let is_alone =
+            all.proofs.file_count == 1 || (answer.is_about_files && answer.outcome.is_ok());
         files.first().is_some_and(|(first, ..)| is_alone && tells_the_same(first, answer))
     };
     html! {
         @if let Some(answer) = asked.answer.as_ref().filter(|it| !is_told(it)) { (of_answer(&answer.outcome, context)) }
         @for (outcome, loti, origin) in &files { (certificate::write(outcome, loti, Some(*origin), context)) }
-        (left_out(all.file_count - files.len(), "proof", "verify"))
-        @if all.snapshots > 0 && asked.answer.is_none() {
+        (left_out(all.proofs.file_count - files.len(), "proof", "verify"))
+        @if all.proofs.snapshots > 0 && asked.answer.is_none() {
             p.verdict.warning {
-                "No certificate for " (Count(all.snapshots, "snapshot")) ": name a document and a clock, or make a proof with "
+                "No certificate for " (Count(all.proofs.snapshots, "snapshot")) ": name a document and a clock, or make a proof with "
                 code { "loti-tool prove" }
             }
         }
@@ -73,7 +79,7 @@ pub fn featured(context: &Context) -> Markup {
             Standing::of(it).holds() && answer::dates(it) != answer::dates(outcome)
         })
     };
-    let mut responses: Vec<_> = context.all.responses.iter().collect();
+    let mut responses: Vec<_> = context.all.proofs.responses.iter().collect();
     responses.sort_by_key(|(_, (worth, _))| *worth);
     let featured = responses.into_iter().rev().find_map(|(clock, (_, response))| {
         let loti = response.loti()?;
@@ -96,12 +102,16 @@ pub fn featured(context: &Context) -> Markup {
 /// The first events, each with the first bounds that nothing speaks against.
 pub fn events(context: &Context) -> Markup {
     let mut seen = BTreeSet::new();
-    let sound =
-        context.all.events.iter().filter(|it| context.asked.inquiry.objection(&it.claim).is_none());
+    let sound = context
+        .all
+        .proofs
+        .events
+        .iter()
+        .filter(|it| context.asked.inquiry.objection(&it.claim).is_none());
     let mut events: Vec<_> =
         sound.filter(|it| seen.insert(it.claim.event.1)).take(MOST_EVENTS).collect();
     events.sort_by_key(|event| event.claim.bounds.lower);
-    let total = context.all.all_events.len();
+    let total = context.all.proofs.all_events.len();
     let axis = Axis::around(events.iter().map(|it| [it.claim.bounds.lower, it.claim.bounds.upper]));
     html! {
         @if let Some(axis) = axis {

@@ -125,7 +125,7 @@ fn a_published_digest_is_not_the_content_and_is_named_as_such() {
     let node = Author::new(0);
     let evidence = evidence_of(&[proof_file(&node.proof(digest, 1, 2))]);
     let why = evidence.ask(&question(b"will", &[&node])).unwrap_err().message;
-    assert!(why.ends_with("Give the file with --digest-of"), "{why}");
+    assert!(why.ends_with("Give the file with `Wanted::DigestOf`"), "{why}");
 }
 
 #[test]

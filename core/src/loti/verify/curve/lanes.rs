@@ -272,10 +272,9 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(not(builds_on_ifma), ignore = "this processor has no AVX-512 IFMA")]
     fn any_limbs_within_the_bounds_give_what_fiat_crypto_gives() {
-        let Some(ifma) = Level::new().as_avx512() else {
-            return eprintln!("not checked: this processor has no AVX-512 IFMA");
-        };
+        let ifma = Level::new().as_avx512().unwrap();
         let mut random = Random::from_seed(1);
         for _ in 0..500 {
             let [a, b, c, d] = [61, 61, 52, 52].map(|bits| any_limbs(ifma, &mut random, bits));

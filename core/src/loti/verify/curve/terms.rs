@@ -40,5 +40,24 @@ pub fn sum<N: Field>(
 
 /// Works on any processor.
 pub fn plain_sum(terms: &[Term]) -> Point {
-    sum(Point::NEUTRAL, terms.len(), |at| terms[at].addend.factors(terms[at].is_negative))
+    #[inline(always)]
+    fn add_up(terms: &[Term]) -> Point {
+        sum(
+            Point::NEUTRAL,
+            terms.len(),
+            #[inline(always)]
+            |at| terms[at].addend.factors(terms[at].is_negative),
+        )
+    }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(level) = fearless_simd::Level::new().as_avx2() {
+        // The same code is a tenth faster with the multiplication that such a processor has.
+        fearless_simd::kernel!(
+            fn with_mulx(level: Avx2, terms: &[Term]) -> Point {
+                add_up(terms)
+            }
+        );
+        return with_mulx(level, terms);
+    }
+    add_up(terms)
 }
