@@ -17,7 +17,9 @@
 //! Both Cargo features are on by default. `node` adds the modules `node` and `simulate`, and
 //! `companions` adds the protocols `openmv` and `opennngp`.
 
-#![allow(missing_docs)]
+#![deny(missing_docs)]
+// A few helpers serve only the node or the companions.
+#![cfg_attr(not(all(feature = "companions", feature = "node")), allow(dead_code))]
 
 mod base;
 pub mod inspect;

@@ -12,13 +12,17 @@ const MOST_FLOWS: usize = 4096;
 /// What follows the whole seconds: nine decimals and the Z.
 const FRACTION: usize = 10;
 
+/// What stands before a packet's summary.
 pub struct Labels<'a> {
+    /// The input's name, if there are several.
     pub input: Option<&'a str>,
     /// RFC 3339.
     pub time: Option<&'a str>,
+    /// The source and the destination.
     pub ends: Option<&'a [String; 2]>,
 }
 
+/// Makes the labels of one packet after another.
 #[derive(Default)]
 pub struct Labeller {
     /// Empty if there is just one input.
@@ -30,10 +34,12 @@ pub struct Labeller {
 }
 
 impl Labeller {
+    /// `inputs` names the inputs, and is empty if there is just one.
     pub fn new(inputs: Vec<String>) -> Self {
         Self { inputs, ..Default::default() }
     }
 
+    /// The labels of this packet.
     pub fn label(&mut self, origin: Origin, packet: &Packet) -> Labels<'_> {
         if let Some(time) = origin.time {
             let second = time.0.div_euclid(Timestamp::SECOND);

@@ -85,7 +85,7 @@ impl std::fmt::Display for Limit {
 
 macro_rules! limits {
     ($($constant:ident $most:expr, $hides:ident $what:literal $effect:literal;)*) => {
-        $(pub const $constant: Limit = Limit { what: $what, most: $most, effect: $effect, hides: Hides::$hides };)*
+        $(#[doc = concat!("The cap on ", $what, ".")] pub const $constant: Limit = Limit { what: $what, most: $most, effect: $effect, hides: Hides::$hides };)*
         /// Every cap, for the manual.
         pub const ALL: &[Limit] = &[$($constant),*];
     };

@@ -20,15 +20,19 @@ use super::unread::Unread;
 pub struct Protocol {
     /// The name in display filters, in JSON and on the command line.
     pub name: &'static str,
+    /// The name in prose and in Wireshark's Protocol column.
     pub short_title: &'static str,
+    /// The name in Wireshark's tree.
     pub title: &'static str,
     /// They register Wireshark's fields, drive `decode -V` and write the manual.
     pub fields: &'static [&'static Field],
+    /// Every finding that its packets can have.
     pub findings: &'static [Code],
     /// The caps on its own state.
     pub limits: &'static [Limit],
     /// For a capture that is written with no addresses given.
     pub usual_port: u16,
+    /// How it is told from other UDP traffic.
     pub marks: Marks,
     /// The files of its own: their first bytes, and the cap on their size.
     pub files: &'static [(&'static [u8], Limit)],
@@ -36,6 +40,7 @@ pub struct Protocol {
     pub cut: Option<Cut>,
     /// Set if it also runs over TCP and USB. It then needs `cut`.
     pub streaming: Option<Streaming>,
+    /// The forms in which its packets are read from JSON.
     pub json: &'static [Shape],
     /// For `verify`: what its unverified packets are, and what follows from that.
     pub unverified: Option<[&'static str; 2]>,
@@ -51,6 +56,7 @@ pub struct Marks {
     pub merged_size: fn(&[u8]) -> Option<usize>,
     /// Whether the shape is rare enough to be looked for unasked.
     pub is_sought: bool,
+    /// What one datagram of its shape speaks for.
     pub scope: Scope,
     /// Why a reader may miss a packet of it.
     pub why_missed: &'static str,

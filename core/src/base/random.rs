@@ -5,14 +5,17 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::ids::{Digest, Salt};
 
+/// A stream of random values.
 #[derive(Clone, Debug)]
 pub struct Random(ChaCha20Rng);
 
 impl Random {
+    /// One seed always gives the same stream.
     pub fn from_seed(seed: u64) -> Self {
         Self(ChaCha20Rng::seed_from_u64(seed))
     }
 
+    /// For values that nobody may predict.
     pub fn from_entropy(entropy: [u8; 32]) -> Self {
         Self(ChaCha20Rng::from_seed(entropy))
     }
@@ -22,12 +25,14 @@ impl Random {
         Self::from_entropy(self.digest().0)
     }
 
+    /// 32 random bytes.
     pub fn digest(&mut self) -> Digest {
         let mut digest = Digest::default();
         self.0.fill_bytes(&mut digest.0);
         digest
     }
 
+    /// 8 random bytes.
     pub fn salt(&mut self) -> Salt {
         Salt(self.0.next_u64())
     }

@@ -68,6 +68,7 @@ pub struct Content<'a> {
 }
 
 impl<'a> Content<'a> {
+    /// With nothing left out.
     pub fn whole(bytes: &'a [u8]) -> Self {
         Self { bytes, most: usize::MAX }
     }
@@ -111,6 +112,7 @@ impl Date {
     /// No node ran before 1973, so smaller timestamps are not dates.
     const FIRST: i64 = 100_000_000 * Timestamp::SECOND;
 
+    /// To the nanosecond.
     pub fn exact(time: Timestamp) -> Self {
         Self { time, decimals: 9 }
     }
@@ -123,6 +125,7 @@ impl Date {
         })
     }
 
+    /// To the millisecond.
     pub fn millis(time: Timestamp) -> Self {
         Self { time, decimals: 3 }
     }

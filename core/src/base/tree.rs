@@ -7,6 +7,7 @@ use super::time::Timestamp;
 use crate::base::reader::{Group, Observer, Place};
 use crate::base::text::{Content, Date, Hex, Span};
 
+/// Where an item comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Read from the packet.
@@ -17,12 +18,18 @@ pub enum Role {
     Hidden,
 }
 
+/// One line of a tree.
 #[derive(Clone, Debug)]
 pub struct Item {
+    /// What it is.
     pub field: &'static Field,
+    /// How many items enclose it.
     pub depth: u8,
+    /// Where it comes from.
     pub role: Role,
+    /// Its bytes in the packet.
     pub span: Range<usize>,
+    /// What a display filter compares.
     pub value: Value,
     /// What to show after the label, where the value alone would say too little.
     pub shown: Option<String>,
@@ -66,6 +73,7 @@ impl Item {
 /// What a front end shows of one packet, above its findings.
 #[derive(Debug, Default)]
 pub struct Tree {
+    /// Each parent before its children.
     pub items: Vec<Item>,
     open: Vec<usize>,
 }

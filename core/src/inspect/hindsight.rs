@@ -26,6 +26,7 @@ pub struct Hindsight {
 }
 
 impl Hindsight {
+    /// Takes each packet, in order.
     pub fn note(&mut self, packet: &Inspected) {
         let Some(checked) = packet.dissection.loti() else { return };
         if let Some((request, response)) = checked.context.query.request_in.zip(packet.origin.frame)
@@ -52,15 +53,18 @@ impl Hindsight {
         }
     }
 
+    /// Whether no earlier packet came from its address.
     pub fn is_first_from_its_source(&self, packet: &Inspected) -> bool {
         let first = packet.packet.flow().and_then(|flow| self.speakers.get(&flow.src)?.first());
         first.is_some_and(|(since, _)| *since == packet.origin.frame)
     }
 
+    /// Takes each discovery that is over.
     pub fn note_ending(&mut self, Discovery { number, ending, .. }: &Discovery) {
         self.endings.insert(*number, (ending.outcome, ending.stop.map(|stop| stop.cause)));
     }
 
+    /// Adds what later packets have shown.
     pub fn add_to(&self, packet: &mut Inspected) {
         let frame = packet.origin.frame;
         let receiver = packet.packet.flow().map(|flow| {

@@ -72,19 +72,13 @@ impl Recorder {
     /// Tells it of the steps that come next. That changes nothing but the speed.
     #[inline]
     pub fn prefetch(&self, coming: &[Step<Inspected>]) {
-        // Each stage reads what the one before has fetched.
-        let packet = |stage: usize| match &coming.get(stage * LOOK_AHEAD)?.content {
-            StepContent::Packet(inspected) => Some(inspected),
-            _ => None,
-        };
-        coming.get(3 * LOOK_AHEAD).inspect(|step| prefetch(*step));
-        if let Some(Inspected { packet, .. }) = packet(2) {
-            prefetch(&packet.payload[..packet.payload.len().min(PAYLOAD_START)]);
+        if let Some(step) = coming.get(2 * LOOK_AHEAD) {
+            prefetch(step);
         }
-        if let Some(inspected) = packet(1)
-            && let Some((analysis, checked)) = self.analysis().zip(inspected.dissection.loti())
+        if let Some(Step { content: StepContent::Packet(Inspected { packet, .. }), .. }) =
+            coming.get(LOOK_AHEAD)
         {
-            analysis.prefetch(&inspected.packet, checked);
+            prefetch(&packet.payload[..packet.payload.len().min(PAYLOAD_START)]);
         }
     }
 

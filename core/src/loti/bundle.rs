@@ -11,7 +11,9 @@ use crate::loti::wire::{Label, ParseError, Record};
 pub struct Bundle<'a> {
     /// An evidence file's statement, and whether it says that the records are signed.
     pub claim: Option<(Statement, bool)>,
+    /// In the order of the file.
     pub records: Vec<(Label, Record<'a>)>,
+    /// Bytes after the end.
     pub trailing: &'a [u8],
 }
 

@@ -12,9 +12,11 @@ pub const MAGIC: &[u8; 8] = &3_u64.to_be_bytes();
 /// Each is a count of eight bytes, then the elements.
 const LISTS: [&str; 5] = ["events", "clock_events", "unreferenced_events", "neighbors", "routes"];
 
+/// One part of a snapshot.
 pub enum Item<'a> {
     /// The version, or the length of a list.
     Number,
+    /// An event that the node has published.
     Event(Record<'a>),
     /// With the neighbors' clock events that reference it.
     Tick(Record<'a>, References<'a>),
@@ -87,10 +89,13 @@ impl Cursor {
 /// Why the bytes of a [`Stream`] are no snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StreamError {
+    /// They do not parse.
     #[error("it is damaged, or not of this format: {0}")]
     Format(ParseError),
+    /// More follow the end, from this offset on.
     #[error("it is damaged: bytes follow its end at offset {0}")]
     Trailing(usize),
+    /// One record is too large.
     #[error("it is past the limit of {} {}", .0.most, .0.what)]
     Limit(Limit),
 }

@@ -53,7 +53,7 @@ impl Author {
     }
 
     /// An event between `lower` and a new successor of it.
-    pub fn proof_after(&self, lower: &RecordBuf, bytes: &[u8], upper: i64) -> ChainBuf {
+    pub(crate) fn proof_after(&self, lower: &RecordBuf, bytes: &[u8], upper: i64) -> ChainBuf {
         let event = self.event(bytes, &[lower]);
         chain(&[lower, &event, &self.tick(0, upper, &[lower, &event])])
     }
@@ -81,7 +81,7 @@ pub fn judged(chain: &ChainBuf) -> (Verdict, Vec<Code>) {
 }
 
 /// Points of small order, some of them encoded in a second way, and bytes that are no point.
-pub fn odd_encodings() -> Vec<[u8; 32]> {
+pub(crate) fn odd_encodings() -> Vec<[u8; 32]> {
     let beyond_the_field =
         (0xed..=0xff).map(|low| std::array::from_fn(|at| [low, 0xff, 0x7f][at.min(1) + at / 31]));
     let plain: Vec<_> = curve25519_dalek::constants::EIGHT_TORSION

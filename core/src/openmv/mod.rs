@@ -28,6 +28,7 @@ pub(crate) use session::Sessions;
 use crate::base::finding::Code;
 use crate::base::protocol::{Marks, Protocol, Scope, Streaming};
 
+/// A camera's commands and data, over a serial line, USB, TCP or UDP.
 pub static PROTOCOL: Protocol = Protocol {
     name: "openmv",
     short_title: "OpenMV",

@@ -18,8 +18,8 @@ pub struct Opcode(pub u8);
 macro_rules! opcodes {
     ($($name:ident $number:literal,)*) => {
         impl Opcode {
-            $(pub const $name: Self = Self($number);)*
-            pub const NAMES: Labelled = &[$(($number, stringify!($name))),*];
+            $(#[doc = concat!("The command `", stringify!($name), "`.")] pub const $name: Self = Self($number);)*
+            pub(crate) const NAMES: Labelled = &[$(($number, stringify!($name))),*];
         }
     };
 }
@@ -71,18 +71,25 @@ impl fmt::Display for Opcode {
     }
 }
 
+/// The flags byte of a header.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags(pub u8);
 
 impl Flags {
+    /// The packet was received.
     pub const ACK: Self = Self(0x01);
+    /// The packet was refused.
     pub const NAK: Self = Self(0x02);
+    /// This packet has been sent before.
     pub const RTX: Self = Self(0x04);
+    /// The receiver must acknowledge this packet.
     pub const ACK_REQ: Self = Self(0x08);
+    /// More of the message follows.
     pub const FRAGMENT: Self = Self(0x10);
+    /// The camera sends this unasked.
     pub const EVENT: Self = Self(0x20);
     pub(super) const RESERVED: Self = Self(0xc0);
-    pub const NAMES: Labelled = &[
+    pub(crate) const NAMES: Labelled = &[
         (0x01, "ACK"),
         (0x02, "NAK"),
         (0x04, "RTX"),
@@ -91,6 +98,7 @@ impl Flags {
         (0x20, "EVENT"),
     ];
 
+    /// Whether this flag is set.
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }

@@ -41,19 +41,28 @@ static CRC32: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&Algorithm {
 /// What a sender chooses of a header. The length and the CRC follow from the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
+    /// The packet's number.
     pub seq: u8,
+    /// Channel 0 is the protocol's own.
     pub channel: u8,
+    /// What kind of packet it is.
     pub flags: Flags,
+    /// What it asks for.
     pub opcode: Opcode,
 }
 
+/// One packet, whose header is sound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpenMvPacket<'a> {
+    /// Its first fields.
     pub header: Header,
+    /// Zero if CRCs are off.
     pub header_crc: u16,
+    /// What follows the header.
     pub payload: &'a [u8],
     /// Absent if the payload is empty.
     pub payload_crc: Option<u32>,
+    /// Bytes after the end.
     pub trailing: &'a [u8],
 }
 
@@ -116,11 +125,20 @@ impl Opening {
 /// Why some bytes are not a packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotAPacket {
+    /// They do not start with the sync word.
     Junk,
-    HeaderCrc { due: u16, found: u16 },
+    /// The header is damaged.
+    HeaderCrc {
+        /// The CRC that its fields give.
+        due: u16,
+        /// The CRC that it has.
+        found: u16,
+    },
+    /// They end too soon.
     Cut(ParseError),
 }
 
+/// Parses the packet at the start of the bytes.
 pub fn parse(bytes: &[u8]) -> Result<OpenMvPacket<'_>, NotAPacket> {
     read(&mut Reader::at(bytes, 0))
 }
@@ -145,19 +163,26 @@ pub(super) fn read<'a>(
 /// How [`encode`] fills in the CRCs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Crcs {
+    /// Both are zero.
     pub off: bool,
+    /// The header's CRC is wrong.
     pub spoil_header: bool,
+    /// The payload's CRC is wrong.
     pub spoil_payload: bool,
 }
 
+/// Why a packet cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EncodeError {
+    /// The payload has so many bytes.
     #[error("a payload of {0} bytes is past the 65535 that the length field can count")]
     TooLong(usize),
+    /// An empty payload has no CRC to spoil.
     #[error("an empty payload has no CRC to spoil; give a payload")]
     NoPayloadCrc,
 }
 
+/// The packet's bytes.
 pub fn encode(header: Header, payload: &[u8], crcs: Crcs) -> Result<Vec<u8>, EncodeError> {
     let length = u16::try_from(payload.len()).map_err(|_| EncodeError::TooLong(payload.len()))?;
     let Header { seq, channel, flags, opcode } = header;

@@ -5,8 +5,7 @@ mod json;
 mod readings;
 
 pub use readings::{
-    DATA_FLOAT, Float, MOST_RECORDS, Measurement, Readings, TooManyRecords, VERSION, check, encode,
-    parse,
+    DATA_FLOAT, Float, Measurement, Readings, TooManyRecords, VERSION, check, encode, parse,
 };
 
 use crate::base::fields::Value;
@@ -21,6 +20,7 @@ use crate::base::tree::{Role, Tree};
 /// How many readings a summary line gives.
 const MOST_NAMED: usize = 6;
 
+/// Sensor readings over UDP.
 pub static PROTOCOL: Protocol = Protocol {
     name: "opennngp",
     short_title: "OpenNNGP",

@@ -12,21 +12,29 @@ use crate::base::hex::TextError;
 use crate::base::reader::{Group, Observer, ParseError, Reader};
 use crate::base::text::{Count, Hex};
 
+/// The only version that there is.
 pub const VERSION: u8 = 1;
+/// The command of a record whose value is a float.
 pub const DATA_FLOAT: u8 = 1;
-pub const MOST_RECORDS: usize = 31;
+pub(crate) const MOST_RECORDS: usize = 31;
 const HEADER: usize = 2;
 const RECORD: usize = 8;
 
+/// One record of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Measurement {
+    /// What the value is.
     pub command: u8,
+    /// It has no known meaning.
     pub option: u8,
+    /// Which sensor.
     pub id: u16,
+    /// The value.
     pub data: [u8; 4],
 }
 
 impl Measurement {
+    /// A float from this sensor.
     pub fn new(id: u16, value: f32) -> Self {
         Self { command: DATA_FLOAT, option: 0, id, data: value.to_le_bytes() }
     }
@@ -51,15 +59,19 @@ impl Measurement {
     }
 }
 
+/// One datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Readings<'a> {
+    /// Its first byte.
     pub version: u8,
+    /// The size that it states.
     pub length: u8,
     /// The whole records that both the length and the datagram have room for.
     records: &'a [u8],
 }
 
 impl<'a> Readings<'a> {
+    /// Each whole record.
     pub fn records(&self) -> impl Iterator<Item = Measurement> + Clone + use<'a> {
         self.records
             .chunks(RECORD)
@@ -82,6 +94,7 @@ pub(super) fn read<'a>(reader: &mut Reader<'a, impl Observer>) -> Result<Reading
     Ok(Readings { version, length, records })
 }
 
+/// So many records do not fit into a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0} records are too many: the length is one byte, so a datagram holds {MOST_RECORDS}")]
 pub struct TooManyRecords(pub usize);
@@ -105,6 +118,7 @@ fn is_possible(length: u8) -> bool {
     usize::from(length) % RECORD == HEADER
 }
 
+/// What the datagram's bytes amount to.
 pub fn check(bytes: &[u8]) -> Judgement {
     let mut findings = Vec::new();
     let size = bytes.len();

@@ -32,10 +32,12 @@ pub struct Sealer {
     pub rehash: bool,
 }
 
+/// What the reading of one document may fill in, and what it has to say.
 #[derive(Default)]
 pub struct Sealing<'a> {
     /// A reader that judges has none, so that it judges what was given.
     pub sealer: Option<&'a Sealer>,
+    /// About the records that could not be signed.
     pub warnings: Vec<JsonError>,
 }
 
@@ -43,8 +45,11 @@ pub struct Sealing<'a> {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("line {line}: {path}{}{cause}", if path.is_empty() { "" } else { ": " })]
 pub struct JsonError {
+    /// From 1.
     pub line: usize,
+    /// The keys and indices that lead to the value.
     pub path: String,
+    /// What is wrong.
     pub cause: String,
 }
 
@@ -59,10 +64,12 @@ pub struct Json<'a> {
 }
 
 impl<'a> Json<'a> {
+    /// The whole document, which starts at this line of its input.
     pub fn new(document: &'a str, first_line: usize) -> Self {
         Self { text: document, document, first_line, path: String::new() }
     }
 
+    /// The value as a Rust type.
     pub fn read<T: Deserialize<'a>>(&self) -> Result<T, JsonError> {
         let mut deserializer = serde_json::Deserializer::from_str(self.text);
         serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
@@ -115,16 +122,18 @@ impl<'a> Json<'a> {
     }
 
     /// The same for an array.
-    pub fn element(&self, index: usize) -> Self {
+    pub(crate) fn element(&self, index: usize) -> Self {
         let elements: Vec<&RawValue> = serde_json::from_str(self.text).unwrap_or_default();
         let text = elements.get(index).map_or(self.text, |value| value.get());
         Self { text, path: format!("{}[{index}]", self.path), ..*self }
     }
 
+    /// Whether the value is `null`.
     pub fn is_null(&self) -> bool {
         self.text == "null"
     }
 
+    /// An error at this value.
     pub fn error(&self, cause: impl Display) -> JsonError {
         let before = &self.document[..self.text.as_ptr().addr() - self.document.as_ptr().addr()];
         let line = self.first_line + before.matches('\n').count();
@@ -137,6 +146,7 @@ impl<'a> Json<'a> {
         self.error(format_args!("{why}; found {found}"))
     }
 
+    /// The error that this object lacks a key.
     pub fn missing(&self, key: &str) -> JsonError {
         self.error(format_args!("the key \"{key}\" is missing"))
     }

@@ -30,6 +30,7 @@ impl<'a> Members<'a> {
         Self { out, separator: b'{' }
     }
 
+    /// Appends one member.
     #[inline]
     pub fn put(&mut self, key: &'static str, value: impl Serialize) {
         self.out.extend([std::mem::replace(&mut self.separator, b','), b'"']);
@@ -114,6 +115,7 @@ macro_rules! put {
 
 pub(crate) use {object, put};
 
+/// A duration as JSON gives it.
 pub fn seconds(nanoseconds: i64) -> f64 {
     nanoseconds as f64 / 1e9
 }

@@ -110,6 +110,7 @@ impl Ip<'_> {
 }
 
 impl IpPayload {
+    /// What it carries, as far as that shows without other packets.
     #[inline(always)]
     pub fn arrival(mut self) -> Arrival {
         let way = self.way;
@@ -137,7 +138,7 @@ impl IpPayload {
         }
     }
 
-    pub fn opaque(&self) -> Arrival {
+    pub(crate) fn opaque(&self) -> Arrival {
         self.way.opaque(Wrapper::IpProtocol(self.number.0), self.bytes.clone())
     }
 }

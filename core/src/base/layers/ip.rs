@@ -29,6 +29,7 @@ pub struct Way {
 }
 
 impl Way {
+    /// In one frame, with no tag and no tunnel.
     pub fn direct(loss: Loss) -> Self {
         Self { vlan: None, loss, tunnels: 0, fragments: 0 }
     }
@@ -36,6 +37,7 @@ impl Way {
 
 /// An IP packet, as far as it was captured.
 pub struct Ip<'f> {
+    /// Its two ends.
     pub hosts: Hosts,
     number: IpNumber,
     payload: &'f [u8],
@@ -49,11 +51,15 @@ pub struct Ip<'f> {
 
 /// The payload of an IP packet, or of several fragments once they are joined.
 pub struct IpPayload {
+    /// The packet's two ends.
     pub hosts: Hosts,
+    /// The protocol that it carries.
     pub number: IpNumber,
+    /// As far as they were captured.
     pub bytes: Bytes,
     /// The size on the wire.
     pub length: usize,
+    /// How they came.
     pub way: Way,
 }
 
@@ -89,6 +95,7 @@ pub(super) fn past_extensions(
 }
 
 impl<'f> Ip<'f> {
+    /// `None` unless the bytes start with a whole IP header.
     #[inline(always)]
     pub fn parse(bytes: &'f [u8]) -> Option<Self> {
         let sized = |hosts, number, header: usize, stated_size: usize| {
@@ -135,10 +142,12 @@ impl<'f> Ip<'f> {
         (bytes.len().saturating_sub(MOST_TRAILER).max(20)..=bytes.len()).contains(&self.stated_size)
     }
 
+    /// Whether it is only a part of an IP packet.
     pub fn is_fragment(&self) -> bool {
         self.fragment.is_some()
     }
 
+    /// Whether it carries ICMP or ICMPv6.
     pub fn is_icmp(&self) -> bool {
         matches!(self.number, IpNumber::ICMP | IpNumber::IPV6_ICMP)
     }
@@ -172,7 +181,7 @@ impl<'f> Ip<'f> {
     }
 
     /// The datagram that it starts, as far as that is here. `whole` holds its bytes.
-    pub fn udp_start(&self, whole: &Bytes) -> Option<Packet> {
+    pub(crate) fn udp_start(&self, whole: &Bytes) -> Option<Packet> {
         let is_start = self.fragment.is_none_or(|(_, offset, _)| offset == 0);
         let payload = || self.payload(Way::direct(Loss::Snapped), |part| whole.slice_ref(part));
         (self.number == IpNumber::UDP && is_start).then(|| payload().udp())?

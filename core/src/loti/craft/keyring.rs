@@ -16,6 +16,7 @@ impl Keyring {
         Sealer { keys: self.0.iter().filter_map(|identity| identity.key.clone()).collect(), rehash }
     }
 
+    /// The identity that can sign as this node.
     pub fn find(&self, node: NodeId) -> Option<&Identity> {
         static ALL_SAMPLES: LazyLock<Vec<Identity>> =
             LazyLock::new(|| (0..Identity::SAMPLES).map(Identity::sample).collect());

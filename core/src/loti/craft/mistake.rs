@@ -9,18 +9,23 @@ use crate::loti::verify::Mistake;
 use crate::loti::wire::layout::{PREFIX, SIGNATURE};
 use crate::loti::wire::*;
 
+/// Why a datagram cannot be made with a mistake.
 #[derive(Debug, thiserror::Error)]
 pub enum MistakeError {
+    /// The mistake needs a response.
     #[error("only a response can show it")]
     NoChain,
+    /// This node's private key is not at hand.
     #[error("the private key of {0} is needed to sign again")]
     NoKey(NodeId),
+    /// The bytes would be the same as without the mistake.
     #[error(
         "this datagram would not show it: it takes signatures with their keys, references, or two hops"
     )]
     NoEffect,
 }
 
+/// The datagram's bytes, as a node with this mistake would send them.
 pub fn make(
     mistake: Mistake,
     mut datagram: DatagramBuf,

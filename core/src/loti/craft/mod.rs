@@ -11,7 +11,8 @@ pub use fault::{FAULTS, PlantError, fork, kind_for, plant};
 pub use keyring::Keyring;
 pub use mistake::{MistakeError, make};
 pub use mutate::mutate;
-pub use seal::{Gaps, Unsealed, seal, shorten_signatures};
+pub use seal::shorten_signatures;
+pub(crate) use seal::{Gaps, Unsealed, seal};
 
 use crate::base::random::Random;
 use crate::loti::identity::Identity;
@@ -23,10 +24,15 @@ pub struct ChainPlan<'a> {
     pub creator: &'a Identity,
     /// The nodes that passed it on, in that order. The bounds are on the last one's clock.
     pub relays: &'a [Identity],
+    /// What the event publishes.
     pub content: Vec<u8>,
+    /// The event's salt.
     pub salt: Salt,
+    /// Which of each node's chains ticks.
     pub chain: u64,
+    /// The lower bound.
     pub lower: Timestamp,
+    /// The upper bound.
     pub upper: Timestamp,
 }
 

@@ -28,7 +28,12 @@ pub struct Unsealed {
 
 /// Fills the `gaps`, which are in time order. With `rehash` it also recomputes every hash, links each
 /// record to the one before, and signs again, in the same form.
-pub fn seal(chain: &mut ChainBuf, gaps: &[Gaps], rehash: bool, keys: &Keyring) -> Vec<Unsealed> {
+pub(crate) fn seal(
+    chain: &mut ChainBuf,
+    gaps: &[Gaps],
+    rehash: bool,
+    keys: &Keyring,
+) -> Vec<Unsealed> {
     let mut unsealed = Vec::new();
     let no_gaps = Gaps::default();
     let mut renamed: HashMap<HashBuf, ReferenceBuf> = HashMap::default();

@@ -2,7 +2,7 @@
 
 /// How many notifications were seen to be lost, and how many to arrive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Trials {
+pub(crate) struct Trials {
     pub lost: u32,
     pub arrived: u32,
     /// Those that an earlier count took for lost, and that were only late.
@@ -24,13 +24,13 @@ impl Trials {
 
 /// Bounds in nanoseconds. A node answers gossip only at its next tick, so they are a tick apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Delay {
+pub(crate) struct Delay {
     pub least: i64,
     pub most: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Measure {
+pub(crate) struct Measure {
     /// Of the notification's own direction, up to the capturing host.
     pub outbound: Trials,
     /// Of the other direction, from the capturing host on.

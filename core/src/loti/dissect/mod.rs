@@ -10,10 +10,10 @@ mod walk;
 
 pub use super::parsed::{Form, Heading, Parsed, Records};
 pub use context::{Comparison, Context, Placement, QueryPart, Sequel};
-pub use measure::{Delay, Measure, Trials};
+pub(crate) use measure::{Delay, Measure, Trials};
 pub(crate) use private::{private_spans, private_to};
 pub(crate) use repeat_key::RepeatKey;
-pub use summary::{bounds_phrase, headline, order_phrase};
+pub use summary::{bounds_phrase, headline};
 pub use view::{Checked, Loti};
 pub use walk::{quote, timeline};
 pub(crate) use {summary::summarise, walk::tree};

@@ -131,7 +131,7 @@ pub fn bounds_phrase(bounds: Bounds, verb: &'static str, names: &Names) -> impl 
 }
 
 /// How the first event of an order proof stands to the second.
-pub fn order_phrase(order: Order) -> &'static str {
+pub(crate) fn order_phrase(order: Order) -> &'static str {
     match order {
         Order::Before => "came before",
         Order::After => "came after",

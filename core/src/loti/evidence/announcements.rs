@@ -76,13 +76,6 @@ impl Announcements {
         }
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, tick: Reference) {
-        if let Some(key) = self.table.key(tick) {
-            self.table.entries.prefetch(&key);
-        }
-    }
-
     /// If this capture has not shown the announcement from this address before: the address, and
     /// whether this is the [likely](Self::likely) announcement.
     #[inline(always)]

@@ -70,11 +70,6 @@ impl Evidence {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, tick: Reference) {
-        self.announcements.prefetch(tick);
-    }
-
     /// Takes a notification or a request. Gives the accusations that it raises, by all that came before.
     #[inline(always)]
     pub(crate) fn take_gossip(

@@ -16,10 +16,12 @@ pub struct Config {
     pub expiry: i64,
     /// How many clock events each chain but the coarsest keeps.
     pub keep: usize,
+    /// Where requests go.
     pub routing: Routing,
 }
 
 impl Config {
+    /// The settings of a node without flags.
     pub const DEFAULT: Self = Self {
         interval: Timestamp::SECOND,
         expiry: 5 * Timestamp::SECOND,

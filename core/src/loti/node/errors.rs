@@ -14,18 +14,28 @@ use crate::loti::wire::layout::{CHAINS, MAX_DATAGRAM};
 /// Why a node takes no neighbor or no content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refused {
+    /// A node cannot be its own neighbor.
     #[error("{0} is this node itself")]
     Itself(NodeId),
+    /// A table is full.
     #[error("{0}")]
     Limit(Limit),
+    /// The content would not fit into a response.
     #[error(
         "{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"
     )]
-    TooLarge { size: usize, most: usize },
+    TooLarge {
+        /// Its size.
+        size: usize,
+        /// The most that fits.
+        most: usize,
+    },
+    /// Content of this size could pose as a clock event.
     #[error(
         "{0} bytes that start with four zero bytes could pose as a clock event of this node. Add a byte"
     )]
     CanPose(usize),
+    /// The content's end could pass for a reference.
     #[error(
         "this node's id stands 40 bytes before the end, so every proof would be ambiguous. Add a byte"
     )]
@@ -35,18 +45,30 @@ pub enum Refused {
 /// Why a store or a snapshot is not loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
+    /// The bytes are no snapshot.
     #[error(transparent)]
     Format(#[from] StreamError),
+    /// The records do not fit together.
     #[error("it is damaged: {0}")]
     Damaged(String),
+    /// The records are not this node's.
     #[error("it holds the records of node {found}, and this node is {owner}")]
-    OtherNode { found: NodeId, owner: NodeId },
+    OtherNode {
+        /// Their creator.
+        found: NodeId,
+        /// This node.
+        owner: NodeId,
+    },
+    /// This record's hash does not recompute.
     #[error("it is damaged: the hash of record {} does not recompute", .0.view())]
     Hash(HashBuf),
+    /// This record is not signed as the node signs.
     #[error("record {} is not signed as this node signs", .0.view())]
     Signature(HashBuf),
+    /// It has more chains than a node runs.
     #[error("it has more than {CHAINS} clock chains")]
     TooManyChains,
+    /// It lacks so many of the node's events.
     #[error("it lacks {} of this node, which would be lost. `loti-tool ctl --force` restores it anyway", Count(*.0, "event"))]
     LosesEvents(usize),
 }
@@ -69,36 +91,52 @@ pub enum Stuck {
 /// Why a datagram had no effect.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Dropped {
+    /// It does not parse.
     #[error("malformed: {0}")]
     Malformed(ParseError),
+    /// Its sender is no neighbor.
     #[error("{0} is not a neighbor")]
     Stranger(NodeId),
+    /// Its sender is a neighbor with this other address.
     #[error("neighbor {0} is at {1}")]
     WrongAddress(NodeId, SocketAddr),
+    /// This field is not 32 bytes long.
     #[error("{0} is not 32 bytes long")]
     HashLength(&'static str),
+    /// The node does not run this chain.
     #[error("this node has no chain {0}")]
     NoChain(u64),
+    /// The request's path is empty.
     #[error("the request has no path to answer along")]
     NoPath,
+    /// The node has no such event.
     #[error("there is no event {}", .0.view())]
     NoEvent(HashBuf),
+    /// The request has been here already.
     #[error("the request has been here already")]
     Loop,
+    /// The request has reached this hop limit.
     #[error("the request has reached its hop limit of {0}")]
     HopLimit(u64),
+    /// The node has forwarded the flood often enough.
     #[error("the request has been forwarded often enough")]
     ForwardCap,
+    /// The node has no route to this creator.
     #[error("there is no route to {0}")]
     NoRoute(NodeId),
+    /// The response has no path left, and is for this other node.
     #[error("the response is for {0}, and has no path left")]
     ForAnother(NodeId),
+    /// The node has forwarded no request for this response.
     #[error("no request that this node has forwarded lately awaits this response")]
     Unasked,
+    /// The response fails a check.
     #[error("the response is unsound ({}: {})", .0.code, .0.message)]
     Unsound(Finding),
+    /// The node cannot prove this event to this neighbor.
     #[error("cannot prove event {} to {}: {}", .0.view(), .1, .2)]
     Stuck(HashBuf, NodeId, Stuck),
+    /// The datagram for this neighbor would be too large for UDP.
     #[error("a datagram of {0} bytes for {1}: UDP carries at most {MAX_DATAGRAM}")]
     TooLarge(usize, NodeId),
 }
@@ -131,10 +169,13 @@ pub enum Trouble {
 /// Why a query has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QueryError {
+    /// The node has published no such event.
     #[error("this node has published no event {}", .0.view())]
     NoEvent(HashBuf),
+    /// Too many queries are open.
     #[error("{0}")]
     Limit(Limit),
+    /// The time is up. Each event comes with what kept it from being proven.
     #[error("{}", each_event(.0))]
     Expired(Vec<(HashBuf, Trouble)>),
 }

@@ -22,6 +22,7 @@ pub struct History {
 }
 
 impl History {
+    /// The history that a driver has stored.
     pub fn open(stored: Arc<dyn Stored>) -> Result<Self, LoadError> {
         let mut history = Self::default();
         history.table.stored = Some(stored);
@@ -55,10 +56,12 @@ impl History {
         self.table.take_fault()
     }
 
+    /// How many events the node has published.
     pub fn event_count(&self) -> u64 {
         self.head.events
     }
 
+    /// How many clock events it keeps.
     pub fn tick_count(&self) -> u64 {
         self.head.ticks
     }
@@ -68,11 +71,13 @@ impl History {
         indices.filter_map(|index| self.event_at(index))
     }
 
+    /// The event with this index.
     pub fn event_at(&self, index: u64) -> Option<RecordBuf> {
         let value = self.table.get(&Key::Record(Slot { chain: EVENTS, serial: index }).bytes())?;
         Some(parse::event(&mut Reader::new(&value, ())).ok()?.to_buf())
     }
 
+    /// The event with this hash.
     pub fn event(&self, hash: Digest) -> Option<RecordBuf> {
         let [index] = numbers(&self.table.get(&Key::Event(&hash.0).bytes())?)?;
         self.event_at(index)
@@ -116,6 +121,7 @@ impl History {
         self.table.put(Key::Record(slot).bytes(), value);
     }
 
+    /// The latest clock event of a chain.
     pub fn tip(&self, chain: usize) -> Option<&RecordBuf> {
         self.tips[chain].as_ref()
     }
@@ -124,10 +130,12 @@ impl History {
         Some(Slot { chain, serial: self.head.chains[chain].end.checked_sub(1)? })
     }
 
+    /// The clock event in this place.
     pub fn get(&self, slot: Slot) -> Option<OwnTick> {
         OwnTick::decode(&self.table.get(&Key::Record(slot).bytes())?)
     }
 
+    /// The place of the clock event with this hash.
     pub fn slot_of(&self, hash: Digest) -> Option<Slot> {
         let [chain, serial] = numbers(&self.table.get(&Key::Tick(&hash.0).bytes())?)?;
         Some(Slot { chain: chain as usize, serial }).filter(|it| it.chain < CHAINS)

@@ -46,7 +46,7 @@ use covering::MOST_EVENTS_PER_TICK;
 
 /// The most events in one interval, on average. A proof holds a reference for each event that is
 /// published until a neighbor's next tick.
-pub const EVENTS_PER_INTERVAL: i64 = 320;
+pub(crate) const EVENTS_PER_INTERVAL: i64 = 320;
 /// How many may come at once.
 const EVENTS_AT_ONCE: i64 = 64;
 /// For so many ticks, a new node holds back its first events until it has heard a neighbor.
@@ -76,6 +76,7 @@ impl Default for CheckedSignatures {
     }
 }
 
+/// A LOTI node. Its driver gives it the time and datagrams, and does what [`Self::poll`] says.
 pub struct Node {
     identity: Identity,
     config: Config,
@@ -123,18 +124,22 @@ impl Node {
         }
     }
 
+    /// Its id.
     pub fn id(&self) -> NodeId {
         self.identity.id
     }
 
+    /// Its id and its key.
     pub fn identity(&self) -> &Identity {
         &self.identity
     }
 
+    /// Its settings.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
+    /// Its records.
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -144,6 +149,7 @@ impl Node {
         &mut self.history
     }
 
+    /// Each neighbor, with its address.
     pub fn neighbors(&self) -> impl ExactSizeIterator<Item = (NodeId, SocketAddr)> {
         self.neighbors.iter().map(|(id, neighbor)| (*id, neighbor.address))
     }
@@ -208,12 +214,13 @@ impl Node {
             && !self.history.tip(0).is_some_and(is_linked)
     }
 
+    /// The next thing that the driver must do.
     pub fn poll(&mut self) -> Option<Output> {
         self.outputs.pop_front()
     }
 
     /// The most content with which the smallest response, the creator's to a neighbor, still fits.
-    pub fn largest_content(&self) -> usize {
+    pub(crate) fn largest_content(&self) -> usize {
         let signature =
             if self.identity.public_key().is_some() { layout::KEYED_SIGNATURE } else { 0 };
         let record = |body: usize, references: usize| {

@@ -11,6 +11,7 @@ use crate::loti::proof::ProofBuf;
 pub enum Output {
     /// [Save](super::History::save) the history before anything that follows is done.
     Store,
+    /// Send these bytes to this address.
     Send(SocketAddr, Vec<u8>),
     /// A proof on this node's clock, or why there is none.
     Answered(QueryId, Result<Box<ProofBuf>, QueryError>),

@@ -6,14 +6,18 @@ use crate::base::time::Timestamp;
 use crate::loti::proof::ProofKind;
 use crate::loti::wire::{ChainBuf, ReferenceBuf, TimeRange};
 
+/// Tells a query's answer from those of other queries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueryId(pub(super) u64);
 
 /// What a user wants proven.
 #[derive(Clone, Debug)]
 pub enum Question {
+    /// When did the event happen?
     Bounds(ReferenceBuf),
+    /// What links the event to the node's clock?
     Chain(ReferenceBuf),
+    /// Which of the two events came first?
     Order(ReferenceBuf, ReferenceBuf),
 }
 

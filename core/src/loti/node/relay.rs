@@ -43,6 +43,7 @@ fn exchange(originator: NodeId, event: &ReferenceBuf, path: &[NodeId]) -> Digest
 }
 
 impl Node {
+    /// Takes a datagram from the network.
     pub fn receive(&mut self, now: Timestamp, from: SocketAddr, payload: &[u8]) {
         if let Err(why) = self.hear(now, from, payload) {
             self.outputs.push_back(Output::Ignored(from, why));

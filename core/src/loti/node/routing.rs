@@ -6,32 +6,39 @@ use crate::base::limits;
 use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, NodeId, ReferenceBuf, RequestBuf, TimeRange, Timestamp};
 
+/// Where a node sends requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routing {
     /// To the one configured next hop.
     Static,
+    /// To several neighbors at once.
     Flood(Flood),
     /// By a configured or learned route, and by a flood where that gives nothing. A request with a
     /// hop limit is a flood.
     Auto,
 }
 
+/// The bounds on a flood.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flood {
     /// The most neighbors that get one request.
     pub fan_out: usize,
+    /// The most hops that one request takes.
     pub hop_limit: u64,
     /// How often a node forwards one originator's request for one event.
     pub forward_cap: usize,
 }
 
 impl Flood {
+    /// The bounds of a node without flags.
     pub const DEFAULT: Self = Self { fan_out: 8, hop_limit: 32, forward_cap: 8 };
     pub(super) const AUTO: Self = Self { fan_out: usize::MAX, forward_cap: 1, ..Self::DEFAULT };
 }
 
+/// The way to one creator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route {
+    /// The neighbor that gets the requests.
     pub next_hop: NodeId,
     /// The events that it is good for, by their time.
     pub valid: TimeRange,

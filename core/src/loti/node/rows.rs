@@ -10,13 +10,16 @@ use crate::loti::wire::{NodeId, Record, RecordBuf, ReferenceBuf, References};
 /// A clock event's place. Two clock events have adjacent serials only if one follows the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
+    /// Which of the node's chains.
     pub chain: usize,
+    /// Its number along that chain.
     pub serial: u64,
 }
 
 /// One of the node's clock events.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OwnTick {
+    /// The clock event itself.
     pub record: RecordBuf,
     /// The neighbors' clock events that reference it, one for each neighbor.
     pub back_links: Vec<ReferenceBuf>,

@@ -32,10 +32,12 @@ impl Backup {
         Self { history, tail: NO_TAIL.into() }
     }
 
+    /// The records that it will hold.
     pub fn history(&self) -> &History {
         &self.history
     }
 
+    /// The snapshot's size in bytes.
     pub fn size(&self) -> u64 {
         self.history.head.bytes + (MAGIC.len() + 2 * size_of::<u64>() + self.tail.len()) as u64
     }
@@ -75,6 +77,7 @@ pub struct Import {
 /// What a snapshot held.
 #[derive(Default)]
 pub struct Restored {
+    /// The records.
     pub history: History,
     tips: BTreeMap<NodeId, Tips>,
     routes: BTreeMap<NodeId, NodeId>,
@@ -86,14 +89,17 @@ impl Import {
         Self { stream: Stream::default(), restored: Restored::default(), owner, signer: None, keep }
     }
 
+    /// The records so far, for a driver that saves them as they come.
     pub fn history_mut(&mut self) -> &mut History {
         &mut self.restored.history
     }
 
+    /// Takes the snapshot's next bytes.
     pub fn feed(&mut self, bytes: &[u8]) -> Result<(), LoadError> {
         self.take(bytes, false)
     }
 
+    /// The snapshot has ended.
     pub fn finish(mut self) -> Result<Restored, LoadError> {
         self.take(&[], true).map(|()| self.restored)
     }
@@ -146,6 +152,7 @@ impl Import {
 }
 
 impl Node {
+    /// The node's snapshot at this moment. It can be written while the node goes on.
     pub fn backup(&self) -> Backup {
         let mut tail = Vec::new();
         let waiting: Vec<_> = self.history.events(self.history.awaiting_tick(0)).collect();

@@ -9,11 +9,15 @@ use std::sync::{Arc, Mutex};
 pub type Row = (Vec<u8>, Vec<u8>);
 /// A key's new value, or `None` to remove the key.
 pub type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+/// A range of keys.
 pub type RowKeys<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
 
+/// One end of a range of rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum End {
+    /// The row with the least key.
     First,
+    /// The row with the greatest key.
     Last,
 }
 

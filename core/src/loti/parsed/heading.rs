@@ -12,8 +12,11 @@ use crate::loti::wire::{self, Datagram, Message, NodeId, Reference, WireHash};
 /// The first fields of a datagram, as far as they go.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Heading<'a> {
+    /// The node that sent this hop.
     pub sender: Option<NodeId>,
+    /// The node that asked.
     pub originator: Option<NodeId>,
+    /// The event in question.
     pub event: Option<Reference<'a>>,
 }
 
@@ -32,7 +35,7 @@ fn node(bytes: &[u8]) -> Option<NodeId> {
 
 impl<'a> Heading<'a> {
     /// The sender alone, which every type has in the same place.
-    pub fn sender_of(payload: &[u8]) -> Option<NodeId> {
+    pub(crate) fn sender_of(payload: &[u8]) -> Option<NodeId> {
         payload.get(1..)?.first_chunk().copied().map(NodeId)
     }
 

@@ -18,7 +18,9 @@ const SLOW_WAY: i64 = 2_800_000_000;
 /// One way in which a node is not as it should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
+    /// Its clock is ahead by so many nanoseconds.
     ClockOffset(i64),
+    /// It neither sends nor receives.
     Down,
     /// It plants this fault in every response that it sends.
     Tampers(Code),
@@ -28,6 +30,7 @@ pub enum Quirk {
     Deaf,
     /// It drops the requests for the creator to which it relays most.
     NoRoute,
+    /// It gets no datagram that needs IP fragments.
     DropsFragments,
     /// Its first neighbor sees it at another port.
     Nat,
@@ -71,8 +74,11 @@ impl Quirk {
 /// Nodes are numbered from 0, and times are nanoseconds from the start.
 #[derive(Clone, Debug)]
 pub struct Fault {
+    /// The node that has it.
     pub node: usize,
+    /// What is wrong.
     pub quirk: Quirk,
+    /// When.
     pub during: Range<i64>,
 }
 

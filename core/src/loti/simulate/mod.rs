@@ -29,43 +29,65 @@ const MATURITY: i64 = 12 * Timestamp::SECOND;
 /// Nodes are numbered from 0, and times are nanoseconds from the start.
 #[derive(Clone, Debug)]
 pub struct Scenario {
+    /// How many there are.
     pub nodes: usize,
+    /// Who is whose neighbor.
     pub topology: Topology,
+    /// The settings of every node.
     pub config: Config,
+    /// Whether the nodes have keys.
     pub signed: bool,
+    /// Whether their addresses are IPv6.
     pub ipv6: bool,
+    /// The time at which the nodes start.
     pub start: Timestamp,
+    /// How long they run.
     pub duration: i64,
+    /// One seed always gives the same traffic.
     pub seed: u64,
+    /// The least time that a datagram takes over a link.
     pub latency: i64,
     /// The most that is added to the latency, at random.
     pub jitter: i64,
+    /// The share of datagrams that is lost.
     pub loss: f64,
+    /// What goes wrong.
     pub faults: Vec<Fault>,
 }
 
 /// A datagram as it leaves its sender. It may be lost afterwards.
 pub struct Transmission {
+    /// When it is sent.
     pub time: Timestamp,
     /// When it reaches its receiver's host, unless it is lost.
     pub arrival: Option<Timestamp>,
+    /// Its two ends.
     pub flow: Flow,
+    /// Its bytes.
     pub payload: Vec<u8>,
 }
 
 /// How a query really ended.
 #[derive(Clone, Debug)]
 pub struct Ended {
+    /// The node that asked.
     pub asker: NodeId,
+    /// The event in question.
     pub event: ReferenceBuf,
+    /// When it was asked.
     pub began: Timestamp,
+    /// Whether the asker got its proof.
     pub was_answered: bool,
 }
 
+/// What a simulation has done so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
+    /// Those that were sent.
     pub datagrams: u64,
+    /// Those that were asked.
     pub queries: u64,
+    /// The queries that were answered.
     pub completed: u64,
 }
 
@@ -76,6 +98,7 @@ enum Happening {
     Arrive(SocketAddr, Vec<u8>),
 }
 
+/// A network of nodes in simulated time. It is an iterator over their datagrams.
 pub struct Simulation {
     scenario: Scenario,
     hosts: Vec<Host>,
@@ -89,12 +112,15 @@ pub struct Simulation {
     published: Vec<(i64, ReferenceBuf)>,
     /// By host, its life and the number that the node gave it.
     open_queries: BTreeMap<(usize, bool, QueryId), Ended>,
+    /// The truth about each query that is over.
     pub ended_queries: Vec<Ended>,
     sent: VecDeque<Transmission>,
+    /// The counts so far.
     pub tally: Tally,
 }
 
 impl Simulation {
+    /// A network that has not yet started.
     pub fn new(scenario: Scenario) -> Self {
         let mut random = Random::from_seed(scenario.seed);
         let links = scenario.topology.links(scenario.nodes, &mut random.split());
@@ -178,6 +204,7 @@ impl Simulation {
         self.published.iter().map(|(time, event)| (event, self.scenario.start.plus(*time)))
     }
 
+    /// Each pair of neighbors.
     pub fn links(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
         self.links.iter().map(|(a, b)| (self.hosts[*a].node.id(), self.hosts[*b].node.id()))
     }

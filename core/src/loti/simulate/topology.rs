@@ -6,10 +6,14 @@ use crate::base::random::Random;
 
 const MESH_LINKS_PER_NODE: f64 = 1.3;
 
+/// The shape of a simulated network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topology {
+    /// Each node is beside the next.
     Line,
+    /// A line whose ends are neighbors.
     Ring,
+    /// The first node is beside every other.
     Star,
     /// Each node has two children.
     Tree,
@@ -18,8 +22,10 @@ pub enum Topology {
 }
 
 impl Topology {
+    /// Every one, in order.
     pub const ALL: [Self; 5] = [Self::Line, Self::Ring, Self::Star, Self::Tree, Self::Mesh];
 
+    /// The name on the command line.
     pub fn name(self) -> &'static str {
         ["line", "ring", "star", "tree", "mesh"][self as usize]
     }

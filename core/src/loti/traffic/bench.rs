@@ -10,7 +10,7 @@ use crate::loti::testing::{proof_file, second};
 use crate::loti::verify::{Cache, Code, Keys, Verifier};
 use crate::loti::wire::*;
 
-pub const IMPOSTOR: u8 = 99;
+pub(crate) const IMPOSTOR: u8 = 99;
 
 pub struct Bench {
     pub analysis: Analysis,
@@ -31,7 +31,7 @@ pub fn node(host: u8) -> NodeId {
 }
 
 /// Some event of the unsigned node with this number.
-pub fn event_of(host: u8) -> ReferenceBuf {
+pub(crate) fn event_of(host: u8) -> ReferenceBuf {
     ReferenceBuf { creator: node(host), hash: Digest([host; 32]).into() }
 }
 
@@ -87,7 +87,7 @@ impl Bench {
         self.see(origin, Some(flow(hosts)), &datagram.encode())
     }
 
-    pub fn notify(
+    pub(crate) fn notify(
         &mut self,
         time: i64,
         hosts: (u8, u8),
@@ -101,7 +101,7 @@ impl Bench {
     }
 
     /// A last hop's response, to the unsigned node with the receiver's number.
-    pub fn respond(&mut self, time: i64, hosts: (u8, u8), chain: &ChainBuf) -> Vec<Code> {
+    pub(crate) fn respond(&mut self, time: i64, hosts: (u8, u8), chain: &ChainBuf) -> Vec<Code> {
         let originator = u64::from(hosts.1).into();
         let message = ResponseBuf { originator, chain: chain.clone(), path: Vec::new() };
         let datagram = DatagramBuf::new(chain.lower[0].creator, MessageBuf::Response(message));
@@ -109,11 +109,11 @@ impl Bench {
     }
 
     /// A notification of the unsigned node with the sender's number.
-    pub fn beat(&mut self, time: i64, hosts: (u8, u8), has_heard: bool) -> Vec<Code> {
+    pub(crate) fn beat(&mut self, time: i64, hosts: (u8, u8), has_heard: bool) -> Vec<Code> {
         self.beat_as(node(hosts.0), time, hosts, has_heard)
     }
 
-    pub fn beat_as(
+    pub(crate) fn beat_as(
         &mut self,
         sender: NodeId,
         time: i64,

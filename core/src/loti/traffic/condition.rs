@@ -20,6 +20,7 @@ pub struct Scope {
 /// What the inputs allow to be said.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Condition {
+    /// No incident is open, and nothing is in doubt.
     Healthy,
     /// An incident is still open.
     Broken,

@@ -12,17 +12,22 @@ use crate::loti::wire::{Digest, NodeId, Timestamp};
 
 /// After this, another request is another discovery.
 pub(super) const LIFETIME: i64 = 5 * Timestamp::SECOND;
+/// One query, with all its hops and resends.
 #[derive(Clone, Debug)]
 pub struct Discovery {
     /// From 1, in the order in which they began.
     pub number: u32,
+    /// The node that asked.
     pub originator: NodeId,
+    /// The node that published the event.
     pub creator: NodeId,
+    /// The event's hash.
     pub event: Digest,
     /// In the order in which they were first seen; at least one.
     pub hops: Vec<Hop>,
     /// Its first datagram in each capture.
     pub starts: Vec<Origin>,
+    /// Whether the user wants to hear of one of its datagrams.
     pub selected: bool,
     /// Set once it is over.
     pub ending: Ending,
@@ -40,18 +45,25 @@ pub struct Discovery {
 pub struct Hop {
     /// As the request travels.
     pub flow: Option<Flow>,
+    /// The node that sent the request.
     pub from: Option<NodeId>,
+    /// The node that got the request.
     pub to: Option<NodeId>,
     /// The request's; empty if that was not seen whole.
     pub path: SmallVec<[NodeId; 6]>,
     /// The length of that path, which a response also tells.
     pub depth: Option<usize>,
+    /// The request's; zero means no limit.
     pub hop_limit: u64,
     /// Some request over it was no flood.
     pub(super) is_routed: bool,
+    /// The first request over this hop.
     pub request: Option<Origin>,
+    /// How often the request was sent again.
     pub resends: u32,
+    /// The best response over this hop.
     pub reply: Option<Reply>,
+    /// The first ICMP error about this hop.
     pub icmp: Option<Box<(Origin, IcmpError)>>,
     /// For how long the receiver had sent nothing when the request came.
     pub(super) receiver_silence: Option<i64>,
@@ -59,10 +71,14 @@ pub struct Hop {
     pub(super) requests: SmallVec<[Origin; 1]>,
 }
 
+/// A response over one hop.
 #[derive(Clone, Copy, Debug)]
 pub struct Reply {
+    /// Where it was seen.
     pub origin: Origin,
+    /// What its bytes amount to.
     pub verdict: Verdict,
+    /// Its bounds, on its sender's clock.
     pub bounds: Option<Bounds>,
     /// Its size in bytes, and whether it took IP fragments.
     pub(super) size: (usize, bool),
@@ -107,12 +123,13 @@ impl Hop {
 }
 
 impl Discovery {
+    /// Its first datagram.
     pub fn began(&self) -> Origin {
         self.starts.first().copied().unwrap_or_default()
     }
 
     /// The hops nearest to the originator. A flood has several.
-    pub fn first_hops(&self) -> impl Iterator<Item = &Hop> {
+    pub(crate) fn first_hops(&self) -> impl Iterator<Item = &Hop> {
         let least = self.hops.iter().filter_map(|hop| hop.depth).min();
         self.hops
             .iter()

@@ -30,8 +30,10 @@ pub(super) fn wrong_unit(seen: &Sighting, records: &[(Label, Record)]) -> Option
 #[derive(Default)]
 pub struct Recurrences(BTreeMap<(NodeId, &'static str), Tally>);
 
+/// What one mistake of one sender has caused.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
+    /// How many findings.
     pub findings: u64,
     /// How many of them were no mere recurrence.
     pub told: u64,

@@ -47,8 +47,9 @@ use crate::loti::evidence::{Accusation, Evidence, Intake};
 use crate::loti::parsed::Form;
 use crate::loti::verify::{Code, Verdict};
 use crate::loti::wire::layout::UNFRAGMENTED;
-use crate::loti::wire::{Datagram, Kind, Message, Reference};
+use crate::loti::wire::{Datagram, Kind, Message};
 
+/// All that is remembered of LOTI's traffic.
 #[derive(Clone)]
 pub struct Analysis {
     repeats: repeats::Repeats,
@@ -382,15 +383,6 @@ impl Analysis {
         };
         self.see(&mut seen, context);
         self.tell_ended(tell);
-    }
-
-    pub(crate) fn prefetch(&self, packet: &Packet, checked: &Checked) {
-        self.repeats.prefetch(checked.repeat_key);
-        if let Some(Datagram { sender, message: Message::Notification(tick), .. }) =
-            &checked.outline.view(&packet.payload).datagram()
-        {
-            self.evidence.prefetch(Reference { creator: *sender, hash: tick.last_hash });
-        }
     }
 
     pub(crate) fn notice(

@@ -6,66 +6,95 @@ use crate::base::flow::IcmpError;
 use crate::base::text::Span;
 use crate::loti::wire::NodeId;
 
+/// How a discovery ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
+    /// A sound response came back, and the asker stopped resending.
     Answered,
+    /// Only unsound responses came back.
     BadAnswer,
+    /// The capture ends too soon to tell.
     Pending,
+    /// The capture does not show enough of it.
     #[default]
     Unknown,
+    /// The asker got no response that it could use.
     Unanswered,
 }
 
 impl Outcome {
+    /// Every one, in order.
     pub const ALL: [Self; 5] =
         [Self::Answered, Self::BadAnswer, Self::Pending, Self::Unknown, Self::Unanswered];
 
+    /// The name in JSON.
     pub fn name(self) -> &'static str {
         ["answered", "bad-answer", "pending", "unknown", "unanswered"][self as usize]
     }
 
+    /// Whether the asker was left without a proof.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Unanswered | Self::BadAnswer)
     }
 }
 
+/// How a discovery ended, and where.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ending {
+    /// How.
     pub outcome: Outcome,
     /// There if it is unanswered.
     pub stop: Option<Stop>,
 }
 
+/// Where an unanswered discovery stopped.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
     /// The index of the last hop that it took.
     pub hop: usize,
     /// The node that went silent, if the capture justifies naming one.
     pub node: Option<NodeId>,
+    /// The address to which it was last seen going.
     pub address: Option<SocketAddr>,
+    /// Why it stopped there.
     pub cause: Cause,
 }
 
+/// Why a discovery stopped at a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
+    /// An ICMP error came back.
     Icmp(IcmpError),
+    /// The response to the node lost an IP fragment.
     LostFragment,
     /// It had been silent for this many nanoseconds.
     StoppedGossiping(i64),
+    /// Nothing was ever seen from the node's address.
     NeverSeen,
+    /// The node does not hear the node before it.
     Unheard,
+    /// The request had reached this hop limit.
     HopLimit(u64),
+    /// The event's creator did not answer.
     SilentCreator,
+    /// The node did not pass the request on.
     NotForwarded,
+    /// The node did not pass the response on.
     ResponseDropped,
+    /// The node got an unsound response.
     BadResponse,
+    /// What the node sends on is not in the capture.
     OutOfView,
+    /// Responses went back, but the asker resent until it gave up.
     NotReceived,
+    /// The node has pruned the clock events of that time.
     Pruned,
+    /// The capture has no gossip that would show whether the node was running.
     NoGossip,
 }
 
 impl Cause {
+    /// The name in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Icmp(_) => "icmp-error",
@@ -85,6 +114,7 @@ impl Cause {
         }
     }
 
+    /// The cause in words.
     pub fn explain(self) -> String {
         match self {
             Self::Icmp(error) => return format!("ICMP {} from {}", error.what, error.reporter),

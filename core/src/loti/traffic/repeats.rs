@@ -40,11 +40,6 @@ impl Default for Repeats {
 }
 
 impl Repeats {
-    #[inline(always)]
-    pub fn prefetch(&self, repeat_key: RepeatKey) {
-        self.seen.prefetch(&repeat_key);
-    }
-
     /// If it is a repeat, the discovery of the first.
     pub fn check(&mut self, seen: &Sighting) -> Option<Option<u32>> {
         let now = seen.origin.time?;

@@ -26,6 +26,7 @@ pub struct Samples<const N: usize> {
 }
 
 impl<const N: usize> Samples<N> {
+    /// Takes the next number.
     pub fn add(&mut self, value: i64) {
         if self.count.trailing_zeros() >= self.thinned {
             if self.kept.len() == N {
@@ -44,15 +45,20 @@ impl<const N: usize> Samples<N> {
         sorted.get((sorted.len() * percent).div_ceil(100).saturating_sub(1)).copied()
     }
 
+    /// `None` if there is no number.
     pub fn median(&self) -> Option<i64> {
         self.percentile(50)
     }
 }
 
+/// What one node has sent.
 #[derive(Clone, Debug, Default)]
 pub struct NodeStatistics {
+    /// The first few from which it sent.
     pub addresses: Vec<SocketAddr>,
+    /// Its key, if one of its signatures was seen to hold.
     pub key: Option<PublicKey>,
+    /// How many datagrams.
     pub sent: u64,
     /// Nanoseconds between the announcements of each chain's ticks.
     pub intervals: [Samples<16>; CHAINS],
@@ -65,9 +71,13 @@ pub struct NodeStatistics {
 /// The traffic in one direction.
 #[derive(Clone, Debug, Default)]
 pub struct LinkStatistics {
+    /// The node that first sent over it.
     pub sender: Option<NodeId>,
+    /// How many it carried.
     pub datagrams: u64,
+    /// The size of their payloads together.
     pub bytes: u64,
+    /// The time of the last.
     pub last: Option<Timestamp>,
     longest_gap: i64,
     /// Of its notifications, up to the capturing host and from there on.
@@ -93,18 +103,25 @@ impl LinkStatistics {
     }
 }
 
+/// Counts of the traffic, by node and by link.
 pub struct Statistics {
     nodes: Capped<NodeId, NodeStatistics>,
     links: Capped<Flow, LinkStatistics>,
+    /// The time of the earliest datagram.
     pub first: Option<Timestamp>,
+    /// The time of the latest datagram.
     pub last: Option<Timestamp>,
+    /// How many there were, without the repeats.
     pub datagrams: u64,
     /// Copies that a capture, or several, saw again. They count nowhere else.
     pub repeats: u64,
+    /// How many came in IP fragments.
     pub fragmented: u64,
     /// For each type, how many datagrams had each size.
     pub sizes: [BTreeMap<u16, u64>; Kind::ALL.len()],
+    /// How many discoveries had each outcome.
     pub outcomes: [u64; Outcome::ALL.len()],
+    /// Nanoseconds from a query's first request to its answer.
     pub latencies: Samples<65_536>,
 }
 
@@ -249,6 +266,7 @@ impl Statistics {
         }
     }
 
+    /// Takes each discovery that is over.
     pub fn count_discovery(&mut self, discovery: &Discovery) {
         self.outcomes[discovery.ending.outcome as usize] += 1;
         for (flow, time) in discovery.turnarounds() {
@@ -309,6 +327,7 @@ impl Statistics {
         sizes.iter().find_map(reaches_rank)
     }
 
+    /// The caps that it has come up against.
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         self.nodes.reached().into_iter().chain(self.links.reached())
     }

@@ -73,7 +73,6 @@ impl Cache {
         let claims: SmallVec<[_; 1]> = signed.map(|it| (it, Claim::new(it))).collect();
         let (mut all_hold, mut new) = (true, Vec::new());
         let mut memory = self.memory();
-        claims.iter().for_each(|(_, claim)| memory.outcomes.prefetch(claim));
         for (signed @ (key, ..), claim) in claims {
             match memory.outcomes.get(&claim) {
                 Some(holds) => all_hold &= holds,

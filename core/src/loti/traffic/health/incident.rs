@@ -26,10 +26,12 @@ pub const CAUSES: [Code; 14] = [
     Code::QueriesFailing,
 ];
 
+/// One fault of a node or a link, with all that it cost.
 #[derive(Clone, Debug)]
 pub struct Incident {
     /// From 1, in the order in which they were noticed.
     pub number: u32,
+    /// One of [`CAUSES`].
     pub cause: Code,
     /// `None` if nothing was ever heard from it.
     pub node: Option<NodeId>,
@@ -39,9 +41,11 @@ pub struct Incident {
     pub peer: Option<SocketAddr>,
     /// The packet nearest to its earliest sign.
     pub began: Origin,
+    /// The earliest sign of it.
     pub since: Timestamp,
     /// `None` while it is open.
     pub until: Option<Timestamp>,
+    /// How many queries failed because of it.
     pub queries_lost: u64,
     /// Both are worded for an incident that is open.
     pub(super) message: String,

@@ -29,6 +29,7 @@ use crate::loti::wire::{Datagram, Kind, Message, NodeId, Timestamp};
 use hosts::Hosts;
 use ledger::Ledger;
 
+/// The incidents, and the state of the nodes that they rest on.
 #[derive(Clone, Default)]
 pub struct Health {
     latest_discovery: u32,
@@ -44,8 +45,11 @@ pub struct Health {
 
 /// How one node is doing.
 pub struct Vitals {
+    /// Its id.
     pub node: NodeId,
+    /// Where its neighbors reach it.
     pub address: SocketAddr,
+    /// The time of its last notification.
     pub last_tick: Timestamp,
     /// Nanoseconds by which its clock was last seen to be ahead.
     pub clock_offset: Option<i64>,
@@ -194,6 +198,7 @@ impl Health {
         self.latest_discovery.wrapping_sub(discovery)
     }
 
+    /// The incident that made this discovery fail.
     pub fn incident_behind(&self, discovery: u32) -> Option<&Incident> {
         self.ledger.behind(discovery)
     }
