@@ -27,6 +27,7 @@ impl Notes {
         let (frame, size) = (frame_of(*origin), packet.payload.len());
         // Wireshark has such bytes, and hands them over again.
         let comes_again = matches!(packet.carrier, Carrier::Udp(_)) && packet.offset.is_some();
+        self.brief.remove(&(frame, origin.number));
         if let Some(earlier) = self.packets.get_mut(&frame).filter(|_| origin.number > 0) {
             earlier.retain(|(_, it)| it.origin.number != origin.number);
         }

@@ -1,7 +1,8 @@
 //! What a later visit shows of a frame, with all that the frames after it have shown.
 
-use foldhash::HashMap;
-use loti_core::inspect::{Inspected, Recorder};
+use foldhash::{HashMap, HashSet};
+use loti_core::evidence::Evidence;
+use loti_core::inspect::{Foresight, Inspected, Observation};
 use loti_core::traffic::{Analysis, Health, Incident};
 
 use crate::notes::{Notes, Shown};
@@ -18,7 +19,9 @@ pub struct Review {
 /// What the end of the file settles.
 struct End {
     notes: Notes,
-    recorder: Recorder,
+    /// The frame and the number of each packet that had waited until the end.
+    settled: HashSet<(Option<u64>, u32)>,
+    foresight: Foresight,
 }
 
 impl Review {
@@ -26,30 +29,40 @@ impl Review {
         Self::new(reading, None)
     }
 
-    /// A live capture goes on after a pass, so it is a copy of the inspector that finishes.
+    /// A live capture goes on after a pass, so the inspector must not finish.
     pub fn at_end_of_pass(reading: &mut Reading) -> Self {
-        let (mut inspector, mut notes) = (reading.inspector.clone(), Notes::default());
-        inspector.finish(&mut |observation| {
+        let (mut notes, mut settled) = (Notes::default(), HashSet::default());
+        let foresight = reading.inspector.foresee(&mut |observation| {
+            if let Observation::Packet(Inspected { origin, .. }) = &observation {
+                settled.insert((origin.frame, origin.number));
+            }
             learn(&mut reading.hindsight, &observation);
             notes.keep(observation);
         });
-        Self::new(reading, Some(End { notes, recorder: inspector.recorder }))
+        Self::new(reading, Some(End { notes, settled, foresight }))
     }
 
     fn new(reading: &Reading, end: Option<End>) -> Self {
-        let recorder = end.as_ref().map_or(reading.latest(), |end| &end.recorder);
-        let health = recorder.analysis().and_then(Analysis::health);
+        let health = reading.latest().analysis().and_then(Analysis::health);
+        let all = match &end {
+            Some(end) => end.foresight.incidents.iter().collect(),
+            None => health.map(Health::incidents).unwrap_or_default(),
+        };
         let mut incidents = HashMap::<_, Vec<_>>::default();
-        for incident in health.map(Health::incidents).unwrap_or_default() {
+        for incident in all {
             let began = (incident.began.frame, incident.began.number);
             incidents.entry(began).or_default().push(incident.clone());
         }
         Self { incidents, end }
     }
 
-    /// The recorder that has seen the end of the file.
-    pub fn finished(&self) -> Option<&Recorder> {
-        self.end.as_ref().map(|end| &end.recorder)
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
+    }
+
+    /// The records of the whole file, once a pass has ended.
+    pub fn final_evidence<'a>(&'a self, reading: &'a Reading) -> Option<&'a Evidence> {
+        self.end.as_ref()?.foresight.evidence.as_ref().or(reading.inspector.recorder.evidence())
     }
 
     /// The notes in the order in which they count: those of the end replace earlier ones.
@@ -64,10 +77,12 @@ impl Review {
         frame: u32,
     ) -> impl Iterator<Item = &'a (usize, Inspected)> {
         let at_end = self.end.as_ref().map_or(&[][..], |end| end.notes.packets(frame));
-        let is_settled = move |(_, packet): &&(_, Inspected)| {
-            at_end.iter().all(|(_, it)| it.origin.number != packet.origin.number)
+        let stands = move |(_, Inspected { origin, .. }): &&(_, Inspected)| {
+            self.end
+                .as_ref()
+                .is_none_or(|end| !end.settled.contains(&(origin.frame, origin.number)))
         };
-        reading.notes.packets(frame).iter().filter(is_settled).chain(at_end)
+        reading.notes.packets(frame).iter().filter(stands).chain(at_end)
     }
 
     /// Takes a packet that has just been checked again by itself.

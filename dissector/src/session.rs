@@ -34,7 +34,7 @@ impl Session {
 
     /// Wireshark has gone through all frames that it has.
     pub fn end_pass(&mut self) {
-        if self.review.as_ref().and_then(Review::finished).is_none() {
+        if !self.review.as_ref().is_some_and(Review::has_ended) {
             self.review = Some(Review::at_end_of_pass(&mut self.reading));
         }
     }
@@ -141,8 +141,9 @@ impl Session {
     pub fn facts(&mut self, visit: &Visit, index: usize, with_files: bool) -> Option<&Facts> {
         let (shown, reading) = (self.current.get(index)?, &mut self.reading);
         let loti = shown.inspected.loti()?;
-        let finished = self.review.as_ref().filter(|_| visit.revisited).and_then(Review::finished);
-        let evidence = finished.unwrap_or(reading.latest()).evidence().filter(|_| with_files);
+        let review = self.review.as_ref().filter(|_| visit.revisited);
+        let evidence = review.and_then(|it| it.final_evidence(reading));
+        let evidence = evidence.or(reading.latest().evidence()).filter(|_| with_files);
         let proof =
             evidence.and_then(|it| reading.hindsight.export(&shown.inspected, it, visit.revisited));
         let is_first =

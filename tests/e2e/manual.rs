@@ -224,7 +224,7 @@ fn the_readmes_first_commands_work() {
     let readme = read("README.md");
     let first = readme.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
     for line in first.lines().map(|line| line.split('#').next().unwrap().trim()) {
-        match line.strip_prefix("cargo run --release --") {
+        match line.strip_prefix("cargo run --") {
             Some(arguments) => follow(&[(&format!("loti-tool{arguments}"), "…\nPassed: …")]),
             // One is this very test run, and the other would change the machine's Wireshark.
             None => drop(program("test", &["-x", root().join(line).to_str().unwrap()])),

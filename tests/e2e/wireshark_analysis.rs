@@ -124,3 +124,10 @@ fn the_extcap_plays_a_network_into_wiresharks_pipe() {
     ]);
     assert_eq!(run(&mut live, b"").exits(0).out, "valid\n".repeat(5));
 }
+
+#[test]
+fn a_frame_takes_no_query_from_a_frame_that_a_read_filter_dropped() {
+    let options = ["-2", "-R", "loti.type == 0"];
+    let rows = Tshark::new().fields(&sample("pair-signed.pcap"), &options, &["loti.discovery"]);
+    assert!(rows.len() > 50 && rows.iter().all(|row| row == &[""]), "{rows:?}");
+}

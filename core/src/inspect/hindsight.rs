@@ -48,6 +48,7 @@ impl Hindsight {
         {
             let claims = self.claims.entry(claim.event.1).or_default();
             if claims.iter().all(|(_, other)| other.bounds.clock != claim.bounds.clock) {
+                claims.reserve_exact(1);
                 claims.push((packet.origin, claim));
             }
         }

@@ -30,9 +30,11 @@
 
 mod checker;
 mod claims;
+mod foresight;
 mod fragments;
 mod hindsight;
 mod inspected;
+mod inspector;
 pub(crate) mod lines;
 mod net;
 mod note;
@@ -55,49 +57,12 @@ pub use crate::base::unread::{Unread, Wrapper};
 pub use crate::loti::PROTOCOL as LOTI;
 pub use crate::loti::traffic::Conclusion;
 pub use checker::Checker;
+pub use foresight::Foresight;
 pub use hindsight::Hindsight;
 pub use inspected::Inspected;
+pub use inspector::Inspector;
 pub use note::Note;
 pub use protocols::{Dissection, PROTOCOLS};
 pub use recogniser::{OtherTraffic, Recogniser};
 pub use recorder::{Observation, Recorder};
 pub use step::{Recognised, Step};
-
-/// Three steps in a row. To use several threads, take it apart and run the checker on each.
-#[derive(Clone)]
-pub struct Inspector {
-    /// Finds the packets, in order.
-    pub recogniser: Recogniser,
-    /// Judges each by itself.
-    pub checker: Checker,
-    /// Compares them, in order.
-    pub recorder: Recorder,
-}
-
-impl Inspector {
-    /// One that has seen nothing yet.
-    pub fn new(settings: &Settings) -> Self {
-        let checker = Checker::new(settings);
-        let recorder = Recorder::new(settings);
-        Self { recogniser: Recogniser::new(settings, checker.clone()), checker, recorder }
-    }
-
-    /// Takes the next thing that an input holds.
-    pub fn inspect(
-        &mut self,
-        origin: Origin,
-        arrival: Arrival,
-        observe: &mut dyn FnMut(Observation),
-    ) {
-        let mut record = |step| self.recorder.record(self.checker.check(step), observe);
-        self.recogniser.recognise(origin, arrival, &mut record);
-    }
-
-    /// Ends every input, and settles all that is still open.
-    pub fn finish(&mut self, observe: &mut dyn FnMut(Observation)) {
-        for origin in self.recogniser.open_captures() {
-            self.inspect(origin, Arrival::End, observe);
-        }
-        self.recorder.finish(observe);
-    }
-}

@@ -171,9 +171,11 @@ pub(super) struct Memories {
 
 impl Memories {
     pub fn new(settings: &Settings) -> Self {
-        let mut memories = Self::default();
-        memories.loti = settings.analyses.then(|| Analysis::new(settings).into());
-        memories
+        Self {
+            loti: settings.analyses.then(|| Analysis::new(settings).into()),
+            #[cfg(feature = "companions")]
+            openmv: Default::default(),
+        }
     }
 
     /// Adds to the packet's dissection what earlier packets tell about it.

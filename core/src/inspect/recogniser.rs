@@ -91,7 +91,7 @@ impl Recogniser {
     pub fn recognise_unjoined(
         &mut self,
         origin: Origin,
-        mut arrival: Arrival,
+        arrival: Arrival,
         steps: &mut Vec<Step>,
     ) -> Option<IpPayload> {
         self.claims.latest_frame = self.claims.latest_frame.max(origin.frame.unwrap_or(0));
@@ -118,8 +118,7 @@ impl Recogniser {
         if is_new_second {
             steps.push(Step::new(StepContent::Notice(origin, Notice::Time)));
         }
-        self.unwrap(&mut arrival);
-        match arrival {
+        match self.unwrap(arrival) {
             Arrival::Datagram(packet) => self.datagram(origin, packet, steps),
             Arrival::Packet(protocol, packet) if self.whole_datagrams => {
                 self.packet(origin, protocol, packet, steps)
@@ -188,15 +187,17 @@ impl Recogniser {
 
     /// Takes off the link layer, and every tunnel.
     #[inline(always)]
-    fn unwrap(&self, arrival: &mut Arrival) {
-        if let Arrival::Frame(frame) = arrival {
-            *arrival = frame.arrival();
-        }
-        while let Arrival::Datagram(packet) = arrival
+    fn unwrap(&self, arrival: Arrival) -> Arrival {
+        let mut arrival = match arrival {
+            Arrival::Frame(frame) => frame.into_arrival(),
+            other => other,
+        };
+        while let Arrival::Datagram(packet) = &arrival
             && let Some(inner) = tunnelled(packet).filter(|_| !self.claims.is_plainly_ours(packet))
         {
-            *arrival = inner;
+            arrival = inner;
         }
+        arrival
     }
 
     #[inline(always)]
@@ -334,9 +335,7 @@ impl Recogniser {
                 let frames = payload.way.fragments;
                 let wrapper = Wrapper::Named("a tunnel's packet that lacks a fragment");
                 let start = Opaque { wrapper, bytes: payload.bytes.clone(), frames };
-                let mut arrival = payload.arrival();
-                self.unwrap(&mut arrival);
-                match arrival {
+                match self.unwrap(payload.arrival()) {
                     Arrival::Datagram(packet) => {
                         self.datagram(origin, Packet { offset: None, ..packet }, steps)
                     }

@@ -18,6 +18,7 @@ use crate::base::unread::Unread;
 /// How much of a stream is kept while nothing shows its protocol.
 const PRELUDE: usize = 256;
 
+#[allow(clippy::large_enum_variant, reason = "it lives for one segment")]
 pub(super) enum InStream {
     Packet(Origin, &'static Protocol, Packet),
     Other(Step<Recognised>),

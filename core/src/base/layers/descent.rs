@@ -1,9 +1,9 @@
 //! Follows the headers down, as far as they are known.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use etherparse::IpNumber;
 
-use super::ip::{Ip, IpPayload, Way, past_extensions};
+use super::ip::{Ip, IpPayload, Way, past_extensions, udp};
 use super::link::{self, Layer, Start};
 use super::{tunnel, usb};
 use crate::base::arrival::{Arrival, Frame, Opaque};
@@ -20,20 +20,23 @@ impl Way {
         Arrival::Unread(Unread::headers(self.loss == Loss::Snapped))
     }
 
-    /// `whole` holds the bytes.
     #[inline(always)]
-    fn descend(mut self, (mut layer, mut bytes): Start, whole: &Bytes) -> Arrival {
-        let mut labelled = None;
+    fn descend(mut self, mut layer: Layer, mut whole: Bytes) -> Arrival {
+        let (mut bytes, mut labelled) = (&whole[..], None);
         let arrival = loop {
             match layer {
-                Layer::Ip => {
-                    let keep = |part: &[u8]| whole.slice_ref(part);
-                    match Ip::parse(bytes) {
-                        Some(ip) if labelled.is_none() => return ip.arrival(self, keep),
-                        Some(ip) => break ip.arrival(self, keep),
-                        None => break self.unreadable(),
+                Layer::Ip => match Ip::parse(bytes) {
+                    Some(ip) if labelled.is_none() && ip.is_whole_udp() => {
+                        let (hosts, span) = (ip.hosts, ip.span_in(&whole));
+                        // The datagram takes the bytes over, since to share them costs two atomic steps.
+                        whole.truncate(span.end);
+                        whole.advance(span.start);
+                        return udp(hosts, whole, self)
+                            .map_or(self.unreadable(), Arrival::Datagram);
                     }
-                }
+                    Some(ip) => break ip.arrival(self, |part| whole.slice_ref(part)),
+                    None => break self.unreadable(),
+                },
                 Layer::Unknown(Wrapper::EtherType(link::ARP))
                     if let Some(hosts) = link::arp_request(bytes) =>
                 {
@@ -72,9 +75,11 @@ impl Way {
     }
 
     #[inline(never)]
-    fn enter_tunnel(self, start: Start, whole: &Bytes) -> Arrival {
+    fn enter_tunnel(self, (layer, inner): Start, whole: &Bytes) -> Arrival {
         match usize::from(self.tunnels) < limits::TUNNELS.most {
-            true => Self { tunnels: self.tunnels + 1, ..self }.descend(start, whole),
+            true => {
+                Self { tunnels: self.tunnels + 1, ..self }.descend(layer, whole.slice_ref(inner))
+            }
             false => self.opaque(Wrapper::TooDeep, whole.clone()),
         }
     }
@@ -82,11 +87,15 @@ impl Way {
 
 impl Frame {
     /// What it carries, as far as that shows without other frames.
-    #[inline]
     pub fn arrival(&self) -> Arrival {
+        self.clone().into_arrival()
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_arrival(self) -> Arrival {
         let way = Way::direct(if self.snapped { Loss::Snapped } else { Loss::Overstated });
         let Some(read) = usb::reader(self.link_type) else {
-            return way.descend((Layer::Link(self.link_type), &self.data), &self.data);
+            return way.descend(Layer::Link(self.link_type), self.data);
         };
         match read(&self.data).map(|transfer| transfer.bulk_data(&self.data)) {
             Some(Some(segment)) => Arrival::Segment(segment),
@@ -122,7 +131,9 @@ impl IpPayload {
             (self.number, self.bytes) = (number, self.bytes.slice_ref(rest));
         }
         match number {
-            IpNumber::UDP => self.udp().map_or_else(|| way.unreadable(), Arrival::Datagram),
+            IpNumber::UDP => {
+                udp(self.hosts, self.bytes, way).map_or(way.unreadable(), Arrival::Datagram)
+            }
             IpNumber::TCP => self.tcp().map_or_else(|| self.opaque(), Arrival::Segment),
             IpNumber::IPV4 | IpNumber::IPV6 => {
                 way.enter_tunnel((Layer::Ip, &self.bytes), &self.bytes)

@@ -1,6 +1,8 @@
 //! IP, UDP, TCP and ICMP. Checksums are not checked, since a capture on the sending host is taken
 //! before the network card fills them in.
 
+use std::ops::Range;
+
 use bytes::{Buf, Bytes};
 use etherparse::{
     IpAuthHeaderSlice, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice, Ipv6HeaderSlice,
@@ -147,6 +149,18 @@ impl<'f> Ip<'f> {
         self.fragment.is_some()
     }
 
+    #[inline(always)]
+    pub(super) fn is_whole_udp(&self) -> bool {
+        self.number == IpNumber::UDP && !self.is_fragment()
+    }
+
+    /// Where its payload stands in the bytes that hold the packet.
+    #[inline(always)]
+    pub(super) fn span_in(&self, whole: &[u8]) -> Range<usize> {
+        let start = self.payload.as_ptr().addr() - whole.as_ptr().addr();
+        start..start + self.payload.len()
+    }
+
     /// Whether it carries ICMP or ICMPv6.
     pub fn is_icmp(&self) -> bool {
         matches!(self.number, IpNumber::ICMP | IpNumber::IPV6_ICMP)
@@ -183,32 +197,33 @@ impl<'f> Ip<'f> {
     /// The datagram that it starts, as far as that is here. `whole` holds its bytes.
     pub(crate) fn udp_start(&self, whole: &Bytes) -> Option<Packet> {
         let is_start = self.fragment.is_none_or(|(_, offset, _)| offset == 0);
-        let payload = || self.payload(Way::direct(Loss::Snapped), |part| whole.slice_ref(part));
-        (self.number == IpNumber::UDP && is_start).then(|| payload().udp())?
+        let start = || udp(self.hosts, whole.slice_ref(self.payload), Way::direct(Loss::Snapped));
+        (self.number == IpNumber::UDP && is_start).then(start)?
     }
 }
 
-impl IpPayload {
-    #[inline(always)]
-    pub(super) fn udp(mut self) -> Option<Packet> {
-        let header = UdpHeaderSlice::from_slice(&self.bytes).ok()?;
-        let rest = self.bytes.len() - UdpHeader::LEN;
-        let length = match header.length() {
-            0 => rest,
-            length => usize::from(length).checked_sub(UdpHeader::LEN)?,
-        };
-        let flow = self.hosts.flow(header.source_port(), header.destination_port());
-        self.bytes.truncate(UdpHeader::LEN + length);
-        self.bytes.advance(UdpHeader::LEN);
-        let Way { loss, tunnels, fragments, .. } = self.way;
-        Some(Packet {
-            shortfall: (length > rest).then_some(Shortfall { length, loss }),
-            fragments,
-            tunnels,
-            ..Packet::new(Carrier::Udp(flow), self.bytes)
-        })
-    }
+/// The datagram in an IP packet's payload.
+#[inline(always)]
+pub(super) fn udp(hosts: Hosts, mut bytes: Bytes, way: Way) -> Option<Packet> {
+    let header = UdpHeaderSlice::from_slice(&bytes).ok()?;
+    let rest = bytes.len() - UdpHeader::LEN;
+    let length = match header.length() {
+        0 => rest,
+        length => usize::from(length).checked_sub(UdpHeader::LEN)?,
+    };
+    let flow = hosts.flow(header.source_port(), header.destination_port());
+    bytes.truncate(UdpHeader::LEN + length);
+    bytes.advance(UdpHeader::LEN);
+    let Way { loss, tunnels, fragments, .. } = way;
+    Some(Packet {
+        shortfall: (length > rest).then_some(Shortfall { length, loss }),
+        fragments,
+        tunnels,
+        ..Packet::new(Carrier::Udp(flow), bytes)
+    })
+}
 
+impl IpPayload {
     /// A segment, unless it only acknowledges.
     pub(super) fn tcp(&self) -> Option<Segment> {
         let header = TcpHeaderSlice::from_slice(&self.bytes).ok()?;

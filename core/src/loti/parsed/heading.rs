@@ -35,7 +35,7 @@ fn node(bytes: &[u8]) -> Option<NodeId> {
 
 impl<'a> Heading<'a> {
     /// The sender alone, which every type has in the same place.
-    pub(crate) fn sender_of(payload: &[u8]) -> Option<NodeId> {
+    pub fn sender_of(payload: &[u8]) -> Option<NodeId> {
         payload.get(1..)?.first_chunk().copied().map(NodeId)
     }
 

@@ -9,6 +9,7 @@ pub use limits::{DISCOVERIES_PER_OUTCOME, MOST_COUNTED, MOST_FILES};
 
 use anyhow::Result;
 use findings::KeptFindings;
+use loti_core::dissect::Heading;
 use loti_core::evidence::Question;
 use loti_core::inspect::{Inspected, Origin};
 use loti_core::traffic::{Discovery, Statistics};
@@ -64,7 +65,7 @@ impl Consumer for Gathered<'_> {
         let place = Place {
             origin,
             flow: inspected.packet.flow(),
-            sender: loti.parsed.heading().sender,
+            sender: Heading::sender_of(loti.parsed.bytes).filter(|_| !loti.parsed.is_file()),
             discovery: loti.context.query.discovery,
         };
         if loti.context.comparison.accuses {
