@@ -29,6 +29,7 @@ mod loti;
 pub mod openmv;
 #[cfg(feature = "companions")]
 pub mod opennngp;
+pub mod share;
 
 pub use base::{layers, limits, random, text, tree};
 pub use loti::{

@@ -11,8 +11,11 @@ use crate::exit::Status;
 
 static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Call it once.
 pub fn catch() -> Result<()> {
+    static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
+    if IS_CAUGHT.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(
             signal,
@@ -29,6 +32,11 @@ pub fn hangups() -> Result<Arc<AtomicBool>> {
     let has_come = Arc::default();
     flag::register(SIGHUP, Arc::clone(&has_come))?;
     Ok(has_come)
+}
+
+/// Ctrl-C has ended a pipe, and the work on what came through it goes on.
+pub fn forget() {
+    ASKED.store(false, Ordering::Relaxed);
 }
 
 pub fn asked() -> bool {

@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 mod cli;
+mod cut;
 mod daemon;
 mod draft;
 mod environment;
@@ -15,6 +16,7 @@ mod output;
 mod probe;
 mod read;
 mod render;
+mod spool;
 mod stored;
 mod udp;
 mod values;

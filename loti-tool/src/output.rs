@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Stdout, Write};
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -115,6 +116,16 @@ impl Out {
     }
 }
 
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+/// Drops all messages of `work`, which reads the inputs one more time than the user knows of.
+pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
+    let was_quiet = IS_QUIET.swap(true, Ordering::Relaxed);
+    let result = work();
+    IS_QUIET.store(was_quiet, Ordering::Relaxed);
+    result
+}
+
 pub fn note(text: impl Display) {
     tell(BOLD, "note", text);
 }
@@ -124,6 +135,7 @@ pub fn note_limit(limit: Limit) {
     static TOLD: Mutex<Vec<Limit>> = Mutex::new(Vec::new());
     if let Ok(mut told) = TOLD.lock()
         && !told.contains(&limit)
+        && !IS_QUIET.load(Ordering::Relaxed)
     {
         told.push(limit);
         note(limit);
@@ -139,6 +151,9 @@ pub fn error(text: impl Display) {
 }
 
 fn tell(style: Style, kind: &str, text: impl Display) {
+    if IS_QUIET.load(Ordering::Relaxed) {
+        return;
+    }
     // With standard error gone, there is nowhere left to complain.
     let _ = anstream::stderr().write_all(format!("{style}{kind}:{style:#} {text}\n").as_bytes());
 }

@@ -7,7 +7,7 @@ use crate::Digest;
 pub enum Wanted {
     /// Exactly these bytes.
     Bytes(Vec<u8>),
-    /// A document's SHA-256: as 32 bytes, in hex, or in a line of `sha256sum`.
+    /// A document's SHA-256: as 32 bytes, in hex, or in a line of `sha256sum` or `openssl dgst`.
     DigestOf(Digest),
 }
 
@@ -19,13 +19,20 @@ impl Wanted {
             Self::DigestOf(digest) => digest,
         };
         let digits = digest.to_string();
-        let is_digest = |word: &[u8]| word.eq_ignore_ascii_case(digits.as_bytes());
+        let is_digest = |word: &[u8]| {
+            let (label, rest) = word.split_at(word.len().saturating_sub(digits.len()));
+            // `sha256sum` puts a backslash first if the name has one.
+            let labels: [&[u8]; 4] = [b"", b"\\", b"0x", b"sha256:"];
+            labels.iter().any(|it| it.eq_ignore_ascii_case(label))
+                && rest.eq_ignore_ascii_case(digits.as_bytes())
+        };
         let has_digest = |line: &[u8]| {
             let mut words = line.split(u8::is_ascii_whitespace);
-            // `sha256sum` puts a backslash first if the name has one, and with `--tag` the digest last.
-            match words.next().unwrap_or_default() {
-                b"SHA256" | b"\\SHA256" => words.next_back().is_some_and(is_digest),
-                word => is_digest(word.strip_prefix(b"\\").unwrap_or(word)),
+            // After these, the file's name comes first. `sha256sum --tag` and `openssl dgst` write them.
+            let tags = ["SHA256 (", "\\SHA256 (", "SHA256(", "SHA2-256(", "(stdin)= "];
+            match tags.iter().any(|tag| line.starts_with(tag.as_bytes())) {
+                true => words.next_back().is_some_and(is_digest),
+                false => words.next().is_some_and(is_digest),
             }
         };
         content == digest.0

@@ -57,11 +57,29 @@ impl fmt::Display for ParseError {
     }
 }
 
+/// A length or a count in a message. A huge one is not quoted, since its bytes may be published content.
+pub struct Size(pub u64);
+
+impl Size {
+    const TOO_LARGE: u64 = 1 << 24;
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0 < Self::TOO_LARGE { self.0.fmt(f) } else { f.write_str("over 16 million") }
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Truncated { needed: 1, left } => write!(f, "expected 1 byte, found {left}"),
-            Self::Truncated { needed, left } => write!(f, "expected {needed} bytes, found {left}"),
+            Self::Truncated { needed, left } => {
+                write!(f, "expected {} bytes, found {left}", Size(needed))
+            }
+            Self::CountTooLarge { count: count @ Size::TOO_LARGE.., left, .. } => {
+                write!(f, "a count of {} cannot fit in the {left} bytes that are left", Size(count))
+            }
             Self::CountTooLarge { count, needed, left } => {
                 write!(f, "a count of {count} needs at least {needed} bytes, found {left}")
             }

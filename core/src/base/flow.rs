@@ -71,6 +71,11 @@ impl Ends {
 }
 
 impl Flow {
+    /// The two ends without their ports.
+    pub fn hosts(self) -> Hosts {
+        Hosts { src: self.src.ip(), dst: self.dst.ip() }
+    }
+
     /// The way back.
     pub fn reversed(self) -> Self {
         Self { src: self.dst, dst: self.src }
@@ -176,6 +181,19 @@ pub struct IcmpError {
     pub what: &'static str,
     /// The ends of the datagram that failed.
     pub about: Flow,
+    pub(crate) form: IcmpForm,
+}
+
+/// What it takes to write the same error again about other addresses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct IcmpForm {
+    pub kind: u8,
+    pub code: u8,
+    /// For "packet too big".
+    pub mtu: u16,
+    /// The size on the wire of the payload that it quotes.
+    pub length: u16,
+    pub quotes_fragment: bool,
 }
 
 impl IcmpError {
@@ -193,7 +211,7 @@ impl IcmpError {
             (true, 12, _) | (false, 4, _) => "parameter problem",
             _ => return None,
         };
-        Some(Self { reporter, what, about })
+        Some(Self { reporter, what, about, form: IcmpForm { kind, code, ..IcmpForm::default() } })
     }
 }
 

@@ -126,6 +126,7 @@ limits! {
     DISCOVERY_BYTES 16 << 20, Warnings "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
     STREAMS 4096, Faults "TCP or USB streams" "the half that was silent longest is closed";
     STREAM_BYTES 4 << 20, Faults "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
+    ANONYMISED_HOSTS 130_048, Nothing "hosts in a capture that is made anonymous" "the capture is refused, since 198.18.0.0/15 has no more addresses";
     NEIGHBORS 128, Nothing "neighbors of a node" "no more are added, since each makes every clock event larger";
     FLOODS 16_384, Nothing "floods that a node remembers" "older ones may be forwarded again";
     FORWARDS 57_344, Nothing "forwarded requests that a node remembers" "responses to older ones are dropped";

@@ -19,7 +19,21 @@ pub struct Origin {
     pub number: u32,
 }
 
+/// One frame of one input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FrameId {
+    /// Which of the inputs.
+    pub input: u32,
+    /// As Wireshark numbers it.
+    pub frame: u64,
+}
+
 impl Origin {
+    /// `None` for what came in no frame.
+    pub fn frame_id(self) -> Option<FrameId> {
+        Some(FrameId { input: self.input, frame: self.frame? })
+    }
+
     /// Nanoseconds since `earlier`, if both are on one capture's clock.
     pub fn since(self, earlier: Self) -> Option<i64> {
         Some(self.time?.since(earlier.time?)).filter(|_| self.capture == earlier.capture)

@@ -11,6 +11,7 @@ use super::flow::{Carrier, Hosts, IcmpError};
 use super::ids::PublicKey;
 use super::json::Shape;
 use super::limits::{Limit, Room};
+use super::origin::FrameId;
 use super::packet::{Loss, Packet, Shortfall};
 use super::remedies::Remedies;
 use super::stream::{Cut, pieces};
@@ -99,6 +100,8 @@ pub struct Settings {
     pub analyses: bool,
     /// With `analyses`: work out what broke, where and since when.
     pub incidents: bool,
+    /// Tell which frames brought each IP packet that came in fragments.
+    pub lists_fragments: bool,
     /// The inputs come from several hosts, whose clocks may differ.
     pub several_clocks: bool,
     /// For signatures that do not carry their key.
@@ -120,6 +123,7 @@ impl Default for Settings {
             checks: true,
             analyses: true,
             incidents: true,
+            lists_fragments: false,
             several_clocks: false,
             keys: Vec::new(),
             room: Room::STREAM,
@@ -127,6 +131,18 @@ impl Default for Settings {
             remedies: Remedies::default(),
         }
     }
+}
+
+/// A frame that matters, though it is no packet.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Aside {
+    /// It stands for an IP packet, whole or not, whose fragments came in these frames.
+    Fragments(Vec<FrameId>),
+    /// An error about a packet, with the start of the payload that it quotes.
+    Icmp(IcmpError, Bytes),
+    /// One host asks for the link address of another.
+    Lookup(Hosts),
 }
 
 /// What bears on a protocol's traffic, though it is no packet of it.

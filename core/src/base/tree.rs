@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 pub use super::fields::{Field, FieldKind, FrameLink, Value};
+use super::json::seconds;
 use super::time::Timestamp;
 use crate::base::reader::{Group, Observer, Place};
 use crate::base::text::{Content, Date, Hex, Span};
@@ -67,6 +68,35 @@ impl Item {
             (Value::Text(text), _) => text.clone(),
         };
         format!("{label}: {value}")
+    }
+
+    /// The value alone, spelled as in JSON.
+    pub fn plain(&self, packet: &[u8]) -> String {
+        match (&self.value, self.field.kind) {
+            (Value::None, _) => self.shown.clone().unwrap_or_else(|| true.to_string()),
+            (Value::Bytes, _) => Hex(packet.get(self.span.clone()).unwrap_or_default()).to_string(),
+            (Value::Unsigned(number), FieldKind::Hex { bits: 64 }) => format!("{number:016x}"),
+            (Value::Unsigned(number), FieldKind::Named { names, .. })
+                if let Some((_, name)) =
+                    names.iter().find(|(known, _)| u64::from(*known) == *number) =>
+            {
+                // A constant's name keeps its capitals.
+                if name.contains(char::is_lowercase) {
+                    name.to_lowercase()
+                } else {
+                    name.to_string()
+                }
+            }
+            (Value::Unsigned(word), FieldKind::Flag { mask, .. }) => {
+                (word & u64::from(mask) != 0).to_string()
+            }
+            (Value::Unsigned(number), _) => number.to_string(),
+            (Value::Signed(number), FieldKind::Date) => Timestamp(*number).to_string(),
+            (Value::Signed(number), FieldKind::Duration) => seconds(*number).to_string(),
+            (Value::Signed(number), _) => number.to_string(),
+            (Value::Float(number), _) => format!("{number:?}"),
+            (Value::Text(text), _) => text.clone(),
+        }
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Wrapper {
     UdpPort(u16),
     /// A connection to or from this port.
     TcpPort(u16),
+    /// 802.11, in a capture that calls it Ethernet.
+    WifiAsEthernet,
     /// More tunnels than the limit.
     TooDeep,
     /// Any other.
@@ -60,6 +62,7 @@ impl fmt::Display for Wrapper {
             Self::IpProtocol(number) => write!(f, "IP protocol {number}"),
             Self::UdpPort(port) => write!(f, "UDP port {port}"),
             Self::TcpPort(port) => write!(f, "TCP port {port}"),
+            Self::WifiAsEthernet => f.write_str("802.11"),
             Self::TooDeep => write!(f, "a nest of more than {} tunnels", limits::TUNNELS.most),
             Self::Named(name) => f.write_str(name),
         }?;
@@ -126,6 +129,9 @@ impl Unread {
     /// The cause and the remedy.
     pub fn explain(&self) -> String {
         match self {
+            Self::Wrapped { wrapper: Wrapper::WifiAsEthernet, .. } => "they are 802.11 frames that the capture calls Ethernet, as pktmon \
+                                      does. `editcap -T ieee-802-11 FILE OUT.pcapng` corrects that"
+                .into(),
             Self::Wrapped { wrapper, .. } => format!(
                 "they hold what looks like LOTI inside {wrapper}, which is not read. Capture on \
                  a node's own interface, or open the file in Wireshark with the plugin"

@@ -12,7 +12,7 @@ use crate::base::arrival::{Fragment, FragmentKey};
 use crate::base::flow::Hosts;
 use crate::base::layers::{IpPayload, Way};
 use crate::base::limits::{self, Limit};
-use crate::base::origin::Origin;
+use crate::base::origin::{FrameId, Origin};
 use crate::base::packet::Loss;
 use crate::base::time::Timestamp;
 use crate::base::unread::Unread;
@@ -38,6 +38,7 @@ pub(super) struct Reassembly {
     completed: VecDeque<(PacketKey, Bytes)>,
     /// For each capture, how many first fragments it has; `None` once it has a later one.
     lone_firsts: HashMap<u32, Option<u32>>,
+    lists_frames: bool,
 }
 
 #[derive(Clone)]
@@ -48,6 +49,7 @@ struct Pending {
     cut_at: Option<usize>,
     origin: Origin,
     frames: u16,
+    listed: Vec<FrameId>,
     tunnels: u8,
     /// Its place in the output, should it never complete. A mere repeat of fragments has none.
     ticket: Option<Ticket>,
@@ -58,6 +60,8 @@ pub(super) struct Lost {
     pub origin: Origin,
     pub ticket: Option<Ticket>,
     pub rest: Remains,
+    /// Empty unless frames are listed.
+    pub frames: Vec<FrameId>,
 }
 
 pub(super) enum Remains {
@@ -70,7 +74,19 @@ pub(super) enum Remains {
     Nothing,
 }
 
+/// The step that lists an IP packet's frames, if they were asked for.
+pub(super) fn listing(origin: Origin, frames: Vec<FrameId>) -> Step {
+    Step::new(match frames.is_empty() {
+        true => StepContent::Nothing,
+        false => StepContent::Fragments(origin, frames),
+    })
+}
+
 impl Reassembly {
+    pub fn new(lists_frames: bool) -> Self {
+        Self { lists_frames, ..Self::default() }
+    }
+
     /// Gives the payload, once all its parts are there.
     pub fn add(
         &mut self,
@@ -98,14 +114,18 @@ impl Reassembly {
             pending.origin = origin;
             steps.push(Step::new(StepContent::Reserve(*pending.ticket.insert(Ticket(place.1)))));
         }
+        pending.listed.extend(origin.frame_id().filter(|_| self.lists_frames));
         self.bytes -= pending.buffer.data().len();
         let fault = pending.add(fragment);
         self.bytes += pending.buffer.data().len();
         if let Err(unread) = fault {
             steps.push(Step::new(StepContent::Unread(origin, unread)));
         }
-        let pending = pending.buffer.is_complete().then(|| self.remove(place))??;
-        steps.push(Step { redeems: pending.ticket, ..Step::new(StepContent::Nothing) });
+        let mut pending = pending.buffer.is_complete().then(|| self.remove(place))??;
+        steps.push(Step {
+            redeems: pending.ticket,
+            ..listing(origin, std::mem::take(&mut pending.listed))
+        });
         let loss = pending.cut_at.map_or(Loss::Overstated, |_| Loss::Snapped);
         let payload = pending.into_payload(loss);
         self.completed.truncate(REMEMBERED - 1);
@@ -164,7 +184,8 @@ impl Reassembly {
 
     /// `all_is_seen` if the capture has ended, and not just where the rest would have come.
     fn give_up(&mut self, place: Place, all_is_seen: bool) -> Option<Lost> {
-        let pending = self.remove(place)?;
+        let mut pending = self.remove(place)?;
+        let listed = std::mem::take(&mut pending.listed);
         let Pending { origin, ticket, frames, key: (_, FragmentKey { hosts, .. }), .. } = pending;
         let has_start = pending.buffer.sections().iter().any(|section| section.start == 0);
         let is_snapped = pending.cut_at.is_some();
@@ -178,14 +199,23 @@ impl Reassembly {
             (_, false) => Remains::Unread(Unread::Headless { hosts, frames }),
             (_, true) => Remains::Start { payload: pending.into_payload(loss), is_snapped },
         };
-        Some(Lost { origin, ticket, rest })
+        Some(Lost { origin, ticket, rest, frames: listed })
     }
 }
 
 impl Pending {
     fn new(key: PacketKey, origin: Origin) -> Self {
         let buffer = IpDefragBuf::new(IpNumber::UDP, Vec::new(), Vec::new());
-        Self { key, buffer, cut_at: None, origin, frames: 0, tunnels: 0, ticket: None }
+        Self {
+            key,
+            buffer,
+            cut_at: None,
+            origin,
+            frames: 0,
+            listed: Vec::new(),
+            tunnels: 0,
+            ticket: None,
+        }
     }
 
     fn add(&mut self, fragment: &Fragment) -> Result<(), Unread> {

@@ -1,15 +1,16 @@
 //! What later packets add to earlier ones, for a front end that shows a packet more than once.
 
-use std::net::SocketAddr;
-
 use foldhash::HashMap;
 
 use super::inspected::Inspected;
+use super::speakers::Speakers;
+use crate::base::fields::Field;
 use crate::base::finding::Verdict;
-use crate::base::ids::{Digest, NodeId};
-use crate::base::origin::Origin;
-use crate::loti::dissect::{Heading, Loti, Sequel};
+use crate::base::ids::Digest;
+use crate::base::origin::{FrameId, Origin};
+use crate::loti::dissect::{Loti, Sequel};
 use crate::loti::evidence::{Dated, Evidence, Sound};
+use crate::loti::fields as f;
 use crate::loti::proof::ProofBuf;
 use crate::loti::traffic::{Cause, Discovery, Outcome};
 
@@ -17,32 +18,34 @@ use crate::loti::traffic::{Cause, Discovery, Outcome};
 #[derive(Default)]
 pub struct Hindsight {
     /// By the frame of a request, that of its first response.
-    responses: HashMap<u64, u64>,
+    responses: HashMap<FrameId, u64>,
     /// For each event, its first sound response on each clock.
     claims: HashMap<Digest, Vec<(Origin, Dated)>>,
     endings: HashMap<u32, (Outcome, Option<Cause>)>,
-    /// Who spoke from each address, and from which frame on.
-    speakers: HashMap<SocketAddr, Vec<(Option<u64>, NodeId)>>,
+    speakers: Speakers,
+}
+
+/// Orders frames by their input, then by their number.
+fn moment(origin: Origin) -> i64 {
+    i64::from(origin.input) << 40 | origin.frame.unwrap_or(0) as i64
 }
 
 impl Hindsight {
+    /// Whether only later packets can give this field its value.
+    pub fn is_needed_for(field: &Field) -> bool {
+        let late = [f::RESPONSE_IN, f::RECEIVER_NAME, f::END_NAME, f::OUTCOME, f::CAUSE];
+        late.iter().any(|it| it.name == field.name)
+    }
+
     /// Takes each packet, in order.
     pub fn note(&mut self, packet: &Inspected) {
         let Some(checked) = packet.dissection.loti() else { return };
         if let Some((request, response)) = checked.context.query.request_in.zip(packet.origin.frame)
         {
+            let request = FrameId { input: packet.origin.input, frame: request };
             self.responses.entry(request).or_insert(response);
         }
-        let sender = Heading::sender_of(&packet.packet.payload);
-        if let Some((flow, sender)) = packet.packet.flow().zip(sender) {
-            let speakers = self.speakers.entry(flow.src).or_default();
-            if speakers
-                .last()
-                .is_none_or(|(since, last)| *last != sender && *since < packet.origin.frame)
-            {
-                speakers.push((packet.origin.frame, sender));
-            }
-        }
+        self.speakers.note(packet, moment(packet.origin));
         if !checked.report.chains.is_empty()
             && let Some(claim) = valid_claim(&checked.view(&packet.packet.payload))
         {
@@ -56,8 +59,8 @@ impl Hindsight {
 
     /// Whether no earlier packet came from its address.
     pub fn is_first_from_its_source(&self, packet: &Inspected) -> bool {
-        let first = packet.packet.flow().and_then(|flow| self.speakers.get(&flow.src)?.first());
-        first.is_some_and(|(since, _)| *since == packet.origin.frame)
+        let first = packet.packet.flow().and_then(|flow| self.speakers.first_moment(flow.src));
+        first == Some(moment(packet.origin))
     }
 
     /// Takes each discovery that is over.
@@ -67,17 +70,14 @@ impl Hindsight {
 
     /// Adds what later packets have shown.
     pub fn add_to(&self, packet: &mut Inspected) {
-        let frame = packet.origin.frame;
-        let receiver = packet.packet.flow().map(|flow| {
-            let speakers = self.speakers.get(&flow.dst).map_or(&[][..], Vec::as_slice);
-            let latest = speakers.partition_point(|(since, _)| *since <= frame).saturating_sub(1);
-            (flow.dst, speakers.get(latest).map(|(_, node)| *node))
-        });
+        let origin = packet.origin;
+        let receiver =
+            packet.packet.flow().map(|flow| (flow.dst, self.speakers.at(flow.dst, moment(origin))));
         if let Some(checked) = packet.dissection.loti_mut() {
             let ending = checked.context.query.discovery.and_then(|it| self.endings.get(&it));
             checked.context.sequel = Some(Box::new(Sequel {
                 ending: ending.map(|(outcome, cause)| (outcome.name(), cause.map(Cause::name))),
-                response_in: frame.and_then(|it| self.responses.get(&it)).copied(),
+                response_in: origin.frame_id().and_then(|it| self.responses.get(&it)).copied(),
                 receiver,
             }));
         }

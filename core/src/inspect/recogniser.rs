@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::checker::Checker;
 use super::claims::Claims;
-use super::fragments::{Lost, Reassembly, Remains};
+use super::fragments::{Lost, Reassembly, Remains, listing};
 use super::net;
 use super::protocols::PROTOCOLS;
 use super::step::{Recognised, Step, StepContent};
@@ -54,7 +54,7 @@ impl Recogniser {
     pub(super) fn new(settings: &Settings, checker: Checker) -> Self {
         Self {
             claims: Claims::new(settings),
-            reassembly: Reassembly::default(),
+            reassembly: Reassembly::new(settings.lists_fragments),
             streams: Streams::default(),
             checker,
             whole_datagrams: settings.whole_datagrams,
@@ -327,7 +327,7 @@ impl Recogniser {
     }
 
     /// Puts what there is of an IP packet in the place of its first frame.
-    fn give_up(&mut self, Lost { origin, ticket, rest }: Lost, steps: &mut Vec<Step>) {
+    fn give_up(&mut self, Lost { origin, ticket, rest, frames }: Lost, steps: &mut Vec<Step>) {
         let first = steps.len();
         let unread = |unread| Step::new(StepContent::Unread(origin, unread));
         match rest {
@@ -346,7 +346,7 @@ impl Recogniser {
             Remains::Unread(why) => steps.push(unread(why)),
             Remains::Nothing => {}
         }
-        steps.push(Step::new(StepContent::Nothing));
+        steps.push(listing(origin, frames));
         steps[first].redeems = ticket;
     }
 

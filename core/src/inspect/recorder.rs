@@ -7,7 +7,7 @@ use super::step::{Step, StepContent};
 use crate::base::limits::Limit;
 use crate::base::origin::Origin;
 use crate::base::prefetch::prefetch;
-use crate::base::protocol::{Notice, Settings};
+use crate::base::protocol::{Aside, Notice, Settings};
 use crate::base::unread::Unread;
 use crate::loti::evidence::Evidence;
 use crate::loti::traffic::{Analysis, Conclusion};
@@ -26,6 +26,8 @@ pub enum Observation {
     Conclusion(Conclusion),
     /// A frame that could not be read.
     Unread(Origin, Unread),
+    /// A frame that matters, though it is no packet.
+    Aside(Origin, Aside),
     /// A cap was reached.
     Limit(Limit),
 }
@@ -105,7 +107,21 @@ impl Recorder {
                 self.compare(&mut packet, observe);
                 observe(Observation::Packet(packet));
             }
-            StepContent::Notice(origin, notice) => self.notice(origin, &notice, observe),
+            StepContent::Notice(origin, notice) => {
+                self.notice(origin, &notice, observe);
+                match notice {
+                    Notice::Icmp(error, quoted) => {
+                        observe(Observation::Aside(origin, Aside::Icmp(error, quoted)))
+                    }
+                    Notice::Lookup(hosts) => {
+                        observe(Observation::Aside(origin, Aside::Lookup(hosts)))
+                    }
+                    _ => {}
+                }
+            }
+            StepContent::Fragments(origin, frames) => {
+                observe(Observation::Aside(origin, Aside::Fragments(frames)))
+            }
             StepContent::Unread(origin, unread) => {
                 self.notice(origin, &Notice::Unread(unread.clone()), observe);
                 observe(Observation::Unread(origin, unread));

@@ -2,7 +2,7 @@
 
 use super::inspected::Inspected;
 use crate::base::limits::Limit;
-use crate::base::origin::Origin;
+use crate::base::origin::{FrameId, Origin};
 use crate::base::packet::Packet;
 use crate::base::protocol::{Notice, Protocol};
 use crate::base::unread::Unread;
@@ -25,6 +25,7 @@ pub(super) struct Ticket(pub u64);
 pub(super) enum StepContent<P> {
     Packet(P),
     Notice(Origin, Notice),
+    Fragments(Origin, Vec<FrameId>),
     Unread(Origin, Unread),
     Limit(Origin, Limit),
     /// Keep this place: the IP packet that begins here may never come whole.

@@ -16,7 +16,7 @@ pub struct ContentArgs {
     #[arg(long, value_name = "FILE")]
     content: Option<PathBuf>,
 
-    /// The event must hold this file's SHA-256: as 32 bytes, in hex, or in a line of sha256sum
+    /// The event must hold this file's SHA-256: as 32 bytes, in hex, or in a line of sha256sum or openssl dgst
     #[arg(long, value_name = "FILE", conflicts_with = "content")]
     digest_of: Option<PathBuf>,
 }

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use loti_core::inspect::{Inspected, Recorder};
+use loti_core::inspect::{Hindsight, Inspected, Recorder};
 
 use super::inputs::InputArgs;
 use super::style::StyleArgs;
 use crate::environment;
 use crate::exit::Status;
 use crate::output::{self, Out};
-use crate::read::Consumer;
+use crate::read::{Consumer, Input};
+use crate::render::fields::{Column, FieldTable};
 use crate::render::packets::{PacketStyle, Printer};
 use crate::write::{Addressing, Force, Format, PacketWriter, Precious, Target};
 
@@ -21,10 +22,15 @@ Examples:
   loti-tool decode capture.pcap
   loti-tool decode capture.pcap -V --type response --verdict invalid
   loti-tool decode capture.pcap --event 7c9c20bc -w one-query.pcap
-  tcpdump -U -w - not tcp | loti-tool decode -")]
+  loti-tool decode capture.pcap --fields frame,loti.sender,loti.verdict > table.csv
+  loti-tool decode -i eth0")]
 pub struct Args {
     #[command(flatten)]
     style: StyleArgs,
+
+    /// Write these fields as CSV: frame, time, src, dst, input, findings, or Wireshark's names such as loti.sender
+    #[arg(long, value_name = "FIELD", value_delimiter = ',', value_parser = Column::named, conflicts_with_all = ["tree", "bytes", "json", "preimage"])]
+    fields: Vec<Column>,
 
     /// Read the structure only: check no hash, link or signature
     #[arg(long)]
@@ -47,6 +53,7 @@ pub struct Args {
 
 struct Decode<'a> {
     printer: Option<Printer<'a>>,
+    table: Option<FieldTable<'a>>,
     writer: Option<PacketWriter>,
 }
 
@@ -55,8 +62,8 @@ pub fn run(args: Args) -> Result<Status> {
     pipeline.settings.checks = !args.no_verify;
     pipeline.settings.analyses = !args.no_verify;
     let style = args.style.style();
-    let wants_text = style != PacketStyle::Line || args.preimage;
-    let mut decode = Decode { printer: None, writer: None };
+    let wants_text = style != PacketStyle::Line || args.preimage || !args.fields.is_empty();
+    let mut decode = Decode { printer: None, table: None, writer: None };
     if let Some(path) = &args.write {
         let target =
             Target::new(Some(path), true, &pipeline.inputs, args.force.or(&[Precious::Capture]))?;
@@ -75,12 +82,25 @@ pub fn run(args: Args) -> Result<Status> {
         decode.writer =
             Some(PacketWriter::new(target, format, Addressing::default(), environment::now()));
     }
-    if args.write.is_none() || wants_text {
+    let out = &mut Out::new();
+    if !args.fields.is_empty() {
+        let mut hindsight = None;
+        if let Some(field) = args.fields.iter().find_map(Column::needs_hindsight) {
+            ensure!(
+                pipeline.can_be_read_twice(),
+                "only later packets tell {field}, so give the capture as a file"
+            );
+            pipeline.preview(hindsight.insert(Hindsight::default()), true)?;
+        }
+        let inputs = pipeline.inputs.iter().map(Input::name).collect();
+        decode.table =
+            Some(FieldTable::start(args.fields, &pipeline.names, inputs, hindsight, out)?);
+    } else if args.write.is_none() || wants_text {
         let inputs = pipeline.names_of_several(style == PacketStyle::Json);
         decode.printer.insert(Printer::new(style, &pipeline.names, inputs)).with_preimages =
             args.preimage;
     }
-    let status = pipeline.run(&mut decode, &mut Out::new())?.status();
+    let status = pipeline.run(&mut decode, out)?.status();
     decode.writer.map_or(Ok(()), |writer| writer.finish(status == Status::Done))?;
     Ok(status)
 }
@@ -90,6 +110,7 @@ impl Consumer for Decode<'_> {
         if let Some(printer) = &mut self.printer {
             printer.print(inspected, out);
         }
+        self.table.as_mut().map_or(Ok(()), |table| table.write(inspected, out))?;
         self.writer.as_mut().map_or(Ok(()), |writer| {
             writer.write(inspected.origin, inspected.protocol, &inspected.packet)
         })

@@ -1,6 +1,6 @@
 //! `events`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use loti_core::evidence::Question;
 use loti_core::wire::NodeId;
 
@@ -8,7 +8,7 @@ use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::{self, Out};
-use crate::read::PastLimit;
+use crate::read::{PastLimit, Who};
 use crate::render::events;
 
 /// List each event, with the tightest bounds that all the records together give it
@@ -44,6 +44,10 @@ pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
     let question = args.content.question(args.clocks, &mut pipeline)?;
     let question = Question { allow_unsigned: args.allow_unsigned, ..question };
+    ensure!(
+        pipeline.can_be_read_twice() || !pipeline.selectors.nodes.iter().any(Who::is_address),
+        "on a pipe, `events` takes a node by its id, and not by its address"
+    );
     let of_events = pipeline.selectors.take_those_of_events();
     let reading = pipeline.gather(args.allow_unsigned)?;
     let evidence = reading.evidence()?;

@@ -25,7 +25,7 @@ Exit status:
 
 Examples, in a clone or with a copy of /usr/share/doc/loti-tool/captures:
   loti-tool health captures/incidents/node-down.pcap.gz
-  tcpdump -U -w - not tcp | loti-tool health - --metrics 9464")]
+  loti-tool health -i any --metrics 9464")]
 pub struct Args {
     /// Write JSON Lines
     #[arg(long)]

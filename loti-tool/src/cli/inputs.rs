@@ -1,5 +1,6 @@
 //! The arguments that all reading commands share.
 
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -11,7 +12,7 @@ use loti_core::verify::Verdict;
 use loti_core::wire::{Kind, NodeId, PublicKey};
 
 use crate::read::{
-    Input, Moment, Pipeline, ReadOptions, Selectors, list_folder, one_pasted, read_names,
+    Input, Moment, Pipeline, ReadOptions, Selectors, Who, list_folder, one_pasted, read_names,
 };
 use crate::values::{self, one_of};
 
@@ -27,8 +28,12 @@ const REMEDIES: Remedies = Remedies {
 #[derive(clap::Args)]
 pub struct InputArgs {
     /// Captures (pcap or pcapng, also compressed), proofs, snapshots, stores, JSON, hex, or folders of them; - is standard input
-    #[arg(value_name = "INPUT", required_unless_present = "hex")]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["hex", "interface"])]
     inputs: Vec<PathBuf>,
+
+    /// Capture on this network interface until Ctrl-C, through dumpcap or tcpdump; `any` is all of them on Linux
+    #[arg(short, long, value_name = "INTERFACE", conflicts_with_all = ["inputs", "hex"])]
+    interface: Option<String>,
 
     /// Read one datagram or one frame, given in hex
     #[arg(long, value_name = "HEX", value_parser = given)]
@@ -79,13 +84,21 @@ struct SelectorArgs {
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', value_parser = one_of(&Kind::ALL, Kind::name))]
     kinds: Vec<Kind>,
 
-    /// Only datagrams that mention this node anywhere: its id, the start of its id, or its --name
+    /// Only datagrams that mention this node anywhere: its id, the start of its id, its --name, or its address with or without the port
     #[arg(long = "node", value_name = "ID", value_delimiter = ',')]
     nodes: Vec<String>,
 
     /// Only datagrams that this node sent
     #[arg(long = "sender", value_name = "ID", value_delimiter = ',')]
     senders: Vec<String>,
+
+    /// Only datagrams that were sent to this node
+    #[arg(long = "receiver", value_name = "ID", value_delimiter = ',')]
+    receivers: Vec<String>,
+
+    /// Only the requests and responses of the discovery that has this number in `trace`
+    #[arg(long = "discovery", value_name = "N", value_delimiter = ',')]
+    discoveries: Vec<u32>,
 
     /// Only requests and responses for this event: its hash, or the start of it
     #[arg(long = "event", value_name = "HASH", value_delimiter = ',')]
@@ -125,12 +138,22 @@ impl InputArgs {
 
     /// For a question about the `sought` events alone.
     pub fn pipeline_for(self, sought: Option<Vec<Prefix>>) -> Result<Pipeline> {
+        self.unprepared(sought)?.prepared()
+    }
+
+    /// The caller may still change the inputs and the selectors, and must then call [`Pipeline::prepared`].
+    pub fn unprepared(self, sought: Option<Vec<Prefix>>) -> Result<Pipeline> {
         let protocol = self.protocol.unwrap_or(PROTOCOLS[0]);
         let options = ReadOptions { protocol, sought, ..Default::default() };
         let mut inputs = Vec::new();
         let mut passed_over = Vec::new();
-        let given: Vec<_> =
-            self.inputs.iter().map(|path| Input::from(&**path)).chain(self.hex).collect();
+        let given: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|path| Input::from(&**path))
+            .chain(self.hex)
+            .chain(self.interface.map(Input::Interface))
+            .collect();
         for input in given.clone() {
             match input {
                 Input::File(path) if path.is_dir() => {
@@ -152,8 +175,18 @@ impl InputArgs {
         settings.keys = self.keys;
         settings.input_names = inputs.iter().map(Input::title).collect();
         settings.several_clocks = inputs.len() > 1;
-        let SelectorArgs { kinds, nodes, senders, events, verdicts, frames, since, until } =
-            self.selectors;
+        let SelectorArgs {
+            kinds,
+            nodes,
+            senders,
+            receivers,
+            discoveries,
+            events,
+            verdicts,
+            frames,
+            since,
+            until,
+        } = self.selectors;
         if let (Some(Moment::At(first)), Some(Moment::At(last))) = (since, until) {
             ensure!(first <= last, "--until is before --since");
         } else if let (Some(Moment::OfDay(first)), Some(Moment::OfDay(last))) = (since, until) {
@@ -165,7 +198,7 @@ impl InputArgs {
         let patterns = |texts: Vec<String>| {
             texts
                 .iter()
-                .map(|text| node_patterns(text, &names))
+                .map(|text| who(text.trim(), &names))
                 .collect::<Result<Vec<_>>>()
                 .map(|it| it.concat())
         };
@@ -173,11 +206,14 @@ impl InputArgs {
             kinds,
             nodes: patterns(nodes)?,
             senders: patterns(senders)?,
+            receivers: patterns(receivers)?,
+            discoveries,
             events,
             verdicts,
             frames,
             since,
             until,
+            ..Selectors::default()
         };
         Ok(Pipeline {
             given,
@@ -195,6 +231,22 @@ impl InputArgs {
 }
 
 /// What one `--node` may stand for.
+fn who(text: &str, names: &Names) -> Result<Vec<Who>> {
+    let end = text.parse::<SocketAddr>().ok().map(|it| Who::Address(it.ip(), Some(it.port())));
+    let host = || text.trim_matches(['[', ']']).parse().ok().map(|host| Who::Address(host, None));
+    match end.or_else(host).filter(|_| names.node_called(text).is_none()) {
+        Some(address) => Ok(vec![address]),
+        None => node_patterns(text, names)
+            .map(|ids| ids.into_iter().map(Who::Id).collect())
+            .map_err(|error| {
+                anyhow::anyhow!(
+                    "{error}. Nor is it an IP address, as in 10.0.0.1, 10.0.0.1:7000 or [::1]:7000"
+                )
+            }),
+    }
+}
+
+/// The ids that a node's name or some digits may stand for.
 pub fn node_patterns(text: &str, names: &Names) -> Result<Vec<Prefix>> {
     /// Fewer digits than this are an unsigned node's number alone.
     const SHORTEST_PREFIX: usize = 4;

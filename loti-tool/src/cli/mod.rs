@@ -3,6 +3,7 @@
 mod content;
 mod craft;
 mod ctl;
+mod cut;
 mod decode;
 mod events;
 mod extcap;
@@ -72,6 +73,7 @@ enum Command {
     Trace(trace::Args),
     Stats(stats::Args),
     Report(report::Args),
+    Cut(cut::Args),
     Events(events::Args),
     Prove(prove::Args),
     Extract(extract::Args),
@@ -117,6 +119,7 @@ pub fn main() -> ExitCode {
         Command::Trace(args) => trace::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Report(args) => report::run(args),
+        Command::Cut(args) => cut::run(args),
         Command::Events(args) => events::run(args),
         Command::Prove(args) => prove::run(args),
         Command::Extract(args) => extract::run(args),

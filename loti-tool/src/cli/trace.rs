@@ -6,7 +6,7 @@ use loti_core::traffic::Outcome;
 use super::inputs::InputArgs;
 use crate::exit::Status;
 use crate::output::Out;
-use crate::render::trace::{Tracer, outcome_counts};
+use crate::render::trace::{COLUMNS, TraceStyle, Tracer, outcome_counts};
 use crate::values::one_of;
 
 /// Follow each discovery hop by hop, and say where it stopped
@@ -22,6 +22,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
+    /// Write CSV, with a row for each discovery
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+
     /// Only discoveries that ended so
     #[arg(long = "outcome", value_name = "OUTCOME", value_delimiter = ',', value_parser = one_of(&Outcome::ALL, Outcome::name))]
     outcomes: Vec<Outcome>,
@@ -34,9 +38,14 @@ pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
     pipeline.find_incidents();
     let out = &mut Out::new();
+    let style = match (args.json, args.csv) {
+        (true, _) => TraceStyle::Json,
+        (_, true) => COLUMNS.write_header(out).map(|()| TraceStyle::Csv)?,
+        _ => TraceStyle::Text,
+    };
     let inputs = pipeline.names_of_several(args.json);
     let mut trace = Tracer {
-        json: args.json,
+        style,
         wanted: args.outcomes,
         names: &pipeline.names,
         inputs,
@@ -45,8 +54,8 @@ pub fn run(args: Args) -> Result<Status> {
         waiting: Default::default(),
     };
     let reading = pipeline.run(&mut trace, out)?;
-    trace.write_waiting(reading.health()?, 0, out);
-    if !args.json {
+    trace.write_waiting(reading.health()?, 0, out)?;
+    if style == TraceStyle::Text {
         out.line(outcome_counts(&trace.counts));
     }
     out.flush().map(|()| reading.status())

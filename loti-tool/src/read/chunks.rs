@@ -11,6 +11,7 @@ use bytes::BytesMut;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use indicatif::ProgressBar;
 
+use super::capturer::Capturer;
 use super::input::{Input, Raw, ReadOptions};
 use super::unpack::{ByteSource, CHUNK, FileKind, explain, read, read_store, unpack};
 use crate::stored;
@@ -21,8 +22,8 @@ pub const PATIENCE: Duration = Duration::from_millis(100);
 pub enum Chunks {
     /// A file, which never keeps its reader waiting.
     Stored(ByteSource),
-    /// A pipe, read on a thread of its own.
-    Live(Receiver<io::Result<Vec<u8>>>),
+    /// A pipe, read on a thread of its own, and the program that was started to fill it.
+    Live { receiver: Receiver<io::Result<Vec<u8>>>, _capturer: Option<Capturer> },
 }
 
 pub enum Chunk {
@@ -44,6 +45,14 @@ impl Chunks {
             Input::Given(bytes) => {
                 return Ok((Self::Stored(Box::new(Cursor::new(bytes.clone()))), FileKind::Binary));
             }
+            Input::Spooled(spool, _) => {
+                let (reader, content) = unpack(Box::new(spool.clone()), reading.protocol)?;
+                return Ok((Self::Stored(reader), content));
+            }
+            Input::Interface(name) => {
+                let (capturer, reader) = Capturer::start(name, reading.protocol)?;
+                return Ok((Self::live(Box::new(reader), Some(capturer)), FileKind::Capture));
+            }
         };
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "this is a folder, with nothing that can be read");
@@ -55,10 +64,13 @@ impl Chunks {
             Raw::Always => (reader, FileKind::Binary),
             _ => unpack(reader, reading.protocol)?,
         };
-        Ok((if metadata.is_file() { Self::Stored(reader) } else { Self::live(reader) }, content))
+        Ok((
+            if metadata.is_file() { Self::Stored(reader) } else { Self::live(reader, None) },
+            content,
+        ))
     }
 
-    fn live(mut reader: ByteSource) -> Self {
+    fn live(mut reader: ByteSource, capturer: Option<Capturer>) -> Self {
         let (sender, receiver) = crossbeam_channel::bounded(8);
         thread::spawn(move || {
             let mut scratch = vec![0; CHUNK];
@@ -70,11 +82,11 @@ impl Chunks {
                 }
             }
         });
-        Self::Live(receiver)
+        Self::Live { receiver, _capturer: capturer }
     }
 
     pub fn is_live(&self) -> bool {
-        matches!(self, Self::Live(_))
+        matches!(self, Self::Live { .. })
     }
 
     /// Appends the next chunk to `buffer`.
@@ -88,7 +100,7 @@ impl Chunks {
                 buffer.truncate(before + *count.as_ref().unwrap_or(&0));
                 count.map_err(explain)?;
             }
-            Self::Live(receiver) => match receiver.recv_timeout(PATIENCE) {
+            Self::Live { receiver, .. } => match receiver.recv_timeout(PATIENCE) {
                 Ok(chunk) => buffer.extend_from_slice(&chunk.map_err(explain)?),
                 Err(RecvTimeoutError::Timeout) => return Ok(Chunk::Silence),
                 Err(RecvTimeoutError::Disconnected) => {}

@@ -1,9 +1,11 @@
 //! pcap and pcapng framing. It uses pcap-file's raw records, since its typed ones refuse files
 //! that tshark reads: a snap length of 0, lengths that disagree, options that are not UTF-8.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::ops::Range;
+
+use anyhow::{Result, anyhow, bail, ensure};
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::{Arrival, Frame, Origin};
 use loti_core::limits;
 use loti_core::text::Count;
@@ -14,6 +16,7 @@ use pcap_file::pcapng::blocks::*;
 use pcap_file::pcapng::{RawBlock, RawBlockParseError};
 
 use super::decoder::{Decoder, Units};
+use super::line_ends::{CONVERTED, LineEnds};
 
 const PCAPNG: [u8; 4] = SECTION_HEADER_BLOCK.to_be_bytes();
 const PCAP: u32 = 0xa1b2_c3d4;
@@ -35,11 +38,12 @@ pub fn is_capture(magic: [u8; 4]) -> bool {
 pub struct Container {
     format: Option<Framing>,
     frames: u64,
+    line_ends: LineEnds,
 }
 
 enum Framing {
     Pcap { parser: PcapParser, record_header: usize },
-    PcapNg { big_endian: bool, interfaces: Vec<Interface> },
+    PcapNg { order: Endianness, interfaces: Vec<Interface> },
 }
 
 struct Interface {
@@ -49,12 +53,30 @@ struct Interface {
     offset_seconds: i64,
 }
 
-enum Block {
-    NeedMore,
-    Frame(Option<Timestamp>, Frame),
+/// One header or record of a capture file.
+pub enum Record {
+    /// The start of a pcap file or of a pcapng section.
+    Start,
+    Interface,
+    Frame(FrameRecord),
     /// Not a packet, but tshark gives it a frame number.
     Numbered,
-    Skipped,
+    Other,
+}
+
+pub struct FrameRecord {
+    pub time: Option<Timestamp>,
+    pub link_type: u32,
+    /// Where the captured bytes stand in the record.
+    pub data: Range<usize>,
+    /// The size on the wire.
+    pub length: u32,
+}
+
+impl FrameRecord {
+    pub fn frame(&self, data: Bytes) -> Frame {
+        Frame { link_type: self.link_type, snapped: self.length as usize > data.len(), data }
+    }
 }
 
 impl Decoder for Container {
@@ -64,24 +86,23 @@ impl Decoder for Container {
     }
 
     fn feed(&mut self, buffer: &mut BytesMut, units: &mut Units) -> Result<()> {
-        loop {
-            let block = self.block(buffer);
-            match block
-                .with_context(|| format!("the capture is damaged after frame {}", self.frames))?
-            {
-                Block::NeedMore => return Ok(()),
-                Block::Skipped => {}
-                Block::Numbered => self.frames += 1,
-                Block::Frame(time, frame) => {
-                    self.frames += 1;
-                    let origin = Origin { frame: Some(self.frames), time, ..Origin::default() };
-                    units.push_back((origin, Arrival::Frame(frame)));
-                }
+        self.line_ends.look_at(buffer);
+        while let Some((mut size, record)) = self.record(buffer)? {
+            if let Record::Frame(record) = record {
+                buffer.advance(record.data.start);
+                size -= record.data.end;
+                let frame = record.frame(buffer.split_to(record.data.len()).freeze());
+                let origin =
+                    Origin { frame: Some(self.frames), time: record.time, ..Origin::default() };
+                units.push_back((origin, Arrival::Frame(frame)));
             }
+            buffer.advance(size);
         }
+        Ok(())
     }
 
     fn finish(&mut self, rest: &mut BytesMut, _: &mut Units) -> Result<()> {
+        ensure!(rest.is_empty() || !self.line_ends.are_converted(), CONVERTED);
         ensure!(
             rest.is_empty(),
             "the capture is cut short {} into the record after frame {}; all before that was read. \
@@ -95,30 +116,46 @@ impl Decoder for Container {
 }
 
 impl Container {
-    fn block(&mut self, buffer: &mut BytesMut) -> Result<Block> {
+    /// The size and the meaning of the record that `bytes` start with; `None` until all of it is there.
+    #[inline(always)]
+    pub fn record(&mut self, bytes: &[u8]) -> Result<Option<(usize, Record)>> {
+        let record = self.parse(bytes).map_err(|error| match self.line_ends.are_converted() {
+            true => anyhow!(CONVERTED),
+            false => error.context(format!("the capture is damaged after frame {}", self.frames)),
+        })?;
+        self.frames += u64::from(matches!(record, Some((_, Record::Frame(_) | Record::Numbered))));
+        Ok(record)
+    }
+
+    /// The byte order of the current section, if the file is pcapng there.
+    pub fn pcapng_order(&self) -> Option<Endianness> {
+        match self.format {
+            Some(Framing::PcapNg { order, .. }) => Some(order),
+            _ => None,
+        }
+    }
+
+    /// `cat a.pcap b.pcap` puts the start of a file where a record would be.
+    #[inline(always)]
+    fn parse(&mut self, bytes: &[u8]) -> Result<Option<(usize, Record)>> {
+        let Some(start) = bytes.first_chunk::<12>() else { return Ok(None) };
+        let is_pcap = starts_pcap(start);
+        if let ([0x0a, 0x0d, 0x0d, 0x0a, _, _, _, _, magic @ (0x1a | 0x4d), ..], false) =
+            (start, is_pcap)
+        {
+            let order = if *magic == 0x1a { Endianness::Big } else { Endianness::Little };
+            self.format = Some(Framing::PcapNg { order, interfaces: Vec::new() });
+        }
         match &mut self.format {
-            Some(Framing::Pcap { parser, record_header }) => {
-                pcap_record(parser, *record_header, buffer)
+            Some(Framing::Pcap { parser, record_header }) if !is_pcap => {
+                pcap_record(parser, *record_header, bytes)
             }
-            Some(Framing::PcapNg { big_endian, interfaces }) => {
-                if buffer.starts_with(&PCAPNG) {
-                    let Some(&magic) = buffer.get(8) else { return Ok(Block::NeedMore) };
-                    *big_endian = magic == 0x1a;
-                    interfaces.clear();
-                }
-                match big_endian {
-                    true => pcapng_block::<BigEndian>(interfaces, buffer),
-                    false => pcapng_block::<LittleEndian>(interfaces, buffer),
-                }
-            }
-            None if buffer.starts_with(&PCAPNG) => {
-                self.format = Some(Framing::PcapNg { big_endian: false, interfaces: Vec::new() });
-                Ok(Block::Skipped)
-            }
-            None => {
-                let Some(mut header) = buffer.first_chunk::<24>().copied() else {
-                    return Ok(Block::NeedMore);
-                };
+            Some(Framing::PcapNg { order, interfaces }) if !is_pcap => match order {
+                Endianness::Big => pcapng_block::<BigEndian>(interfaces, bytes),
+                Endianness::Little => pcapng_block::<LittleEndian>(interfaces, bytes),
+            },
+            _ => {
+                let Some(mut header) = bytes.first_chunk::<24>().copied() else { return Ok(None) };
                 let mut record_header = 16;
                 for bytes_of in [u32::to_be_bytes, u32::to_le_bytes] {
                     if header.starts_with(&bytes_of(MODIFIED_PCAP)) {
@@ -127,11 +164,20 @@ impl Container {
                     }
                 }
                 let (_, parser) = PcapParser::new(&header)?;
-                buffer.advance(header.len());
                 self.format = Some(Framing::Pcap { parser, record_header });
-                Ok(Block::Skipped)
+                Ok(Some((header.len(), Record::Start)))
             }
         }
+    }
+}
+
+/// Whether a magic number is followed by version 2.4.
+#[inline(always)]
+pub fn starts_pcap(bytes: &[u8]) -> bool {
+    match *bytes {
+        [a, b, c, d, 2, 0, 4, 0, ..] => PCAP_MAGICS.contains(&u32::from_le_bytes([a, b, c, d])),
+        [a, b, c, d, 0, 2, 0, 4, ..] => PCAP_MAGICS.contains(&u32::from_be_bytes([a, b, c, d])),
+        _ => false,
     }
 }
 
@@ -141,44 +187,44 @@ fn check_size(size: usize) -> Result<()> {
     Ok(())
 }
 
-fn pcap_record(parser: &PcapParser, record_header: usize, buffer: &mut BytesMut) -> Result<Block> {
+#[inline(always)]
+fn pcap_record(
+    parser: &PcapParser,
+    record_header: usize,
+    bytes: &[u8],
+) -> Result<Option<(usize, Record)>> {
     let header = parser.header();
-    let Some(size) = buffer.get(8..12) else { return Ok(Block::NeedMore) };
     let size = match header.endianness {
-        Endianness::Big => BigEndian::read_u32(size),
-        Endianness::Little => LittleEndian::read_u32(size),
+        Endianness::Big => BigEndian::read_u32(&bytes[8..]),
+        Endianness::Little => LittleEndian::read_u32(&bytes[8..]),
     } as usize;
     check_size(size)?;
-    if buffer.len() < record_header + size {
-        return Ok(Block::NeedMore);
+    let data = record_header..record_header + size;
+    if bytes.len() < data.end {
+        return Ok(None);
     }
-    let (_, packet) = parser.next_raw_packet(buffer)?;
+    let (_, packet) = parser.next_raw_packet(bytes)?;
     let unit = if header.ts_resolution == PcapTsResolution::MicroSecond { 1000 } else { 1 };
     let time = i64::from(packet.ts_sec) * Timestamp::SECOND + i64::from(packet.ts_frac) * unit;
-    let snapped = packet.orig_len > packet.incl_len;
-    buffer.advance(record_header);
-    Ok(Block::Frame(
-        Some(Timestamp(time)),
-        Frame {
-            link_type: u32::from(header.datalink) & LINK_TYPE_MASK,
-            data: buffer.split_to(size).freeze(),
-            snapped,
-        },
-    ))
+    let (time, link_type) = (Some(Timestamp(time)), u32::from(header.datalink) & LINK_TYPE_MASK);
+    Ok(Some((
+        data.end,
+        Record::Frame(FrameRecord { time, link_type, data, length: packet.orig_len }),
+    )))
 }
 
 fn pcapng_block<B: ByteOrder>(
     interfaces: &mut Vec<Interface>,
-    buffer: &mut BytesMut,
-) -> Result<Block> {
-    let Some(size) = buffer.get(4..8).map(B::read_u32) else { return Ok(Block::NeedMore) };
-    check_size(size as usize)?;
-    let (kind, size) = match RawBlock::from_slice::<B>(buffer) {
+    bytes: &[u8],
+) -> Result<Option<(usize, Record)>> {
+    const HEADER: usize = 8;
+    check_size(B::read_u32(&bytes[4..]) as usize)?;
+    let (kind, size) = match RawBlock::from_slice::<B>(bytes) {
         Ok((_, block)) => (block.type_, block.initial_len as usize),
-        Err(RawBlockParseError::IncompleteBuffer(..)) => return Ok(Block::NeedMore),
+        Err(RawBlockParseError::IncompleteBuffer(..)) => return Ok(None),
         Err(error) => return Err(error.into()),
     };
-    let body = buffer.split_to(size).freeze().slice(8..size - 4);
+    let body = &bytes[HEADER..size - 4];
     let short = || anyhow!("a block of type {kind} is shorter than its fields say");
     let word = |at: usize| body.get(at..at + 4).map(B::read_u32).ok_or_else(short);
     let interface = |id: u32| {
@@ -186,43 +232,45 @@ fn pcapng_block<B: ByteOrder>(
             .get(id as usize)
             .ok_or_else(|| anyhow!("a packet names interface {id}, which is not described"))
     };
-    let (interface, ticks, start, captured, length) = match kind {
+    let frame = |interface: &Interface, ticks: Option<u64>, start: usize, captured: u32, length| {
+        let end = start + body[start..].get(..captured as usize).ok_or_else(short)?.len();
+        let (time, data) = (ticks.map(|ticks| interface.time(ticks)), HEADER + start..HEADER + end);
+        anyhow::Ok(Record::Frame(FrameRecord {
+            time,
+            link_type: interface.link_type,
+            data,
+            length,
+        }))
+    };
+    let record = match kind {
         ENHANCED_PACKET_BLOCK | PACKET_BLOCK => {
             let ticks = u64::from(word(4)?) << 32 | u64::from(word(8)?);
-            let id = if kind == PACKET_BLOCK { B::read_u16(&body).into() } else { word(0)? };
-            (interface(id)?, Some(ticks), 20, word(12)?, word(16)?)
+            let id = if kind == PACKET_BLOCK { B::read_u16(body).into() } else { word(0)? };
+            frame(interface(id)?, Some(ticks), 20, word(12)?, word(16)?)?
         }
         SIMPLE_PACKET_BLOCK => {
-            let interface = interface(0)?;
-            let length = word(0)?;
+            let (interface, length) = (interface(0)?, word(0)?);
             let captured = match interface.snap_length {
                 0 => length,
                 snap_length => length.min(snap_length),
             };
-            (interface, None, 4, captured, length)
+            frame(interface, None, 4, captured, length)?
         }
         INTERFACE_DESCRIPTION_BLOCK => {
             if interfaces.len() >= limits::INTERFACES.most {
                 bail!(limits::INTERFACES);
             }
-            interfaces.push(Interface::read::<B>(&body).ok_or_else(short)?);
-            return Ok(Block::Skipped);
+            interfaces.push(Interface::read::<B>(body).ok_or_else(short)?);
+            Record::Interface
         }
+        SECTION_HEADER_BLOCK => Record::Start,
         CUSTOM_BLOCK_COPIABLE | CUSTOM_BLOCK_NON_COPIABLE | SYSTEMD_JOURNAL_EXPORT_BLOCK => {
-            return Ok(Block::Numbered);
+            Record::Numbered
         }
-        _ if SYSDIG_EVENT_BLOCKS.contains(&kind) => return Ok(Block::Numbered),
-        _ => return Ok(Block::Skipped),
+        _ if SYSDIG_EVENT_BLOCKS.contains(&kind) => Record::Numbered,
+        _ => Record::Other,
     };
-    let data = body[start..].get(..captured as usize).ok_or_else(short)?;
-    Ok(Block::Frame(
-        ticks.map(|ticks| interface.time(ticks)),
-        Frame {
-            link_type: interface.link_type,
-            data: body.slice_ref(data),
-            snapped: length > captured,
-        },
-    ))
+    Ok(Some((size, record)))
 }
 
 impl Interface {

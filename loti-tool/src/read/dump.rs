@@ -5,9 +5,11 @@ use bytes::{Buf, Bytes, BytesMut};
 use loti_core::inspect::{Carrier, Cut, Origin, PROTOCOLS, Protocol};
 use loti_core::limits::{self, Limit};
 use loti_core::snapshot::{self, Stream};
+use loti_core::{bundle, proof};
 
 use super::decoder::{Decoder, Units, unframed};
 use super::input::{Raw, ReadOptions};
+use super::line_ends::{self, CONVERTED, LineEnds};
 use super::pasted::arrival_of;
 use super::text::UNKNOWN_FORMAT;
 use super::unpack::CHUNK;
@@ -101,6 +103,12 @@ impl Decoder for Whole {
         if bytes.len() < CHUNK {
             bytes = bytes.to_vec();
         }
+        let parses = |bytes: &[u8]| {
+            proof::parse(bytes).is_ok_and(|it| it.trailing.is_empty())
+                || bundle::parse(bytes).is_ok_and(|it| it.trailing.is_empty())
+        };
+        let is_converted = LineEnds::of(&bytes).are_converted() && !parses(&bytes);
+        ensure!(!(is_converted && parses(&line_ends::undo(&bytes))), CONVERTED);
         let packet = protocol.given(bytes);
         let is_known =
             packet.is_file || (protocol.marks.has_shape)(&packet.payload, Some(packet.length()));

@@ -1,4 +1,4 @@
-//! A folder as an input: every file in it, or beneath it, that can be read.
+//! A folder as an input: every file in it, or beneath it, that can be read and is not hidden.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use loti_core::inspect::Arrival;
 use loti_core::text::Escaped;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::input::{Input, ReadOptions};
 use super::source::Source;
@@ -25,7 +25,9 @@ pub fn list_folder(
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
     });
-    for entry in walk {
+    let is_hidden =
+        |it: &DirEntry| it.depth() > 0 && it.file_name().as_encoded_bytes().starts_with(b".");
+    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
         match entry {
             // tcpdump makes each file before it has anything to write.
             Ok(entry) if entry.metadata().is_ok_and(|it| !it.is_file() || it.len() == 0) => {}

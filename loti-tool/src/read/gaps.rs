@@ -40,7 +40,10 @@ impl<'a> Gaps<'a> {
         if *frames == 0
             && matches!(
                 (unread, &self.inputs[origin.input as usize]),
-                (Unread::Wrapped { .. } | Unread::UnknownLink(_), Input::Stdin)
+                (
+                    Unread::Wrapped { .. } | Unread::UnknownLink(_),
+                    Input::Stdin | Input::Interface(_)
+                )
             )
         {
             output::warning(unread.explain());

@@ -8,12 +8,18 @@ use loti_core::inspect::{PROTOCOLS, Protocol};
 use loti_core::json::Sealer;
 use loti_core::text::Escaped;
 
+use crate::spool::Spool;
+
 #[derive(Clone)]
 pub enum Input {
     Stdin,
     File(PathBuf),
     /// One datagram from the command line.
     Given(Vec<u8>),
+    /// A network interface, by its name.
+    Interface(String),
+    /// Bytes in a temporary file, and what messages call them.
+    Spooled(Spool, String),
 }
 
 impl From<&Path> for Input {
@@ -27,9 +33,15 @@ impl Input {
         let metadata = match self {
             Self::Stdin => Path::new("/dev/stdin").metadata(),
             Self::File(path) => path.metadata(),
-            Self::Given(_) => return false,
+            Self::Given(_) | Self::Spooled(..) => return false,
+            Self::Interface(_) => return true,
         };
         metadata.is_ok_and(|file| !file.is_file())
+    }
+
+    /// Whether it is a file, which can be read twice.
+    pub fn is_stored(&self) -> bool {
+        !matches!(self, Self::Stdin | Self::Given(_)) && !self.is_live()
     }
 
     /// The name as the user gave it.
@@ -38,6 +50,7 @@ impl Input {
             Self::Stdin => "-".into(),
             Self::File(path) => path.display().to_string(),
             Self::Given(_) => "--hex".into(),
+            Self::Interface(name) | Self::Spooled(_, name) => name.clone(),
         }
     }
 

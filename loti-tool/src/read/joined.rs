@@ -41,11 +41,21 @@ fn parts(input: &Input, options: &ReadOptions, settings: &Settings) -> Option<Ve
 }
 
 impl Pipeline {
-    /// Asks for incidents. Those need the frames in time order, so a joined file becomes several inputs.
+    /// Asks for incidents.
     pub fn find_incidents(&mut self) {
+        self.settings.incidents = true;
+        self.split_joined();
+    }
+
+    /// Incidents and the numbers of discoveries need the frames in time order, so a joined file
+    /// becomes several inputs.
+    pub fn split_joined(&mut self) {
+        if !self.frames_of_inputs.is_empty() {
+            return;
+        }
         for input in std::mem::take(&mut self.inputs) {
-            let is_stored = matches!(input, Input::File(_)) && !input.is_live();
-            let parts = is_stored.then(|| parts(&input, &self.options, &self.settings)).flatten();
+            let parts =
+                input.is_stored().then(|| parts(&input, &self.options, &self.settings)).flatten();
             if let Some(parts) = &parts {
                 let count = Count(parts.len(), "capture");
                 output::note(format_args!(
@@ -58,7 +68,6 @@ impl Pipeline {
                 self.frames_of_inputs.push(frames);
             }
         }
-        self.settings.incidents = true;
         self.settings.input_names = self.inputs.iter().map(Input::title).collect();
         self.settings.several_clocks = self.inputs.len() > 1;
     }

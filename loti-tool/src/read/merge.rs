@@ -47,9 +47,9 @@ pub struct Merged {
     ending: ReadEnd,
 }
 
-fn first_time(input: &Input, options: &ReadOptions) -> Option<Timestamp> {
-    let is_stored = matches!(input, Input::File(_)) && !input.is_live();
-    let source = is_stored.then(|| Source::open(input, options, &ProgressBar::hidden()).ok())?;
+pub fn first_time(input: &Input, options: &ReadOptions) -> Option<Timestamp> {
+    let source =
+        input.is_stored().then(|| Source::open(input, options, &ProgressBar::hidden()).ok())?;
     let mut source = source.filter(|source| source.kind == FileKind::Capture)?;
     let first = source.next()?.0.time;
     source.not_after_next(first)

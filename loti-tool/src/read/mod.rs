@@ -1,5 +1,6 @@
 //! Inputs of every kind, told apart by content, merged by time, and run through the inspector.
 
+mod capturer;
 mod chunks;
 mod container;
 mod decoder;
@@ -9,12 +10,16 @@ mod gaps;
 mod input;
 mod joined;
 mod json;
+mod line_ends;
 mod merge;
+mod mistaken;
 mod names;
 mod offsets;
 mod paste;
 mod pasted;
 mod pipeline;
+mod preview;
+mod raw;
 mod records;
 mod select;
 mod source;
@@ -22,12 +27,14 @@ mod text;
 mod threads;
 mod unpack;
 
+pub use container::{FrameRecord, Record};
 pub use folder::list_folder;
 pub use input::{Input, Raw, ReadOptions};
-pub use merge::Merged;
+pub use merge::{Merged, first_time};
 pub use names::read_names;
 pub use paste::one_pasted;
 pub use pipeline::{Consumer, Pipeline, Reading};
+pub use raw::{RawRecord, each_record, is_capture_input, spooled};
 pub use records::PastLimit;
-pub use select::{Moment, Selectors};
+pub use select::{Moment, Selectors, Who};
 pub use unpack::is_capture;

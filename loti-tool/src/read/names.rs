@@ -38,10 +38,20 @@ pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
 fn entry(line: &str) -> Result<(NodeId, String)> {
     const FORM: &str = r#"expected ID=NAME, ID NAME or "ID","NAME""#;
     let is_separator = |c: char| c.is_whitespace() || "=,;".contains(c);
-    let (node, name) = line.split_once(is_separator).context(FORM)?;
-    let name = name.trim_start_matches(is_separator);
-    let name =
-        name.strip_prefix('"').and_then(|it| it.strip_suffix('"')).map_or(name.into(), unescaped);
+    let (node, rest) = line.split_at(line.find(is_separator).context(FORM)?);
+    let name = rest.trim_start_matches(is_separator);
+    // In a table, the name is the second column.
+    let delimiter = rest[..rest.len() - name.len()].bytes().find(|it| b",;\t".contains(it));
+    let name = match delimiter.or(name.starts_with('"').then_some(b',')) {
+        Some(delimiter) => {
+            let mut table = csv::ReaderBuilder::new();
+            let mut table =
+                table.has_headers(false).delimiter(delimiter).from_reader(name.as_bytes());
+            let row = table.records().next().context(FORM)??;
+            unescaped(row.get(0).unwrap_or_default().trim())
+        }
+        None => name.into(),
+    };
     ensure!(!name.is_empty(), FORM);
     Ok((node.trim_matches('"').parse().context(FORM)?, name))
 }

@@ -10,8 +10,8 @@ use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use loti_core::evidence::Evidence;
 use loti_core::inspect::{
-    Conclusion, Inspected, Inspector, LOTI, Names, Observation, Origin, OtherTraffic, PROTOCOLS,
-    Recorder, Settings,
+    Aside, Conclusion, Inspected, Inspector, LOTI, Names, Observation, Origin, OtherTraffic,
+    PROTOCOLS, Recorder, Settings, Unread,
 };
 use loti_core::limits::{self, Limit};
 use loti_core::text::Count;
@@ -60,12 +60,19 @@ pub trait Consumer: Send {
     /// A finding that came with its packet no longer stands.
     fn withdrawn(&mut self, _origin: Origin, _finding: &Finding, _out: &mut Out) {}
 
+    /// A frame that matters, though it is no packet.
+    fn aside(&mut self, _origin: Origin, _aside: &Aside) {}
+
+    /// A frame that could not be read.
+    fn unread(&mut self, _origin: Origin, _unread: &Unread) {}
+
     /// All that has arrived has been handed over.
     fn flush(&mut self, _recorder: &Recorder, _out: &mut Out) -> Result<()> {
         Ok(())
     }
 }
 
+#[derive(Clone)]
 pub struct Pipeline {
     /// The inputs as they were typed.
     pub given: Vec<Input>,
@@ -107,6 +114,11 @@ impl Reading {
         self.trouble.unwrap_or(Status::Done)
     }
 
+    /// For a command that goes on to read something else.
+    pub fn free(self) {
+        drop(ManuallyDrop::into_inner(self.recorder));
+    }
+
     pub fn is_whole(&self) -> bool {
         self.unread + self.unread_files == 0 && self.trouble.is_none()
     }
@@ -139,10 +151,16 @@ struct Delivery<'a, C> {
     holds_back: bool,
     seen: u64,
     selected: u64,
+    /// The packets of the selected discoveries, if any are selected by number.
+    members: Option<HashSet<(u32, Option<u64>, u32)>>,
     warnings: Vec<String>,
     limits: Vec<Limit>,
     /// The consumer's first failure.
     result: Result<()>,
+}
+
+fn place(origin: Origin) -> (u32, Option<u64>, u32) {
+    (origin.input, origin.frame, origin.number)
 }
 
 impl<C: Consumer> Delivery<'_, C> {
@@ -155,6 +173,9 @@ impl<C: Consumer> Delivery<'_, C> {
     fn observe(&mut self, mut observation: Observation) {
         match observation {
             Observation::Packet(ref mut packet) => self.take(packet),
+            Observation::Conclusion(
+                Conclusion::Finding { origin, .. } | Conclusion::Withdrawn { origin, .. },
+            ) if self.members.as_ref().is_some_and(|it| !it.contains(&place(origin))) => {}
             Observation::Conclusion(Conclusion::Finding { origin, finding, was_told })
                 if self.holds_back || !was_told =>
             {
@@ -165,7 +186,9 @@ impl<C: Consumer> Delivery<'_, C> {
             {
                 self.consumer.withdrawn(origin, &finding, self.out);
             }
-            Observation::Conclusion(Conclusion::Discovery(it)) => {
+            Observation::Conclusion(Conclusion::Discovery(it))
+                if self.pipeline.selectors.match_discovery(Some(it.number)) =>
+            {
                 self.consumer.discovery(&it, self.out)
             }
             Observation::Conclusion(Conclusion::Incident(it)) => {
@@ -173,8 +196,10 @@ impl<C: Consumer> Delivery<'_, C> {
             }
             Observation::Conclusion(Conclusion::Warning(text)) => self.warnings.push(text),
             Observation::Unread(origin, unread) if self.pipeline.selectors.match_frame(origin) => {
+                self.consumer.unread(origin, &unread);
                 self.gaps.unread(origin, &unread)
             }
+            Observation::Aside(origin, aside) => self.consumer.aside(origin, &aside),
             Observation::Limit(limit) => self.reach(limit),
             _ => {}
         }
@@ -189,14 +214,20 @@ impl<C: Consumer> Delivery<'_, C> {
 
     fn packet(&mut self, inspected: &mut Inspected) -> Result<()> {
         self.seen += 1;
+        if let Some(members) = &mut self.members {
+            let number = inspected.loti().and_then(|it| it.context.query.discovery);
+            let is_member = self.pipeline.selectors.match_discovery(number);
+            members.extend(is_member.then(|| place(inspected.origin)));
+            inspected.selected &= is_member;
+        }
+        if self.holds_back {
+            inspected.drop_provisional();
+        }
         if !inspected.selected {
             self.consumer.unselected(inspected);
             return Ok(());
         }
         self.selected += 1;
-        if self.holds_back {
-            inspected.drop_provisional();
-        }
         if self.pipeline.redacts && !C::NEEDS_CONTENT {
             inspected.redact();
         }
@@ -225,6 +256,10 @@ impl Pipeline {
 
     pub fn run<C: Consumer>(&self, consumer: &mut C, out: &mut Out) -> Result<Reading> {
         let mut settings = self.settings.clone();
+        ensure!(
+            settings.analyses || self.selectors.discoveries.is_empty(),
+            "--discovery needs the checks, since the numbers of discoveries rest on them"
+        );
         if C::LOTI_ONLY {
             let protocol = *settings.protocol.get_or_insert(&LOTI);
             ensure!(
@@ -243,7 +278,8 @@ impl Pipeline {
             Merged::open_parts(&self.inputs, &self.frames_of_inputs, &self.options, &progress);
         // Until the inputs have begun there is nothing to sum up, so Ctrl-C may just end the program.
         interrupt::catch()?;
-        let selects = self.selectors.any();
+        let (selects, mut selectors) = (self.selectors.any(), self.selectors.clone());
+        let learns = selectors.need_speakers() && !self.can_be_read_twice();
         let mut started = Some(Instant::now());
         let mut delivery = Delivery {
             pipeline: self,
@@ -251,6 +287,7 @@ impl Pipeline {
             out,
             gaps: Gaps::new(&self.inputs, !C::SHOWS_FINDINGS),
             holds_back: C::CONCLUDES && !self.is_live(),
+            members: (!self.selectors.discoveries.is_empty()).then(HashSet::default),
             seen: 0,
             selected: 0,
             warnings: Vec::new(),
@@ -262,7 +299,10 @@ impl Pipeline {
                 recorder.prefetch(&batch[at..]);
                 let step = &mut batch[at];
                 if let Some(packet) = step.packet().filter(|_| selects) {
-                    packet.selected = self.selectors.matches(packet);
+                    if learns {
+                        selectors.learn(packet);
+                    }
+                    packet.selected = selectors.matches(packet);
                 }
                 if let Some(packet) = recorder.record_in_place(step, &mut |it| delivery.observe(it))
                 {

@@ -15,6 +15,7 @@ use super::container::Container;
 use super::decoder::{Decoder, Units};
 use super::dump::{Dump, Given, Whole};
 use super::input::{Input, Raw, ReadOptions};
+use super::mistaken::{self, TELLING};
 use super::text::Text;
 use super::unpack::{CHUNK, FileKind};
 use crate::interrupt;
@@ -29,6 +30,8 @@ pub struct Source {
     buffer: BytesMut,
     /// How much of the buffer the decoder has seen, and left there.
     left: usize,
+    /// Its first bytes, until anything has come of them.
+    start: Option<Vec<u8>>,
     decoder: Box<dyn Decoder>,
     units: Units,
     hurried: Instant,
@@ -56,6 +59,7 @@ impl Source {
         Ok(Self {
             kind,
             left: 0,
+            start: (kind != FileKind::Capture).then(Vec::new),
             chunks: Some(chunks),
             buffer: BytesMut::new(),
             decoder,
@@ -131,7 +135,12 @@ impl Source {
             return self.units.push_back((Origin::default(), Arrival::Hurry));
         }
 
-        let result = match chunks.next(&mut self.buffer) {
+        let known = self.buffer.len();
+        let chunk = chunks.next(&mut self.buffer);
+        if let Some(start) = &mut self.start {
+            start.extend(self.buffer[known..].iter().take(TELLING - start.len()));
+        }
+        let result = match chunk {
             // To try a long record again after each chunk would take quadratic time.
             Ok(Chunk::Bytes) if self.left > CHUNK && self.buffer.len() < 2 * self.left => Ok(()),
             Ok(Chunk::Bytes) => self.feed(),
@@ -163,6 +172,7 @@ impl Source {
         if self.buffer.len() > self.left {
             self.decoder.feed(&mut self.buffer, &mut self.units)?;
             self.left = self.buffer.len();
+            self.start.take_if(|_| !self.units.is_empty());
             let time = self.units.times().next_back().flatten().filter(|_| self.keeps_time);
             self.latest = time.map(|time| (time, None)).or(self.latest);
         }
@@ -170,8 +180,10 @@ impl Source {
     }
 
     fn end(&mut self, result: Result<()>) {
+        let start = self.start.take().filter(|_| self.units.is_empty());
+        let cause = || mistaken::explain(&start?, self.kind == FileKind::Text);
+        self.fault = result.err().map(|fault| cause().map_or(fault, anyhow::Error::msg));
         self.units.push_back((Origin::default(), Arrival::End));
-        self.fault = result.err();
         self.chunks = None;
         self.buffer = BytesMut::new();
     }

@@ -32,6 +32,10 @@ pub fn starts_like_text(bytes: &[u8]) -> bool {
     }
 }
 
+fn with_rest_unread(fault: anyhow::Error) -> anyhow::Error {
+    anyhow!("{fault:#}. The lines after it were not read")
+}
+
 pub struct Text {
     /// The number of the line at the front of the buffer.
     line: usize,
@@ -127,7 +131,7 @@ impl Text {
             _ if result.is_ok() => result,
             _ if self.any_read => {
                 self.release_first_frame(true, units);
-                result
+                result.map_err(with_rest_unread)
             }
             Some(Protocol { name, short_title, .. }) => {
                 bail!(
@@ -136,7 +140,7 @@ impl Text {
             }
             // A cause that is no slip of the hand says more by itself.
             None if result.as_ref().is_err_and(|error| error.chain().len() == 1) => result,
-            None if self.is_surely_hex => result,
+            None if self.is_surely_hex => result.map_err(with_rest_unread),
             None => result.context(UNKNOWN_FORMAT),
         }
     }

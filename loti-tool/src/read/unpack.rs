@@ -8,17 +8,15 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use loti_core::inspect::{PROTOCOLS, Protocol};
 use lz4_flex::frame::FrameDecoder;
 
+use super::mistaken::{TELLING, is_archive};
 use super::{container, text};
 use crate::stored::{self, Inspection};
 
 pub const CHUNK: usize = 256 << 10;
 
 const EDITCAP: &str = "editcap -F pcapng FILE OUT.pcapng";
-/// What is not read: its first bytes, its name, and the command that converts it.
+/// What is not read, and `infer` does not know: its first bytes, its name, and the command that converts it.
 const FOREIGN: &[(&[u8], &str, &str)] = &[
-    (b"BZh", "compressed with bzip2", "bzcat FILE | loti-tool decode -"),
-    (b"PK\x03\x04", "a zip archive", "unzip FILE"),
-    (b"7z\xbc\xaf", "a 7-Zip archive", "7z x FILE"),
     (b"\x02\x21\x4c\x18", "in lz4's legacy format", "lz4cat FILE | loti-tool decode -"),
     (b"GMBU", "a Microsoft NetMon 2 capture", EDITCAP),
     (b"RTSS", "a Microsoft NetMon 1 capture", EDITCAP),
@@ -63,12 +61,16 @@ pub fn explain(error: io::Error) -> anyhow::Error {
     anyhow::Error::new(error).context(context)
 }
 
-/// Also one that is compressed, or in a format that is not read.
+/// Also one that is compressed, in a format that is not read, or perhaps in an archive.
 pub fn is_capture(file: ByteSource) -> bool {
     let is_foreign = |magic: &[u8]| FOREIGN.iter().any(|(start, ..)| magic.starts_with(start));
+    let holds_one = |(reader, kind): (ByteSource, FileKind)| {
+        let mut start = Vec::new();
+        kind == FileKind::Capture
+            || (reader.take(TELLING as u64).read_to_end(&mut start).is_ok() && is_archive(&start))
+    };
     peek(file).is_ok_and(|(magic, file)| {
-        is_foreign(&magic)
-            || matches!(unpack(file, &loti_core::inspect::LOTI), Ok((_, FileKind::Capture)))
+        is_foreign(&magic) || unpack(file, &loti_core::inspect::LOTI).is_ok_and(holds_one)
     })
 }
 

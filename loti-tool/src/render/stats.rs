@@ -10,6 +10,7 @@ use loti_core::traffic::{Discovery, NodeStatistics, Outcome, Statistics};
 use loti_core::wire::{Kind, NodeId};
 use serde_json::{Map, Value, json};
 
+use super::table::Columns;
 use super::trace::outcome_counts;
 use crate::output::{BOLD, Out};
 use crate::read::Consumer;
@@ -64,6 +65,83 @@ pub fn overview(statistics: &Statistics) -> Vec<String> {
         format!("Time to an answer: median {median}, 90% {p90}, 99% {p99}, longest {most}")
     });
     [traffic, outcome_counts(&statistics.outcomes)].into_iter().chain(latency).collect()
+}
+
+/// The nodes that drop the most queries, and those that widen bounds the most.
+fn culprits(statistics: &Statistics, names: &Names) -> impl Iterator<Item = String> {
+    const NAMED: usize = 3;
+    let top = |title, amount: fn(&NodeStatistics) -> i64, tell: fn(&NodeStatistics) -> String| {
+        let mut nodes = statistics.nodes();
+        nodes.retain(|(_, node)| amount(node) > 0);
+        nodes.sort_by_key(|(_, node)| std::cmp::Reverse(amount(node)));
+        let each = nodes
+            .iter()
+            .take(NAMED)
+            .map(|(id, node)| format!("{} ({})", names.of(*id), tell(node)));
+        (!nodes.is_empty()).then(|| format!("{title}: {}", each.collect::<Vec<_>>().join(", ")))
+    };
+    let dropping =
+        top("Most queries stopped at", |it| it.dropped as i64, |it| it.dropped.to_string());
+    let widening = top(
+        "Bounds were widened most by",
+        |it| it.mean_widened().unwrap_or(0),
+        |it| {
+            let [mean, most] = [it.mean_widened(), it.most_widened].map(|it| or_dash(it.map(Span)));
+            format!("{mean} on average, {most} at most")
+        },
+    );
+    dropping.into_iter().chain(widening)
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum CsvTable {
+    Nodes,
+    Links,
+}
+
+pub fn write_csv(
+    statistics: &Statistics,
+    table: CsvTable,
+    names: &Names,
+    out: &mut Out,
+) -> Result<()> {
+    const NODES: Columns = Columns(&[
+        "id",
+        "name",
+        "addresses",
+        "key",
+        "sent",
+        "dropped",
+        "mean_widened",
+        "most_widened",
+        "clock_offset",
+        "tick_intervals.0",
+        "tick_intervals.1",
+        "tick_intervals.2",
+        "tick_intervals.3",
+    ]);
+    const LINKS: Columns = Columns(&[
+        "from",
+        "to",
+        "src",
+        "dst",
+        "datagrams",
+        "bytes",
+        "rate",
+        "longest_silence",
+        "loss",
+        "round_trip",
+    ]);
+    let (columns, key) = match table {
+        CsvTable::Nodes => (NODES, "nodes"),
+        CsvTable::Links => (LINKS, "links"),
+    };
+    columns.write_header(out)?;
+    for row in as_json(statistics)[key].as_array_mut().into_iter().flatten() {
+        row["name"] = row["id"].as_str().and_then(|id| names.get(id.parse().ok()?)).into();
+        columns.write(row, out)?;
+    }
+    Ok(())
 }
 
 pub fn node_table(statistics: &Statistics, names: &Names) -> Table {
@@ -136,7 +214,10 @@ pub fn size_table(statistics: &Statistics) -> Table {
 }
 
 pub fn write_text(statistics: &Statistics, names: &Names, out: &mut Out) {
-    overview(statistics).iter().for_each(|line| out.line(line));
+    overview(statistics)
+        .into_iter()
+        .chain(culprits(statistics, names))
+        .for_each(|line| out.line(line));
     for (title, table) in [
         ("Nodes", node_table(statistics, names)),
         ("Links", link_table(statistics, names)),
@@ -207,6 +288,9 @@ pub fn as_json(statistics: &Statistics) -> Value {
             "addresses": node.addresses,
             "key": node.key.map(|key| key.to_string()),
             "sent": node.sent,
+            "dropped": node.dropped,
+            "mean_widened": node.mean_widened().map(seconds),
+            "most_widened": node.most_widened.map(seconds),
             "clock_offset": node.offsets.median().map(seconds),
             "tick_intervals": node.intervals.iter().map(|gaps| gaps.median().map(seconds)).collect::<Vec<_>>(),
         })

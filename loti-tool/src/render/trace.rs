@@ -6,17 +6,41 @@ use anyhow::Result;
 use loti_core::inspect::{Inspected, Names, Origin, Recorder};
 use loti_core::json::{self, BoundsJson, seconds};
 use loti_core::text::{Brief, Count, Date, Span};
-use loti_core::traffic::{Analysis, Discovery, Health, Hop, Incident, Outcome, Reply};
+use loti_core::traffic::{Analysis, Discovery, Health, Hop, Incident, Outcome, Reply, Widening};
 use loti_core::verify::Verdict;
 use loti_core::wire::NodeId;
 use serde_json::{Value, json};
 
 use super::incidents::{self, IncidentJson};
+use super::table::Columns;
 use crate::output::{BAD, BOLD, DIM, DOUBTFUL, GOOD, Out, verdict_style};
 use crate::read::Consumer;
 
+pub const COLUMNS: Columns = Columns(&[
+    "discovery",
+    "frame",
+    "time",
+    "originator",
+    "event.creator",
+    "event.hash",
+    "outcome",
+    "latency",
+    "hops",
+    "stopped.node",
+    "stopped.address",
+    "stopped.cause",
+    "incident.cause",
+]);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TraceStyle {
+    Text,
+    Json,
+    Csv,
+}
+
 pub struct Tracer<'a> {
-    pub json: bool,
+    pub style: TraceStyle,
     pub wanted: Vec<Outcome>,
     pub names: &'a Names,
     /// Empty if there is just one input.
@@ -51,6 +75,16 @@ pub fn ends(hop: &Hop, names: &Names) -> [String; 2] {
     [end(hop.from, hop.flow.map(|flow| flow.src)), end(hop.to, hop.flow.map(|flow| flow.dst))]
 }
 
+/// What one hop has added to the wait and to the bounds.
+fn own_part(delay: Option<i64>, widening: Option<Widening>) -> String {
+    let delay = delay.map(|it| format!("took {}", Span(it)));
+    let widening = widening.map(|it| format!("added {} on chain {}", Span(it.by), it.chain));
+    match delay.into_iter().chain(widening).collect::<Vec<_>>().join(" and ") {
+        nothing if nothing.is_empty() => nothing,
+        parts => format!("; this hop {parts}"),
+    }
+}
+
 impl Consumer for Tracer<'_> {
     const LOTI_ONLY: bool = true;
 
@@ -68,7 +102,7 @@ impl Consumer for Tracer<'_> {
 
     fn flush(&mut self, recorder: &Recorder, out: &mut Out) -> Result<()> {
         if let Some(health) = recorder.analysis().and_then(Analysis::health) {
-            self.write_waiting(health, if self.is_live { 0 } else { MOST_WAITING }, out);
+            self.write_waiting(health, if self.is_live { 0 } else { MOST_WAITING }, out)?;
         }
         Ok(())
     }
@@ -76,20 +110,29 @@ impl Consumer for Tracer<'_> {
 
 impl Tracer<'_> {
     /// A failed one waits until `most` others have ended.
-    pub fn write_waiting(&mut self, health: &Health, most: u32, out: &mut Out) {
+    pub fn write_waiting(&mut self, health: &Health, most: u32, out: &mut Out) -> Result<()> {
         while let Some(next) = self.waiting.front() {
             let incident = health.incident_behind(next.number);
             if next.ending.stop.is_some() && health.discoveries_after(next.number) < most {
-                return;
-            } else if self.json {
+                break;
+            } else if self.style != TraceStyle::Text {
                 let mut line = self.as_json(next);
                 line["incident"] = json!(incident.map(IncidentJson::from));
-                json::line(&mut out.buffer, &line);
+                if self.style == TraceStyle::Json {
+                    json::line(&mut out.buffer, &line);
+                } else {
+                    let began = next.began();
+                    (line["frame"], line["time"]) =
+                        (began.frame.into(), began.time.map(|it| it.to_string()).into());
+                    line["hops"] = next.hops.len().into();
+                    COLUMNS.write(&line, out)?;
+                }
             } else {
                 self.write(next, incident, out);
             }
             self.waiting.pop_front();
         }
+        Ok(())
     }
 
     fn write(&self, discovery: &Discovery, incident: Option<&Incident>, out: &mut Out) {
@@ -138,7 +181,7 @@ impl Tracer<'_> {
             let ([from, to], Some(reply)) = (ends(hop, names), hop.reply) else { continue };
             let indent = 2 * (hop.depth.unwrap_or(least) - least).min(32);
             out.line(format_args!(
-                "{} {:indent$}{from} ← {to} {} response{}{}",
+                "{} {:indent$}{from} ← {to} {} response{}{}{}",
                 paint.paint(DIM, self.when(discovery, reply.origin)),
                 "",
                 paint.paint(verdict_style(reply.verdict), reply.verdict),
@@ -148,6 +191,7 @@ impl Tracer<'_> {
                     Span(bounds.width()),
                     names.of(bounds.clock)
                 )),
+                own_part(discovery.own_delay(hop), reply.widening),
             ));
         }
         if let Some(first) = discovery.first_invalid() {
@@ -204,6 +248,7 @@ impl Tracer<'_> {
             )
         };
         let hop = |hop: &Hop| {
+            let widening = hop.reply.and_then(|it| it.widening);
             json!({
                 "from": id(hop.from),
                 "to": id(hop.to),
@@ -212,6 +257,9 @@ impl Tracer<'_> {
                 "depth": hop.depth,
                 "request": hop.request.map(|origin| seen(origin, json!({"resends": hop.resends}))),
                 "response": hop.reply.map(response),
+                "delay": discovery.own_delay(hop).map(seconds),
+                "widened": widening.map(|it| seconds(it.by)),
+                "chain": widening.map(|it| it.chain),
                 "icmp": hop.icmp.as_deref().map(|&(origin, error)| seen(origin, json!({"error": error.what, "from": error.reporter}))),
             })
         };

@@ -1,15 +1,13 @@
 //! Writes UDP payloads as Ethernet frames, with correct checksums, to pcap or pcapng.
 
 use std::io::Write;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use etherparse::{
-    EtherType, Ethernet2Header, IpFragOffset, IpNumber, Ipv4Header, Ipv6FragmentHeader, Ipv6Header,
-    UdpHeader,
-};
+use anyhow::{Context, Result, ensure};
+use etherparse::{Ipv4Header, Ipv6FragmentHeader, Ipv6Header, UdpHeader};
 use loti_core::inspect::{Flow, Loss, Shortfall};
+use loti_core::layers::build::{self, FragmentPlace, IpNumber};
 use loti_core::wire::Timestamp;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 use pcap_file::pcapng::PcapNgWriter;
@@ -19,7 +17,6 @@ use pcap_file::{DataLink, Endianness};
 
 /// tcpdump's own, which holds the largest datagram.
 pub(super) const SNAP_LENGTH: u32 = 262_144;
-const HOP_LIMIT: u8 = 64;
 /// The least that IPv4 allows.
 pub const LEAST_MTU: u16 = 68;
 
@@ -85,18 +82,9 @@ impl<W: Write> CaptureWriter<W> {
         let time = Duration::from_nanos(
             time.0.try_into().ok().context("a capture cannot hold a time before 1970")?,
         );
-        let ports = (flow.src.port(), flow.dst.port());
-        let mut udp = UdpHeader::without_ipv4_checksum(ports.0, ports.1, length)?;
-        udp.checksum = match (flow.src.ip(), flow.dst.ip()) {
-            (IpAddr::V4(src), IpAddr::V4(dst)) => {
-                udp.calc_checksum_ipv4_raw(src.octets(), dst.octets(), payload)?
-            }
-            (IpAddr::V6(src), IpAddr::V6(dst)) => {
-                udp.calc_checksum_ipv6_raw(src.octets(), dst.octets(), payload)?
-            }
-            _ => bail!("{} and {} are not both IPv4 or both IPv6", flow.src, flow.dst),
-        };
-        let segment = [&udp.to_bytes(), payload].concat();
+        let segment = build::datagram(flow, length, payload).with_context(|| {
+            format!("{} and {} are not both IPv4 or both IPv6", flow.src, flow.dst)
+        })?;
         self.next_id = self.next_id.wrapping_add(1);
         let (plain, fragmenting) = match flow.src {
             SocketAddr::V4(_) => (Ipv4Header::MIN_LEN, Ipv4Header::MIN_LEN),
@@ -128,10 +116,7 @@ impl<W: Write> CaptureWriter<W> {
         };
         let size = (mtu - fragmenting) / 8 * 8;
         for (index, piece) in segment.chunks(size).enumerate() {
-            let fragment = (
-                IpFragOffset::try_new((index * size / 8) as u16)?,
-                (index + 1) * size < segment.len(),
-            );
+            let fragment = (index * size, (index + 1) * size < segment.len());
             self.frame(time, [&self.headers(flow, piece.len(), Some(fragment))?, piece], 0)?;
         }
         Ok(())
@@ -146,7 +131,7 @@ impl<W: Write> CaptureWriter<W> {
         size: usize,
     ) -> Result<()> {
         for (index, piece) in start.chunks(size).enumerate() {
-            let fragment = (IpFragOffset::try_new((index * size / 8) as u16)?, true);
+            let fragment = (index * size, true);
             let length = piece.len().next_multiple_of(8);
             let headers = self.headers(flow, length, Some(fragment))?;
             self.frame(time, [&headers, piece], length - piece.len())?;
@@ -158,53 +143,13 @@ impl<W: Write> CaptureWriter<W> {
         &self,
         flow: Flow,
         length: usize,
-        fragment: Option<(IpFragOffset, bool)>,
+        fragment: Option<FragmentPlace>,
     ) -> Result<Vec<u8>> {
-        let mac = |end: SocketAddr| {
-            let [.., a, b, c, d] = match end.ip() {
-                IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-                IpAddr::V6(address) => address.octets(),
-            };
-            [2, 0, a, b, c, d]
-        };
-        let ether_type = if flow.src.is_ipv4() { EtherType::IPV4 } else { EtherType::IPV6 };
-        let mut headers =
-            Ethernet2Header { source: mac(flow.src), destination: mac(flow.dst), ether_type }
-                .to_bytes()
-                .to_vec();
-        if let (IpAddr::V4(src), IpAddr::V4(dst)) = (flow.src.ip(), flow.dst.ip()) {
-            let mut ip = Ipv4Header::new(
-                length as u16,
-                HOP_LIMIT,
-                IpNumber::UDP,
-                src.octets(),
-                dst.octets(),
-            )?;
-            (ip.identification, ip.dont_fragment) = (self.next_id, false);
-            (ip.fragment_offset, ip.more_fragments) = fragment.unwrap_or_default();
-            ip.write(&mut headers)?;
-        } else if let (IpAddr::V6(src), IpAddr::V6(dst)) = (flow.src.ip(), flow.dst.ip()) {
-            let id = self.next_id.into();
-            let fragment = fragment
-                .map(|(offset, more)| Ipv6FragmentHeader::new(IpNumber::UDP, offset, more, id));
-            let ip = Ipv6Header {
-                payload_length: (length
-                    + fragment.as_ref().map_or(0, Ipv6FragmentHeader::header_len))
-                    as u16,
-                next_header: if fragment.is_some() {
-                    IpNumber::IPV6_FRAGMENTATION_HEADER
-                } else {
-                    IpNumber::UDP
-                },
-                hop_limit: HOP_LIMIT,
-                source: src.octets(),
-                destination: dst.octets(),
-                ..Default::default()
-            };
-            headers.extend(ip.to_bytes());
-            headers.extend(fragment.iter().flat_map(Ipv6FragmentHeader::to_bytes));
-        }
-        Ok(headers)
+        let (hosts, id) = (flow.hosts(), self.next_id.into());
+        let ip = build::ip_header(hosts, IpNumber::UDP, length, id, fragment);
+        let ip = ip.context("the datagram is too large for IP")?;
+        let [dst, src] = [hosts.dst, hosts.src].map(build::mac_of);
+        Ok([&dst[..], &src, &build::ether_type(hosts.src), &ip].concat())
     }
 
     fn frame(&mut self, timestamp: Duration, parts: [&[u8]; 2], missing: usize) -> Result<()> {

@@ -47,7 +47,7 @@ impl Target {
             let read = match input {
                 Input::File(path) => handle(path),
                 Input::Stdin => Handle::stdin().ok(),
-                Input::Given(_) => None,
+                _ => None,
             };
             ensure!(
                 read != output,

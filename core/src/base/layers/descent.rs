@@ -42,6 +42,11 @@ impl Way {
                 {
                     break Arrival::Lookup(hosts);
                 }
+                Layer::Unknown(Wrapper::EtherType(_))
+                    if self.tunnels == 0 && link::is_wifi_data(&whole) =>
+                {
+                    break self.opaque(Wrapper::WifiAsEthernet, whole.slice_ref(bytes));
+                }
                 Layer::Unknown(wrapper) => break self.opaque(wrapper, whole.slice_ref(bytes)),
                 Layer::Vlan => self.vlan = self.vlan.or(link::vlan_id(bytes)),
                 Layer::Mpls => labelled = labelled.or(Some(bytes)),

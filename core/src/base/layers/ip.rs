@@ -10,7 +10,7 @@ use etherparse::{
 };
 
 use crate::base::arrival::{Arrival, Fragment, FragmentKey, Segment, TcpPlace};
-use crate::base::flow::{Carrier, Hosts, IcmpError};
+use crate::base::flow::{Carrier, Hosts, IcmpError, IcmpForm};
 use crate::base::packet::{Loss, Packet, Shortfall};
 
 const ICMP_HEADER: usize = 8;
@@ -246,9 +246,13 @@ impl IpPayload {
     }
 
     pub(super) fn icmp_error(&self) -> Option<Arrival> {
-        let (&[kind, code, ..], quoted) = self.bytes.split_first_chunk::<ICMP_HEADER>()?;
-        let quoted = Ip::parse(quoted)?.udp_start(&self.bytes)?;
-        let error = IcmpError::new(self.hosts.src, kind, code, quoted.flow()?)?;
+        let (&[kind, code, .., high, low], quoted) =
+            self.bytes.split_first_chunk::<ICMP_HEADER>()?;
+        let ip = Ip::parse(quoted)?;
+        let quoted = ip.udp_start(&self.bytes)?;
+        let mut error = IcmpError::new(self.hosts.src, kind, code, quoted.flow()?)?;
+        let (mtu, length) = (u16::from_be_bytes([high, low]), quoted.length() as u16);
+        error.form = IcmpForm { mtu, length, quotes_fragment: ip.is_fragment(), ..error.form };
         Some(Arrival::Icmp(error, quoted.payload))
     }
 

@@ -10,7 +10,7 @@ pub const ETHERNET: u32 = 1;
 const PPP: [u32; 2] = [9, 50];
 pub const RAW_IP: [u32; 5] = [101, 12, 14, 228, 229];
 const WIFI: u32 = 105;
-const LOOP: u32 = 108;
+pub const LOOP: u32 = 108;
 pub const LINUX_SLL: u32 = 113;
 const PFLOG: u32 = 117;
 const RADIOTAP: u32 = 127;
@@ -21,6 +21,8 @@ pub const LINUX_SLL2: u32 = 276;
 /// IPv4, then IPv6 as Linux and each of the BSDs number it.
 const IP_FAMILIES: [u32; 5] = [2, 10, 24, 28, 30];
 pub const ARP: u16 = 0x0806;
+/// How a request for the Ethernet address of an IPv4 host starts.
+pub const ARP_REQUEST: [u8; 8] = [0, 1, 8, 0, 6, 4, 0, 1];
 const SNAP: [u8; 3] = [0xaa, 0xaa, 3];
 
 /// What some bytes start with.
@@ -120,10 +122,8 @@ impl Layer {
 
 /// The sender of an ARP request, and the address that it asks for. Only padding may follow it.
 pub fn arp_request(bytes: &[u8]) -> Option<Hosts> {
-    const REQUEST_FOR_IPV4: [u8; 8] = [0, 1, 8, 0, 6, 4, 0, 1];
     const LONGEST_PADDED: usize = 64;
-    let addresses =
-        bytes.strip_prefix(&REQUEST_FOR_IPV4).filter(|_| bytes.len() <= LONGEST_PADDED)?;
+    let addresses = bytes.strip_prefix(&ARP_REQUEST).filter(|_| bytes.len() <= LONGEST_PADDED)?;
     let ip = |at: usize| Some((*addresses.get(at..)?.first_chunk::<4>()?).into());
     Some(Hosts { src: ip(6)?, dst: ip(16)? })
 }
@@ -193,6 +193,10 @@ fn mpls(bytes: &[u8]) -> Option<Start<'_>> {
         0 => (Layer::Ethernet, rest.get(4..)?),
         _ => (Layer::Ethernet, rest),
     })
+}
+
+pub fn is_wifi_data(bytes: &[u8]) -> bool {
+    wifi(bytes).is_some_and(|(layer, _)| layer == Layer::Llc)
 }
 
 fn wifi(bytes: &[u8]) -> Option<Start<'_>> {

@@ -1,8 +1,9 @@
 //! From a frame, through its link layer, tags, IP and tunnels, to what it carries.
 
+pub mod build;
 mod descent;
 mod ip;
-mod link;
+pub(crate) mod link;
 mod tunnel;
 mod usb;
 

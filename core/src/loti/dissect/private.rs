@@ -4,19 +4,20 @@ use std::ops::Range;
 
 use loti_proof::doubt::references_only_own;
 
-use crate::base::fields::{Field, Value};
+use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::fields as f;
 use crate::loti::parsed::{Form, Parsed};
 use crate::loti::snapshot;
 use crate::loti::wire::Record;
-use crate::loti::wire::layout::{NUMBER, PREFIX};
+use crate::loti::wire::layout::{HASH, NUMBER, PREFIX};
 
 /// The content; the salt, with which a short content could be guessed from the hash; and the
 /// references, if the content's end may have been moved into them.
 pub(crate) fn private_to(event: &Record) -> Vec<Range<usize>> {
     let content = event.content_span();
     let mut spans = vec![content.end..content.end + NUMBER, content];
+    spans.extend((event.hash.0.len() != HASH).then(|| event.hash_span()));
     let mut at = event.references.span().start + PREFIX;
     for name in event.references.iter().filter(|_| !references_only_own(event)) {
         let hash = at + name.creator.0.len() + PREFIX;
@@ -29,8 +30,15 @@ pub(crate) fn private_to(event: &Record) -> Vec<Range<usize>> {
 struct Contents<'a>(&'a mut Vec<Range<usize>>);
 
 impl Observer for Contents<'_> {
-    fn field(&mut self, field: &'static Field, _: &Place, span: Range<usize>, _: Value) {
-        self.0.extend((field.is(&f::EVENT_DATA) || field.is(&f::EVENT_SALT)).then_some(span));
+    fn field(&mut self, field: &'static Field, place: &Place, span: Range<usize>, value: Value) {
+        // After a wrong length, the parser takes some of the content for a hash, a length or a count.
+        let is_misread = place.record.is_some_and(|label| label.0 == "event")
+            && match (field.kind, value) {
+                (FieldKind::Prefix, Value::Unsigned(number)) => number >= 1 << 24,
+                (kind, _) => kind == FieldKind::Hash && span.len() != HASH,
+            };
+        let is_private = field.is(&f::EVENT_DATA) || field.is(&f::EVENT_SALT) || is_misread;
+        self.0.extend(is_private.then_some(span));
     }
 }
 
@@ -50,5 +58,9 @@ pub(crate) fn private_spans(parsed: &Parsed) -> Vec<Range<usize>> {
     spans.extend((unparsed < end).then_some(unparsed..end));
     let events = parsed.all_records().iter().filter(|(_, record)| record.tick().is_none());
     spans.extend(events.flat_map(|(_, event)| private_to(&event)));
+    // No node runs such a chain, so this clock event is an event's content and salt in disguise.
+    let poses = |it: &Record| it.tick().is_some_and(|tick| u32::try_from(tick.chain).is_err());
+    let posing = parsed.all_records().iter().map(|(_, record)| record).filter(poses);
+    spans.extend(posing.map(|it| it.hash_span().end..it.references.span().start));
     spans
 }

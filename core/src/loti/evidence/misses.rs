@@ -166,6 +166,24 @@ fn sha256(bytes: &[u8]) -> Digest {
     Digest(Sha256::digest(bytes).into())
 }
 
+/// Where the event that agrees with `wanted` for longest starts to differ, unless a preview shows that.
+fn first_difference(wanted: &[u8], events: &[(Digest, &[u8])]) -> Option<String> {
+    /// How much of what the two have in common is shown.
+    const BEFORE: usize = 12;
+    let common = |content: &[u8]| wanted.iter().zip(content).take_while(|(a, b)| a == b).count();
+    let (at, hash, found) =
+        events.iter().map(|(hash, it)| (common(it), hash, it)).max_by_key(|it| it.0)?;
+    let is_boundary = |at: &usize| wanted[*at] & 0xc0 != 0x80;
+    let start = (0..=at.checked_sub(BEFORE)?).rev().find(is_boundary).unwrap_or(0);
+    let [expected, found] =
+        [wanted, found].map(|it| Content::preview(&it[start..], 40).to_string());
+    let line = 1 + wanted[..at].iter().filter(|byte| **byte == b'\n').count();
+    Some(format!(
+        "the file and event {hash} first differ at byte {}, on line {line}: expected …{expected}, found …{found}",
+        at + 1
+    ))
+}
+
 /// `events` has at least one hash with its content.
 fn other_content(wanted: &Wanted, events: &[(Digest, &[u8])], inquiry: &Inquiry) -> String {
     let (redacts, remedies) = (inquiry.question.redacts, inquiry.evidence.remedies);
@@ -193,7 +211,20 @@ fn other_content(wanted: &Wanted, events: &[(Digest, &[u8])], inquiry: &Inquiry)
                     found.len(),
                 );
             }
-            format!("the content {}", Content::preview(bytes, 40))
+            let unbroken = |bytes: &[u8]| -> Vec<_> {
+                bytes.trim_ascii().iter().copied().filter(|byte| *byte != b'\r').collect()
+            };
+            let without_returns = unbroken(bytes);
+            if let Some((hash, _)) = find(&|it| unbroken(it) == without_returns) {
+                return format!(
+                    "expected the file's bytes, found event {hash}, which differs only in its line ends. \
+                     git, an editor or a mail program may have converted them: use the original file"
+                );
+            }
+            match first_difference(bytes, events).filter(|_| !redacts) {
+                Some(difference) => return difference,
+                None => format!("the content {}", Content::preview(bytes, 40)),
+            }
         }
         Wanted::DigestOf(digest) => {
             if let Some(event) = find(&|it| sha256(it) == *digest) {

@@ -1,6 +1,9 @@
 //! What is kept while the parser runs: the place of each record, and the values that are odd.
 
+use std::fmt::Display;
 use std::ops::Range;
+
+use loti_proof::reader::Size;
 
 use loti_proof::record::Elements;
 
@@ -116,9 +119,10 @@ impl Observer for Watch {
         let Value::Unsigned(found) = value else { return };
         let narrowed = field.is(&f::CHAIN) || field.is(&f::CLOCK_CHAIN) || field.is(&f::HOP_LIMIT);
         if is_odd_hash_length(field, &value) {
-            self.note(Code::HashLength, *place, span, "32 bytes", found);
+            self.note(Code::HashLength, *place, span, "32 bytes", &Size(found));
         } else if narrowed && found > u32::MAX.into() {
-            self.note(Code::OutOfRange, *place, span, "less than 2^32", found);
+            // Such a number may really be the start of an event's content, so it is not quoted.
+            self.note(Code::OutOfRange, *place, span, "less than 2^32", &"more");
         }
     }
 
@@ -135,7 +139,14 @@ impl Observer for Watch {
 
 impl Watch {
     #[cold]
-    fn note(&mut self, code: Code, place: Place, span: Range<usize>, expected: &str, found: u64) {
+    fn note(
+        &mut self,
+        code: Code,
+        place: Place,
+        span: Range<usize>,
+        expected: &str,
+        found: &dyn Display,
+    ) {
         let what = format_args!("expected {expected}, found {found}");
         self.oddities.push(Finding::at(code, place, span, what));
     }

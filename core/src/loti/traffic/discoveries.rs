@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::discovery::{Discovery, Hop, LIFETIME, Reply};
+use super::discovery::{Discovery, Hop, LIFETIME, Reply, Widening};
 use super::gossip::Gossip;
 use super::judge::judge;
 use super::outcome::Ending;
@@ -154,6 +154,7 @@ impl Discoveries {
                 origin,
                 verdict,
                 bounds,
+                widening: bounds.and_then(|it| Widening::of(seen.parsed.all_records(), it)),
                 size: (seen.bytes.len(), seen.is_large),
                 latency: part.response_time,
             });
@@ -211,6 +212,7 @@ impl Discoveries {
                 origin,
                 verdict: Verdict::Incomplete,
                 bounds: None,
+                widening: None,
                 size: (0, true),
                 latency: None,
             });

@@ -7,6 +7,7 @@ use super::sighting::Sighting;
 use super::tries::{LONGEST_WAIT, Tries};
 use crate::base::flow::{Flow, IcmpError};
 use crate::base::origin::Origin;
+use crate::loti::parsed::Records;
 use crate::loti::verify::{Bounds, Verdict};
 use crate::loti::wire::{Digest, NodeId, Timestamp};
 
@@ -80,13 +81,47 @@ pub struct Reply {
     pub verdict: Verdict,
     /// Its bounds, on its sender's clock.
     pub bounds: Option<Bounds>,
+    /// What its sender added to those bounds.
+    pub widening: Option<Widening>,
     /// Its size in bytes, and whether it took IP fragments.
     pub(super) size: (usize, bool),
     /// Nanoseconds since the request, within one capture.
     pub latency: Option<i64>,
 }
 
+/// What one node adds to a chain's bounds, by putting its own clock events around the chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Widening {
+    /// Nanoseconds. For the event's creator, that is the whole width.
+    pub by: i64,
+    /// The coarser chain of the node's first and last clock event.
+    pub chain: u64,
+}
+
+impl Widening {
+    /// `records` are a response's. The chain that its sender got is still inside, so no other hop need be in view.
+    pub(super) fn of(records: Records, bounds: Bounds) -> Option<Self> {
+        let all = || records.iter().map(|(_, record)| record);
+        let ends = [all().next()?.tick()?, all().next_back()?.tick()?];
+        let mut got = all().filter(|it| it.creator != bounds.clock).filter_map(|it| it.tick());
+        let before = got
+            .next()
+            .zip(got.next_back())
+            .map(|(first, last)| last.timestamp.since(first.timestamp));
+        Some(Self {
+            by: bounds.width().saturating_sub(before.unwrap_or(0)),
+            chain: ends[0].chain.max(ends[1].chain),
+        })
+    }
+}
+
 impl Hop {
+    /// Nanoseconds from its first request to its response, with any resends.
+    fn wait(&self) -> Option<i64> {
+        let reply = self.reply?;
+        self.request.and_then(|request| reply.origin.since(request)).or(reply.latency)
+    }
+
     /// The most bytes that it can come to take.
     pub(super) fn size(&self) -> usize {
         let path = if self.path.spilled() { size_of_val(&self.path[..]) } else { 0 };
@@ -163,6 +198,20 @@ impl Discovery {
     pub fn latency(&self) -> Option<i64> {
         let answer = self.answer().filter(|_| self.ending.outcome == Outcome::Answered)?;
         self.hops[0].request.and(self.starts.iter().find_map(|start| answer.origin.since(*start)))
+    }
+
+    /// The part of a hop's wait that no later hop in view accounts for: the time on its link, both
+    /// ways, and in its receiver.
+    pub fn own_delay(&self, hop: &Hop) -> Option<i64> {
+        let is_next = |next: &&Hop| {
+            next.depth == hop.depth.map(|it| it + 1)
+                && next.path.starts_with(&hop.path)
+                && next.from.is_some_and(|from| hop.to == Some(from))
+        };
+        let wait = hop.wait()?;
+        let onward =
+            self.hops.iter().filter(is_next).filter_map(Hop::wait).filter(|it| *it <= wait).min();
+        Some(wait.saturating_sub(onward.unwrap_or(0)))
     }
 
     pub(super) fn tries(&self) -> Option<&Tries> {

@@ -24,7 +24,7 @@ mod tries;
 
 pub use conclusion::Conclusion;
 pub use condition::{Condition, Scope};
-pub use discovery::{Discovery, Hop, Reply};
+pub use discovery::{Discovery, Hop, Reply, Widening};
 pub use health::{CAUSES, Health, Incident, Vitals};
 pub use loti_proof::TOLERATED_SKEW;
 pub use mistakes::{Recurrences, Tally};

@@ -64,8 +64,21 @@ pub struct NodeStatistics {
     pub intervals: [Samples<16>; CHAINS],
     /// Nanoseconds by which its timestamps are ahead of their announcements.
     pub offsets: Samples<16>,
+    /// How many unanswered queries stopped at it.
+    pub dropped: u64,
+    /// The most nanoseconds that it added to the bounds of a response.
+    pub most_widened: Option<i64>,
+    /// The sum of all that it added, and the number of those responses.
+    widened: (i128, u64),
     last_ticks: [Option<Origin>; CHAINS],
     is_hurried: bool,
+}
+
+impl NodeStatistics {
+    /// The nanoseconds that it added to the bounds of a response, on average.
+    pub fn mean_widened(&self) -> Option<i64> {
+        self.widened.0.checked_div(self.widened.1.into()).map(|mean| mean as i64)
+    }
 }
 
 /// The traffic in one direction.
@@ -269,6 +282,19 @@ impl Statistics {
     /// Takes each discovery that is over.
     pub fn count_discovery(&mut self, discovery: &Discovery) {
         self.outcomes[discovery.ending.outcome as usize] += 1;
+        let stopped_at = discovery.ending.stop.and_then(|stop| stop.node);
+        stopped_at
+            .and_then(|node| self.nodes.entry(node))
+            .into_iter()
+            .for_each(|it| it.dropped += 1);
+        for reply in discovery.hops.iter().filter_map(|hop| hop.reply) {
+            if let Some((bounds, widening)) = reply.bounds.zip(reply.widening)
+                && let Some(node) = self.nodes.entry(bounds.clock)
+            {
+                node.most_widened = node.most_widened.max(Some(widening.by));
+                node.widened = (node.widened.0 + i128::from(widening.by), node.widened.1 + 1);
+            }
+        }
         for (flow, time) in discovery.turnarounds() {
             if let Some(link) = self.links.get_mut(&flow) {
                 // The link may have become slower since the quickest one.

@@ -116,7 +116,7 @@ impl Mistake {
     }
 
     #[cold]
-    pub(super) fn in_hash(record: &Record) -> Option<Self> {
+    pub(crate) fn in_hash(record: &Record) -> Option<Self> {
         Self::find(|it| it.hash(record).is_some_and(|hash| hash.0 == record.hash.0))
     }
 
@@ -154,17 +154,21 @@ impl Mistake {
         }
     }
 
-    /// Explains all findings about a payload that would parse exactly with other prefixes.
+    /// The other way of writing lengths and counts with which the payload would parse exactly.
     #[cold]
-    pub(super) fn explain_encoding(payload: &[u8], findings: &mut [Finding]) {
+    pub(crate) fn in_encoding(payload: &[u8]) -> Option<Self> {
         fn parses<const WIDE: bool>(payload: &[u8]) -> bool {
             let mut reader = Reader::new(payload, OddPrefixes::<WIDE> { are_hashes_whole: true });
             let parsed = parse::datagram(&mut reader);
             parsed.is_ok_and(|it| it.trailing.is_empty()) && reader.observer.are_hashes_whole
         }
-        let found = (parses::<false>(payload).then_some(Self::LittleEndianLengths))
-            .or_else(|| parses::<true>(payload).then_some(Self::WideLengths));
-        found
+        (parses::<false>(payload).then_some(Self::LittleEndianLengths))
+            .or_else(|| parses::<true>(payload).then_some(Self::WideLengths))
+    }
+
+    /// Explains all findings about such a payload.
+    pub(super) fn explain_encoding(payload: &[u8], findings: &mut [Finding]) {
+        Self::in_encoding(payload)
             .into_iter()
             .for_each(|mistake| findings.iter_mut().for_each(|it| mistake.explain(it)));
     }
@@ -182,7 +186,7 @@ impl Mistake {
 }
 
 /// Reads prefixes as 64-bit numbers, or else as little-endian ones.
-struct OddPrefixes<const WIDE: bool> {
+pub(crate) struct OddPrefixes<const WIDE: bool> {
     are_hashes_whole: bool,
 }
 

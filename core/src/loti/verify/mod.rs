@@ -46,5 +46,6 @@ pub use keys::Keys;
 pub use loti_proof::Bounds;
 pub use loti_proof::checks::{Check, RecordReport};
 pub use mistake::Mistake;
+pub(crate) use mistake::OddPrefixes;
 pub use report::{ChainReport, Report};
 pub use verifier::Verifier;

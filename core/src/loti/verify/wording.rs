@@ -12,7 +12,7 @@ use crate::base::finding::{Code, Finding, Verdict, worst_verdict};
 use crate::base::text::{Count, Date, Hex};
 use crate::loti::proof::Proof;
 use crate::loti::wire::layout::{ID, NUMBER, PREFIX, SIGNATURE};
-use crate::loti::wire::{Chain, Label, Place, PublicKey, Record};
+use crate::loti::wire::{Chain, Label, Place, PublicKey, Record, WireHash};
 
 /// The records that were checked together.
 #[derive(Clone, Copy)]
@@ -79,6 +79,12 @@ fn all_findings(faults: &[(Option<usize>, Fault)], list: List, cache: &Cache) ->
     findings
 }
 
+/// A hash of another length is not quoted, since it may have taken in published content.
+fn quoted(hash: WireHash) -> String {
+    hash.digest()
+        .map_or_else(|| format!("a hash of {}", Count(hash.0.len(), "byte")), |it| it.to_string())
+}
+
 fn of_list(fault: Fault, list: List) -> Words {
     match (fault, list) {
         (Fault::EmptyBound(side), List::Chain(chain, _)) => {
@@ -115,10 +121,10 @@ fn of_record(fault: Fault, records: &[(Label, Record)], at: usize) -> Words {
         Fault::BrokenLink => {
             let (before, wanted) = (records[at - 1].0, records[at - 1].1.name());
             let found = match record.references.iter().find(|it| it.creator == wanted.creator) {
-                Some(other) => format!("{} for that creator", other.hash),
+                Some(other) => format!("{} for that creator", quoted(other.hash)),
                 None => format!("{} to others", Count(record.references.len(), "reference")),
             };
-            let (hash, by) = (wanted.hash, wanted.creator);
+            let (hash, by) = (quoted(wanted.hash), wanted.creator);
             let what = format!("expected {before}, which is {hash} by {by}, found {found}");
             (Code::BrokenLink, "references", record.references.span(), what)
         }
@@ -149,7 +155,7 @@ fn of_record(fault: Fault, records: &[(Label, Record)], at: usize) -> Words {
         }
         Fault::BadSignature(key) => {
             let (hash, signer, start) =
-                (record.hash, key.fingerprint(), Hex(&record.signature[..8]));
+                (quoted(record.hash), key.fingerprint(), Hex(&record.signature[..8]));
             let what = format!(
                 "expected a signature of {hash} by {signer}, found {start}…, which is not one"
             );
@@ -157,7 +163,7 @@ fn of_record(fault: Fault, records: &[(Label, Record)], at: usize) -> Words {
         }
         Fault::Trace(trace) => of_trace(trace, record, records),
         _ => {
-            let (computed, found) = (record.compute_hash(), record.hash);
+            let (computed, found) = (record.compute_hash(), quoted(record.hash));
             let what = format!("expected {computed}, which its fields give, found {found}");
             (Code::HashMismatch, "hash", record.hash_span(), what)
         }
@@ -195,13 +201,11 @@ fn of_trace(trace: Trace, record: &Record, records: &[(Label, Record)]) -> Words
             "expected the next clock event of its chain to follow it, found that one following \
              the same predecessor",
         ),
-        Trace::ChainNumber(chain) => {
+        Trace::ChainNumber(_) => {
             let start = record.hash_span().end;
-            let what = format!(
-                "expected a chain that a node can run, found {chain}: \
-                 the start of an event's content may pose as chain and timestamp"
-            );
-            (Code::AmbiguousKind, "chain", start..start + NUMBER, what)
+            let what = "expected a chain that a node can run, found 2^32 or more: \
+                        the start of an event's content may pose as chain and timestamp";
+            (Code::AmbiguousKind, "chain", start..start + NUMBER, what.into())
         }
         Trace::PosesAsTick => {
             let what = format!(
@@ -211,9 +215,9 @@ fn of_trace(trace: Trace, record: &Record, records: &[(Label, Record)]) -> Words
             );
             (Code::AmbiguousKind, "data", record.content_span(), what)
         }
-        Trace::ForeignReference(other) => {
+        Trace::ForeignReference(_) => {
             let what = format!(
-                "expected only its creator {creator}, found {other}: \
+                "expected only its creator {creator}, found another id: \
                  the content's end may have been moved into the references",
             );
             (Code::AmbiguousContent, "references", references, what)

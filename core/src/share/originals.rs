@@ -1,0 +1,103 @@
+//! The keys and records of a capture. A notification announces a hash long before a response shows
+//! the record, so all must be known before the first datagram is rewritten.
+
+use foldhash::HashMap;
+
+use crate::base::reader::{Observer, ParseResult, Reader};
+use crate::inspect::Inspected;
+use crate::loti::verify::{Check, Mistake};
+use crate::loti::wire::{Digest, NodeId, PublicKey, Record, parse};
+
+/// A record whose fields give its hash, if only by a known mistake.
+pub(super) struct Reading {
+    pub bytes: Box<[u8]>,
+    is_tick: bool,
+    pub mistake: Option<Mistake>,
+}
+
+impl Reading {
+    /// Reads the record, or bytes of the same layout.
+    pub fn parse<'a>(&self, reader: &mut Reader<'a, impl Observer>) -> ParseResult<Record<'a>> {
+        if self.is_tick { parse::clock_event(reader) } else { parse::event(reader) }
+    }
+
+    pub fn record<'a>(&self, bytes: &'a [u8]) -> Option<Record<'a>> {
+        self.parse(&mut Reader::new(bytes, ())).ok()
+    }
+}
+
+/// So many readings of one hash are kept in step. Further ones fail their hash in the result.
+const MOST_READINGS: usize = 8;
+
+/// What an [`Anonymiser`](super::Anonymiser) must know of the whole capture.
+#[derive(Default)]
+pub struct Originals {
+    /// The key behind each id, and the mistake by which the id was made from that key.
+    pub(super) keys: HashMap<NodeId, (PublicKey, Option<Mistake>)>,
+    pub(super) readings: HashMap<Digest, Vec<Reading>>,
+    /// The signatures that were seen to hold, by their first half.
+    pub(super) sound: HashMap<[u8; 32], (Digest, Box<[u8]>, NodeId)>,
+}
+
+impl Originals {
+    /// Takes a key that no record needs to carry.
+    pub fn add_key(&mut self, key: PublicKey) {
+        self.keys.insert(key.fingerprint(), (key, None));
+    }
+
+    /// Takes each packet, in any order.
+    pub fn learn(&mut self, inspected: &Inspected) {
+        let Some(loti) = inspected.loti() else { return };
+        for (records, report) in loti.parsed.lists().zip(&loti.report.chains) {
+            for ((_, record), checks) in records.iter().zip(&report.records) {
+                self.learn_key(&record);
+                let Some(hash) = record.hash.digest() else { continue };
+                if let Some(start) = record.signature.first_chunk()
+                    && checks.signature == Check::Holds
+                {
+                    let sound = || (hash, record.signature.into(), record.creator);
+                    self.sound.entry(*start).or_insert_with(sound);
+                }
+                let mistake = (checks.hash != Check::Holds).then(|| Mistake::in_hash(&record));
+                if mistake != Some(None) {
+                    self.learn_reading(hash, &record, loti.parsed.bytes, mistake.flatten());
+                }
+            }
+        }
+    }
+
+    fn learn_key(&mut self, record: &Record) {
+        let Some(key) = record.key() else { return };
+        if self.keys.get(&record.creator) == Some(&(key, None)) {
+            return;
+        }
+        self.add_key(key);
+        let put_first = record.signature.first_chunk().copied().map(PublicKey);
+        if let Some(key) = put_first.filter(|key| key.fingerprint() == record.creator) {
+            self.add_key(key);
+        } else if let Some(mistake) =
+            Mistake::ALL.iter().find(|it| it.id(key) == Some(record.creator))
+        {
+            self.keys.insert(record.creator, (key, Some(*mistake)));
+        }
+    }
+
+    fn learn_reading(
+        &mut self,
+        hash: Digest,
+        record: &Record,
+        packet: &[u8],
+        mistake: Option<Mistake>,
+    ) {
+        let (bytes, is_tick) = (&packet[record.span()], record.tick().is_some());
+        let hashed =
+            record.hash_span().end - record.offset..record.references.span().end - record.offset;
+        let readings = self.readings.entry(hash).or_insert_with(|| Vec::with_capacity(1));
+        let is_known = |it: &Reading| {
+            it.is_tick == is_tick && it.bytes.get(hashed.clone()) == Some(&bytes[hashed.clone()])
+        };
+        if readings.len() < MOST_READINGS && !readings.iter().any(is_known) {
+            readings.push(Reading { bytes: bytes.into(), is_tick, mistake });
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A first, silent reading of stored inputs, for what only later packets tell about earlier ones.
+
+use anyhow::Result;
+use loti_core::inspect::{Hindsight, Inspected};
+use loti_core::traffic::Discovery;
+
+use super::input::Input;
+use super::pipeline::{Consumer, Pipeline};
+use super::select::Selectors;
+use crate::output::{self, Out};
+
+impl Consumer for Selectors {
+    fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
+        self.learn(inspected);
+        Ok(())
+    }
+}
+
+impl Consumer for Hindsight {
+    fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
+        self.note(inspected);
+        Ok(())
+    }
+
+    fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
+        self.note_ending(discovery);
+    }
+}
+
+impl Pipeline {
+    /// Whether every input gives the same again at a second reading.
+    pub fn can_be_read_twice(&self) -> bool {
+        self.inputs.iter().all(|it| it.is_stored() || matches!(it, Input::Given(_)))
+    }
+
+    /// Does what the selectors need before the inputs are read. From a pipe, they learn as they go.
+    pub fn prepared(mut self) -> Result<Self> {
+        if !self.selectors.discoveries.is_empty() {
+            self.split_joined();
+        }
+        if self.selectors.need_speakers() && self.can_be_read_twice() {
+            let mut selectors = std::mem::take(&mut self.selectors);
+            self.preview(&mut selectors, false)?;
+            self.selectors = selectors;
+        }
+        Ok(self)
+    }
+
+    /// `consumer` gets all packets, whatever the selectors say. Without `analyses`, they are only parsed.
+    pub fn preview(&self, consumer: &mut impl Consumer, analyses: bool) -> Result<()> {
+        let mut all = Self { selectors: Selectors::default(), ..self.clone() };
+        all.settings.checks &= analyses;
+        all.settings.analyses &= analyses;
+        output::quietly(|| all.run(consumer, &mut Out::new()))?.free();
+        Ok(())
+    }
+}
