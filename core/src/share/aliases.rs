@@ -32,7 +32,8 @@ pub(super) enum Use {
 }
 
 pub(super) struct Aliases {
-    secret: [u8; 32],
+    /// It has taken in the secret, as a whole block.
+    keyed: Sha256,
     pub originals: Originals,
     keys: HashMap<PublicKey, SigningKey>,
     ids: HashMap<NodeId, NodeId>,
@@ -51,9 +52,10 @@ fn public(key: &SigningKey) -> PublicKey {
 
 impl Aliases {
     pub fn new(originals: Originals, secret: [u8; 32]) -> Self {
+        let keyed = Sha256::new_with_prefix(secret).chain_update([0; 32]);
         let (keys, ids, hashes, shared_preimages, signatures, hosts) = Default::default();
         let mut aliases =
-            Self { secret, originals, keys, ids, hashes, shared_preimages, signatures, hosts };
+            Self { keyed, originals, keys, ids, hashes, shared_preimages, signatures, hosts };
         for (id, (key, mistake)) in aliases.originals.keys.clone() {
             let key = aliases.public_key(key);
             aliases.ids.insert(id, mistake.and_then(|it| it.id(key)).unwrap_or(key.fingerprint()));
@@ -62,7 +64,7 @@ impl Aliases {
     }
 
     fn digest(&self, purpose: Use, parts: &[&[u8]]) -> [u8; 32] {
-        let mut hasher = Sha256::new_with_prefix(self.secret).chain_update([purpose as u8]);
+        let mut hasher = self.keyed.clone().chain_update([purpose as u8]);
         for part in parts {
             hasher.update((part.len() as u32).to_be_bytes());
             hasher.update(part);

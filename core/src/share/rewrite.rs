@@ -77,6 +77,8 @@ impl<P: Observer> Observer for Rewrite<'_, P> {
                 | FieldKind::Timestamp,
                 _,
             ) => new.copy_from_slice(old),
+            // The signature is made once all of its record has been read.
+            _ if P::ODD_PREFIX.is_none() => {}
             _ => self.aliases.noise(Use::Signature, &[old], new),
         }
     }
