@@ -80,12 +80,30 @@ static const address *renamed(const address *listed, const address *source, cons
     return addresses_equal(listed, source) ? sender : listed;
 }
 
+/* Empties the table, and gives its rows. An open window holds on to the table's array and to the number of
+ * its rows, so the array must stay, and must be refilled with as many rows. */
+static conv_hash_t take_rows(conv_hash_t *table)
+{
+    conv_hash_t old = { .conv_array = g_array_copy(table->conv_array) };
+    g_hash_table_remove_all(table->hashtable);
+    g_array_set_size(table->conv_array, 0);
+    return old;
+}
+
 static void rename_in_conversations(conv_hash_t *table, const address *source, const address *sender)
 {
-    conv_hash_t old = *table;
-    table->conv_array = NULL;
-    table->hashtable = NULL;
-    for (unsigned i = 0; old.conv_array && i < old.conv_array->len; i++) {
+    bool has_source = false;
+    for (unsigned i = 0; table->conv_array && i < table->conv_array->len; i++) {
+        conv_item_t *row = &g_array_index(table->conv_array, conv_item_t, i);
+        /* A node that has moved is listed already, and two rows would become one. */
+        if (addresses_equal(&row->src_address, sender) || addresses_equal(&row->dst_address, sender))
+            return;
+        has_source |= addresses_equal(&row->src_address, source) || addresses_equal(&row->dst_address, source);
+    }
+    if (!has_source)
+        return;
+    conv_hash_t old = take_rows(table);
+    for (unsigned i = 0; i < old.conv_array->len; i++) {
         conv_item_t *row = &g_array_index(old.conv_array, conv_item_t, i);
         const address *a = renamed(&row->src_address, source, sender), *b = renamed(&row->dst_address, source, sender);
         add_conversation_table_data(table, a, b, 0, 0, (int)row->tx_frames, (int)row->tx_bytes, &row->start_time,
@@ -98,10 +116,17 @@ static void rename_in_conversations(conv_hash_t *table, const address *source, c
 
 static void rename_in_endpoints(conv_hash_t *table, const address *source, const address *sender)
 {
-    conv_hash_t old = *table;
-    table->conv_array = NULL;
-    table->hashtable = NULL;
-    for (unsigned i = 0; old.conv_array && i < old.conv_array->len; i++) {
+    bool has_source = false;
+    for (unsigned i = 0; table->conv_array && i < table->conv_array->len; i++) {
+        const address *listed = &g_array_index(table->conv_array, endpoint_item_t, i).myaddress;
+        if (addresses_equal(listed, sender))
+            return;
+        has_source |= addresses_equal(listed, source);
+    }
+    if (!has_source)
+        return;
+    conv_hash_t old = take_rows(table);
+    for (unsigned i = 0; i < old.conv_array->len; i++) {
         endpoint_item_t *row = &g_array_index(old.conv_array, endpoint_item_t, i);
         const address *node = renamed(&row->myaddress, source, sender);
         add_endpoint_table_data(table, node, 0, true, (int)row->tx_frames, (int)row->tx_bytes, &endpoint_info, ENDPOINT_NONE);

@@ -44,8 +44,8 @@ static inline nstime_t time_of(int64_t nanoseconds)
 void register_table(protocol *proto, const char *name);
 int register_shadow(const char *title, const char *name, int parent);
 const protocol *protocol_at(size_t index);
-void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
-                proto_tree *parent);
+proto_item **show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
+                        proto_tree *parent);
 tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, size_t length, const char *title);
 void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
                  proto_tree *tree);

@@ -33,6 +33,8 @@ void feed_taps(const Visit *visit, size_t index, packet_info *pinfo)
     copy->receiver_name = keep(pinfo, known->receiver_name);
     copy->source = keep(pinfo, known->source);
     copy->incidents = keep(pinfo, known->incidents);
+    copy->outcome = keep(pinfo, known->outcome);
+    copy->cause = keep(pinfo, known->cause);
     copy->codes = keep(pinfo, known->codes);
     for (size_t i = 0; i < known->file_count; i++) {
         const ExportedFile *file = &known->files[i];
@@ -45,7 +47,9 @@ void feed_taps(const Visit *visit, size_t index, packet_info *pinfo)
         tap_queue_packet(file_tap, pinfo, copy);
 }
 
-static const char *const branches[] = { "Datagrams by type", "Verdicts", "Senders", "Findings", "Incidents" };
+enum { TYPES, VERDICTS, SENDERS, FINDINGS, OUTCOMES, INCIDENTS };
+static const char *const branches[] = { "Datagrams by type", "Verdicts", "Senders", "Findings", "Queries by outcome",
+                                        "Incidents" };
 static int branch_ids[G_N_ELEMENTS(branches)];
 
 static void start_tree(stats_tree *tree)
@@ -54,23 +58,26 @@ static void start_tree(stats_tree *tree)
         branch_ids[i] = stats_tree_create_node(tree, branches[i], 0, STAT_DT_INT, true);
 }
 
-static void count(stats_tree *tree, size_t branch, const char *leaf)
+static int count(stats_tree *tree, size_t branch, const char *leaf)
 {
     tick_stat_node(tree, branches[branch], 0, false);
-    tick_stat_node(tree, leaf, branch_ids[branch], false);
+    return tick_stat_node(tree, leaf, branch_ids[branch], branch == OUTCOMES);
 }
 
 static tap_packet_status count_datagram(stats_tree *tree, packet_info *pinfo, epan_dissect_t *edt _U_,
                                         const void *data, tap_flags_t flags _U_)
 {
     const Facts *known = data;
-    count(tree, 0, known->kind);
-    count(tree, 1, known->verdict);
-    count(tree, 2, known->sender);
+    count(tree, TYPES, known->kind);
+    count(tree, VERDICTS, known->verdict);
+    count(tree, SENDERS, known->sender);
     for (char **code = wmem_strsplit(pinfo->pool, known->codes, ",", -1); code && *code; code++)
-        count(tree, 3, *code);
+        count(tree, FINDINGS, *code);
     for (char **line = wmem_strsplit(pinfo->pool, known->incidents, "\n", -1); line && *line; line++)
-        count(tree, 4, *line);
+        count(tree, INCIDENTS, *line);
+    int outcome = *known->outcome ? count(tree, OUTCOMES, known->outcome) : 0;
+    if (*known->cause)
+        tick_stat_node(tree, known->cause, outcome, false);
     return TAP_PACKET_REDRAW;
 }
 

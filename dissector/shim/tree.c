@@ -20,6 +20,12 @@ static const value_string *value_names(const NamedValue *names)
     return copy;
 }
 
+/* A column then shows a date, while filters and -T fields keep the nanoseconds. */
+static void format_time(char *label, uint64_t nanoseconds)
+{
+    loti_format_time((uint8_t (*)[64])label, (int64_t)nanoseconds);
+}
+
 static hf_register_info field_info_of(const FieldRow *row, int *id)
 {
     hf_register_info field = {
@@ -45,6 +51,11 @@ static hf_register_info field_info_of(const FieldRow *row, int *id)
     case STORAGE_SIGNED:
         info->type = FT_INT64;
         info->display = BASE_DEC;
+        break;
+    case STORAGE_TIMESTAMP:
+        info->type = FT_INT64;
+        info->display = BASE_CUSTOM;
+        info->strings = CF_FUNC(format_time);
         break;
     case STORAGE_FLOAT:
         info->type = FT_FLOAT;
@@ -150,10 +161,14 @@ static proto_item *add_item(const protocol *proto, const TreeItem *item, tvbuff_
     switch (row->kind) {
     case STORAGE_GROUP:
     case STORAGE_BYTES:
+        if (item->number)
+            return proto_tree_add_bytes_with_length(tree, id, tvb, start, length, (const uint8_t *)item->text,
+                                                    (int)item->number);
         return proto_tree_add_item(tree, id, tvb, start, length, ENC_NA);
     case STORAGE_FLAG:
         return proto_tree_add_boolean(tree, id, tvb, start, length, (uint32_t)item->number);
     case STORAGE_SIGNED:
+    case STORAGE_TIMESTAMP:
         return proto_tree_add_int64(tree, id, tvb, start, length, item->number);
     case STORAGE_FLOAT:
         return proto_tree_add_float(tree, id, tvb, start, length, item->real);
@@ -179,16 +194,18 @@ tvbuff_t *add_bytes(tvbuff_t *tvb, packet_info *pinfo, const uint8_t *bytes, siz
     return child;
 }
 
-void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
-                proto_tree *parent)
+/* Gives what was added for each item. */
+proto_item **show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
+                        proto_tree *parent)
 {
+    proto_item **all = wmem_alloc_array(pinfo->pool, proto_item *, result->item_count);
     proto_tree *parents[MOST_DEPTH + 1] = { parent };
     for (size_t i = 0; i < result->item_count; i++) {
         const TreeItem *item = &result->items[i];
         DISSECTOR_ASSERT(item->depth < MOST_DEPTH);
         if (result->joined_length && i == result->joined_from)
             tvb = add_bytes(tvb, pinfo, result->joined, result->joined_length, "Joined message");
-        proto_item *added = add_item(proto, item, tvb, parents[item->depth]);
+        proto_item *added = all[i] = add_item(proto, item, tvb, parents[item->depth]);
         if (item->line)
             proto_item_set_text(added, "%s", item->line);
         if (item->generated)
@@ -200,6 +217,7 @@ void show_items(const protocol *proto, const Drawing *result, tvbuff_t *tvb, pac
             parents[item->depth + 1] = proto_item_add_subtree(added, proto->subtrees[field]);
         }
     }
+    return all;
 }
 
 void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, packet_info *pinfo,
@@ -211,16 +229,17 @@ void show_packet(const protocol *proto, const Drawing *result, tvbuff_t *tvb, pa
     proto_item *root = proto_tree_add_item(tree, proto->id, tvb, 0, -1, ENC_NA);
     proto_item_append_text(root, "%s", result->heading);
     proto_tree *subtree = proto_item_add_subtree(root, proto->subtrees[proto->table->field_count]);
-    show_items(proto, result, tvb, pinfo, subtree);
+    proto_item **items = show_items(proto, result, tvb, pinfo, subtree);
 
     for (size_t i = 0; i < result->finding_count; i++) {
         const TreeFinding *found = &result->findings[i];
-        /* JSON would keep only one of several side by side. */
-        proto_tree *place = result->finding_count == 1 ? subtree :
-            proto_tree_add_subtree_format(subtree, tvb, found->start, found->length,
-                                          proto->subtrees[proto->table->field_count], NULL,
-                                          "Finding %zu: %s", i + 1, proto->table->findings[found->finding].meaning);
-        proto_tree_add_expert_format(place, pinfo, &proto->findings[found->finding], tvb,
-                                     found->start, found->length, "%s", found->message);
+        proto_item *item = found->item == NO_ITEM ? root : items[found->item];
+        if (found->is_wrapped) {
+            int id = proto->subtrees[proto->table->field_count];
+            proto_tree *own = proto_item_get_subtree(item);
+            proto_tree_add_subtree_format(own ? own : proto_item_add_subtree(item, id), tvb, found->start, found->length,
+                                          id, &item, "Finding %zu: %s", i + 1, proto->table->findings[found->finding].meaning);
+        }
+        expert_add_info_format(pinfo, item, &proto->findings[found->finding], "%s", found->message);
     }
 }

@@ -19,6 +19,7 @@ pub enum Storage {
     Hex,
     Flag,
     Signed,
+    Timestamp,
     Float,
     Date,
     Duration,
@@ -68,6 +69,7 @@ pub struct ProtocolTable {
 }
 
 pub const HEADING: u16 = 0xffff;
+pub const NO_ITEM: u32 = 0xffff_ffff;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -82,6 +84,7 @@ pub struct TreeItem {
     /// Holds the bits of an unsigned value too.
     pub number: i64,
     pub real: f32,
+    /// For a hash that is worked out, its bytes, with their count in `number`.
     pub text: CText,
     /// Null, or the whole line to show.
     pub line: CText,
@@ -90,6 +93,10 @@ pub struct TreeItem {
 #[repr(C)]
 pub struct TreeFinding {
     pub finding: u16,
+    /// The index of the item that it is about, or `NO_ITEM`.
+    pub item: u32,
+    /// It needs a line of its own around it, or JSON would keep only one of several.
+    pub is_wrapped: bool,
     pub start: i32,
     pub length: i32,
     pub message: CText,
@@ -126,8 +133,9 @@ pub enum Over {
     File,
 }
 
-/// One call of a dissector. Only C makes these, which is what makes `payload` sound.
+/// One call of a dissector. Only C makes these, and Rust changes only `frame`, which is what makes `payload` sound.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct Visit {
     pub frame: u32,
     pub revisited: bool,
@@ -247,6 +255,9 @@ pub struct Facts {
     pub is_first_from_source: bool,
     /// Of the incidents that begin here, with line breaks between them.
     pub incidents: CText,
+    /// Empty unless a query begins here. The cause is empty unless that query is unanswered.
+    pub outcome: CText,
+    pub cause: CText,
     /// The size on the wire.
     pub length: u32,
     /// Of the findings, with commas between them.

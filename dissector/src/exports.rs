@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::ffi::CStr;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
@@ -11,7 +12,8 @@ use loti_core::dissect::quote;
 use loti_core::inspect::{Inspected, PROTOCOLS, Settings, Streaming};
 use loti_core::limits;
 use loti_core::proof;
-use loti_core::wire::{NodeId, PublicKey};
+use loti_core::text::Date;
+use loti_core::wire::{NodeId, PublicKey, Timestamp};
 
 use crate::bridge::{CText, Drawing, ELSEWHERE, Facts, Piece, ProtocolTable, Visit};
 use crate::session::Session;
@@ -20,6 +22,14 @@ use crate::tables;
 thread_local! {
     // Wireshark dissects on one thread.
     static SESSION: RefCell<Session> = RefCell::new(Session::new(&Settings::default()));
+}
+
+/// The work gets the visit with the number that its frame has in the file.
+fn with_visit<T>(visit: &Visit, work: impl FnOnce(&mut Session, &Visit) -> T) -> Option<T> {
+    with_session(|session| {
+        let visit = session.renumber(visit);
+        work(session, &visit)
+    })
 }
 
 fn with_session<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
@@ -73,7 +83,8 @@ unsafe extern "C" fn loti_name_node(id: CText, name: CText) {
 
 #[unsafe(no_mangle)]
 extern "C" fn loti_recognise(protocol: usize, visit: &Visit) -> bool {
-    with_session(|session| session.recognise(PROTOCOLS[protocol], visit)).unwrap_or(false)
+    with_visit(visit, |session, visit| session.recognise(PROTOCOLS[protocol], visit))
+        .unwrap_or(false)
 }
 
 /// Whether a stream's first bytes are worth keeping until more come.
@@ -87,20 +98,22 @@ extern "C" fn loti_may_follow(protocol: usize, visit: &Visit) -> bool {
 /// Looks for the frame's IP header in some of its bytes, and tells whether that is done with.
 #[unsafe(no_mangle)]
 extern "C" fn loti_scan(visit: &Visit) -> bool {
-    with_session(|session| session.scan(visit)).unwrap_or(true)
+    with_visit(visit, |session, visit| session.scan(visit)).unwrap_or(true)
 }
 
 /// Counts the packets in the visit's bytes. Over TCP, what they leave over needs more bytes.
 #[unsafe(no_mangle)]
 extern "C" fn loti_inspect(protocol: usize, visit: &Visit) -> usize {
     // A packet that cannot be drawn is what reports a failure.
-    with_session(|session| session.inspect(PROTOCOLS[protocol], visit)).unwrap_or(1)
+    with_visit(visit, |session, visit| session.inspect(PROTOCOLS[protocol], visit)).unwrap_or(1)
 }
 
 /// Every dissector has seen the frame. Counts the packets that belong to it and were not shown.
 #[unsafe(no_mangle)]
 extern "C" fn loti_end_frame(visit: &Visit) -> usize {
-    with_session(|session| session.end_frame(visit)).unwrap_or(0)
+    let count = with_visit(visit, Session::end_frame);
+    with_session(|session| (!visit.revisited).then(|| session.numbers.end(visit.frame)));
+    count.unwrap_or(0)
 }
 
 /// Wireshark has gone through all frames that it has.
@@ -127,8 +140,8 @@ extern "C" fn loti_piece(index: usize, piece: &mut Piece) -> bool {
 /// What to show of it. Null if the plugin itself failed.
 #[unsafe(no_mangle)]
 extern "C" fn loti_draw(visit: &Visit, index: usize) -> *const Drawing {
-    let draw = |Session { current, flat, names, .. }: &mut Session| {
-        Some(ptr::from_ref(flat.fill(current.get(index)?, names, visit)))
+    let draw = |Session { current, flat, names, numbers, .. }: &mut Session| {
+        Some(ptr::from_ref(flat.fill(current.get(index)?, names, numbers, visit)))
     };
     with_session(draw).flatten().unwrap_or(ptr::null())
 }
@@ -147,6 +160,14 @@ extern "C" fn loti_draw_quote(visit: &Visit) -> *const Drawing {
         ptr::from_ref(flat.just(&quote(visit.payload(), names), visit.payload()))
     };
     with_session(draw).unwrap_or(ptr::null())
+}
+
+/// Writes a timestamp as a date, with a NUL after it.
+#[unsafe(no_mangle)]
+extern "C" fn loti_format_time(text: &mut [u8; 64], nanoseconds: i64) {
+    text.fill(0);
+    // Every date fits.
+    _ = write!(&mut text[..63], "{}", Date::exact(Timestamp(nanoseconds)));
 }
 
 /// The size past which a file that starts so is refused, or 0 if it is no proof file.

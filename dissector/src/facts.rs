@@ -45,16 +45,19 @@ impl FactSheet {
         }
         let message = loti.parsed.datagram().map(|datagram| datagram.message);
         let sender = loti.parsed.heading().sender;
-        let incident = |it: &Incident| {
-            let place =
-                it.address.map(|it| it.to_string()).or(it.node.map(|it| names.of(it).to_string()));
-            format!("{} at {}", it.cause, place.unwrap_or_default())
-        };
+        let incident = |it: &Incident| format!("{} at {}", it.cause, it.place(names));
+        let origin = shown.inspected.origin;
+        let begins = loti.context.began_in().is_some_and(|it| origin.frame == Some(it));
+        let ending = loti.context.sequel.as_ref().and_then(|it| it.ending).filter(|_| begins);
+        let outcome = ending
+            .map_or(if begins { "not known without a second pass" } else { "" }, |it| it.outcome);
         self.current.insert(Facts {
             sender_name: keep(&sender.map(|node| names.of(node).to_string()).unwrap_or_default()),
             receiver_name: keep(&loti.context.receiver_name(names).unwrap_or_default()),
             source: keep(&shown.inspected.packet.flow().map(|it| it.src.to_string()).unwrap_or_default()),
             incidents: keep(&incidents.iter().map(incident).collect::<Vec<_>>().join("\n")),
+            outcome: keep(outcome),
+            cause: keep(ending.and_then(|it| it.cause).unwrap_or_default()),
             is_first_from_source: is_first,
             length: shown.inspected.packet.length() as u32,
             kind: keep(if shown.inspected.packet.is_file { "proof file" } else { Kind::of(loti.parsed.bytes).map_or("unknown", Kind::name) }),

@@ -3,18 +3,32 @@
 use std::ffi::CString;
 use std::ops::Range;
 use std::ptr;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use loti_core::inspect::{Names, codes};
 use loti_core::text::Content;
-use loti_core::tree::{FieldKind, Item, Role, Value};
+use loti_core::tree::{FieldKind, Item, Role, Tree, Value};
 use loti_core::verify::Verdict;
+use loti_core::wire::Digest;
 
-use crate::bridge::{CText, Drawing, HEADING, TreeFinding, TreeItem, Visit};
+use crate::bridge::{CText, Drawing, HEADING, NO_ITEM, TreeFinding, TreeItem, Visit};
 use crate::notes::Shown;
+use crate::numbers::FrameNumbers;
 
 /// Wireshark cuts a line at 240 bytes.
 const CONTENT_PREVIEW: usize = 120;
+
+/// Whether tshark was given `-T json` or `-T jsonraw`. Only a line of plain text has a key of its own
+/// there, and only a real field can be applied as a filter or a column. No dissector is told which is wanted.
+static WRITES_JSON: LazyLock<bool> = LazyLock::new(|| {
+    let words: Vec<_> = std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
+    let is_json = |[before, word]: &[String; 2]| {
+        let joined = if word.starts_with('-') { word.clone() } else { format!("{before}{word}") };
+        joined.starts_with('-') && ["Tjson", "Tjsonraw"].iter().any(|it| joined.ends_with(it))
+    };
+    words.is_empty() || words.array_windows().any(is_json)
+});
 
 /// Holds one dissection, until the next replaces it.
 #[derive(Default)]
@@ -22,6 +36,8 @@ pub struct Flat {
     items: Vec<TreeItem>,
     findings: Vec<TreeFinding>,
     texts: Vec<CString>,
+    #[expect(clippy::vec_box, reason = "C holds pointers to them while the list grows")]
+    digests: Vec<Box<Digest>>,
     joined: Vec<u8>,
     joined_from: usize,
     current: Option<Drawing>,
@@ -30,17 +46,19 @@ pub struct Flat {
 impl Flat {
     pub fn fill(
         &mut self,
-        Shown { inspected: shown, late, .. }: &Shown,
+        packet: &Shown,
         names: &Names,
+        numbers: &FrameNumbers,
         visit: &Visit,
     ) -> &Drawing {
         self.clear();
+        let (shown, findings) = (&packet.inspected, packet.findings(names));
         let bytes = &shown.packet.payload[..];
-        let findings = shown.findings().chain(late);
+        let (mut tree, mut places) = (Tree::default(), Vec::new());
         let mut summary = String::new();
         let mut heading = String::new();
         if visit.wants_summary {
-            summary = match (shown.verdict(), codes(findings.clone()).join(", ")) {
+            summary = match (shown.verdict(), codes(&findings).join(", ")) {
                 (Verdict::Valid, codes) if codes.is_empty() => codes,
                 (Verdict::Valid, codes) => format!("[{codes}] "),
                 (verdict, codes) if codes.is_empty() || codes == verdict.name() => {
@@ -54,18 +72,25 @@ impl Flat {
             shown.summarise(names, &mut heading);
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
-            self.push_all(&shown.tree(names).items, bytes);
+            tree = renumbered(shown.tree(names), numbers);
+            places = self.push_all(&tree.items, bytes);
             if let Some((message, tree)) = shown.dissection.joined(bytes) {
                 (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
-                self.push_all(&tree.items, message);
+                self.push_all(&renumbered(tree, numbers).items, message);
             }
         }
-        for finding in findings {
+        let items: Vec<_> =
+            findings.iter().map(|it| tree.place_of(it).map_or(NO_ITEM, |at| places[at])).collect();
+        let mut counts = HashMap::<_, u32>::default();
+        items.iter().for_each(|item| *counts.entry(*item).or_default() += 1);
+        for (finding, item) in findings.into_iter().zip(items) {
             let known = shown.protocol.findings.iter().position(|code| *code == finding.code);
             let (start, length) = within(bytes, finding.span.clone().unwrap_or_default());
-            let message = self.keep(finding.message.clone());
+            let message = self.keep(finding.message);
             self.findings.extend(known.map(|row| TreeFinding {
                 finding: row as u16,
+                item,
+                is_wrapped: *WRITES_JSON && counts[&item] > 1,
                 start,
                 length,
                 message,
@@ -88,6 +113,7 @@ impl Flat {
         self.items.clear();
         self.findings.clear();
         self.texts.clear();
+        self.digests.clear();
         self.joined.clear();
     }
 
@@ -115,9 +141,20 @@ impl Flat {
         self.texts.push_mut(CString::new(text).unwrap_or_default()).as_ptr()
     }
 
+    /// Gives the index of each item's line.
+    fn push_all(&mut self, items: &[Item], bytes: &[u8]) -> Vec<u32> {
+        if *WRITES_JSON {
+            return self.push_for_json(items, bytes);
+        }
+        let first = self.items.len() as u32;
+        items.iter().for_each(|item| self.push(item, bytes));
+        (first..self.items.len() as u32).collect()
+    }
+
     /// `-T json` keys a field by its name, and a line of text by that text. So each field that
     /// repeats stands hidden beneath its own line, which then takes its place.
-    fn push_all(&mut self, items: &[Item], bytes: &[u8]) {
+    fn push_for_json(&mut self, items: &[Item], bytes: &[u8]) -> Vec<u32> {
+        let mut places = Vec::new();
         let mut parents = vec![usize::MAX];
         let mut counts = HashMap::<_, u32>::default();
         let key = |(at, item): (usize, &Item)| {
@@ -134,6 +171,7 @@ impl Flat {
             let is_element = first.is_some_and(|it| {
                 it.field.kind == FieldKind::Prefix && it.field.index != item.field.index
             }) && items[parent].field.kind == FieldKind::Group;
+            places.push(self.items.len() as u32);
             self.push(item, bytes);
             if item.role != Role::Hidden && (is_element || counts[&key] > 1) {
                 let mut line = item.line(bytes);
@@ -147,6 +185,7 @@ impl Flat {
                 self.items.push(TreeItem { depth: field.depth + 1, hidden: true, ..field });
             }
         }
+        places
     }
 
     fn push(&mut self, item: &Item, bytes: &[u8]) {
@@ -155,6 +194,11 @@ impl Flat {
             Value::Signed(number) => (*number, 0.0, c"".as_ptr()),
             Value::Float(real) => (0, *real, c"".as_ptr()),
             Value::Text(text) => (0, 0.0, self.keep(text.clone())),
+            Value::Digest(digest) => (
+                digest.0.len() as i64,
+                0.0,
+                self.digests.push_mut(digest.clone()).0.as_ptr().cast(),
+            ),
             Value::None | Value::Bytes => (0, 0.0, c"".as_ptr()),
         };
         let line = match (item.field.kind, &item.shown) {
@@ -192,6 +236,17 @@ impl Flat {
             line,
         });
     }
+}
+
+/// Links lead to frames by Wireshark's numbers, and not to frames that a read filter has dropped.
+fn renumbered(mut tree: Tree, numbers: &FrameNumbers) -> Tree {
+    tree.items.retain_mut(|item| match (item.field.kind, &mut item.value) {
+        (FieldKind::Frame(_), Value::Unsigned(frame)) => {
+            numbers.shown(*frame).map(|it| *frame = it.into()).is_some()
+        }
+        _ => true,
+    });
+    tree
 }
 
 /// Start and length, kept inside the captured bytes so that Wireshark has no cause to throw.

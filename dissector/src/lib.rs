@@ -8,6 +8,7 @@ mod facts;
 mod flatten;
 mod frames;
 mod notes;
+mod numbers;
 mod reading;
 mod review;
 mod session;

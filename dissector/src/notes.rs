@@ -2,14 +2,20 @@
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use loti_core::inspect::{Carrier, Conclusion, Inspected, Note, Observation, Origin};
+use loti_core::inspect::{
+    Carrier, Conclusion, Hindsight, Inspected, Names, Note, Observation, Origin, QueryNote,
+    TickNote,
+};
 use loti_core::traffic::Incident;
 use loti_core::verify::Finding;
 
 #[derive(Default)]
 pub struct Notes {
     /// By frame and number, for the packets that are checked again when they are shown again.
-    brief: HashMap<(u32, u32), Note>,
+    queries: HashMap<(u32, u32), QueryNote>,
+    /// The same for the first packet of each frame, by the frame, and for any further ones.
+    ticks: Vec<TickNote>,
+    further_ticks: HashMap<(u32, u32), TickNote>,
     /// By frame, all other packets, each with its size.
     packets: HashMap<u32, Vec<(usize, Inspected)>>,
     /// By frame, each with the number of its packet.
@@ -27,13 +33,19 @@ impl Notes {
         let (frame, size) = (frame_of(*origin), packet.payload.len());
         // Wireshark has such bytes, and hands them over again.
         let comes_again = matches!(packet.carrier, Carrier::Udp(_)) && packet.offset.is_some();
-        self.brief.remove(&(frame, origin.number));
         if let Some(earlier) = self.packets.get_mut(&frame).filter(|_| origin.number > 0) {
             earlier.retain(|(_, it)| it.origin.number != origin.number);
         }
         match inspected.note().filter(|_| comes_again) {
-            Some(note) if note.is_empty() => {}
-            Some(note) => drop(self.brief.insert((frame, origin.number), note)),
+            Some(Note::Query(note)) => drop(self.queries.insert((frame, origin.number), note)),
+            Some(Note::Tick(note)) if origin.number != 1 => {
+                _ = self.further_ticks.insert((frame, origin.number), note)
+            }
+            Some(Note::Tick(note)) => {
+                let index = frame as usize;
+                self.ticks.resize(self.ticks.len().max(index + 1), TickNote::default());
+                self.ticks[index] = note;
+            }
             None => {
                 let mut kept = inspected.clone();
                 if comes_again {
@@ -57,8 +69,20 @@ impl Notes {
         }
     }
 
-    pub fn brief(&self, origin: Origin) -> Option<&Note> {
-        self.brief.get(&(frame_of(origin), origin.number))
+    pub fn brief(&self, origin: Origin) -> Option<Note> {
+        let place @ (frame, number) = (frame_of(origin), origin.number);
+        let tick = || {
+            if number == 1 {
+                self.ticks.get(frame as usize)
+            } else {
+                self.further_ticks.get(&place)
+            }
+        };
+        self.queries
+            .get(&place)
+            .cloned()
+            .map(Note::Query)
+            .or_else(|| tick().copied().map(Note::Tick))
     }
 
     pub fn packets(&self, frame: u32) -> &[(usize, Inspected)] {
@@ -76,12 +100,31 @@ pub struct Shown {
     pub inspected: Inspected,
     /// The findings that only later frames could settle.
     pub late: Vec<Finding>,
-    /// Those that begin here.
+    /// Those that begin here, or that this packet reveals.
     pub incidents: Vec<Incident>,
 }
 
 impl Shown {
     pub fn new(inspected: Inspected) -> Self {
         Self { inspected, late: Vec::new(), incidents: Vec::new() }
+    }
+
+    pub fn with_hindsight(
+        mut inspected: Inspected,
+        late: Vec<Finding>,
+        hindsight: &Hindsight,
+    ) -> Self {
+        hindsight.add_to(&mut inspected);
+        let incidents = hindsight.incidents.raised_at(inspected.origin).cloned().collect();
+        Self { inspected, late, incidents }
+    }
+
+    /// All findings, with the names of the nodes in their messages.
+    pub fn findings(&self, names: &Names) -> Vec<Finding> {
+        let own = self.inspected.findings().chain(&self.late).cloned();
+        let mut all: Vec<_> =
+            own.chain(self.incidents.iter().map(|it| it.finding(names))).collect();
+        all.iter_mut().for_each(|it| it.message = names.fill_in(&it.message));
+        all
     }
 }

@@ -7,7 +7,7 @@ use loti_core::inspect::{
     Arrival, Conclusion, Hindsight, Inspector, Observation, Origin, Recorder, Settings, Step,
 };
 use loti_core::layers::IpPayload;
-use loti_core::traffic::Incident;
+use loti_core::traffic::Analysis;
 
 use crate::notes::{Notes, Shown};
 
@@ -16,8 +16,6 @@ pub struct Reading {
     prompt: Option<Recorder>,
     pub notes: Notes,
     pub hindsight: Hindsight,
-    /// The incidents that have opened since the taps were last told.
-    pub opened: Vec<Incident>,
     /// Empty between two visits.
     steps: Vec<Step>,
 }
@@ -33,13 +31,21 @@ pub fn learn(hindsight: &mut Hindsight, observation: &Observation) {
 
 impl Reading {
     pub fn new(settings: &Settings) -> Self {
-        let (prompt, notes, hindsight, opened, steps) = Default::default();
-        Self { inspector: Inspector::new(settings), prompt, notes, hindsight, opened, steps }
+        let (prompt, notes, hindsight, steps) = Default::default();
+        Self { inspector: Inspector::new(settings), prompt, notes, hindsight, steps }
     }
 
     /// The recorder that has seen every frame so far.
     pub fn latest(&self) -> &Recorder {
         self.prompt.as_ref().unwrap_or(&self.inspector.recorder)
+    }
+
+    pub fn settle_so_far(&mut self) {
+        let latest = self.prompt.as_ref().unwrap_or(&self.inspector.recorder);
+        latest
+            .analysis()
+            .and_then(Analysis::health)
+            .inspect(|health| self.hindsight.settle(health));
     }
 
     /// The packets of this frame that come out go to `current`. Gives the IP packet that a fragment completes.
@@ -49,7 +55,7 @@ impl Reading {
         arrival: Arrival,
         current: &mut Vec<Shown>,
     ) -> Option<IpPayload> {
-        let Self { inspector, prompt, notes, hindsight, opened, steps } = self;
+        let Self { inspector, prompt, notes, hindsight, steps } = self;
         let Inspector { recogniser, checker, recorder } = inspector;
         let joined = recogniser.recognise_unjoined(origin, arrival, steps);
         for step in steps.drain(..) {
@@ -62,20 +68,14 @@ impl Reading {
             }
             let mut take = |observation: &Observation, is_answer: bool| {
                 learn(hindsight, observation);
-                match observation {
-                    Observation::Packet(packet)
-                        if is_answer && packet.origin.frame == origin.frame =>
-                    {
-                        let mut packet = packet.clone();
-                        hindsight.add_to(&mut packet);
-                        current.push(Shown::new(packet));
-                    }
-                    Observation::Conclusion(Conclusion::Incident(it))
-                        if is_answer && it.until.is_none() =>
-                    {
-                        opened.push(Incident::clone(it));
-                    }
-                    _ => {}
+                if is_answer {
+                    hindsight.incidents.note(observation);
+                }
+                if let Observation::Packet(packet) = observation
+                    && is_answer
+                    && packet.origin.frame == origin.frame
+                {
+                    current.push(Shown::with_hindsight(packet.clone(), Vec::new(), hindsight));
                 }
             };
             if let Some(prompt) = prompt.as_mut().filter(|_| !step.is_late()) {

@@ -1,17 +1,14 @@
 //! What a later visit shows of a frame, with all that the frames after it have shown.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use loti_core::evidence::Evidence;
-use loti_core::inspect::{Foresight, Inspected, Observation};
-use loti_core::traffic::{Analysis, Health, Incident};
+use loti_core::inspect::{Foresight, Inspected, Observation, Origin};
 
 use crate::notes::{Notes, Shown};
 use crate::reading::{Reading, learn};
 
 /// It holds until the next frame is read.
 pub struct Review {
-    /// By the frame and the packet at which they began.
-    incidents: HashMap<(Option<u64>, u32), Vec<Incident>>,
     /// `None` while a pass is under way, as in a live capture.
     end: Option<End>,
 }
@@ -21,39 +18,28 @@ struct End {
     notes: Notes,
     /// The frame and the number of each packet that had waited until the end.
     settled: HashSet<(Option<u64>, u32)>,
-    foresight: Foresight,
+    /// `None` if the end has added nothing to the inspector's own.
+    evidence: Option<Evidence>,
 }
 
 impl Review {
-    pub fn so_far(reading: &Reading) -> Self {
-        Self::new(reading, None)
+    pub fn so_far(reading: &mut Reading) -> Self {
+        reading.settle_so_far();
+        Self { end: None }
     }
 
     /// A live capture goes on after a pass, so the inspector must not finish.
     pub fn at_end_of_pass(reading: &mut Reading) -> Self {
         let (mut notes, mut settled) = (Notes::default(), HashSet::default());
-        let foresight = reading.inspector.foresee(&mut |observation| {
+        let Foresight { health, evidence } = reading.inspector.foresee(&mut |observation| {
             if let Observation::Packet(Inspected { origin, .. }) = &observation {
                 settled.insert((origin.frame, origin.number));
             }
             learn(&mut reading.hindsight, &observation);
             notes.keep(observation);
         });
-        Self::new(reading, Some(End { notes, settled, foresight }))
-    }
-
-    fn new(reading: &Reading, end: Option<End>) -> Self {
-        let health = reading.latest().analysis().and_then(Analysis::health);
-        let all = match &end {
-            Some(end) => end.foresight.incidents.iter().collect(),
-            None => health.map(Health::incidents).unwrap_or_default(),
-        };
-        let mut incidents = HashMap::<_, Vec<_>>::default();
-        for incident in all {
-            let began = (incident.began.frame, incident.began.number);
-            incidents.entry(began).or_default().push(incident.clone());
-        }
-        Self { incidents, end }
+        health.inspect(|health| reading.hindsight.settle(health));
+        Self { end: Some(End { notes, settled, evidence }) }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -62,12 +48,14 @@ impl Review {
 
     /// The records of the whole file, once a pass has ended.
     pub fn final_evidence<'a>(&'a self, reading: &'a Reading) -> Option<&'a Evidence> {
-        self.end.as_ref()?.foresight.evidence.as_ref().or(reading.inspector.recorder.evidence())
+        self.end.as_ref()?.evidence.as_ref().or(reading.inspector.recorder.evidence())
     }
 
-    /// The notes in the order in which they count: those of the end replace earlier ones.
-    fn notes<'a>(&'a self, reading: &'a Reading) -> impl Iterator<Item = &'a Notes> {
-        self.end.iter().map(|end| &end.notes).chain([&reading.notes])
+    /// Those of the end replace earlier ones.
+    fn notes<'a>(&'a self, reading: &'a Reading, origin: Origin) -> &'a Notes {
+        let end =
+            self.end.as_ref().filter(|end| end.settled.contains(&(origin.frame, origin.number)));
+        end.map_or(&reading.notes, |end| &end.notes)
     }
 
     /// The packets of the frame that were kept whole, each with its size.
@@ -95,8 +83,8 @@ impl Review {
         };
         if let Some((_, kept)) = self.kept(reading, frame).find(is_same) {
             (again.origin, again.dissection) = (kept.origin, kept.dissection.clone());
-        } else if let Some(note) = self.notes(reading).find_map(|it| it.brief(again.origin)) {
-            again.add_note(note);
+        } else if let Some(note) = self.notes(reading, again.origin).brief(again.origin) {
+            again.add_note(&note);
         }
         self.complete(reading, again)
     }
@@ -111,10 +99,6 @@ impl Review {
                 end.notes.late(origin).filter(|it| !late.contains(it)).cloned().collect();
             late.extend(new);
         }
-        reading.hindsight.add_to(&mut inspected);
-        let incidents =
-            self.incidents.get(&(origin.frame, origin.number)).cloned().unwrap_or_default();
-        late.extend(incidents.iter().map(Incident::finding));
-        Shown { inspected, late, incidents }
+        Shown::with_hindsight(inspected, late, &reading.hindsight)
     }
 }

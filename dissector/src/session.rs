@@ -9,12 +9,14 @@ use crate::facts::FactSheet;
 use crate::flatten::Flat;
 use crate::frames;
 use crate::notes::Shown;
+use crate::numbers::FrameNumbers;
 use crate::reading::Reading;
 use crate::review::Review;
 
 pub struct Session {
     pub names: Names,
     pub flat: Flat,
+    pub numbers: FrameNumbers,
     /// The packets of the visit under way.
     pub current: Vec<Shown>,
     sheet: FactSheet,
@@ -27,9 +29,19 @@ pub struct Session {
 
 impl Session {
     pub fn new(settings: &Settings) -> Self {
-        let (names, flat, current, sheet, review, scanned_frame, joined) = Default::default();
+        let (names, flat, numbers, current, sheet, review, scanned_frame, joined) =
+            Default::default();
         let reading = Reading::new(settings);
-        Self { names, flat, current, sheet, reading, review, scanned_frame, joined }
+        Self { names, flat, numbers, current, sheet, reading, review, scanned_frame, joined }
+    }
+
+    pub fn renumber(&mut self, visit: &Visit) -> Visit {
+        if !visit.revisited {
+            self.numbers.visit(visit.frame);
+        }
+        let mut visit = *visit;
+        visit.frame = self.numbers.in_file(visit.frame);
+        visit
     }
 
     /// Wireshark has gone through all frames that it has.
@@ -139,7 +151,7 @@ impl Session {
     }
 
     pub fn facts(&mut self, visit: &Visit, index: usize, with_files: bool) -> Option<&Facts> {
-        let (shown, reading) = (self.current.get(index)?, &mut self.reading);
+        let (shown, reading) = (self.current.get(index)?, &self.reading);
         let loti = shown.inspected.loti()?;
         let review = self.review.as_ref().filter(|_| visit.revisited);
         let evidence = review.and_then(|it| it.final_evidence(reading));
@@ -148,9 +160,7 @@ impl Session {
             evidence.and_then(|it| reading.hindsight.export(&shown.inspected, it, visit.revisited));
         let is_first =
             !visit.revisited && reading.hindsight.is_first_from_its_source(&shown.inspected);
-        // A single pass cannot go back to where an incident began.
-        let opened = std::mem::take(&mut reading.opened);
-        let incidents = if visit.revisited { &shown.incidents } else { &opened };
+        let incidents = reading.hindsight.incidents.counted_at(shown.inspected.origin);
         Some(self.sheet.fill(shown, (&loti, incidents, is_first), &self.names, proof.as_ref()))
     }
 
@@ -161,7 +171,7 @@ impl Session {
 
     /// Shows the packets of this frame whose bytes Wireshark does not hand over.
     fn show_kept(&mut self, visit: &Visit, is_wanted: impl Fn(&Inspected) -> bool) {
-        let reading = &self.reading;
+        let reading = &mut self.reading;
         let review = self.review.get_or_insert_with(|| Review::so_far(reading));
         let kept = review.kept(reading, visit.frame).filter(|(_, it)| is_wanted(it));
         self.current = kept.map(|(_, it)| review.complete(reading, it.clone())).collect();

@@ -51,7 +51,8 @@ fn field_row(field: &Field) -> FieldRow {
             mask = bit;
             (Storage::Flag, bits)
         }
-        FieldKind::Signed | FieldKind::Timestamp => (Storage::Signed, 64),
+        FieldKind::Signed => (Storage::Signed, 64),
+        FieldKind::Timestamp => (Storage::Timestamp, 64),
         FieldKind::Float => (Storage::Float, 32),
         FieldKind::Date => (Storage::Date, 0),
         FieldKind::Duration => (Storage::Duration, 0),

@@ -77,7 +77,10 @@ fn check(capture: &str, scratch: &Scratch) -> String {
     before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after, "{capture}"));
 
     let bytes = fs::read(&copy).unwrap();
-    let windows: HashSet<_> = bytes.windows(TELLING).collect();
+    let with_comments: HashSet<_> = bytes.windows(TELLING).collect();
+    // A comment may use the same words as some content.
+    let frames = program("editcap", &["-F", "pcap", &copy, "-"]).bytes;
+    let windows: HashSet<_> = frames.windows(TELLING).collect();
     let (mut found, mut hosts) = (Vec::new(), HashSet::new());
     for datagram in tool(&["decode", "--json", capture]).json() {
         secrets("", &datagram["loti"], &mut found);
@@ -92,7 +95,7 @@ fn check(capture: &str, scratch: &Scratch) -> String {
         let as_text = hex::encode(&piece[..TELLING / 2]);
         assert!(!windows.contains(piece), "{capture}: {}", hex::encode(piece));
         assert!(
-            !windows.contains(as_text.as_bytes()) || as_text.parse::<u64>().is_ok(),
+            !with_comments.contains(as_text.as_bytes()) || as_text.parse::<u64>().is_ok(),
             "{capture}: {as_text}"
         );
     }
@@ -205,6 +208,28 @@ fn seeded_networks_and_planted_faults_keep_theirs() {
     }
     assert!(frames.len() > 35);
     check(&scratch.file("faults.pcap", pcap(101, &frames)), &scratch);
+}
+
+#[test]
+fn no_damage_turns_a_secret_into_a_number_that_is_kept() {
+    let (scratch, sound) = (Scratch::new(), case(3));
+    let mut frames = vec![packet(&sound)];
+    for at in 0..sound.len().min(700) {
+        frames.extend(
+            [0, 1, 2, 40].map(|byte| packet(&[&sound[..at], &[byte], &sound[at + 1..]].concat())),
+        );
+        frames.extend([1, 8].map(|cut| packet(&[&sound[..at], &sound[at + cut..]].concat())));
+    }
+    let (capture, mut found) = (scratch.file("damaged.pcap", pcap(101, &frames)), Vec::new());
+    secrets(
+        "",
+        &tool(&["decode", "--json", "--frames", "1", &capture]).json()[0]["loti"],
+        &mut found,
+    );
+    let copy = tool(&["cut", "--anonymise", &capture, "-o", "-"]).exits(0).bytes;
+    let pieces: HashSet<_> = found.iter().flat_map(|it| it.windows(TELLING)).collect();
+    assert!(pieces.len() > 500 && copy.len() > 1 << 20);
+    assert_eq!(copy.windows(TELLING).find(|it| pieces.contains(it)), None);
 }
 
 #[test]

@@ -113,6 +113,23 @@ fn without_selectors_it_only_adds_comments() {
 }
 
 #[test]
+fn the_captures_of_two_hosts_become_one_in_which_each_query_counts_once() {
+    let (scratch, all) = (Scratch::new(), sample("incidents/node-down.pcap.gz"));
+    let [a, b, cut] = ["a", "b", "cut"].map(|name| scratch.path(name));
+    for (host, file) in [("10.77.0.1", &a), ("10.77.0.2", &b)] {
+        program("tshark", &["-r", &all, "-Y", &format!("ip.addr == {host}"), "-w", file]);
+    }
+    assert!(!tool(&["cut", &a, &b, "-o", &cut]).exits(0).err.contains("warning"));
+    let times = shark(&cut, "frame", &["frame.time_epoch"]);
+    assert!(
+        times.is_sorted()
+            && times.len()
+                == [a, b].iter().map(|it| shark(it, "frame", ORIGINAL).len()).sum::<usize>()
+    );
+    tool(&["stats", &cut]).prints("8 discoveries: 2 answered, 6 unanswered");
+}
+
+#[test]
 fn what_a_cut_loses_is_named() {
     let cut = Scratch::new();
     tool(&["cut", &sample("faults.pcap"), "--frames", "23", "-o", &cut.path("cut")])
@@ -129,6 +146,9 @@ fn what_cannot_be_cut_is_refused_and_no_file_is_lost() {
     tool(&["cut", &capture, &sample("line-unsigned-any.pcap"), "-o", &cut])
         .exits(2)
         .tells("one link type");
+    tool(&["cut", &capture, "--discovery", "999", "-o", &cut])
+        .exits(2)
+        .tells("no file was written");
     let short = scratch.file("short", &std::fs::read(&capture).unwrap()[..1000]);
     tool(&["cut", &short, "-o", &cut]).exits(2).tells("cut short");
     tool(&["cut", &short, "-o", &short]).exits(2).tells("also an input");
@@ -182,7 +202,7 @@ fn no_message_quotes_what_may_be_content() {
     let sound = tool(&["craft", "response", "--seed", "1", "--content", secret]).exits(0).out;
     let sound = hex::decode(sound.trim()).unwrap();
     // The lengths of the event's hash and of its content.
-    for (at, length) in [(52, 40), (52, 48), (88, 1), (88, 9)] {
+    for (at, length) in [(52, 40), (52, 48), (88, 1), (88, 9), (0, 1)] {
         let mut damaged = sound.clone();
         damaged[at] = length;
         let capture = scratch.file("damaged", pcap(101, &[packet(&sound), packet(&damaged)]));

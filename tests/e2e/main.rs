@@ -41,4 +41,6 @@ mod wireshark;
 mod wireshark_analysis;
 mod wireshark_damage;
 mod wireshark_install;
+mod wireshark_links;
+mod wireshark_lua;
 mod wireshark_tools;

@@ -6,7 +6,7 @@ use std::fs;
 use loti_core::evidence::{Limit, Reason};
 use loti_core::inspect::{PROTOCOLS, Protocol};
 use loti_core::limits;
-use loti_core::tree::FieldKind;
+use loti_core::tree::{Field, FieldKind};
 use loti_core::verify::{Code, Mistake};
 
 use crate::support::tshark::Tshark;
@@ -136,6 +136,38 @@ fn the_lists_come_from_the_codes_tables() {
         }
         assert_current(&page, current);
     }
+}
+
+#[test]
+fn the_lua_dissectors_fields_come_from_the_codes_table() {
+    const MARKS: [&str; 2] = ["    -- generated: fields\n", "    -- end\n"];
+    let script = read("dissector/loti.lua");
+    let (before, after) =
+        (script.split_once(MARKS[0]).unwrap().0, script.split_once(MARKS[1]).unwrap().1);
+    let row = |field: &&Field| {
+        let (kind, base) = match field.kind {
+            FieldKind::Group => ("NONE".into(), "NONE"),
+            FieldKind::Prefix => ("UINT32".into(), "DEC"),
+            FieldKind::Unsigned { bits } | FieldKind::Named { bits, .. } => {
+                (format!("UINT{bits}"), "DEC")
+            }
+            FieldKind::Hex { bits } => (format!("UINT{bits}"), "HEX"),
+            FieldKind::Timestamp => ("INT64".into(), "DEC"),
+            FieldKind::Date => ("ABSOLUTE_TIME".into(), "UTC"),
+            FieldKind::Text => ("STRING".into(), "NONE"),
+            _ => ("BYTES".into(), "NONE"),
+        };
+        format!(
+            "    {{ {:?}, {:?}, {kind:?},\n        {:?}, {base:?} }},\n",
+            field.name, field.label, field.help
+        )
+    };
+    let shown =
+        PROTOCOLS[0].fields.iter().filter(|field| after.contains(&format!("{:?}", field.name)));
+    assert_current(
+        "dissector/loti.lua",
+        [before, MARKS[0], &shown.map(row).collect::<String>(), MARKS[1], after].concat(),
+    );
 }
 
 #[test]

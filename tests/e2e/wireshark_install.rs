@@ -94,8 +94,25 @@ fn install_refuses_what_would_not_load_and_changes_nothing() {
         .exits(2)
         .tells("apt-get install tshark");
     user.wireshark(&["install", "--global"]).exits(2).tells("needs sudo");
-    fs::remove_file(user.build.path("libloti_dissector.so")).unwrap();
-    user.wireshark(&["install"]).exits(2).tells("scripts/install");
+    assert_eq!(user.files(), "");
+}
+
+#[test]
+fn without_a_built_plugin_the_lua_dissector_is_installed_until_there_is_one() {
+    let user = User::new();
+    let (beside, plugin) =
+        (user.build.path("libloti_dissector.so"), user.build.path("elsewhere.so"));
+    fs::rename(beside, &plugin).unwrap();
+    user.wireshark(&["install"])
+        .exits(0)
+        .prints("loti.lua, and decodes LOTI")
+        .prints("checks nothing");
+    let capture = user.build.file("capture", fs::read(sample("pair-signed.pcap")).unwrap());
+    user.run("tshark", &["-r", &capture]).exits(0).prints("[unverified] Response from");
+    user.wireshark(&["install", "--plugin", &plugin]).exits(0).prints("loti.so, and decodes LOTI");
+    assert!(!user.files().contains("loti.lua"));
+    user.wireshark(&["install"]).exits(2).tells("the binary plugin is installed");
+    user.wireshark(&["uninstall"]).exits(0);
     assert_eq!(user.files(), "");
 }
 

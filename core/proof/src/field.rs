@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-use crate::{NodeId, Timestamp};
+use crate::{Digest, NodeId, Timestamp};
 
 #[derive(Debug)]
 pub struct Field {
@@ -72,6 +72,8 @@ pub enum Value {
     None,
     /// The packet's bytes in the item's span.
     Bytes,
+    /// A hash that is worked out, and stands nowhere in the packet.
+    Digest(Box<Digest>),
     Unsigned(u64),
     Signed(i64),
     Float(f32),

@@ -44,6 +44,23 @@ impl Names {
         }
     }
 
+    /// A message, with the name after each id that has one. An id in a flag's value stays bare.
+    pub fn fill_in(&self, message: &str) -> String {
+        if self.0.is_empty() {
+            return message.into();
+        }
+        let named = |word: &str| {
+            let id = word.trim_end_matches([',', '.', ':', ';']);
+            let node = id.parse().ok().filter(|_| id.len() == 2 * size_of::<NodeId>())?;
+            Some(format!("{}{}", self.full(node), &word[id.len()..]))
+        };
+        message
+            .split(' ')
+            .map(|word| named(word).unwrap_or_else(|| word.into()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
     /// The whole id, with the name after it if there is one.
     pub fn full(&self, node: NodeId) -> impl Display {
         fmt::from_fn(move |f| match self.get(node) {

@@ -28,6 +28,13 @@ pub struct FrameId {
     pub frame: u64,
 }
 
+impl FrameId {
+    /// Its number, if it is of the same input as `origin`.
+    pub(crate) fn seen_from(self, origin: Origin) -> Option<u64> {
+        (self.input == origin.input).then_some(self.frame)
+    }
+}
+
 impl Origin {
     /// `None` for what came in no frame.
     pub fn frame_id(self) -> Option<FrameId> {

@@ -100,6 +100,9 @@ pub struct Settings {
     pub analyses: bool,
     /// With `analyses`: work out what broke, where and since when.
     pub incidents: bool,
+    /// With `analyses`: for a front end that shows trees, link each packet to the frames before it, and
+    /// tell of incidents as early as they show.
+    pub links_frames: bool,
     /// Tell which frames brought each IP packet that came in fragments.
     pub lists_fragments: bool,
     /// The inputs come from several hosts, whose clocks may differ.
@@ -123,6 +126,7 @@ impl Default for Settings {
             checks: true,
             analyses: true,
             incidents: true,
+            links_frames: true,
             lists_fragments: false,
             several_clocks: false,
             keys: Vec::new(),

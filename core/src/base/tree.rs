@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 pub use super::fields::{Field, FieldKind, FrameLink, Value};
+use super::finding::Finding;
 use super::json::seconds;
 use super::time::Timestamp;
 use crate::base::reader::{Group, Observer, Place};
@@ -48,6 +49,7 @@ impl Item {
             (Value::None, _) => return label.into(),
             (Value::Bytes, FieldKind::Content) => Content::whole(bytes).to_string(),
             (Value::Bytes, _) => Hex(bytes).to_string(),
+            (Value::Digest(digest), _) => digest.to_string(),
             (Value::Unsigned(number), FieldKind::Hex { bits }) => {
                 format!("0x{number:0digits$x}", digits = usize::from(bits / 4))
             }
@@ -75,6 +77,7 @@ impl Item {
         match (&self.value, self.field.kind) {
             (Value::None, _) => self.shown.clone().unwrap_or_else(|| true.to_string()),
             (Value::Bytes, _) => Hex(packet.get(self.span.clone()).unwrap_or_default()).to_string(),
+            (Value::Digest(digest), _) => digest.to_string(),
             (Value::Unsigned(number), FieldKind::Hex { bits: 64 }) => format!("{number:016x}"),
             (Value::Unsigned(number), FieldKind::Named { names, .. })
                 if let Some((_, name)) =
@@ -109,6 +112,16 @@ pub struct Tree {
 }
 
 impl Tree {
+    /// The index of the item that a finding is about: the smallest on the wire that has all its bytes.
+    pub fn place_of(&self, finding: &Finding) -> Option<usize> {
+        let span = finding.span.as_ref().filter(|span| !span.is_empty())?;
+        let holds = |item: &Item| {
+            item.role == Role::Wire && item.span.start <= span.start && span.end <= item.span.end
+        };
+        let holders = self.items.iter().enumerate().filter(|(_, item)| holds(item));
+        holders.min_by_key(|(_, item)| item.span.len()).map(|(index, _)| index)
+    }
+
     pub(crate) fn add(
         &mut self,
         role: Role,

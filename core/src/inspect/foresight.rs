@@ -4,12 +4,12 @@ use super::inspector::Inspector;
 use super::recorder::Observation;
 use crate::base::limits::Room;
 use crate::loti::evidence::Evidence;
-use crate::loti::traffic::{Analysis, Health, Incident};
+use crate::loti::traffic::{Analysis, Health};
 
 /// How things would stand if every input ended now.
 pub struct Foresight {
-    /// All incidents.
-    pub incidents: Vec<Incident>,
+    /// `None` if incidents were not asked for.
+    pub health: Option<Health>,
     /// `None` if the end would add nothing to the inspector's own evidence.
     pub evidence: Option<Evidence>,
 }
@@ -25,13 +25,12 @@ impl Inspector {
             copy.replace_evidence(lent);
         }
         copy.finish(observe);
-        let health = copy.recorder.analysis().and_then(Analysis::health);
-        let incidents = health.into_iter().flat_map(Health::incidents).cloned().collect();
+        let health = copy.recorder.analysis().and_then(Analysis::health).cloned();
         let mut evidence = copy.replace_evidence(None);
         if is_lent {
             self.replace_evidence(evidence.take());
         }
-        Foresight { incidents, evidence }
+        Foresight { health, evidence }
     }
 
     fn replace_evidence(&mut self, new: Option<Evidence>) -> Option<Evidence> {

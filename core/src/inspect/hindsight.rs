@@ -2,17 +2,18 @@
 
 use foldhash::HashMap;
 
+use super::incidents::IncidentPlaces;
 use super::inspected::Inspected;
 use super::speakers::Speakers;
 use crate::base::fields::Field;
 use crate::base::finding::Verdict;
 use crate::base::ids::Digest;
 use crate::base::origin::{FrameId, Origin};
-use crate::loti::dissect::{Loti, Sequel};
+use crate::loti::dissect::{Loti, QueryEnd, Sequel};
 use crate::loti::evidence::{Dated, Evidence, Sound};
 use crate::loti::fields as f;
 use crate::loti::proof::ProofBuf;
-use crate::loti::traffic::{Cause, Discovery, Outcome};
+use crate::loti::traffic::{Discovery, Health};
 
 /// It grows with the capture, as such a front end's own list of frames does.
 #[derive(Default)]
@@ -21,8 +22,13 @@ pub struct Hindsight {
     responses: HashMap<FrameId, u64>,
     /// For each event, its first sound response on each clock.
     claims: HashMap<Digest, Vec<(Origin, Dated)>>,
-    endings: HashMap<u32, (Outcome, Option<Cause>)>,
+    /// By the frame of a request or a response, that of the first that passes it on.
+    next_hops: HashMap<FrameId, u64>,
+    endings: HashMap<u32, QueryEnd>,
+    failed: Vec<u32>,
     speakers: Speakers,
+    /// Where the incidents are shown.
+    pub incidents: IncidentPlaces,
 }
 
 /// Orders frames by their input, then by their number.
@@ -33,7 +39,17 @@ fn moment(origin: Origin) -> i64 {
 impl Hindsight {
     /// Whether only later packets can give this field its value.
     pub fn is_needed_for(field: &Field) -> bool {
-        let late = [f::RESPONSE_IN, f::RECEIVER_NAME, f::END_NAME, f::OUTCOME, f::CAUSE];
+        let late = [
+            f::RESPONSE_IN,
+            f::RECEIVER_NAME,
+            f::END_NAME,
+            f::OUTCOME,
+            f::CAUSE,
+            f::NEXT_HOP_IN,
+            f::STOPPED_IN,
+            f::INCIDENT,
+            f::INCIDENT_BEGAN_IN,
+        ];
         late.iter().any(|it| it.name == field.name)
     }
 
@@ -44,6 +60,10 @@ impl Hindsight {
         {
             let request = FrameId { input: packet.origin.input, frame: request };
             self.responses.entry(request).or_insert(response);
+        }
+        let previous = checked.context.trail.as_ref().and_then(|it| it.previous_hop_in);
+        if let Some((frame, next)) = previous.zip(packet.origin.frame) {
+            self.next_hops.entry(FrameId { input: packet.origin.input, frame }).or_insert(next);
         }
         self.speakers.note(packet, moment(packet.origin));
         if !checked.report.chains.is_empty()
@@ -64,8 +84,21 @@ impl Hindsight {
     }
 
     /// Takes each discovery that is over.
-    pub fn note_ending(&mut self, Discovery { number, ending, .. }: &Discovery) {
-        self.endings.insert(*number, (ending.outcome, ending.stop.map(|stop| stop.cause)));
+    pub fn note_ending(&mut self, discovery: &Discovery) {
+        let (number, outcome, stop) =
+            (discovery.number, discovery.ending.outcome, discovery.ending.stop);
+        let (cause, stopped_in) = (stop.map(|it| it.cause.name()), stop.and(discovery.last));
+        let ending =
+            QueryEnd { outcome: outcome.name(), cause, waited: discovery.latency(), stopped_in };
+        self.endings.insert(number, ending);
+        self.failed.extend(outcome.is_failure().then_some(number));
+    }
+
+    /// Takes the incidents as they stand after all that was read.
+    pub fn settle(&mut self, health: &Health) {
+        self.failed.sort_unstable();
+        self.failed.dedup();
+        self.incidents.settle(health, self.failed.iter().copied());
     }
 
     /// Adds what later packets have shown.
@@ -74,10 +107,15 @@ impl Hindsight {
         let receiver =
             packet.packet.flow().map(|flow| (flow.dst, self.speakers.at(flow.dst, moment(origin))));
         if let Some(checked) = packet.dissection.loti_mut() {
-            let ending = checked.context.query.discovery.and_then(|it| self.endings.get(&it));
+            let discovery = checked.context.query.discovery;
+            let ending = discovery.and_then(|it| self.endings.get(&it)).copied();
+            let of = |frames: &HashMap<FrameId, u64>| frames.get(&origin.frame_id()?).copied();
             checked.context.sequel = Some(Box::new(Sequel {
-                ending: ending.map(|(outcome, cause)| (outcome.name(), cause.map(Cause::name))),
-                response_in: origin.frame_id().and_then(|it| self.responses.get(&it)).copied(),
+                ending,
+                response_in: of(&self.responses),
+                next_hop_in: of(&self.next_hops),
+                stopped_in: ending.and_then(|it| it.stopped_in?.seen_from(origin)),
+                incidents: self.incidents.causes_at(origin, discovery),
                 receiver,
             }));
         }
@@ -89,7 +127,9 @@ impl Hindsight {
         let loti = packet.loti()?;
         let claim = valid_claim(&loti)?;
         let claims = self.claims.get(&claim.event.1)?;
-        let earlier = &claims[..claims.iter().position(|(origin, _)| *origin == packet.origin)?];
+        let earlier = &claims[..claims.iter().position(|(origin, _)| {
+            (origin.frame_id(), origin.number) == (packet.origin.frame_id(), packet.origin.number)
+        })?];
         let objection = |it: &Dated| {
             if is_final { evidence.objection(it) } else { evidence.distrust(it.bounds.clock) }
         };

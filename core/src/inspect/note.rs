@@ -3,58 +3,99 @@
 use std::num::NonZeroU32;
 
 use super::inspected::Inspected;
-use crate::loti::dissect::QueryPart;
+use crate::loti::dissect::{QueryPart, Trail};
 
-/// What other packets have added to a packet without findings. It is small, since every request and
-/// response of a capture has one.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Note {
+/// A frame's number in half the room. Wireshark has no larger ones.
+type Frame = Option<NonZeroU32>;
+
+fn short(frame: Option<u64>) -> Frame {
+    NonZeroU32::new(frame?.try_into().ok()?)
+}
+
+fn long(frame: Frame) -> Option<u64> {
+    frame.map(|it| it.get().into())
+}
+
+/// What other packets have added to a packet without findings.
+pub enum Note {
+    /// For a request or a response.
+    Query(QueryNote),
+    /// For any other packet.
+    Tick(TickNote),
+}
+
+/// What other packets have added to a request or a response.
+#[derive(Clone)]
+pub struct QueryNote {
     discovery: Option<NonZeroU32>,
-    request_in: Option<NonZeroU32>,
+    /// The request, the query's beginning, the first copy, and the previous hop.
+    frames: [Frame; 4],
     response_time: Option<i64>,
     is_repeat: bool,
     announced: Box<[[u32; 2]]>,
 }
 
-impl Note {
-    /// Whether checking the packet again gives all, even without this note.
-    pub fn is_empty(&self) -> bool {
-        self.discovery.is_none() && self.announced.is_empty()
-    }
+/// What other packets have added to a notification. Most frames have one, so it takes 12 bytes.
+#[derive(Clone, Copy, Default)]
+pub struct TickNote {
+    /// One more than the nanoseconds, so that zeros stand for none.
+    interval: [u8; 8],
+    echoes: Frame,
 }
 
 impl Inspected {
     /// `None` if a check of the packet by itself and a note would not give all of this.
     pub fn note(&self) -> Option<Note> {
         let Some(checked) = self.dissection.loti() else {
-            return self.protocol.streaming.is_none().then(Note::default);
+            return self.protocol.streaming.is_none().then_some(Note::Tick(TickNote::default()));
         };
-        let (context, query) = (&checked.context, checked.context.query);
+        let (context, query, no_trail) =
+            (&checked.context, checked.context.query, Trail::default());
+        let trail = context.trail.as_deref().unwrap_or(&no_trail);
         // A finding about a chain may rest on the keys that were known at the time.
         let own_findings =
             if checked.report.chains.is_empty() { checked.report.findings.len() } else { 0 };
+        if self.findings().count() != own_findings {
+            return None;
+        } else if query.discovery.is_none() && context.comparison.announced.is_empty() {
+            let interval = trail.tick_interval.map_or(0, |it| it.saturating_add(1)).to_ne_bytes();
+            return Some(Note::Tick(TickNote { interval, echoes: short(trail.echoes) }));
+        }
         let announced = context.comparison.announced.iter();
-        (self.findings().count() == own_findings).then(|| Note {
+        Some(Note::Query(QueryNote {
             discovery: query.discovery.and_then(NonZeroU32::new),
-            request_in: query.request_in.and_then(|frame| NonZeroU32::new(frame as u32)),
+            frames: [query.request_in, trail.began_in, trail.resend_of, trail.previous_hop_in]
+                .map(short),
             response_time: query.response_time,
             is_repeat: context.placement.is_repeat,
             announced: announced.map(|&(offset, frame)| [offset as u32, frame as u32]).collect(),
-        })
+        }))
     }
 
     /// Adds the note of an earlier check of the same packet.
     pub fn add_note(&mut self, note: &Note) {
-        if let Some(context) = self.dissection.loti_mut().map(|checked| &mut checked.context) {
-            context.query = QueryPart {
-                discovery: note.discovery.map(NonZeroU32::get),
-                request_in: note.request_in.map(|frame| frame.get().into()),
-                response_time: note.response_time,
-            };
-            context.placement.is_repeat = note.is_repeat;
-            let announced = note.announced.iter();
-            context.comparison.announced =
-                announced.map(|&[offset, frame]| (offset as usize, frame.into())).collect();
+        let Some(context) = self.dissection.loti_mut().map(|checked| &mut checked.context) else {
+            return;
+        };
+        let trail = context.trail.get_or_insert_default();
+        match note {
+            Note::Tick(TickNote { interval, echoes }) => {
+                trail.tick_interval =
+                    Some(i64::from_ne_bytes(*interval)).filter(|it| *it != 0).map(|it| it - 1);
+                trail.echoes = long(*echoes);
+            }
+            Note::Query(note) => {
+                let request_in;
+                [request_in, trail.began_in, trail.resend_of, trail.previous_hop_in] =
+                    note.frames.map(long);
+                let discovery = note.discovery.map(NonZeroU32::get);
+                context.query =
+                    QueryPart { discovery, request_in, response_time: note.response_time };
+                context.placement.is_repeat = note.is_repeat;
+                let announced = note.announced.iter();
+                context.comparison.announced =
+                    announced.map(|&[offset, frame]| (offset as usize, frame.into())).collect();
+            }
         }
     }
 }

@@ -38,7 +38,7 @@ loti_proof::fields! {
     DISCOVERY "loti.discovery" "Discovery" Unsigned { bits: 32 }, "Numbers one query, across all its hops, branches and resends";
     REQUEST_IN "loti.request_in" "Request in frame" Frame(FrameLink::Request), "The request that this response answers, on this hop";
     RESPONSE_IN "loti.response_in" "Response in frame" Frame(FrameLink::Response), "The response to this request, on this hop; tshark needs -2";
-    RESPONSE_TIME "loti.response_time" "Response time" Duration, "Time since the request on this hop";
+    RESPONSE_TIME "loti.response_time" "Response time" Duration, "Time since the latest request on this hop";
     ANNOUNCED_IN "loti.clock.announced_in" "Announced in frame" Frame(FrameLink::Plain), "The first notification that carried this clock event's hash";
     SENDER_NAME "loti.sender.name" "Sender's name" Text, "Your name for the sender, or else its id as the Info column shows it";
     ORIGINATOR_NAME "loti.originator.name" "Originator's name" Text, "The same for the originator";
@@ -49,4 +49,21 @@ loti_proof::fields! {
     BOUNDS_UPPER_TIME "loti.bounds.upper_time" "Before" Date, "The upper bound, to compare with a date";
     OUTCOME "loti.discovery.outcome" "Outcome" Text, "How the discovery ended, as `trace` names it; tshark needs -2";
     CAUSE "loti.discovery.cause" "Cause" Text, "Why it went unanswered, as `trace` names it; tshark needs -2";
+    HASH_STATUS "loti.hash.status" "Hash status" Text, "For each record: good, bad or unchecked";
+    SIGNATURE_STATUS "loti.signature.status" "Signature status" Text, "For each record: good, bad, or unchecked if it is unsigned or its key is unknown";
+    LINK_STATUS "loti.link.status" "Link status" Text, "Whether a record references the record before it: good, bad, or unchecked for the first";
+    CALCULATED_HASH "loti.hash.calculated" "Calculated hash" Hash, "What the record's fields give, where that is not its hash";
+    ALTERED_FROM "loti.altered_from" "Still sound in frame" Frame(FrameLink::Plain), "The first frame that held this record before it was altered";
+    RESEND_OF "loti.resend_of" "Resend of frame" Frame(FrameLink::Plain), "The first copy of this request or response, on this hop";
+    PREVIOUS_HOP_IN "loti.previous_hop_in" "Previous hop in frame" Frame(FrameLink::Plain), "The request or response that this one passes on";
+    NEXT_HOP_IN "loti.next_hop_in" "Next hop in frame" Frame(FrameLink::Plain), "The first request or response that passes this one on; tshark needs -2";
+    BEGAN_IN "loti.discovery.began_in" "Discovery began in frame" Frame(FrameLink::Plain), "The first frame of the query";
+    DISCOVERY_TIME "loti.discovery.time" "Time to the answer" Duration, "The asker's whole wait, with resends, as `trace` gives it. On the answer and, with -2, on every frame of the query";
+    STOPPED_IN "loti.discovery.stopped_in" "Stopped in frame" Frame(FrameLink::Plain), "The last frame of a query that went unanswered; tshark needs -2";
+    INCIDENT "loti.incident" "Incident" Text, "The cause, on the frame that reveals an incident. With -2, also where it began and on the queries that it lost";
+    INCIDENT_BEGAN_IN "loti.incident.began_in" "Incident began in frame" Frame(FrameLink::Plain), "The frame nearest to the incident's earliest sign";
+    TICK_INTERVAL "loti.tick_interval" "Time since this chain's last tick" Duration, "For a notification: since the last of its chain on this link";
+    ECHOES "loti.echoes" "Gives back the hash of frame" Frame(FrameLink::Plain), "For a notification: the neighbor's notification whose hash it gives back";
+    LOWER_TIME "loti.lower.time" "Time in the lower bound" Date, "The date of a clock event before the event";
+    UPPER_TIME "loti.upper.time" "Time in the upper bound" Date, "The date of a clock event after the event";
 }

@@ -16,7 +16,7 @@ use crate::loti::wire::{Digest, NodeId, PublicKey, Record};
 
 /// The blocks that are reserved for benchmarks and for documentation.
 const IPV4_BLOCK: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
-const IPV6_BLOCK: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0);
+const IPV6_BLOCK: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0xa000, 0);
 /// No address ends in 0 or 255.
 const HOSTS_PER_SUBNET: u32 = 254;
 
@@ -43,7 +43,8 @@ pub(super) struct Aliases {
     pub shared_preimages: HashMap<Digest, Vec<u8>>,
     /// By a digest of the old record's creator, hash and signature.
     signatures: HashMap<[u8; 32], Box<[u8]>>,
-    hosts: HashMap<IpAddr, u32>,
+    hosts: HashMap<IpAddr, IpAddr>,
+    next_host: u32,
 }
 
 fn public(key: &SigningKey) -> PublicKey {
@@ -53,9 +54,19 @@ fn public(key: &SigningKey) -> PublicKey {
 impl Aliases {
     pub fn new(originals: Originals, secret: [u8; 32]) -> Self {
         let keyed = Sha256::new_with_prefix(secret).chain_update([0; 32]);
-        let (keys, ids, hashes, shared_preimages, signatures, hosts) = Default::default();
-        let mut aliases =
-            Self { keyed, originals, keys, ids, hashes, shared_preimages, signatures, hosts };
+        let (keys, ids, hashes, shared_preimages, signatures, hosts, next_host) =
+            Default::default();
+        let mut aliases = Self {
+            keyed,
+            originals,
+            keys,
+            ids,
+            hashes,
+            shared_preimages,
+            signatures,
+            hosts,
+            next_host,
+        };
         for (id, (key, mistake)) in aliases.originals.keys.clone() {
             let key = aliases.public_key(key);
             aliases.ids.insert(id, mistake.and_then(|it| it.id(key)).unwrap_or(key.fingerprint()));
@@ -168,17 +179,23 @@ impl Aliases {
         mistake?.signed_bytes(new)
     }
 
-    /// Hosts are numbered as they first appear.
+    /// Hosts are numbered as they first appear. No new address is one that the capture has.
     pub fn host(&mut self, old: IpAddr) -> Result<IpAddr, Limit> {
-        let count = self.hosts.len();
-        if count >= limits::ANONYMISED_HOSTS.most && !self.hosts.contains_key(&old) {
-            return Err(limits::ANONYMISED_HOSTS);
+        while !self.hosts.contains_key(&old) {
+            let number = self.next_host;
+            if number as usize >= limits::ANONYMISED_HOSTS.most {
+                return Err(limits::ANONYMISED_HOSTS);
+            }
+            self.next_host += 1;
+            let suffix = (number / HOSTS_PER_SUBNET) << 8 | (number % HOSTS_PER_SUBNET + 1);
+            let new = match old {
+                IpAddr::V4(_) => Ipv4Addr::from_bits(IPV4_BLOCK.to_bits() | suffix).into(),
+                IpAddr::V6(_) => {
+                    Ipv6Addr::from_bits(IPV6_BLOCK.to_bits() | u128::from(suffix)).into()
+                }
+            };
+            self.hosts.extend((!self.originals.hosts.contains(&new)).then_some((old, new)));
         }
-        let number = *self.hosts.entry(old).or_insert(count as u32);
-        let suffix = (number / HOSTS_PER_SUBNET) << 8 | (number % HOSTS_PER_SUBNET + 1);
-        Ok(match old {
-            IpAddr::V4(_) => Ipv4Addr::from_bits(IPV4_BLOCK.to_bits() | suffix).into(),
-            IpAddr::V6(_) => Ipv6Addr::from_bits(IPV6_BLOCK.to_bits() | u128::from(suffix)).into(),
-        })
+        Ok(self.hosts[&old])
     }
 }

@@ -109,7 +109,7 @@ impl Diagnosis {
                 _ => format!("the cut does not keep {fact} in {count} of {of} cases. The first of the {of} is in {frame}"),
             }
         });
-        // A cut may tell a fault at the other end of its link, or on an earlier datagram than the input does.
+        // A part may tell a fault at the other end of its link, or on an earlier datagram than the input does.
         let code = |fact: &Fact| match *fact {
             Fact::Finding(code, None) | Fact::Incident { cause: code, .. } => Some(code),
             _ => None,
@@ -120,9 +120,14 @@ impl Diagnosis {
                     .keys()
                     .any(|(it, _)| it == fact || code(it).is_some_and(|it| code(fact) == Some(it)))
         };
-        let mut gained: Vec<_> = cut.0.keys().map(|(fact, _)| *fact).collect();
+        let is_all_selected = own.values().all(|tally| tally.all == tally.selected);
+        let is_gained = |(key, tally): &(&(Fact, _), &Tally)| match is_all_selected {
+            true => tally.all > own.get(*key).map_or(0, |it| it.all),
+            false => !is_known(&key.0),
+        };
+        let mut gained: Vec<_> =
+            cut.0.iter().filter(is_gained).map(|((fact, _), _)| *fact).collect();
         gained.dedup();
-        gained.retain(|fact| !is_known(fact));
         lost.chain(
             gained.iter().map(|fact| format!("the cut shows {fact} where the input does not")),
         )

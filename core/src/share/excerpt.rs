@@ -56,6 +56,11 @@ impl FrameSet {
         self.0.entry(id.input).or_default().insert(id.frame)
     }
 
+    /// Whether it has no frame.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether the frame is among them.
     pub fn contains(&self, id: FrameId) -> bool {
         self.0.get(&id.input).is_some_and(|frames| frames.contains(id.frame))
@@ -81,6 +86,7 @@ struct Head {
 /// One direction between two addresses.
 #[derive(Default)]
 struct Link {
+    has_gossip: bool,
     spare: VecDeque<Spare>,
     /// The latest comes first.
     heads: VecDeque<Head>,
@@ -99,6 +105,7 @@ pub struct Excerpt {
     /// By the frame that stands for an IP packet.
     fragments: HashMap<FrameId, Vec<FrameId>>,
     links: Capped<Flow, Link>,
+    /// The links with gossip, by each of their ends.
     links_at: HashMap<SocketAddr, Vec<Flow>>,
     hosts: Capped<IpAddr, Host>,
     latest: VecDeque<(Flow, Spare)>,
@@ -140,7 +147,7 @@ impl Excerpt {
         }
         if !selected && Kind::of(&packet.payload) == Some(Kind::Notification) {
             return self.add_spare(flow, origin);
-        } else if let Some(link) = self.link(flow) {
+        } else if let Some(link) = self.links.entry(flow) {
             link.heads.truncate(HEADS - 1);
             let bytes = packet.payload[..packet.payload.len().min(HEAD)].into();
             link.heads.push_front(Head {
@@ -203,6 +210,11 @@ impl Excerpt {
         }
     }
 
+    /// Whether either host has sent LOTI, or has been sent a selected datagram.
+    pub fn knows(&self, hosts: Hosts) -> bool {
+        [hosts.src, hosts.dst].iter().any(|host| self.hosts.get(host).is_some())
+    }
+
     /// Whether both hosts have just had a part in selected datagrams.
     pub fn concerns(&self, hosts: Hosts, time: Option<Timestamp>) -> bool {
         let is_in = |host| self.hosts.get(host).is_some_and(|it| is_recent(it.last_selected, time));
@@ -218,7 +230,8 @@ impl Excerpt {
         };
         let flows = discovery.hops.iter().filter_map(|hop| hop.flow);
         let ends: HashSet<_> = flows.flat_map(|flow| [flow.src, flow.dst]).collect();
-        let links = ends.iter().filter_map(|end| self.links_at.get(end)).flatten();
+        let links = ends.iter().filter_map(|end| self.links_at.get(end));
+        let links = links.flat_map(|all| all.iter().rev().take(2 * limits::NEIGHBORS.most));
         let links: Vec<_> = links.copied().collect();
         let reach = self.keep_gossip(&links, since);
         if discovery.ending.outcome.is_failure() {
@@ -251,22 +264,18 @@ impl Excerpt {
         (self.kept, wholes)
     }
 
-    fn link(&mut self, flow: Flow) -> Option<&mut Link> {
-        self.links.entry_or(flow, || {
-            for end in [flow.src, flow.dst] {
-                self.links_at.entry(end).or_default().push(flow);
-            }
-            Link::default()
-        })
-    }
-
     fn add_spare(&mut self, flow: Flow, origin: Origin) {
         let Some(frame) = origin.frame_id() else { return };
         let spare = Spare { serial: self.serial, frame, time: origin.time };
         self.latest.truncate(LATEST - 1);
         self.latest.push_front((flow, spare));
         let needed_from = self.open.values().next().copied().unwrap_or(u64::MAX);
-        let Some(link) = self.link(flow) else { return };
+        let Some(link) = self.links.entry(flow) else { return };
+        if !std::mem::replace(&mut link.has_gossip, true) {
+            [flow.src, flow.dst]
+                .into_iter()
+                .for_each(|end| self.links_at.entry(end).or_default().push(flow));
+        }
         link.spare.push_back(spare);
         while link.spare.get(HISTORY).is_some_and(|it| it.serial < needed_from) {
             link.spare.pop_front();

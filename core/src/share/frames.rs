@@ -24,9 +24,31 @@ const NEIGHBOR_SOLICITATION: u8 = 135;
 #[derive(Clone, Copy)]
 pub enum Joined<'a> {
     /// This datagram, as far as it came. The flag is set for the frame that the datagram is shown at.
-    Datagram(&'a Packet, bool),
+    Datagram(&'a Rewritten, bool),
     /// A datagram whose first fragment is missing.
     Headless,
+}
+
+/// An anonymous datagram, with its UDP header.
+pub struct Rewritten {
+    hosts: Hosts,
+    bytes: Vec<u8>,
+    /// How many more bytes its IP packet had on the wire.
+    missing: usize,
+    tunnels: u8,
+}
+
+impl Rewritten {
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.bytes.len()
+    }
+
+    fn in_one_packet(&self) -> Option<Body> {
+        let header =
+            build::ip_header(self.hosts, IpNumber::UDP, self.bytes.len() + self.missing, 0, None)?;
+        Some(Body::ip(self.hosts, [&header[..], &self.bytes].concat(), self.missing))
+    }
 }
 
 /// What follows a link layer's header.
@@ -60,21 +82,21 @@ impl Anonymiser {
             arrival = inner;
         }
         let body = match (arrival, joined) {
-            (Arrival::Datagram(packet), _) => self.whole(&packet)?,
+            (Arrival::Datagram(packet), _) => {
+                self.datagram(&packet)?.and_then(|it| it.in_one_packet())
+            }
             (Arrival::Icmp(error, quoted), _) => self.icmp(error, &quoted)?,
             (Arrival::Lookup(hosts), _) => lookup(self.hosts(hosts)?),
             (Arrival::Fragment(fragment), Some(Joined::Headless)) => {
                 self.fragment(&fragment, &[])?
             }
-            (Arrival::Fragment(fragment), Some(Joined::Datagram(packet, is_shown_here))) => {
-                match fragment.tunnels == packet.tunnels && fragment.key.protocol == IpNumber::UDP.0
+            (Arrival::Fragment(fragment), Some(Joined::Datagram(datagram, is_shown_here))) => {
+                match fragment.tunnels == datagram.tunnels
+                    && fragment.key.protocol == IpNumber::UDP.0
                 {
-                    true => {
-                        let datagram = self.datagram(packet)?.map(|(_, bytes)| bytes);
-                        self.fragment(&fragment, &datagram.unwrap_or_default())?
-                    }
+                    true => self.fragment(&fragment, &datagram.bytes)?,
                     // A tunnel's packet was in fragments, and the datagram inside comes out whole.
-                    false if is_shown_here => self.whole(packet)?,
+                    false if is_shown_here => datagram.in_one_packet(),
                     false => None,
                 }
             }
@@ -91,20 +113,19 @@ impl Anonymiser {
         Ok(self.hosts(old.hosts())?.flow(old.src.port(), old.dst.port()))
     }
 
-    /// The new ends, and the UDP header with the payload.
-    fn datagram(&mut self, packet: &Packet) -> Result<Option<(Hosts, Vec<u8>)>, Limit> {
+    /// The datagram's anonymous copy. `None` if UDP cannot carry it.
+    pub fn datagram(&mut self, packet: &Packet) -> Result<Option<Rewritten>, Limit> {
         let Some(flow) = packet.flow() else { return Ok(None) };
-        let flow = self.flow(flow)?;
-        Ok(build::datagram(flow, packet.length(), &self.payload(packet))
-            .map(|it| (flow.hosts(), it)))
-    }
-
-    fn whole(&mut self, packet: &Packet) -> Result<Option<Body>, Limit> {
-        let Some((hosts, datagram)) = self.datagram(packet)? else { return Ok(None) };
         let is_overstated = packet.shortfall.is_some_and(|it| it.loss == Loss::Overstated);
         let missing = if is_overstated { 0 } else { packet.length() - packet.payload.len() };
-        let header = build::ip_header(hosts, IpNumber::UDP, datagram.len() + missing, 0, None);
-        Ok(header.map(|header| Body::ip(hosts, [header, datagram].concat(), missing)))
+        let flow = self.flow(flow)?;
+        let bytes = build::datagram(flow, packet.length(), &self.payload(packet));
+        Ok(bytes.map(|bytes| Rewritten {
+            hosts: flow.hosts(),
+            bytes,
+            missing,
+            tunnels: packet.tunnels,
+        }))
     }
 
     /// What `datagram` lacks of the fragment is blank.

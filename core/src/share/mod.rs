@@ -12,5 +12,5 @@ mod rewrite;
 pub use anonymiser::Anonymiser;
 pub use diagnosis::Diagnosis;
 pub use excerpt::{Excerpt, FrameSet};
-pub use frames::Joined;
+pub use frames::{Joined, Rewritten};
 pub use originals::Originals;

@@ -1,12 +1,15 @@
 //! The keys and records of a capture. A notification announces a hash long before a response shows
 //! the record, so all must be known before the first datagram is rewritten.
 
-use foldhash::HashMap;
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::base::reader::{Observer, ParseResult, Reader};
 use crate::inspect::Inspected;
 use crate::loti::verify::{Check, Mistake};
-use crate::loti::wire::{Digest, NodeId, PublicKey, Record, parse};
+use crate::loti::wire::{Datagram, Digest, Message, NodeId, PublicKey, Record, Timestamp, parse};
 
 /// A record whose fields give its hash, if only by a known mistake.
 pub(super) struct Reading {
@@ -26,6 +29,9 @@ impl Reading {
     }
 }
 
+/// Times that agree in all but so many bits are of one era, which lasts 26 days.
+const ERA_BITS: u32 = 51;
+
 /// So many readings of one hash are kept in step. Further ones fail their hash in the result.
 const MOST_READINGS: usize = 8;
 
@@ -34,6 +40,9 @@ const MOST_READINGS: usize = 8;
 pub struct Originals {
     /// The key behind each id, and the mistake by which the id was made from that key.
     pub(super) keys: HashMap<NodeId, (PublicKey, Option<Mistake>)>,
+    pub(super) hosts: HashSet<IpAddr>,
+    /// The eras of all that is surely a time.
+    eras: BTreeSet<i64>,
     pub(super) readings: HashMap<Digest, Vec<Reading>>,
     /// The signatures that were seen to hold, by their first half.
     pub(super) sound: HashMap<[u8; 32], (Digest, Box<[u8]>, NodeId)>,
@@ -48,6 +57,15 @@ impl Originals {
     /// Takes each packet, in any order.
     pub fn learn(&mut self, inspected: &Inspected) {
         let Some(loti) = inspected.loti() else { return };
+        self.hosts
+            .extend(inspected.packet.flow().into_iter().flat_map(|it| [it.src.ip(), it.dst.ip()]));
+        self.add_times(inspected.origin.time);
+        if let Some(Datagram { message: Message::Request(request), trailing: [], .. }) =
+            loti.parsed.datagram()
+            && request.event.hash.digest().is_some()
+        {
+            self.add_times([request.range.lo, request.range.hi]);
+        }
         for (records, report) in loti.parsed.lists().zip(&loti.report.chains) {
             for ((_, record), checks) in records.iter().zip(&report.records) {
                 self.learn_key(&record);
@@ -60,9 +78,32 @@ impl Originals {
                 }
                 let mistake = (checks.hash != Check::Holds).then(|| Mistake::in_hash(&record));
                 if mistake != Some(None) {
+                    // With any other chain, the record is an event's content in disguise.
+                    self.add_times(
+                        record
+                            .tick()
+                            .filter(|it| u32::try_from(it.chain).is_ok())
+                            .map(|it| it.timestamp),
+                    );
                     self.learn_reading(hash, &record, loti.parsed.bytes, mistake.flatten());
                 }
             }
+        }
+    }
+
+    fn add_times(&mut self, times: impl IntoIterator<Item = Timestamp>) {
+        self.eras.extend(times.into_iter().map(|time| time.0 >> ERA_BITS));
+    }
+
+    /// The number itself, if it can be a time of this capture. In a damaged datagram it may really be
+    /// part of a salt or of content, so any other gets a stand-in on the same side of all true times.
+    pub(super) fn time_for(&self, number: i64) -> i64 {
+        let era = number >> ERA_BITS;
+        match self.eras.range(..=era + 1).next_back() {
+            _ if era == 0 || [i64::MIN, i64::MAX].contains(&number) => number,
+            Some(known) if *known >= era - 1 => number,
+            Some(known) => (known + 2) << ERA_BITS,
+            None => number.signum() << (ERA_BITS + 1),
         }
     }
 

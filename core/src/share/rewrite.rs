@@ -10,12 +10,8 @@ use super::aliases::{Aliases, Use};
 use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::reader::{Observer, Place, PrefixParser, Reader};
 use crate::base::text::REDACTED;
-use crate::loti::recognise::is_odd_hash_length;
 use crate::loti::wire::layout::{ID, PREFIX};
 use crate::loti::wire::{Hashed, NodeId, Record, parse};
-
-/// The timestamps of the years 2006 to 2042.
-const PLAUSIBLE_TIMES: Range<i64> = 1 << 60..1 << 61;
 
 /// `P` says how lengths and counts are written.
 pub(super) struct Rewrite<'a, P = ()> {
@@ -24,8 +20,6 @@ pub(super) struct Rewrite<'a, P = ()> {
     pub new: Vec<u8>,
     /// The hash of the record that is being read.
     hash: &'a [u8],
-    /// The fields may be cut in the wrong places, so a number may really be part of a hash or of content.
-    is_suspect: bool,
     signs: bool,
     prefixes: PhantomData<P>,
 }
@@ -33,7 +27,7 @@ pub(super) struct Rewrite<'a, P = ()> {
 impl<'a, P> Rewrite<'a, P> {
     pub fn new(aliases: &'a mut Aliases, old: &'a [u8], signs: bool) -> Self {
         let (new, prefixes) = (vec![0; old.len()], PhantomData);
-        Self { aliases, old, new, hash: &[], is_suspect: false, signs, prefixes }
+        Self { aliases, old, new, hash: &[], signs, prefixes }
     }
 }
 
@@ -42,7 +36,6 @@ impl<P: Observer> Observer for Rewrite<'_, P> {
 
     fn field(&mut self, field: &'static Field, _: &Place, span: Range<usize>, value: Value) {
         let (old, new) = (&self.old[span.clone()], &mut self.new[span]);
-        self.is_suspect |= is_odd_hash_length(field, &value);
         match (field.kind, value) {
             (FieldKind::NodeId, _) => {
                 new.copy_from_slice(&self.aliases.id(NodeId(old.try_into().unwrap_or_default())).0)
@@ -60,23 +53,14 @@ impl<P: Observer> Observer for Rewrite<'_, P> {
             // No datagram holds so much, and the new number is just as wrong.
             (FieldKind::Prefix, Value::Unsigned(0x1_0000..)) => new.fill(0xff),
             (FieldKind::Unsigned { .. }, Value::Unsigned(0x1_0000_0000..)) => {
-                self.is_suspect = true;
-                new.copy_from_slice(&(1_u64 << 32).to_be_bytes());
+                new.copy_from_slice(&(1_u64 << 32).to_be_bytes())
             }
-            (FieldKind::Timestamp, Value::Signed(time))
-                if self.is_suspect && !PLAUSIBLE_TIMES.contains(&time) =>
-            {
-                new.copy_from_slice(
-                    &time.clamp(PLAUSIBLE_TIMES.start, PLAUSIBLE_TIMES.end).to_be_bytes(),
-                )
+            (FieldKind::Timestamp, Value::Signed(time)) => {
+                new.copy_from_slice(&self.aliases.originals.time_for(time).to_be_bytes())
             }
-            (
-                FieldKind::Named { .. }
-                | FieldKind::Prefix
-                | FieldKind::Unsigned { .. }
-                | FieldKind::Timestamp,
-                _,
-            ) => new.copy_from_slice(old),
+            (FieldKind::Named { .. } | FieldKind::Prefix | FieldKind::Unsigned { .. }, _) => {
+                new.copy_from_slice(old)
+            }
             // The signature is made once all of its record has been read.
             _ if P::ODD_PREFIX.is_none() => {}
             _ => self.aliases.noise(Use::Signature, &[old], new),
@@ -87,7 +71,6 @@ impl<P: Observer> Observer for Rewrite<'_, P> {
         if P::ODD_PREFIX.is_some() {
             return;
         }
-        self.is_suspect = false;
         // These traces of forgery are in the content.
         let content = &mut self.new[if old.tick().is_some() { 0..0 } else { old.content_span() }];
         if can_pose_as_tick(old.content()) {

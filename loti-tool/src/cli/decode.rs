@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use loti_core::inspect::{Hindsight, Inspected, Recorder};
 
 use super::inputs::InputArgs;
@@ -52,6 +52,7 @@ pub struct Args {
 }
 
 struct Decode<'a> {
+    hindsight: Option<Hindsight>,
     printer: Option<Printer<'a>>,
     table: Option<FieldTable<'a>>,
     writer: Option<PacketWriter>,
@@ -63,7 +64,15 @@ pub fn run(args: Args) -> Result<Status> {
     pipeline.settings.analyses = !args.no_verify;
     let style = args.style.style();
     let wants_text = style != PacketStyle::Line || args.preimage || !args.fields.is_empty();
-    let mut decode = Decode { printer: None, table: None, writer: None };
+    let shows_tree = matches!(style, PacketStyle::Tree | PacketStyle::Bytes);
+    pipeline.settings.links_frames = shows_tree || !args.fields.is_empty();
+    let late_field = args.fields.iter().find_map(Column::needs_hindsight);
+    if let Some(field) = late_field.filter(|_| !pipeline.can_be_read_twice()) {
+        bail!("only later packets tell {field}, so give the capture as a file");
+    }
+    let looks_ahead = pipeline.settings.links_frames && pipeline.can_be_read_twice();
+    let hindsight = looks_ahead.then(|| pipeline.hindsight()).transpose()?;
+    let mut decode = Decode { hindsight, printer: None, table: None, writer: None };
     if let Some(path) = &args.write {
         let target =
             Target::new(Some(path), true, &pipeline.inputs, args.force.or(&[Precious::Capture]))?;
@@ -84,17 +93,8 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let out = &mut Out::new();
     if !args.fields.is_empty() {
-        let mut hindsight = None;
-        if let Some(field) = args.fields.iter().find_map(Column::needs_hindsight) {
-            ensure!(
-                pipeline.can_be_read_twice(),
-                "only later packets tell {field}, so give the capture as a file"
-            );
-            pipeline.preview(hindsight.insert(Hindsight::default()), true)?;
-        }
         let inputs = pipeline.inputs.iter().map(Input::name).collect();
-        decode.table =
-            Some(FieldTable::start(args.fields, &pipeline.names, inputs, hindsight, out)?);
+        decode.table = Some(FieldTable::start(args.fields, &pipeline.names, inputs, out)?);
     } else if args.write.is_none() || wants_text {
         let inputs = pipeline.names_of_several(style == PacketStyle::Json);
         decode.printer.insert(Printer::new(style, &pipeline.names, inputs)).with_preimages =
@@ -107,6 +107,15 @@ pub fn run(args: Args) -> Result<Status> {
 
 impl Consumer for Decode<'_> {
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
+        let mut completed = None;
+        let inspected = match &self.hindsight {
+            Some(hindsight) => {
+                let completed = completed.insert(inspected.clone());
+                hindsight.add_to(completed);
+                completed
+            }
+            None => inspected,
+        };
         if let Some(printer) = &mut self.printer {
             printer.print(inspected, out);
         }

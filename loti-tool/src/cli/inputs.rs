@@ -170,7 +170,7 @@ impl InputArgs {
         let mut settings = Settings::default();
         settings.remedies = REMEDIES;
         settings.protocol = self.protocol;
-        settings.incidents = false;
+        (settings.incidents, settings.links_frames) = (false, false);
         settings.ports = self.ports;
         settings.keys = self.keys;
         settings.input_names = inputs.iter().map(Input::title).collect();

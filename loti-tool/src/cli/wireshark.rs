@@ -25,7 +25,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Install the plugin, the LOTI profile and the simulated interface, then prove that tshark loads it
+    /// Install the plugin and its profile, or the Lua dissector if no plugin was built, then prove that tshark loads it
     #[command(after_help = "\
 Examples:
   loti-tool wireshark install

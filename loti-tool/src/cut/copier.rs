@@ -1,4 +1,4 @@
-//! Writes the frames of a cut. From pcapng to pcapng each block is copied as it is, so interface
+//! Writes the frames of a cut. From one pcapng file to another each block is copied as it is, so interface
 //! names, flags and other people's comments stay.
 
 use std::io::Write;
@@ -18,6 +18,7 @@ const SNAP_LENGTH: u32 = 262_144;
 const PCAP_IN_NANOSECONDS: u32 = 0xa1b2_3c4d;
 const PCAPNG_BYTE_ORDER: u32 = 0x1a2b_3c4d;
 const COMMENT: u16 = 1;
+const END_OF_OPTIONS: [u8; 4] = [0; 4];
 /// `if_tsresol` with the value 9, and the end of the options.
 const IN_NANOSECONDS: [u8; 12] = [9, 0, 1, 0, 9, 0, 0, 0, 0, 0, 0, 0];
 /// Where a section's header gives the section's size.
@@ -28,6 +29,8 @@ const DATA_START: usize = 28;
 pub struct Copier<W> {
     writer: W,
     is_pcap: bool,
+    /// Blocks of several files cannot be mixed, since each names an interface of its own file.
+    pub copies_blocks: bool,
     /// The link types of the pcap file, or of the pcapng section that was made here.
     own_links: Option<Vec<u32>>,
     /// The headers of a copied section, until it turns out to have a frame.
@@ -44,14 +47,36 @@ fn pad(bytes: &mut Vec<u8>) {
     bytes.resize(bytes.len().next_multiple_of(4), 0);
 }
 
-/// Adds a comment and the end of the options.
-fn put_comment(body: &mut Vec<u8>, comment: &str, order: Endianness) {
-    let comment = &comment[..comment.floor_char_boundary(u16::MAX.into())];
+fn put_comment(body: &mut Vec<u8>, comment: &[u8], order: Endianness) {
+    let comment = &comment[..comment.len().min(u16::MAX.into())];
     let to_bytes = if order == Endianness::Big { u16::to_be_bytes } else { u16::to_le_bytes };
     body.extend([COMMENT, comment.len() as u16].into_iter().flat_map(to_bytes));
-    body.extend(comment.as_bytes());
+    body.extend(comment);
     pad(body);
-    body.extend([0; 4]);
+}
+
+/// The options of a frame's block: each whole, and its text if it is a comment. An earlier comment
+/// of ours is left out, since it may be stale or forged.
+fn options<'a>(
+    raw: &'a RawRecord,
+    frame: &FrameRecord,
+) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+    let number = if raw.pcapng_order == Some(Endianness::Big) {
+        u16::from_be_bytes
+    } else {
+        u16::from_le_bytes
+    };
+    let rest = raw.bytes.get(frame.data.end.next_multiple_of(4)..raw.bytes.len() - 4);
+    let mut rest = rest
+        .filter(|_| raw.pcapng_order.is_some() && frame.data.start == DATA_START)
+        .unwrap_or_default();
+    let all = std::iter::from_fn(move || {
+        let &[a, b, c, d] = rest.first_chunk().filter(|it| it[..2] != [0; 2])?;
+        let size = usize::from(number([c, d]));
+        let option = rest.split_off(..4 + size.next_multiple_of(4))?;
+        Some((option, (number([a, b]) == COMMENT).then(|| &option[4..][..size])))
+    });
+    all.filter(|(_, text)| !text.is_some_and(|it| it.starts_with(MARK.as_bytes())))
 }
 
 impl<W: Write> Copier<W> {
@@ -59,6 +84,7 @@ impl<W: Write> Copier<W> {
         Self {
             writer,
             is_pcap,
+            copies_blocks: !is_pcap,
             own_links: None,
             headers: Vec::new(),
             has_written: false,
@@ -67,9 +93,11 @@ impl<W: Write> Copier<W> {
     }
 
     pub fn copy(&mut self, raw: &RawRecord, comment: Option<&str>) -> Result<()> {
-        match (&raw.record, raw.pcapng_order.filter(|_| !self.is_pcap)) {
+        match (&raw.record, raw.pcapng_order.filter(|_| self.copies_blocks)) {
             (Record::Frame(it), None) => {
-                self.add(it.time, it.link_type, &raw.bytes[it.data.clone()], it.length, comment)?
+                let theirs = options(raw, it).filter_map(|(_, text)| text);
+                let comments: Vec<_> = theirs.chain(comment.map(str::as_bytes)).collect();
+                self.add(it.time, it.link_type, &raw.bytes[it.data.clone()], it.length, &comments)?
             }
             (_, None) => {}
             (Record::Start, Some(_)) => {
@@ -86,7 +114,7 @@ impl<W: Write> Copier<W> {
                 self.frames += u64::from(!matches!(record, Record::Other));
                 match record {
                     Record::Frame(frame) if frame.data.start == DATA_START => {
-                        self.recomment(&raw.bytes, frame, comment, order)?
+                        self.recomment(raw, frame, comment, order)?
                     }
                     _ => self.writer.write_all(&raw.bytes)?,
                 }
@@ -95,35 +123,22 @@ impl<W: Write> Copier<W> {
         Ok(())
     }
 
-    /// Copies a frame's block. An earlier comment of ours is dropped, since it may be stale or forged.
     fn recomment(
         &mut self,
-        block: &[u8],
+        raw: &RawRecord,
         frame: &FrameRecord,
         comment: Option<&str>,
         order: Endianness,
     ) -> Result<()> {
-        let (start, end) = (frame.data.end.next_multiple_of(4), block.len() - 4);
+        let (start, end) = (frame.data.end.next_multiple_of(4), raw.bytes.len() - 4);
         if comment.is_none() && start >= end {
-            return Ok(self.writer.write_all(block)?);
+            return Ok(self.writer.write_all(&raw.bytes)?);
         }
-        let number = if order == Endianness::Big { u16::from_be_bytes } else { u16::from_le_bytes };
-        let (mut body, mut options) =
-            (block[8..start.min(end)].to_vec(), &block[start.min(end)..end]);
-        while let &[a, b, c, d, ..] = options
-            && number([a, b]) != 0
-            && let Some(option) =
-                options.split_off(..4 + usize::from(number([c, d])).next_multiple_of(4))
-        {
-            if number([a, b]) != COMMENT || !option[4..].starts_with(MARK.as_bytes()) {
-                body.extend(option);
-            }
-        }
-        match comment {
-            Some(comment) => put_comment(&mut body, comment, order),
-            None => body.extend([0; 4]),
-        }
-        self.block(&block[..4], &body, order)
+        let mut body = raw.bytes[8..start.min(end)].to_vec();
+        options(raw, frame).for_each(|(option, _)| body.extend(option));
+        comment.inspect(|comment| put_comment(&mut body, comment.as_bytes(), order));
+        body.extend(END_OF_OPTIONS);
+        self.block(&raw.bytes[..4], &body, order)
     }
 
     fn block(&mut self, kind: &[u8], body: &[u8], order: Endianness) -> Result<()> {
@@ -180,7 +195,7 @@ impl<W: Write> Copier<W> {
         link_type: u32,
         data: &[u8],
         length: u32,
-        comment: Option<&str>,
+        comments: &[&[u8]],
     ) -> Result<()> {
         let interface = self.interface(link_type)?;
         let time = u64::try_from(time.unwrap_or_default().0)
@@ -206,7 +221,8 @@ impl<W: Write> Copier<W> {
         body.reserve(data.len() + 3);
         body.extend(data);
         pad(&mut body);
-        comment.inspect(|comment| put_comment(&mut body, comment, Endianness::Little));
+        comments.iter().for_each(|comment| put_comment(&mut body, comment, Endianness::Little));
+        body.extend(END_OF_OPTIONS.iter().filter(|_| !comments.is_empty()));
         self.own_block(ENHANCED_PACKET_BLOCK, &body)
     }
 

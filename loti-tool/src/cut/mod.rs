@@ -3,19 +3,22 @@
 
 mod comments;
 mod copier;
+mod order;
 mod survey;
 
 use std::io::{BufWriter, Write};
 
-use anyhow::{Context, Result};
-use loti_core::inspect::{FrameId, Settings};
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use loti_core::inspect::Settings;
+use loti_core::limits;
 use loti_core::share::{Anonymiser, Joined};
 use loti_core::text::Count;
 
 use self::copier::Copier;
 use self::survey::{Plan, survey};
 use crate::exit::Status;
-use crate::read::{Input, Pipeline, RawRecord, Record, each_record, first_time};
+use crate::read::{Input, Pipeline, Record};
 use crate::spool::Spool;
 use crate::write::Target;
 use crate::{interrupt, output};
@@ -30,10 +33,13 @@ impl Cut {
     pub fn run(self, mut pipeline: Pipeline) -> Result<Status> {
         pipeline.redacts = false;
         pipeline.selectors.includes_inbound = true;
-        pipeline.inputs.sort_by_cached_key(|input| first_time(input, &pipeline.options));
         let mut pipeline = pipeline.prepared()?;
         let is_whole = !pipeline.selectors.any() && !self.anonymises;
         let mut plan = survey(&mut pipeline, !is_whole, self.anonymises)?;
+        ensure!(
+            plan.kept.as_ref().is_none_or(|kept| !kept.is_empty()),
+            "no LOTI datagram is selected, so no file was written"
+        );
         let frames = match is_whole {
             true => self.copy(&pipeline, &plan)?,
             false => self.copy_checked(&pipeline, &mut plan)?,
@@ -114,29 +120,18 @@ impl Pipeline {
             ..self.clone()
         }
     }
-
-    /// Each record of each file in turn, with the frame that it holds or follows.
-    fn each_record(&self, mut take: impl FnMut(FrameId, RawRecord) -> Result<()>) -> Result<()> {
-        // A joined file is among the inputs once for each of its captures.
-        let starts_file = |index: &usize| self.frames_of_inputs[*index].start == 0;
-        for mut index in (0..self.inputs.len()).filter(starts_file) {
-            each_record(&self.inputs[index], |record| {
-                index += usize::from(record.number >= self.frames_of_inputs[index].end);
-                take(FrameId { input: index as u32, frame: record.number }, record)
-            })?;
-        }
-        Ok(())
-    }
 }
 
 /// Gives the number of frames written.
 fn copy_frames(pipeline: &Pipeline, plan: &Plan, mut copier: Copier<impl Write>) -> Result<u64> {
+    let is_merged = pipeline.has_several_files();
+    copier.copies_blocks &= !is_merged;
     pipeline.each_record(|id, raw| match (&raw.record, &plan.kept) {
         (Record::Frame(_), Some(kept)) if !kept.contains(id) => Ok(()),
         // Resolved names, secrets and statistics are of the whole capture.
         (Record::Numbered | Record::Other, Some(_)) => Ok(()),
         (Record::Frame(_), kept) => {
-            let is_renumbered = kept.is_some() || pipeline.inputs.len() > 1;
+            let is_renumbered = kept.is_some() || is_merged;
             copier.copy(&raw, plan.comments.on(id, is_renumbered)?.as_deref())
         }
         _ => copier.copy(&raw, None),
@@ -151,21 +146,33 @@ fn copy_anonymously(
     writer: impl Write,
 ) -> Result<()> {
     let mut copier = Copier::new(writer, false);
+    // The latest datagrams that came in fragments, and their size, so that each is rewritten only once.
+    let (mut rewritten, mut bytes) = (HashMap::default(), 0);
     pipeline.each_record(|id, raw| {
         let Record::Frame(record) = &raw.record else { return Ok(()) };
         if plan.kept.as_ref().is_none_or(|kept| !kept.contains(id)) {
             return Ok(());
         }
         let whole = plan.wholes.get(&id).copied().unwrap_or(id);
-        let datagram = plan.fragmented(whole)?;
-        let joined = match &datagram {
+        if !rewritten.contains_key(&whole)
+            && let Some(packet) = plan.fragmented(whole)?
+        {
+            if bytes > 2 * limits::FRAGMENT_BYTES.most {
+                (rewritten, bytes) = Default::default();
+            }
+            if let Some(datagram) = anonymiser.datagram(&packet).map_err(anyhow::Error::msg)? {
+                bytes += datagram.size();
+                rewritten.insert(whole, datagram);
+            }
+        }
+        let joined = match rewritten.get(&whole) {
             Some(datagram) => Some(Joined::Datagram(datagram, whole == id)),
             None => plan.headless.contains(whole).then_some(Joined::Headless),
         };
         let old = record.frame(raw.bytes.slice(record.data.clone()));
         match anonymiser.frame(&old, joined).map_err(anyhow::Error::msg)? {
             Some((frame, length)) => {
-                copier.add(record.time, frame.link_type, &frame.data, length as u32, None)
+                copier.add(record.time, frame.link_type, &frame.data, length as u32, &[])
             }
             None => Ok(()),
         }

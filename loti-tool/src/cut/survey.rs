@@ -89,13 +89,13 @@ pub fn survey(pipeline: &mut Pipeline, picks_frames: bool, anonymises: bool) -> 
         let is_selected =
             selectors.take_whole_incidents() && selectors.pick_incident(incident).is_some();
         plan.diagnosis.incident(incident, is_selected);
-        plan.comments.add(incident.began, &incident.finding())?;
+        plan.comments.add(incident.began, &incident.finding(&pipeline.names))?;
     }
     for (number, origin) in failed {
         if let Some(incident) =
             health.incident_behind(number).filter(|it| it.began.frame_id() != origin.frame_id())
         {
-            plan.comments.add(origin, &incident.finding())?;
+            plan.comments.add(origin, &incident.finding(&pipeline.names))?;
         }
     }
     if let Some((kept, wholes)) = excerpt.map(Excerpt::finish) {
@@ -182,14 +182,13 @@ impl Consumer for Survey<'_> {
             return;
         }
         self.plan.diagnosis.unread(origin);
-        if let Some(frame) = origin.frame_id().filter(|_| headless.is_some()) {
-            self.plan.headless.insert(frame);
+        let Some(excerpt) = &mut self.excerpt else { return };
+        match origin.frame_id().filter(|_| headless.is_some_and(|hosts| excerpt.knows(hosts))) {
+            Some(frame) => _ = self.plan.headless.insert(frame),
+            // Nothing tells which bytes of any other unread frame identify someone.
+            None if self.plan.originals.is_some() => return,
+            None => {}
         }
-        // Nothing tells which bytes of any other unread frame identify someone.
-        if let Some(excerpt) =
-            self.excerpt.as_mut().filter(|_| headless.is_some() || self.plan.originals.is_none())
-        {
-            excerpt.keep(origin);
-        }
+        excerpt.keep(origin);
     }
 }

@@ -34,7 +34,7 @@ pub use merge::{Merged, first_time};
 pub use names::read_names;
 pub use paste::one_pasted;
 pub use pipeline::{Consumer, Pipeline, Reading};
-pub use raw::{RawRecord, each_record, is_capture_input, spooled};
+pub use raw::{RawRecord, is_capture_input, raw_records, spooled};
 pub use records::PastLimit;
 pub use select::{Moment, Selectors, Who};
 pub use unpack::is_capture;

@@ -45,6 +45,9 @@ pub trait Consumer: Send {
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()>;
 
+    /// Any conclusion, before the method for its kind.
+    fn conclusion(&mut self, _conclusion: &Conclusion) {}
+
     /// An incident has opened or closed.
     fn incident(&mut self, _incident: &Incident, _out: &mut Out) {}
 
@@ -171,6 +174,9 @@ impl<C: Consumer> Delivery<'_, C> {
     }
 
     fn observe(&mut self, mut observation: Observation) {
+        if let Observation::Conclusion(conclusion) = &observation {
+            self.consumer.conclusion(conclusion);
+        }
         match observation {
             Observation::Packet(ref mut packet) => self.take(packet),
             Observation::Conclusion(

@@ -1,11 +1,11 @@
 //! A first, silent reading of stored inputs, for what only later packets tell about earlier ones.
 
 use anyhow::Result;
-use loti_core::inspect::{Hindsight, Inspected};
+use loti_core::inspect::{Conclusion, Hindsight, Inspected};
 use loti_core::traffic::Discovery;
 
 use super::input::Input;
-use super::pipeline::{Consumer, Pipeline};
+use super::pipeline::{Consumer, Pipeline, Reading};
 use super::select::Selectors;
 use crate::output::{self, Out};
 
@@ -19,7 +19,12 @@ impl Consumer for Selectors {
 impl Consumer for Hindsight {
     fn packet(&mut self, inspected: &Inspected, _: &mut Out) -> Result<()> {
         self.note(inspected);
+        self.incidents.note_packet(inspected);
         Ok(())
+    }
+
+    fn conclusion(&mut self, conclusion: &Conclusion) {
+        self.incidents.note_conclusion(conclusion);
     }
 
     fn discovery(&mut self, discovery: &Discovery, _: &mut Out) {
@@ -40,18 +45,27 @@ impl Pipeline {
         }
         if self.selectors.need_speakers() && self.can_be_read_twice() {
             let mut selectors = std::mem::take(&mut self.selectors);
-            self.preview(&mut selectors, false)?;
+            self.preview(&mut selectors, false)?.free();
             self.selectors = selectors;
         }
         Ok(self)
     }
 
     /// `consumer` gets all packets, whatever the selectors say. Without `analyses`, they are only parsed.
-    pub fn preview(&self, consumer: &mut impl Consumer, analyses: bool) -> Result<()> {
+    fn preview(&self, consumer: &mut impl Consumer, analyses: bool) -> Result<Reading> {
         let mut all = Self { selectors: Selectors::default(), ..self.clone() };
         all.settings.checks &= analyses;
         all.settings.analyses &= analyses;
-        output::quietly(|| all.run(consumer, &mut Out::new()))?.free();
-        Ok(())
+        all.settings.incidents = true;
+        output::quietly(|| all.run(consumer, &mut Out::new()))
+    }
+
+    /// What later packets add to earlier ones, as Wireshark's second pass shows it.
+    pub fn hindsight(&self) -> Result<Hindsight> {
+        let mut hindsight = Hindsight::default();
+        let reading = self.preview(&mut hindsight, true)?;
+        reading.health().into_iter().for_each(|health| hindsight.settle(health));
+        reading.free();
+        Ok(hindsight)
     }
 }

@@ -52,25 +52,24 @@ pub fn is_capture_input(input: &Input) -> Result<bool> {
     }
 }
 
-/// Stops in silence where the capture is damaged, since the first reading has told of that.
-pub fn each_record(input: &Input, mut take: impl FnMut(RawRecord) -> Result<()>) -> Result<()> {
+/// The records of one capture. They end in silence where it is damaged, since the first reading has told of that.
+pub fn raw_records(input: &Input) -> Result<impl Iterator<Item = RawRecord> + use<>> {
     let opened = Chunks::open(input, &ReadOptions::default(), &ProgressBar::hidden());
     let (mut chunks, _) = opened.with_context(|| input.label())?;
     let (mut container, mut buffer) = (Container::default(), BytesMut::new());
-    while !interrupt::asked()
-        && let Ok(Chunk::Bytes) = chunks.next(&mut buffer)
-    {
+    Ok(std::iter::from_fn(move || {
         loop {
-            let Ok(next) = container.record(&buffer) else { return Ok(()) };
-            let Some((size, record)) = next else { break };
-            let (number, pcapng_order) = (container.frames(), container.pcapng_order());
-            take(RawRecord {
-                bytes: buffer.split_to(size).freeze(),
-                record,
-                number,
-                pcapng_order,
-            })?;
+            if let Some((size, record)) = container.record(&buffer).ok()? {
+                let (number, pcapng_order) = (container.frames(), container.pcapng_order());
+                return Some(RawRecord {
+                    bytes: buffer.split_to(size).freeze(),
+                    record,
+                    number,
+                    pcapng_order,
+                });
+            } else if interrupt::asked() || !matches!(chunks.next(&mut buffer), Ok(Chunk::Bytes)) {
+                return None;
+            }
         }
-    }
-    Ok(())
+    }))
 }

@@ -65,7 +65,6 @@ pub struct FieldTable<'a> {
     columns: Vec<Column>,
     names: &'a Names,
     labeller: Labeller,
-    hindsight: Option<Hindsight>,
 }
 
 impl<'a> FieldTable<'a> {
@@ -74,24 +73,16 @@ impl<'a> FieldTable<'a> {
         columns: Vec<Column>,
         names: &'a Names,
         inputs: Vec<String>,
-        hindsight: Option<Hindsight>,
         out: &mut Out,
     ) -> Result<Self> {
         write_row(columns.iter().map(Column::name), out)?;
         let labeller = Labeller::new(inputs.iter().map(|it| Escaped(it).to_string()).collect());
-        Ok(Self { columns, names, labeller, hindsight })
+        Ok(Self { columns, names, labeller })
     }
 
     pub fn write(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()> {
-        let tree = match &self.hindsight {
-            _ if !self.columns.iter().any(|it| matches!(it, Column::Field(_))) => Tree::default(),
-            Some(hindsight) => {
-                let mut completed = inspected.clone();
-                hindsight.add_to(&mut completed);
-                completed.tree(self.names)
-            }
-            None => inspected.tree(self.names),
-        };
+        let has_fields = self.columns.iter().any(|it| matches!(it, Column::Field(_)));
+        let tree = if has_fields { inspected.tree(self.names) } else { Tree::default() };
         let (bytes, labels) =
             (&inspected.packet.payload, self.labeller.label(inspected.origin, &inspected.packet));
         let joined = inspected.dissection.joined(bytes);

@@ -99,7 +99,9 @@ fn tree(packet: &Inspected, names: &Names, with_bytes: bool, out: &mut Out) {
         fields(&tree, message, with_bytes, out);
     }
     for found in packet.findings() {
-        out.line(format_args!("{:1$}{2}", "", gutter(with_bytes), finding(out.painter, found)));
+        let mut found = found.clone();
+        found.message = names.fill_in(&found.message);
+        out.line(format_args!("{:1$}{2}", "", gutter(with_bytes), finding(out.painter, &found)));
     }
     out.line("");
 }

@@ -15,12 +15,8 @@ use crate::exit::Status;
 use crate::output::{BAD, DOUBTFUL, GOOD, Out};
 use crate::write::CaptureWriter;
 
-/// Only `scripts/install` helps if the plugin is not built yet.
 fn how_to_install(flags: &str) -> String {
-    match Plugin::find_built() {
-        Some(_) => format!("run `loti-tool wireshark install{flags}`"),
-        None => format!("run `scripts/install{flags}` in a clone of the source"),
-    }
+    format!("run `loti-tool wireshark install{flags}`")
 }
 
 /// How Wireshark's lists say that LOTI or its heuristic is switched off.
@@ -61,15 +57,21 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
             "remove one of them; `loti-tool wireshark uninstall` removes the one that it installed",
         ));
     }
-    if tried.is_empty() {
+    let listed = tshark.run(&["-G", "plugins"], Stdio::null())?;
+    let mut paths = listed.out.lines().filter_map(|row| row.rsplit('\t').next()).map(Path::new);
+    let script = paths.find(|path| path.ends_with("loti.lua")).filter(|_| tried.is_empty());
+    if tried.is_empty() && script.is_none() {
         problems.extend(strays.iter().map(|copy| why_stray(tshark, copy)));
         problems.extend(problems.is_empty().then(|| absent(tshark)));
     }
     let in_use = [&tshark.personal, &tshark.global].map(|folders| &folders.configuration);
     problems.extend(in_use.into_iter().flat_map(|folder| switched_off(folder, LOTI_OFF)));
 
-    let listed = tshark.run(&["-G", "plugins"], Stdio::null())?;
-    let loaded = tried.iter().find(|copy| listed.out.contains(&*copy.path.to_string_lossy()));
+    let loaded = tried
+        .iter()
+        .map(|copy| &*copy.path)
+        .find(|path| listed.out.contains(&*path.to_string_lossy()));
+    let loaded = loaded.or(script);
     let works = loaded.is_some() && decodes_a_sample(tshark)?;
     if !works && problems.is_empty() {
         let cause = match loaded {
@@ -90,11 +92,19 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
     for SetupFault { cause, fix } in lesser_problems(tshark) {
         out.line(format_args!("{} {cause}\n  Fix: {fix}", paint.paint(DOUBTFUL, "!")));
     }
-    if let Some(copy) = loaded.filter(|_| works) {
+    if let Some(path) = loaded.filter(|_| works) {
         let mark = paint.paint(GOOD, "✓");
-        let path = copy.path.display();
-        out.line(format_args!("{mark} tshark {version} loads {path}, and decodes LOTI with it"));
-        if copy.path.starts_with(&tshark.personal.plugins) {
+        out.line(format_args!(
+            "{mark} tshark {version} loads {}, and decodes LOTI with it",
+            path.display()
+        ));
+        if script.is_some() {
+            out.line(format_args!(
+                "  That is the Lua dissector, which shows the fields and checks nothing. `loti-tool cut` adds verdicts \
+                 as comments.\n  The binary plugin has the checks. {HOW_TO_BUILD}"
+            ));
+        }
+        if path.starts_with(&tshark.personal.plugins) || path == tshark.personal.script() {
             out.line("  That is for this user alone: under sudo, Wireshark loads only a --global install");
         }
     }
@@ -187,6 +197,6 @@ fn decodes_a_sample(tshark: &Tshark) -> Result<bool> {
     capture.write(Timestamp(0), flow, &payload, None)?;
     capture.flush()?;
     file.rewind()?;
-    Ok(tshark.run(&["-n", "-r", "-", "-T", "fields", "-e", "loti.verdict"], file)?.out.trim()
-        == "valid")
+    let chain = tshark.run(&["-n", "-r", "-", "-T", "fields", "-e", "loti.chain"], file)?.out;
+    Ok(chain.trim() == "0")
 }

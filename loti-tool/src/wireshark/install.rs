@@ -1,4 +1,4 @@
-//! Puts the plugin, the profile and the extcap in place, and takes them away.
+//! Puts the plugin and its profile, or else the Lua dissector, and the extcap in place, and takes them away.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -11,9 +11,11 @@ use super::receipt::Receipt;
 use super::{Audience, Tshark};
 use crate::output::{self, Out};
 
-const PROFILE: [(&str, &[u8]); 3] = [
+const SCRIPT: &[u8] = include_bytes!("../../../dissector/loti.lua");
+const PROFILE: [(&str, &[u8]); 4] = [
     ("colorfilters", include_bytes!("../../profile/colorfilters")),
     ("dfilter_buttons", include_bytes!("../../profile/dfilter_buttons")),
+    ("io_graphs", include_bytes!("../../profile/io_graphs")),
     ("preferences", include_bytes!("../../profile/preferences")),
 ];
 
@@ -38,20 +40,30 @@ pub fn install(
             other.display()
         );
     }
-    let plugin = plugin.or_else(Plugin::find_built).with_context(|| {
-        format!("there is no {BUILT_NAME} beside this program. {HOW_TO_BUILD}; or name one with --plugin")
-    })?;
-    let Plugin { path, bytes, built_for } = Plugin::read(&plugin)?;
-    ensure!(
-        built_for == tshark.version,
-        "{} was built for Wireshark {built_for}, and this is {}, which would not load it. {HOW_TO_BUILD}",
-        path.display(),
-        tshark.version,
-    );
-
-    let mut files = vec![(place, bytes, 0o644)];
-    let profile = folders.configuration.join("profiles/LOTI");
-    files.extend(PROFILE.map(|(name, bytes)| (profile.join(name), bytes.into(), 0o644)));
+    let mut files = match plugin.or_else(Plugin::find_built) {
+        Some(plugin) => {
+            let Plugin { path, bytes, built_for } = Plugin::read(&plugin)?;
+            ensure!(
+                built_for == tshark.version,
+                "{} was built for Wireshark {built_for}, and this is {}, which would not load it. {HOW_TO_BUILD}",
+                path.display(),
+                tshark.version,
+            );
+            let profile = folders.configuration.join("profiles/LOTI");
+            let profile = PROFILE.map(|(name, bytes)| (profile.join(name), bytes.into(), 0o644));
+            [(place, bytes, 0o644)].into_iter().chain(profile).collect()
+        }
+        None => {
+            // The script would replace a plugin that works, and that does more.
+            ensure!(
+                !receipt.owns(&place),
+                "the binary plugin is installed, and there is no {BUILT_NAME} beside this program to renew it. \
+                 {HOW_TO_BUILD}. To get the Lua dissector in its place, run `loti-tool wireshark uninstall` first"
+            );
+            // The profile's filters need fields that only the binary plugin has.
+            vec![(folders.script(), SCRIPT.into(), 0o644)]
+        }
+    };
     match &folders.extcap {
         Some(folder) => {
             let program =

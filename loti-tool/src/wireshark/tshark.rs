@@ -40,6 +40,11 @@ impl Folders {
     pub fn dissectors(&self) -> PathBuf {
         self.plugins.join("epan")
     }
+
+    /// The Lua dissector's place, which is the same for every version.
+    pub fn script(&self) -> PathBuf {
+        self.plugins.with_file_name("loti.lua")
+    }
 }
 
 pub struct Tshark {

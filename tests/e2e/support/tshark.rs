@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{BUILT, Ran, Scratch, program, run};
+use super::{BUILT, Ran, Scratch, program, root, run};
 
 const NOBODY: u32 = 65534;
 
@@ -47,6 +47,22 @@ impl Tshark {
         tshark
     }
 
+    /// With the Lua dissector in place of the plugin.
+    pub fn with_lua() -> Self {
+        let tshark = Self { home: Scratch::new() };
+        tshark.add_lua();
+        tshark
+    }
+
+    pub fn add_lua(&self) {
+        self.home.file(
+            ".local/lib/wireshark/plugins/loti.lua",
+            fs::read(root().join("dissector/loti.lua")).unwrap(),
+        );
+        let plugins = self.run(&["-G", "plugins"]);
+        assert!(plugins.out.contains("loti.lua") && plugins.err.is_empty(), "{}", plugins.err);
+    }
+
     pub fn command(&self, program: &str) -> Command {
         let mut command = as_user(program, &self.home);
         command.env("WIRESHARK_PLUGIN_DIR", self.home.path("plugins"));
@@ -55,7 +71,7 @@ impl Tshark {
 
     pub fn run(&self, args: &[&str]) -> Ran {
         let ran = run(self.command("tshark").args(args), b"").exits(0);
-        for sign in ["Dissector bug", "the plugin failed"] {
+        for sign in ["Dissector bug", "the plugin failed", "Lua Error:", "Lua: Error"] {
             assert!(!ran.err.contains(sign) && !ran.out.contains(sign), "{args:?}: {}", ran.err);
         }
         ran

@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 
 use super::Measure;
-use crate::base::finding::Finding;
+use crate::base::finding::{Code, Finding};
 use crate::base::flow::Flow;
 use crate::base::ids::Names;
+use crate::base::origin::FrameId;
 use crate::loti::wire::{NodeId, Timestamp};
 
 /// What other packets add to one datagram or file.
@@ -21,6 +22,8 @@ pub struct Context {
     pub(crate) findings: Vec<Finding>,
     /// What the records of other packets show.
     pub comparison: Comparison,
+    /// `None` unless frames are linked, or a record was altered.
+    pub(crate) trail: Option<Box<Trail>>,
     /// Set only for a front end that shows a packet again.
     pub sequel: Option<Box<Sequel>>,
 }
@@ -63,18 +66,52 @@ pub struct Comparison {
     pub(crate) clock_offsets: Vec<(NodeId, i64, Timestamp)>,
 }
 
+/// How a datagram follows from earlier frames of its input.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Trail {
+    pub began_in: Option<u64>,
+    pub resend_of: Option<u64>,
+    pub previous_hop_in: Option<u64>,
+    /// For a query's first answer, the nanoseconds since the query began.
+    pub waited: Option<i64>,
+    pub tick_interval: Option<i64>,
+    pub echoes: Option<u64>,
+    /// An altered record's offset, and the frame that held it before.
+    pub altered_from: Vec<(usize, u64)>,
+}
+
+/// How a query ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueryEnd {
+    /// As `trace` names it.
+    pub outcome: &'static str,
+    /// The same, if it is unanswered.
+    pub cause: Option<&'static str>,
+    pub(crate) waited: Option<i64>,
+    pub(crate) stopped_in: Option<FrameId>,
+}
+
 /// What only later packets tell about a datagram.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sequel {
-    /// The names of its query's outcome and, if that is unanswered, of the cause.
-    pub(crate) ending: Option<(&'static str, Option<&'static str>)>,
+    /// `None` until its query is over.
+    pub ending: Option<QueryEnd>,
     /// For a request, the frame of its response.
     pub(crate) response_in: Option<u64>,
+    pub(crate) next_hop_in: Option<u64>,
+    pub(crate) stopped_in: Option<u64>,
+    /// The cause of each incident that it is part of, and the frame at which that began.
+    pub(crate) incidents: Vec<(Code, Option<u64>)>,
     /// The destination, and the node that speaks from there.
     pub(crate) receiver: Option<(SocketAddr, Option<NodeId>)>,
 }
 
 impl Context {
+    /// The first frame of its query, if frames are linked.
+    pub fn began_in(&self) -> Option<u64> {
+        self.trail.as_ref()?.began_in
+    }
+
     /// The name of the node at the destination, or else its address.
     pub fn receiver_name(&self, names: &Names) -> Option<String> {
         let (address, node) = self.sequel.as_ref()?.receiver?;

@@ -4,12 +4,14 @@ mod context;
 mod measure;
 mod private;
 mod repeat_key;
+mod sequel;
 mod summary;
 mod view;
 mod walk;
 
 pub use super::parsed::{Form, Heading, Parsed, Records};
-pub use context::{Comparison, Context, Placement, QueryPart, Sequel};
+pub(crate) use context::Trail;
+pub use context::{Comparison, Context, Placement, QueryEnd, QueryPart, Sequel};
 pub(crate) use measure::{Delay, Measure, Trials};
 pub(crate) use private::{private_spans, private_to};
 pub(crate) use repeat_key::RepeatKey;

@@ -9,8 +9,11 @@ use crate::base::reader::{Observer, Place, Reader};
 use crate::loti::fields as f;
 use crate::loti::parsed::{Form, Parsed};
 use crate::loti::snapshot;
-use crate::loti::wire::Record;
-use crate::loti::wire::layout::{HASH, NUMBER, PREFIX};
+use crate::loti::wire::layout::{HASH, ID, NUMBER, PREFIX};
+use crate::loti::wire::{Kind, Record};
+
+/// After the type, the sender, the originator and the event's name.
+const REQUEST_RANGE_START: usize = 1 + 3 * ID + PREFIX + HASH;
 
 /// The content; the salt, with which a short content could be guessed from the hash; and the
 /// references, if the content's end may have been moved into them.
@@ -56,6 +59,10 @@ pub(crate) fn private_spans(parsed: &Parsed) -> Vec<Range<usize>> {
         }
     };
     spans.extend((unparsed < end).then_some(unparsed..end));
+    // A response whose type is damaged reads as a request, with its content where the range should be.
+    if Kind::of(parsed.bytes) == Some(Kind::Request) && unparsed < end && !parsed.is_file() {
+        spans.push(end.min(REQUEST_RANGE_START)..end);
+    }
     let events = parsed.all_records().iter().filter(|(_, record)| record.tick().is_none());
     spans.extend(events.flat_map(|(_, event)| private_to(&event)));
     // No node runs such a chain, so this clock event is an event's content and salt in disguise.

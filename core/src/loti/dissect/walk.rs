@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
+use super::sequel::add_context;
 use super::summary::headline;
 use super::{Context, Loti, bounds_phrase};
 use crate::base::fields::{Field, FieldKind, Value};
@@ -16,12 +19,18 @@ use crate::loti::wire::layout::{ID, KEYED_SIGNATURE, PREFIX, SIGNATURE};
 use crate::loti::wire::{Label, NodeId, Record};
 
 pub(crate) fn tree(loti: &Loti, names: &Names) -> Tree {
+    let lists = loti.parsed.lists().zip(&loti.report.chains);
+    let checks = lists.flat_map(|(list, report)| {
+        list.iter().map(|(_, it)| it.offset).zip(report.records.iter().copied())
+    });
+    let checks = checks.collect();
     let walk = Walk {
         tree: Tree::default(),
         bytes: loti.parsed.bytes,
         names,
         context: loti.context,
         record: None,
+        checks,
     };
     let mut reader = Reader::new(loti.parsed.bytes, walk);
     loti.parsed.replay(&mut reader);
@@ -62,6 +71,8 @@ struct Walk<'w> {
     context: &'w Context,
     /// The line for the record that has just been read.
     record: Option<String>,
+    /// By the record's offset.
+    checks: HashMap<usize, RecordReport>,
 }
 
 impl Observer for Walk<'_> {
@@ -101,7 +112,14 @@ impl Observer for Walk<'_> {
         };
         // Beneath the field, since JSON would keep only one of several aliases side by side.
         self.tree.enter();
-        self.tree.add(Role::Hidden, alias, span.clone(), value);
+        self.tree.add(Role::Hidden, alias, span.clone(), value.clone());
+        let side = place.record.filter(|_| alias.is(&f::CLOCK_TIME)).map(|label| label.0);
+        for (_, field) in [("lower", &f::LOWER_TIME), ("upper", &f::UPPER_TIME)]
+            .into_iter()
+            .filter(|it| Some(it.0) == side)
+        {
+            self.tree.add(Role::Hidden, field, span.clone(), value.clone());
+        }
         if let Some((own, name)) = name {
             let fields = [own].into_iter().chain(field.is(&f::SENDER).then_some(&f::END_NAME));
             for field in fields {
@@ -120,6 +138,19 @@ impl Observer for Walk<'_> {
         let position = Place { chain: None, ..*place };
         self.record =
             Some(if record.tick().is_some() { format!("{position} {line}") } else { line });
+        let checks = self.checks.get(&record.offset);
+        let [hash, link, signature] =
+            checks.map_or([Check::Unknown; 3], |it| [it.hash, it.link, it.signature]);
+        self.tree.derive(&f::HASH_STATUS, status(hash));
+        if hash == Check::Fails {
+            self.tree.derive(&f::CALCULATED_HASH, Value::Digest(record.compute_hash().into()));
+        }
+        self.tree.derive(&f::LINK_STATUS, status(link));
+        self.tree.derive(&f::SIGNATURE_STATUS, status(signature));
+        let mut altered = self.context.trail.iter().flat_map(|it| &it.altered_from);
+        if let Some((_, frame)) = altered.find(|(offset, _)| *offset == record.offset) {
+            self.tree.derive(&f::ALTERED_FROM, *frame);
+        }
         let announced = &self.context.comparison.announced;
         if let Ok(at) = announced.binary_search_by_key(&record.offset, |link| link.0) {
             self.tree.derive(&f::ANNOUNCED_IN, announced[at].1);
@@ -149,6 +180,15 @@ impl Observer for Walk<'_> {
             Group::Other => place.chain.map(|index| format!("chains[{index}]")),
         };
     }
+}
+
+fn status(check: Check) -> String {
+    match check {
+        Check::Holds => "good",
+        Check::Fails => "bad",
+        _ => "unchecked",
+    }
+    .into()
 }
 
 fn meaning_of_zero(field: &Field) -> Option<&'static str> {
@@ -233,33 +273,6 @@ fn add_bounds(tree: &mut Tree, first: &Record, report: &ChainReport, names: &Nam
     let width = tree.derive(&f::BOUNDS_WIDTH, bounds.upper.0.abs_diff(bounds.lower.0));
     width.shown = Some(Span(bounds.width()).to_string());
     tree.leave();
-}
-
-fn add_context(tree: &mut Tree, context: &Context, names: &Names) {
-    let (query, sequel) = (context.query, context.sequel.as_deref());
-    if let Some(name) = context.receiver_name(names) {
-        tree.add(Role::Hidden, &f::RECEIVER_NAME, 0..0, name.clone());
-        tree.add(Role::Hidden, &f::END_NAME, 0..0, name);
-    }
-    let numbers = [
-        (&f::DISCOVERY, query.discovery.map(u64::from)),
-        (&f::REQUEST_IN, query.request_in),
-        (&f::RESPONSE_IN, sequel.and_then(|it| it.response_in)),
-    ];
-    for (field, number) in numbers {
-        if let Some(number) = number {
-            tree.derive(field, number);
-        }
-    }
-    if let Some((outcome, cause)) = sequel.and_then(|it| it.ending) {
-        tree.derive(&f::OUTCOME, outcome.to_string());
-        if let Some(cause) = cause {
-            tree.derive(&f::CAUSE, cause.to_string());
-        }
-    }
-    if let Some(nanoseconds) = query.response_time {
-        tree.derive(&f::RESPONSE_TIME, nanoseconds);
-    }
 }
 
 /// The one item for the copy of a datagram in an ICMP error.

@@ -32,6 +32,7 @@
 
 mod accusations;
 mod addresses;
+mod alterations;
 mod announcements;
 mod answer;
 mod body;

@@ -28,6 +28,8 @@ pub enum Conclusion {
     Discovery(Box<Discovery>),
     /// An incident has opened or closed.
     Incident(Box<Incident>),
+    /// An incident will open, unless an ICMP error or a late response still explains its queries. It may be told more than once.
+    LikelyIncident(Box<Incident>),
     /// Something that the user should know about the inputs as a whole.
     Warning(String),
 }

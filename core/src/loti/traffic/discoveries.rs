@@ -18,7 +18,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::origin::Origin;
 use crate::base::recent::Recent;
 use crate::base::time::Timestamp;
-use crate::loti::dissect::QueryPart;
+use crate::loti::dissect::{QueryPart, Trail};
 use crate::loti::parsed::Heading;
 use crate::loti::wire::{Datagram, Kind, Message};
 
@@ -78,6 +78,7 @@ impl Discoveries {
         datagram: Option<&Datagram>,
         repeated: Option<Option<u32>>,
         gossip: &Gossip,
+        trail: Option<&mut Trail>,
     ) -> Option<QueryPart> {
         let (origin, is_repeat) = (seen.origin, repeated.is_some());
         let is_request = Kind::of(seen.bytes) == Some(Kind::Request);
@@ -130,6 +131,13 @@ impl Discoveries {
             self.answered.insert((node, key.2), time);
         }
         let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
+        if let Some(trail) = trail {
+            *trail = discovery.trail(seen, &hop, found.filter(|_| !is_repeat));
+            let is_first_hop = discovery.first_hops().all(|it| it.depth >= hop.depth);
+            let is_answer = answerer.is_some() && is_first_hop && discovery.answer().is_none();
+            trail.waited = is_answer.then(|| discovery.wait_until(origin)).flatten();
+        }
+        discovery.last = origin.frame_id().filter(|_| !is_repeat).or(discovery.last);
         let hop = match found {
             Some(index) => discovery.hops[index].merge(hop, is_request && !is_repeat),
             None if discovery.hops.len() < limits::HOPS.most => {
@@ -146,6 +154,9 @@ impl Discoveries {
             hop.requests.retain(|earlier| earlier.capture != origin.capture);
             hop.requests.push(origin);
         } else {
+            if !is_repeat {
+                hop.reply_frames = [hop.reply_frames[0].or(origin.frame_id()), origin.frame_id()];
+            }
             let request = hop.requests.iter().find(|request| request.capture == origin.capture);
             part.request_in = request.filter(|it| it.input == origin.input).and_then(|it| it.frame);
             part.response_time = request.and_then(|request| origin.since(*request));
@@ -189,6 +200,7 @@ impl Discoveries {
             starts,
             selected: false,
             ending,
+            last: None,
             last_time: None,
             resumed: None,
             clipped: false,
@@ -281,13 +293,26 @@ impl Discoveries {
         if self.latest.get(&key) == Some(&discovery.number) {
             self.latest.remove(&key);
         }
+        self.bytes -= discovery.hops.iter().map(Hop::size).sum::<usize>();
+        self.conclude(&mut discovery, gossip);
+        self.ended.push_back(discovery);
+    }
+
+    pub fn conclude(&self, discovery: &mut Discovery, gossip: &Gossip) {
         for hop in &mut discovery.hops {
-            self.bytes -= hop.size();
             hop.to = hop.to.or(hop.flow.and_then(|flow| gossip.sender(&flow.dst)?.node));
         }
         discovery.ending =
-            judge(&discovery, gossip, |node| self.answered.get(&(node, discovery.event)).copied());
-        self.ended.push_back(discovery);
+            judge(discovery, gossip, |node| self.answered.get(&(node, discovery.event)).copied());
+    }
+
+    /// The oldest open discoveries, as far as their askers have stopped waiting.
+    pub fn given_up(&self, now: Timestamp) -> impl Iterator<Item = &Discovery> {
+        let is_over = move |it: &&Discovery| {
+            it.idle(Some(now)).is_some_and(|idle| idle > LONGEST_WAIT)
+                && it.began().time.is_some_and(|then| now.since(then) > LIFETIME)
+        };
+        self.open.iter().map(Box::as_ref).take_while(is_over)
     }
 }
 

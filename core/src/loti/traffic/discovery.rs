@@ -6,10 +6,11 @@ use super::outcome::{Ending, Outcome};
 use super::sighting::Sighting;
 use super::tries::{LONGEST_WAIT, Tries};
 use crate::base::flow::{Flow, IcmpError};
-use crate::base::origin::Origin;
+use crate::base::origin::{FrameId, Origin};
+use crate::loti::dissect::Trail;
 use crate::loti::parsed::Records;
 use crate::loti::verify::{Bounds, Verdict};
-use crate::loti::wire::{Digest, NodeId, Timestamp};
+use crate::loti::wire::{Digest, Kind, NodeId, Timestamp};
 
 /// After this, another request is another discovery.
 pub(super) const LIFETIME: i64 = 5 * Timestamp::SECOND;
@@ -32,6 +33,8 @@ pub struct Discovery {
     pub selected: bool,
     /// Set once it is over.
     pub ending: Ending,
+    /// The frame of its last datagram.
+    pub last: Option<FrameId>,
     pub(super) last_time: Option<Timestamp>,
     /// Where the capture's clock has jumped to while the query was under way.
     pub(super) resumed: Option<Timestamp>,
@@ -70,6 +73,8 @@ pub struct Hop {
     pub(super) receiver_silence: Option<i64>,
     /// The latest request in each capture.
     pub(super) requests: SmallVec<[Origin; 1]>,
+    /// Of the first response and of the latest.
+    pub(super) reply_frames: [Option<FrameId>; 2],
 }
 
 /// A response over one hop.
@@ -116,6 +121,15 @@ impl Widening {
 }
 
 impl Hop {
+    /// Whether `next` is where this hop's receiver has passed the request on.
+    fn leads_to(&self, next: &Self) -> bool {
+        let is_joined = (self.to.is_some() && self.to == next.from)
+            || self.flow.zip(next.flow).is_some_and(|(own, next)| own.dst == next.src);
+        self.depth.is_some_and(|it| Some(it + 1) == next.depth)
+            && next.path.starts_with(&self.path)
+            && is_joined
+    }
+
     /// Nanoseconds from its first request to its response, with any resends.
     fn wait(&self) -> Option<i64> {
         let reply = self.reply?;
@@ -197,20 +211,50 @@ impl Discovery {
     /// Nanoseconds from its first request to its answer, within one capture.
     pub fn latency(&self) -> Option<i64> {
         let answer = self.answer().filter(|_| self.ending.outcome == Outcome::Answered)?;
-        self.hops[0].request.and(self.starts.iter().find_map(|start| answer.origin.since(*start)))
+        self.wait_until(answer.origin)
+    }
+
+    pub(super) fn wait_until(&self, answer: Origin) -> Option<i64> {
+        self.hops.first()?.request.and(self.starts.iter().find_map(|start| answer.since(*start)))
+    }
+
+    /// The earlier frames that a datagram over `hop` follows from. `known` is that hop's index, if it is not new.
+    pub(super) fn trail(&self, seen: &Sighting, hop: &Hop, known: Option<usize>) -> Trail {
+        let here = |frame: Option<FrameId>| frame?.seen_from(seen.origin);
+        let known = known.map(|index| &self.hops[index]);
+        let mut others = self.hops.iter();
+        let (first_copy, passed_on) = match Kind::of(seen.bytes) {
+            Some(Kind::Request) => (
+                known.and_then(|it| it.request?.frame_id()),
+                others.find(|it| it.leads_to(hop)).and_then(|it| it.requests.last()?.frame_id()),
+            ),
+            _ => {
+                let hop = known.unwrap_or(hop);
+                let inner =
+                    others.filter(|it| hop.leads_to(it)).filter_map(|it| it.reply_frames[1]);
+                (hop.reply_frames[0], inner.max())
+            }
+        };
+        let began_in = self.starts.iter().find_map(|start| here(start.frame_id()));
+        Trail {
+            began_in,
+            resend_of: here(first_copy),
+            previous_hop_in: here(passed_on),
+            ..Trail::default()
+        }
     }
 
     /// The part of a hop's wait that no later hop in view accounts for: the time on its link, both
     /// ways, and in its receiver.
     pub fn own_delay(&self, hop: &Hop) -> Option<i64> {
-        let is_next = |next: &&Hop| {
-            next.depth == hop.depth.map(|it| it + 1)
-                && next.path.starts_with(&hop.path)
-                && next.from.is_some_and(|from| hop.to == Some(from))
-        };
         let wait = hop.wait()?;
-        let onward =
-            self.hops.iter().filter(is_next).filter_map(Hop::wait).filter(|it| *it <= wait).min();
+        let onward = self
+            .hops
+            .iter()
+            .filter(|next| hop.leads_to(next))
+            .filter_map(Hop::wait)
+            .filter(|it| *it <= wait)
+            .min();
         Some(wait.saturating_sub(onward.unwrap_or(0)))
     }
 

@@ -8,6 +8,8 @@ mod conclusion;
 mod condition;
 mod discoveries;
 mod discovery;
+mod early;
+mod echoes;
 mod gossip;
 mod health;
 mod judge;
@@ -59,6 +61,9 @@ pub struct Analysis {
     several_inputs: bool,
     health: Option<Health>,
     nat: nat::Nat,
+    /// Both are there if frames are linked.
+    echoes: Option<echoes::Echoes>,
+    early: Option<early::EarlyLook>,
     /// By capture.
     timelines: Vec<Timeline>,
     /// The first remark of each kind about the captures, and how many more there were.
@@ -76,7 +81,9 @@ const MOST_JOINS: usize = 1024;
 impl Analysis {
     /// An analysis that has seen nothing yet.
     pub fn new(
-        Settings { several_clocks, incidents, room, input_names, keys, remedies, .. }: &Settings,
+        Settings {
+            several_clocks, incidents, links_frames, room, input_names, keys, remedies, ..
+        }: &Settings,
     ) -> Self {
         let mut evidence = Evidence::new(*room, input_names, keys);
         evidence.remedies = *remedies;
@@ -88,6 +95,8 @@ impl Analysis {
             health: incidents.then(Health::default),
             several_inputs: *several_clocks,
             nat: Default::default(),
+            echoes: links_frames.then(Default::default),
+            early: links_frames.then(Default::default),
             timelines: Vec::new(),
             remarks: Vec::new(),
             joins: Vec::new(),
@@ -98,7 +107,7 @@ impl Analysis {
 
     /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
     fn see(&mut self, seen: &mut Sighting, context: &mut Context) {
-        let Context { placement, query, measure, findings, comparison, .. } = context;
+        let Context { placement, query, measure, findings, comparison, trail, .. } = context;
         self.steady(seen, placement);
         let seen = &*seen;
         let timeline = self.timelines.get(seen.origin.capture as usize);
@@ -125,6 +134,11 @@ impl Analysis {
         if !is_inner {
             let fresh = datagram.filter(|_| !placement.is_repeat);
             self.gossip.see(seen, fresh, may_be_joined, measure, findings);
+            if let Some((echoes, Datagram { message: Message::Notification(tick), .. })) =
+                self.echoes.as_mut().zip(fresh)
+            {
+                echoes.see(seen, tick, trail.get_or_insert_default());
+            }
         }
         if let Some((datagram, delay)) = datagram.zip(measure.inbound_delay)
             && delay.least > TOLERATED_SKEW / 4
@@ -152,8 +166,11 @@ impl Analysis {
         }
         if is_query && !is_inner {
             self.has_redacted |= seen.is_redacted();
-            *query =
-                self.discoveries.see(seen, datagram, repeated, &self.gossip).unwrap_or_default();
+            let trail = self.echoes.as_ref().map(|_| &mut **trail.get_or_insert_default());
+            *query = self
+                .discoveries
+                .see(seen, datagram, repeated, &self.gossip, trail)
+                .unwrap_or_default();
         }
         if !placement.is_repeat {
             self.repeats.remember(seen, query.discovery);
@@ -382,6 +399,10 @@ impl Analysis {
             selected,
         };
         self.see(&mut seen, context);
+        if report.verdict == Verdict::Invalid {
+            let altered = self.evidence.name_alterations(origin, parsed, report);
+            context.trail.get_or_insert_default().altered_from = altered;
+        }
         self.tell_ended(tell);
     }
 
@@ -428,6 +449,13 @@ impl Analysis {
             health.time(origin, matches!(notice, Notice::End));
         }
         self.tell_ended(tell);
+        if let (Some(early), Some(health), Some(now), Notice::Time) =
+            (&mut self.early, &self.health, origin.time, notice)
+        {
+            for incident in early.look(now, &self.discoveries, &self.gossip, health) {
+                tell(Conclusion::LikelyIncident(incident.into()));
+            }
+        }
     }
 
     pub(crate) fn finish(&mut self, tell: &mut dyn FnMut(Conclusion)) {

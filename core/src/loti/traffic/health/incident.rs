@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::hosts::{HostId, Hosts};
 use crate::base::finding::{Code, Finding};
+use crate::base::ids::Names;
 use crate::base::origin::Origin;
 use crate::base::text::{Count, Date};
 use crate::loti::wire::{Digest, NodeId, Timestamp};
@@ -152,15 +153,26 @@ pub(super) enum Subject {
 }
 
 impl Incident {
-    /// For the packet at which it began.
-    pub fn finding(&self) -> Finding {
-        let place = self.address.map(|it| it.to_string()).or(self.node.map(|it| it.to_string()));
+    /// Its node's address or else its id, after the node's name if it has one.
+    pub fn place(&self, names: &Names) -> String {
+        let place = self
+            .address
+            .map(|it| it.to_string())
+            .or(self.node.map(|it| it.to_string()))
+            .unwrap_or_default();
+        self.node
+            .and_then(|node| names.get(node))
+            .map_or(place.clone(), |name| format!("{name} ({place})"))
+    }
+
+    /// For the packet at which it began, and for the packet that reveals it.
+    pub fn finding(&self, names: &Names) -> Finding {
         let end =
             self.until.map_or("still open".into(), |time| format!("until {}", Date::millis(time)));
         let lost = Count(self.queries_lost, "query");
         let message = format!(
             "Incident at {}, {end}, {lost} lost: {} {}",
-            place.unwrap_or_default(),
+            self.place(names),
             self.message(),
             self.fix()
         );
