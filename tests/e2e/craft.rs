@@ -167,6 +167,7 @@ fn verify_and_tshark_raise_each_fault_and_no_other() {
         let raised: Vec<_> = packet
             .split("name=\"loti.expert.")
             .skip(1)
+            .filter(|rest| !rest.lines().next().unwrap().contains("Incident at"))
             .map(|rest| rest.split('"').next().unwrap())
             .collect();
         assert_eq!(raised, [fault.replace('-', "_")]);

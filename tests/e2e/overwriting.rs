@@ -14,6 +14,7 @@ const WRITERS: &[(&str, &[&str])] = &[
     ("decode CAPTURE -w OUT", &["capture", "packed"]),
     ("craft response --hops 60 -o OUT", &["capture", "packed"]),
     ("simulate -o OUT --nodes 3 --duration 30", &["capture", "packed"]),
+    ("cut CAPTURE -o OUT", &["capture", "packed"]),
     ("report CAPTURE -o OUT", &[]),
     (
         "prove bounds 7c9c20bc CAPTURE --reference b3c26663c0df06f693532b3679b57795 -o OUT",

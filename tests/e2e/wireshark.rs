@@ -112,9 +112,12 @@ fn every_wire_byte_belongs_to_a_field() {
     assert_eq!(packets.len(), 35);
     for (frame, packet) in (1..).zip(packets) {
         let mut covered = vec![0; case(frame).len()];
-        // A path's nodes repeat, so each stands hidden beneath its line.
-        let is_shown = |line: &&str| !line.contains("hide=") || line.contains("loti.path.node");
-        let shown: Vec<_> = packet.lines().filter(is_shown).collect();
+        let mut parts = packet.split("<field name=\"_ws.expert\"");
+        let first = parts.next().unwrap().to_string();
+        let without_findings =
+            parts.fold(first, |text, it| text + it.split_once("</field>").unwrap().1);
+        let is_shown = |line: &&str| !line.contains("hide=") && !line.trim().is_empty();
+        let shown: Vec<_> = without_findings.lines().filter(is_shown).collect();
         let is_wire_leaf = |pair: &&[&str]| {
             let derived = ["loti.timeline", "loti.bounds", "loti.expert"];
             pair[0].contains("<field name=\"loti.")

@@ -96,8 +96,8 @@ fn the_profile_colours_rows_and_adds_columns() {
     let rules =
         tshark.fields(&later, &["-C", "LOTI", "--color"], &["frame.coloring_rule.name"]).concat();
     assert_eq!(
-        [&rules[..4], &rules[16..17], &rules[29..30]].concat(),
-        ["notification", "request", "response", "error", "unverified", "warning"]
+        [&rules[..5], &rules[16..17], &rules[29..30]].concat(),
+        ["notification", "request", "response", "incident", "error", "unverified", "warning"]
             .map(|rule| format!("LOTI {rule}"))
     );
     assert_eq!(

@@ -187,7 +187,7 @@ fn wireshark_puts_a_finding_on_its_field_and_says_what_was_altered() {
             && !rows[0][1].contains("bad")
             && rows[0][2].starts_with("good,unchecked,")
     );
-    let message = tool(&["verify", &capture]).prints("its content changed after frame 1").out;
+    let message = tool(&["verify", &capture]).prints("Its content changed after frame 1").out;
     assert!(
         rows[0][3] == "1"
             && message.contains(&format!("expected {},", rows[0][4]))

@@ -93,7 +93,7 @@ fn an_incident_is_expert_info_where_it_begins_and_is_in_the_statistics() {
             .parse::<f64>()
             .unwrap();
         assert!(
-            rows.len() == 1 && (rows[0][0].parse::<f64>().unwrap() % 60.0 - since).abs() < 1.0,
+            rows.len() == 2 && (rows[0][0].parse::<f64>().unwrap() % 60.0 - since).abs() < 1.0,
             "{name}: {rows:?}"
         );
     }

@@ -54,6 +54,7 @@ loti_proof::fields! {
     LINK_STATUS "loti.link.status" "Link status" Text, "Whether a record references the record before it: good, bad, or unchecked for the first";
     CALCULATED_HASH "loti.hash.calculated" "Calculated hash" Hash, "What the record's fields give, where that is not its hash";
     ALTERED_FROM "loti.altered_from" "Still sound in frame" Frame(FrameLink::Plain), "The first frame that held this record before it was altered";
+    ALTERED_FIELD "loti.altered_field" "Changed since then" Text, "The fields in which this record differs from that frame's";
     RESEND_OF "loti.resend_of" "Resend of frame" Frame(FrameLink::Plain), "The first copy of this request or response, on this hop";
     PREVIOUS_HOP_IN "loti.previous_hop_in" "Previous hop in frame" Frame(FrameLink::Plain), "The request or response that this one passes on";
     NEXT_HOP_IN "loti.next_hop_in" "Next hop in frame" Frame(FrameLink::Plain), "The first request or response that passes this one on; tshark needs -2";

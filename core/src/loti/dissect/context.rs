@@ -76,8 +76,16 @@ pub(crate) struct Trail {
     pub waited: Option<i64>,
     pub tick_interval: Option<i64>,
     pub echoes: Option<u64>,
-    /// An altered record's offset, and the frame that held it before.
-    pub altered_from: Vec<(usize, u64)>,
+    pub alterations: Vec<Alteration>,
+}
+
+/// A record that an earlier frame had while it was still sound.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Alteration {
+    pub offset: usize,
+    pub frame: u64,
+    /// Those that have changed, in words.
+    pub fields: String,
 }
 
 /// How a query ended.

@@ -10,7 +10,7 @@ mod view;
 mod walk;
 
 pub use super::parsed::{Form, Heading, Parsed, Records};
-pub(crate) use context::Trail;
+pub(crate) use context::{Alteration, Trail};
 pub use context::{Comparison, Context, Placement, QueryEnd, QueryPart, Sequel};
 pub(crate) use measure::{Delay, Measure, Trials};
 pub(crate) use private::{private_spans, private_to};

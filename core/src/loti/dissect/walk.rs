@@ -147,9 +147,10 @@ impl Observer for Walk<'_> {
         }
         self.tree.derive(&f::LINK_STATUS, status(link));
         self.tree.derive(&f::SIGNATURE_STATUS, status(signature));
-        let mut altered = self.context.trail.iter().flat_map(|it| &it.altered_from);
-        if let Some((_, frame)) = altered.find(|(offset, _)| *offset == record.offset) {
-            self.tree.derive(&f::ALTERED_FROM, *frame);
+        let mut alterations = self.context.trail.iter().flat_map(|it| &it.alterations);
+        if let Some(alteration) = alterations.find(|it| it.offset == record.offset) {
+            self.tree.derive(&f::ALTERED_FROM, alteration.frame);
+            self.tree.derive(&f::ALTERED_FIELD, alteration.fields.clone());
         }
         let announced = &self.context.comparison.announced;
         if let Ok(at) = announced.binary_search_by_key(&record.offset, |link| link.0) {

@@ -4,20 +4,20 @@ use super::body::Evidence;
 use super::store::{Index, Seal};
 use crate::base::finding::{Code, Finding};
 use crate::base::origin::Origin;
+use crate::loti::dissect::Alteration;
 use crate::loti::parsed::Parsed;
 use crate::loti::verify::{Check, RecordReport, Report};
 use crate::loti::wire::{Record, RecordBuf};
 
 impl Evidence {
-    /// Has each finding about an altered record name what has changed. Gives the offset of each such
-    /// record, with the frame that held it before.
+    /// Has each finding about an altered record name what has changed.
     #[cold]
     pub(crate) fn name_alterations(
         &self,
         origin: Origin,
         parsed: Parsed,
         report: &mut Report,
-    ) -> Vec<(usize, u64)> {
+    ) -> Vec<Alteration> {
         let mut altered = Vec::new();
         let Report { findings, chains, .. } = report;
         // Findings are in the order of the records that they are about.
@@ -37,17 +37,10 @@ impl Evidence {
             };
             let Some((original, fields)) = self.original_of(&record, checks) else { continue };
             let spot = self.graph().store[original].spot;
-            let story = format!(
-                ": its {} changed after {}: ",
-                fields.join(" and "),
-                self.place(spot, Some(origin.input))
-            );
-            finding.message = finding.message.replacen(": ", &story, 1);
-            altered.extend(
-                spot.frame()
-                    .filter(|_| spot.input == origin.input)
-                    .map(|frame| (record.offset, frame)),
-            );
+            let (fields, place) = (fields.join(" and "), self.place(spot, Some(origin.input)));
+            finding.message += &format!(". Its {fields} changed after {place}");
+            let frame = spot.frame().filter(|_| spot.input == origin.input);
+            altered.extend(frame.map(|frame| Alteration { offset: record.offset, frame, fields }));
         }
         altered
     }

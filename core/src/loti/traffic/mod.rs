@@ -401,7 +401,7 @@ impl Analysis {
         self.see(&mut seen, context);
         if report.verdict == Verdict::Invalid {
             let altered = self.evidence.name_alterations(origin, parsed, report);
-            context.trail.get_or_insert_default().altered_from = altered;
+            context.trail.get_or_insert_default().alterations = altered;
         }
         self.tell_ended(tell);
     }
