@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use loti_core::inspect::{Names, codes};
+use loti_core::inspect::{Names, Protocol, codes};
 use loti_core::text::Content;
 use loti_core::tree::{FieldKind, Item, Role, Tree, Value};
 use loti_core::verify::Verdict;
@@ -15,6 +15,7 @@ use loti_core::wire::Digest;
 use crate::bridge::{CText, Drawing, HEADING, NO_ITEM, TreeFinding, TreeItem, Visit};
 use crate::notes::Shown;
 use crate::numbers::FrameNumbers;
+use crate::tables::summary_of;
 
 /// Wireshark cuts a line at 240 bytes.
 const CONTENT_PREVIEW: usize = 120;
@@ -73,10 +74,10 @@ impl Flat {
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
             tree = renumbered(shown.tree(names), numbers);
-            places = self.push_all(&tree.items, bytes);
+            places = self.push_all(shown.protocol, &tree.items, bytes);
             if let Some((message, tree)) = shown.dissection.joined(bytes) {
                 (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
-                self.push_all(&renumbered(tree, numbers).items, message);
+                self.push_all(shown.protocol, &renumbered(tree, numbers).items, message);
             }
         }
         let items: Vec<_> =
@@ -142,13 +143,23 @@ impl Flat {
     }
 
     /// Gives the index of each item's line.
-    fn push_all(&mut self, items: &[Item], bytes: &[u8]) -> Vec<u32> {
+    fn push_all(&mut self, protocol: &Protocol, items: &[Item], bytes: &[u8]) -> Vec<u32> {
         if *WRITES_JSON {
             return self.push_for_json(items, bytes);
         }
-        let first = self.items.len() as u32;
-        items.iter().for_each(|item| self.push(item, bytes));
-        (first..self.items.len() as u32).collect()
+        let push = |item: &Item| {
+            let at = self.items.len();
+            self.push(item, bytes);
+            if let Some(field) = summary_of(protocol, item.field) {
+                let (group, text) =
+                    (self.items[at], self.keep(item.shown.clone().unwrap_or_default()));
+                self.items[at] =
+                    TreeItem { field, text, line: self.keep(item.line(bytes)), ..group };
+                self.items.push(TreeItem { depth: group.depth + 1, hidden: true, ..group });
+            }
+            at as u32
+        };
+        items.iter().map(push).collect()
     }
 
     /// `-T json` keys a field by its name, and a line of text by that text. So each field that

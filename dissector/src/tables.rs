@@ -11,7 +11,13 @@ use loti_core::verify::{Code, Severity, Verdict};
 use crate::bridge::{CText, FieldRow, FindingRow, NamedValue, ProtocolTable, Storage};
 
 pub fn table(index: usize, protocol: &Protocol) -> &'static ProtocolTable {
-    let fields = Vec::leak(protocol.fields.iter().map(|field| field_row(field)).collect());
+    let summary = |group: &Field| FieldRow {
+        name: text(&format!("{}.summary", group.name)),
+        kind: Storage::Text,
+        ..field_row(group)
+    };
+    let own = protocol.fields.iter().map(|field| field_row(field));
+    let fields = Vec::leak(own.chain(groups(protocol).map(summary)).collect());
     let findings =
         Vec::leak(protocol.findings.iter().map(|code| finding_row(protocol, *code)).collect());
     Box::leak(Box::new(ProtocolTable {
@@ -24,6 +30,18 @@ pub fn table(index: usize, protocol: &Protocol) -> &'static ProtocolTable {
         findings: findings.as_ptr(),
         finding_count: findings.len(),
     }))
+}
+
+fn groups(protocol: &Protocol) -> impl Iterator<Item = &'static Field> {
+    protocol.fields.iter().copied().filter(|field| field.kind == FieldKind::Group)
+}
+
+/// The row of the text field that a group's line is shown as. A group has no value, so Wireshark
+/// makes no column of it.
+pub fn summary_of(protocol: &Protocol, field: &Field) -> Option<u16> {
+    let ordinal = (field.kind == FieldKind::Group)
+        .then(|| groups(protocol).position(|it| it.is(field)))??;
+    Some((protocol.fields.len() + ordinal) as u16)
 }
 
 fn text(text: &str) -> CText {
