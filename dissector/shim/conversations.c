@@ -106,10 +106,11 @@ static void rename_in_conversations(conv_hash_t *table, const address *source, c
     for (unsigned i = 0; i < old.conv_array->len; i++) {
         conv_item_t *row = &g_array_index(old.conv_array, conv_item_t, i);
         const address *a = renamed(&row->src_address, source, sender), *b = renamed(&row->dst_address, source, sender);
-        add_conversation_table_data(table, a, b, 0, 0, (int)row->tx_frames, (int)row->tx_bytes, &row->start_time,
-                                    &row->start_abs_time, &conversation_info, CONVERSATION_NONE);
-        add_conversation_table_data(table, b, a, 0, 0, (int)row->rx_frames, (int)row->rx_bytes, &row->stop_time,
-                                    &row->start_abs_time, &conversation_info, CONVERSATION_NONE);
+        add_conversation_table_data(table, a, b, 0, 0, 0, 0, NULL, NULL, &conversation_info, CONVERSATION_NONE);
+        conv_item_t *added = &g_array_index(table->conv_array, conv_item_t, table->conv_array->len - 1), kept = *row;
+        kept.src_address = added->src_address;
+        kept.dst_address = added->dst_address;
+        *added = kept;
     }
     reset_conversation_table_data(&old);
 }
@@ -129,8 +130,10 @@ static void rename_in_endpoints(conv_hash_t *table, const address *source, const
     for (unsigned i = 0; i < old.conv_array->len; i++) {
         endpoint_item_t *row = &g_array_index(old.conv_array, endpoint_item_t, i);
         const address *node = renamed(&row->myaddress, source, sender);
-        add_endpoint_table_data(table, node, 0, true, (int)row->tx_frames, (int)row->tx_bytes, &endpoint_info, ENDPOINT_NONE);
-        add_endpoint_table_data(table, node, 0, false, (int)row->rx_frames, (int)row->rx_bytes, &endpoint_info, ENDPOINT_NONE);
+        add_endpoint_table_data(table, node, 0, true, 0, 0, &endpoint_info, ENDPOINT_NONE);
+        endpoint_item_t *added = &g_array_index(table->conv_array, endpoint_item_t, table->conv_array->len - 1), kept = *row;
+        kept.myaddress = added->myaddress;
+        *added = kept;
     }
     reset_endpoint_table_data(&old);
 }

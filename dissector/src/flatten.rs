@@ -145,7 +145,7 @@ impl Flat {
     /// Gives the index of each item's line.
     fn push_all(&mut self, protocol: &Protocol, items: &[Item], bytes: &[u8]) -> Vec<u32> {
         if *WRITES_JSON {
-            return self.push_for_json(items, bytes);
+            return self.push_for_json(protocol, items, bytes);
         }
         let push = |item: &Item| {
             let at = self.items.len();
@@ -164,7 +164,7 @@ impl Flat {
 
     /// `-T json` keys a field by its name, and a line of text by that text. So each field that
     /// repeats stands hidden beneath its own line, which then takes its place.
-    fn push_for_json(&mut self, items: &[Item], bytes: &[u8]) -> Vec<u32> {
+    fn push_for_json(&mut self, protocol: &Protocol, items: &[Item], bytes: &[u8]) -> Vec<u32> {
         let mut places = Vec::new();
         let mut parents = vec![usize::MAX];
         let mut counts = HashMap::<_, u32>::default();
@@ -184,6 +184,7 @@ impl Flat {
             }) && items[parent].field.kind == FieldKind::Group;
             places.push(self.items.len() as u32);
             self.push(item, bytes);
+            let own = self.items[self.items.len() - 1];
             if item.role != Role::Hidden && (is_element || counts[&key] > 1) {
                 let mut line = item.line(bytes);
                 let twins = lines.entry((parent, line.clone())).or_default();
@@ -191,9 +192,12 @@ impl Flat {
                 line.extend((*twins > 1).then(|| format!(" ({twins})")));
                 let line = self.keep(line);
                 let at = self.items.len() - 1;
-                let field = self.items[at];
-                self.items[at] = TreeItem { field: HEADING, line, ..field };
-                self.items.push(TreeItem { depth: field.depth + 1, hidden: true, ..field });
+                self.items[at] = TreeItem { field: HEADING, line, ..own };
+                self.items.push(TreeItem { depth: own.depth + 1, hidden: true, ..own });
+            }
+            if let Some(field) = summary_of(protocol, item.field) {
+                let text = self.keep(item.shown.clone().unwrap_or_default());
+                self.items.push(TreeItem { field, text, depth: own.depth + 1, hidden: true, ..own });
             }
         }
         places

@@ -94,8 +94,10 @@ fn wireshark_shows_the_same_fields_on_damaged_datagrams_and_on_owned_ports() {
             &hex::decode(tool(&["craft", "response", "--content", content]).out.trim()).unwrap(),
         ));
     }
-    frames
-        .extend([53, 123, 5060, 7003].map(|port| ipv4((5, 6), 0, 0, &udp((port, port), &case(3)))));
+    let owned = [53, 123, 5060, 7003].map(|port| ipv4((5, 6), 0, 0, &udp((port, port), &case(3))));
+    let owned = both[1].home.file("owned.pcap", pcap(101, &owned));
+    let listed = both[1].read(&owned, &["-Y", "loti.type == 2"]).out;
+    assert_eq!(listed.matches("Response from b3c26663").count(), 4, "{listed}");
     let capture = both[0].home.file("damaged.pcap", pcap(101, &frames));
     assert_eq!(compare(&both, &names, &capture), frames.len());
     let cut = both[0].home.path("cut.pcap");

@@ -2,14 +2,18 @@
 
 use std::net::SocketAddr;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::inspected::Inspected;
 use super::recorder::Observation;
 use crate::base::finding::Code;
 use crate::base::ids::NodeId;
 use crate::base::origin::{FrameId, Origin};
+use crate::base::time::Timestamp;
 use crate::loti::traffic::{Conclusion, Health, Incident};
+
+/// An early sign and an incident that begin further apart than this are two matters.
+const SAME_BEGINNING: u64 = 60 * Timestamp::SECOND as u64;
 
 /// A frame, and a packet's number in it.
 type Spot = (Option<FrameId>, u32);
@@ -34,8 +38,8 @@ fn matter(incident: &Incident) -> Matter {
 pub struct IncidentPlaces {
     /// Those that no packet has followed yet.
     fresh: Vec<Incident>,
-    /// Told early, and not yet opened.
-    likely: HashSet<Matter>,
+    /// Told early, and not yet opened, with the time at which each began.
+    likely: HashMap<Matter, Timestamp>,
     /// As they stood when they were revealed.
     revealed: HashMap<Spot, Vec<Incident>>,
     /// As they stand after all that was read; `None` while the first pass is under way.
@@ -70,14 +74,13 @@ impl IncidentPlaces {
 
     /// The same for a conclusion alone.
     pub fn note_conclusion(&mut self, conclusion: &Conclusion) {
-        match conclusion {
-            Conclusion::LikelyIncident(it) if self.likely.insert(matter(it)) => {
-                self.fresh.push(Incident::clone(it))
-            }
-            Conclusion::Incident(it) if it.until.is_none() && !self.likely.remove(&matter(it)) => {
-                self.fresh.push(Incident::clone(it))
-            }
-            _ => {}
+        let (incident, told) = match conclusion {
+            Conclusion::LikelyIncident(it) => (it, self.likely.insert(matter(it), it.since)),
+            Conclusion::Incident(it) if it.until.is_none() => (it, self.likely.remove(&matter(it))),
+            _ => return,
+        };
+        if told.is_none_or(|since| since.0.abs_diff(incident.since.0) > SAME_BEGINNING) {
+            self.fresh.push(Incident::clone(incident));
         }
     }
 
@@ -93,6 +96,9 @@ impl IncidentPlaces {
             self.revealed.iter().flat_map(|(at, all)| all.iter().map(move |it| (at, it)))
         {
             let alike = by_matter.get(&matter(told)).into_iter().flatten();
+            let alike = alike.filter(|it| {
+                it.began.frame_id() <= at.0 && it.until.is_none_or(|until| until >= told.since)
+            });
             let nearest = alike.min_by_key(|it| it.since.since(told.since).unsigned_abs());
             if let Some(incident) = nearest.filter(|it| spot(it.began) != *at) {
                 settled.revealed.entry(*at).or_default().push(Incident::clone(incident));

@@ -131,6 +131,7 @@ impl Discoveries {
             self.answered.insert((node, key.2), time);
         }
         let found = discovery.hops.iter().position(|known| is_same_hop(known, &hop, is_request));
+        let links_frames = trail.is_some();
         if let Some(trail) = trail {
             *trail = discovery.trail(seen, &hop, found.filter(|_| !is_repeat));
             let is_first_hop = discovery.first_hops().all(|it| it.depth >= hop.depth);
@@ -154,8 +155,8 @@ impl Discoveries {
             hop.requests.retain(|earlier| earlier.capture != origin.capture);
             hop.requests.push(origin);
         } else {
-            if !is_repeat {
-                hop.reply_frames = [hop.reply_frames[0].or(origin.frame_id()), origin.frame_id()];
+            if links_frames && !is_repeat {
+                hop.note_passage(seen);
             }
             let request = hop.requests.iter().find(|request| request.capture == origin.capture);
             part.request_in = request.filter(|it| it.input == origin.input).and_then(|it| it.frame);

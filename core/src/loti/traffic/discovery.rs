@@ -73,8 +73,29 @@ pub struct Hop {
     pub(super) receiver_silence: Option<i64>,
     /// The latest request in each capture.
     pub(super) requests: SmallVec<[Origin; 1]>,
-    /// Of the first response and of the latest.
-    pub(super) reply_frames: [Option<FrameId>; 2],
+    /// The first few different responses. Kept only where frames are linked.
+    pub(super) passages: Vec<Passage>,
+}
+
+/// How many different responses over one hop are told apart.
+const MOST_PASSAGES: usize = 8;
+
+/// One response over a hop, and its copies.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Passage {
+    /// The starts of the hashes of its first and last record. A relay keeps both inside its own.
+    ends: [u64; 2],
+    first: Option<FrameId>,
+    latest: Option<FrameId>,
+}
+
+fn hash_starts<'a>(seen: &Sighting<'a>) -> impl Iterator<Item = u64> + use<'a> {
+    let start = |hash: &[u8]| hash.first_chunk().map_or(0, |it| u64::from_be_bytes(*it));
+    seen.parsed.all_records().iter().map(move |(_, record)| start(record.hash.0))
+}
+
+fn chain_ends(seen: &Sighting) -> [u64; 2] {
+    [hash_starts(seen).next(), hash_starts(seen).last()].map(Option::unwrap_or_default)
 }
 
 /// A response over one hop.
@@ -149,6 +170,18 @@ impl Hop {
         self.hop_limit = self.hop_limit.max(new.hop_limit);
         self.is_routed |= new.is_routed;
         self
+    }
+
+    pub(super) fn note_passage(&mut self, seen: &Sighting) {
+        let (ends, frame) = (chain_ends(seen), seen.origin.frame_id());
+        match self.passages.iter().position(|it| it.ends == ends) {
+            Some(index) => self.passages[index].latest = frame,
+            None if self.passages.len() < MOST_PASSAGES => {
+                self.passages.reserve_exact(1);
+                self.passages.push(Passage { ends, first: frame, latest: frame });
+            }
+            None => {}
+        }
     }
 
     /// A sound reply outranks a missing part, which outranks a bad reply.
@@ -230,9 +263,16 @@ impl Discovery {
             ),
             _ => {
                 let hop = known.unwrap_or(hop);
-                let inner =
-                    others.filter(|it| hop.leads_to(it)).filter_map(|it| it.reply_frames[1]);
-                (hop.reply_frames[0], inner.max())
+                let is_inside =
+                    |it: &&Passage| it.ends.iter().all(|end| hash_starts(seen).any(|it| it == *end));
+                let inner = others.filter(|it| hop.leads_to(it)).flat_map(|it| &it.passages);
+                // A flood brings different responses over one hop, and those are no resends.
+                let ends = chain_ends(seen);
+                let is_copy = |it: &&Passage| it.ends == ends || (hop.resends > 0 && hop.hop_limit == 0);
+                (
+                    hop.passages.iter().find(is_copy).and_then(|it| it.first),
+                    inner.filter(is_inside).filter_map(|it| it.latest).max(),
+                )
             }
         };
         let began_in = self.starts.iter().find_map(|start| here(start.frame_id()));
