@@ -20,16 +20,21 @@ use crate::tables::summary_of;
 /// Wireshark cuts a line at 240 bytes.
 const CONTENT_PREVIEW: usize = 120;
 
-/// Whether tshark was given `-T json` or `-T jsonraw`. Only a line of plain text has a key of its own
-/// there, and only a real field can be applied as a filter or a column. No dissector is told which is wanted.
-static WRITES_JSON: LazyLock<bool> = LazyLock::new(|| {
+/// Whether tshark was given `-T` with one of these. No dissector is told which output is wanted.
+fn writes(formats: &[&str]) -> bool {
     let words: Vec<_> = std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
-    let is_json = |[before, word]: &[String; 2]| {
+    words.array_windows().any(|[before, word]| {
         let joined = if word.starts_with('-') { word.clone() } else { format!("{before}{word}") };
-        joined.starts_with('-') && ["Tjson", "Tjsonraw"].iter().any(|it| joined.ends_with(it))
-    };
-    words.is_empty() || words.array_windows().any(is_json)
-});
+        joined.starts_with('-') && formats.iter().any(|it| joined.ends_with(&format!("T{it}")))
+    })
+}
+
+/// Only a line of plain text has a key of its own in `-T json`, and only a real field can be applied
+/// as a filter or a column.
+static WRITES_JSON: LazyLock<bool> =
+    LazyLock::new(|| std::env::args_os().len() == 0 || writes(&["json", "jsonraw"]));
+/// `-T ek` repeats a key for each parent that a field has, so there all stand side by side.
+static WRITES_FLAT: LazyLock<bool> = LazyLock::new(|| writes(&["ek"]));
 
 /// Holds one dissection, until the next replaces it.
 #[derive(Default)]
@@ -73,15 +78,19 @@ impl Flat {
             shown.summarise(names, &mut heading);
             heading =
                 format!(", {}, {}", heading.split(':').next().unwrap_or_default(), shown.verdict());
-            tree = renumbered(shown.tree(names), numbers);
+            tree = renumbered(shown.tree(names), numbers, visit);
             places = self.push_all(shown.protocol, &tree.items, bytes);
             if let Some((message, tree)) = shown.dissection.joined(bytes) {
                 (self.joined, self.joined_from) = (message.to_vec(), self.items.len());
-                self.push_all(shown.protocol, &renumbered(tree, numbers).items, message);
+                self.push_all(shown.protocol, &renumbered(tree, numbers, visit).items, message);
             }
         }
+        if *WRITES_FLAT {
+            self.items.iter_mut().for_each(|item| item.depth = 0);
+        }
+        let place = |finding| tree.place_of(finding).filter(|_| !*WRITES_FLAT);
         let items: Vec<_> =
-            findings.iter().map(|it| tree.place_of(it).map_or(NO_ITEM, |at| places[at])).collect();
+            findings.iter().map(|it| place(it).map_or(NO_ITEM, |at| places[at])).collect();
         let mut counts = HashMap::<_, u32>::default();
         items.iter().for_each(|item| *counts.entry(*item).or_default() += 1);
         for (finding, item) in findings.into_iter().zip(items) {
@@ -197,7 +206,13 @@ impl Flat {
             }
             if let Some(field) = summary_of(protocol, item.field) {
                 let text = self.keep(item.shown.clone().unwrap_or_default());
-                self.items.push(TreeItem { field, text, depth: own.depth + 1, hidden: true, ..own });
+                self.items.push(TreeItem {
+                    field,
+                    text,
+                    depth: own.depth + 1,
+                    hidden: true,
+                    ..own
+                });
             }
         }
         places
@@ -254,10 +269,11 @@ impl Flat {
 }
 
 /// Links lead to frames by Wireshark's numbers, and not to frames that a read filter has dropped.
-fn renumbered(mut tree: Tree, numbers: &FrameNumbers) -> Tree {
+/// The first visit keeps those too, since the read filter itself may ask for the link.
+fn renumbered(mut tree: Tree, numbers: &FrameNumbers, visit: &Visit) -> Tree {
     tree.items.retain_mut(|item| match (item.field.kind, &mut item.value) {
         (FieldKind::Frame(_), Value::Unsigned(frame)) => {
-            numbers.shown(*frame).map(|it| *frame = it.into()).is_some()
+            numbers.shown(*frame).map(|it| *frame = it.into()).is_some() || !visit.revisited
         }
         _ => true,
     });

@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 mod cli;
+mod crafting;
 mod cut;
 mod daemon;
 mod draft;
@@ -13,7 +14,9 @@ pub mod fuzzing;
 mod interrupt;
 mod keys;
 mod output;
+mod pattern;
 mod probe;
+mod proxy;
 mod read;
 mod render;
 mod spool;
@@ -21,6 +24,7 @@ mod stored;
 mod udp;
 mod values;
 mod wireshark;
+mod words;
 mod write;
 
 pub use cli::main;

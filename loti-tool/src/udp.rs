@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd};
 use std::thread;
 
+use anyhow::Context;
 use nix::errno::Errno;
 use nix::libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -40,6 +41,22 @@ pub fn wildcard_for(peer: SocketAddr) -> SocketAddr {
     } else {
         (Ipv6Addr::UNSPECIFIED, 0).into()
     }
+}
+
+/// An address of `from`'s family, or else an IPv4 one, since more nodes listen there. `flags` name the two in an error.
+pub fn resolve(
+    name: &str,
+    from: Option<SocketAddr>,
+    flags: [&str; 2],
+) -> anyhow::Result<SocketAddr> {
+    let [flag, from_flag] = flags;
+    let addresses =
+        name.to_socket_addrs().with_context(|| format!("{flag} {name}: expected HOST:PORT"))?;
+    let usable =
+        addresses.filter(|address| from.is_none_or(|from| from.is_ipv4() == address.is_ipv4()));
+    usable
+        .min_by_key(SocketAddr::is_ipv6)
+        .with_context(|| format!("{flag} and {from_flag} must both be IPv4, or both IPv6"))
 }
 
 /// The address from which this host would send to `peer`. Nothing is sent to find it.

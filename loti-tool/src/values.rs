@@ -36,6 +36,11 @@ pub fn positive(text: &str) -> Result<f64> {
     number.context("expected a number above 0, such as 2 or 0.5")
 }
 
+pub fn fraction(text: &str) -> Result<f64> {
+    let number = text.parse().ok().filter(|number| (0.0..=1.0).contains(number));
+    number.context("expected 0 to 1, such as 0.05 for 5%")
+}
+
 /// Seconds, which may have a fraction.
 pub fn seconds(text: &str) -> Result<Duration> {
     const MOST: f64 = 1e8;

@@ -24,6 +24,7 @@ const WRITERS: &[(&str, &[&str])] = &[
     ("ctl --control CONTROL db-backup OUT", &["snapshot"]),
     ("probe --to NOBODY --from 127.0.0.1:0 --timeout 0.01 --junit OUT", &[]),
     ("probe --to NOBODY --from 127.0.0.1:0 --timeout 0.01 --capture OUT", &["capture", "packed"]),
+    ("send CAPTURE --frames 1 --to NODE --capture OUT", &["capture", "packed"]),
 ];
 
 struct Bench {
@@ -47,6 +48,7 @@ impl Bench {
             "OUT" => out.into(),
             "CAPTURE" => sample("line-fragmented.pcapng"),
             "CONTROL" => self.node.control.clone(),
+            "NODE" => self.node.address.clone(),
             "NOBODY" => unused_address("127.0.0.1"),
             word => word.into(),
         };
@@ -64,7 +66,8 @@ fn the_table_has_every_command_that_takes_force() {
     let commands = commands_in(&help).into_iter();
     let helps = |name: &str| [tool(&[name, "--help"]), tool(&[name, "bounds", "--help"])];
     let writes = |name: &&str| helps(name).iter().any(|help| help.out.contains("--force"));
-    let tested = WRITERS.iter().filter_map(|(line, _)| line.split(' ').next()).chain(["node"]);
+    let tested =
+        WRITERS.iter().filter_map(|(line, _)| line.split(' ').next()).chain(["node", "proxy"]);
     assert_eq!(commands.filter(writes).collect::<BTreeSet<_>>(), tested.collect());
 }
 

@@ -94,3 +94,44 @@ fn a_long_run_at_full_speed_is_told_of_pacing() {
     assert!(advises(&["--count", "300"]));
     assert!(!advises(&["--count", "300", "--rate", "100000"]) && !advises(&[]));
 }
+
+#[test]
+fn expectations_tell_a_sound_reply_from_a_forged_one_and_from_silence() {
+    let crafted =
+        |words: &[&str]| hex::decode(tool(&[&["craft"], words].concat()).out.trim()).unwrap();
+    let (gossip, sound) = (crafted(&["notification"]), crafted(&["response"]));
+    let (forged, stripped) =
+        (crafted(&["--fault", "bad-signature"]), crafted(&["response", "--unsigned"]));
+    for (reply, option, pattern, status) in [
+        (&sound, "--expect", "--type response", 0),
+        (&forged, "--expect", "--type response", 1),
+        (&stripped, "--expect", "--type response", 1),
+        (&gossip, "--expect", "", 1),
+        (&forged, "--expect", "--verdict invalid", 0),
+        (&sound, "--expect", "response loti.event.data == other", 1),
+        (&gossip, "--expect-none", "", 0),
+        (&forged, "--expect-none", "--type response", 1),
+    ] {
+        let (scratch, (node, to)) = (Scratch::new(), listener("127.0.0.1"));
+        let capture = scratch.path("out.pcap");
+        thread::scope(|scope| {
+            scope.spawn(|| node.send_to(reply, receive(&node).1));
+            let words =
+                ["send", "-", "--to", &to, option, pattern, "--wait", "1.5", "--capture", &capture];
+            tool_with(&words, case(2)).exits(status);
+        });
+        let frames = read_pcap(&std::fs::read(capture).unwrap());
+        assert!(
+            frames.len() == 2 && frames[0].1.ends_with(&case(2)) && frames[1].1.ends_with(reply)
+        );
+    }
+}
+
+#[test]
+fn a_reply_is_printed_while_the_input_is_open_and_idle() {
+    let (node, to) = listener("127.0.0.1");
+    let mut send = Running::start(&mut command(&["send", "-", "--to", &to, "--wait", "1"]));
+    send.feed(format!("{}\n", hex::encode(case(2))).as_bytes());
+    node.send_to(&case(3), receive(&node).1).unwrap();
+    assert!(send.line().contains("Response from"));
+}

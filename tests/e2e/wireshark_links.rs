@@ -138,6 +138,19 @@ fn wiresharks_links_between_hops_and_resends_are_those_of_trace() {
 }
 
 #[test]
+fn wireshark_follows_each_branch_of_a_flood_and_calls_none_a_resend() {
+    let (tshark, capture) = (Tshark::new(), sample("gallery/flood.pcapng"));
+    assert!(tshark.fields(&capture, &["-Y", "loti.resend_of"], &["frame.number"]).is_empty());
+    let rows = tshark.fields(&capture, &[], &["loti.previous_hop_in", "loti.clock.hash"]);
+    let relayed: Vec<_> =
+        rows.iter().filter(|row| !row[0].is_empty() && !row[1].is_empty()).collect();
+    assert!(relayed.len() > 30);
+    for row in relayed {
+        assert!(row[1].contains(&rows[row[0].parse::<usize>().unwrap() - 1][1]), "{}", row[0]);
+    }
+}
+
+#[test]
 fn wireshark_links_ticks_to_their_predecessors_and_echoes() {
     let (tshark, capture) = (Tshark::new(), sample("pair-signed.pcap"));
     let fields = [

@@ -115,6 +115,14 @@ fn plain_json_keeps_every_record_reference_and_finding() {
         assert!(count(&json) > 100 && count(&kept) == count(&json), "{capture}");
         let hashes = tshark.fields(&capture, &[], &["loti.ref.hash"]).concat().join(",");
         let ek = tshark.read(&capture, &["-T", "ek"]).out;
+        let parsed: String = json_lines(&ek).iter().map(ToString::to_string).collect();
+        for value in ["\"good\"", "\"bad\"", "_ws_expert_message"] {
+            assert_eq!(
+                parsed.matches(value).count(),
+                ek.matches(value).count(),
+                "{capture}: {value}"
+            );
+        }
         let ek: String =
             json_lines(&ek).iter().map(|line| line.to_string().replace(':', "")).collect();
         assert!(hashes.split(',').all(|hash| ek.contains(hash)));

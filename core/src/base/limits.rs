@@ -99,6 +99,9 @@ limits! {
     TEXT_BYTES 4 << 20, Nothing "bytes in one JSON object or hex line" "the input is refused";
     JSON_DEPTH 16, Nothing "levels of nesting in JSON" "the input is refused";
     REPEATED_BYTES 128 << 20, Nothing "bytes that `send` repeats" "sending stops";
+    PROXY_BYTES 64 << 20, Nothing "bytes that wait in the proxy" "further datagrams that should wait are dropped";
+    PROXY_RULES 256, Nothing "rules of the proxy" "further ones are refused";
+    INBOX 1024, Nothing "datagrams that wait for a script's expectations" "`expect-none` fails";
     FRAGMENTED 4096, Nothing "datagrams in reassembly" "the oldest is given up as incomplete";
     FRAGMENT_BYTES 8 << 20, Nothing "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, Faults "endpoints" "damaged datagrams of further endpoints are not recognised";

@@ -15,6 +15,7 @@ mod node;
 mod overview;
 mod probe;
 mod prove;
+mod proxy;
 mod report;
 mod send;
 mod simulate;
@@ -80,6 +81,7 @@ enum Command {
     Craft(Box<craft::Args>),
     Send(send::Args),
     Probe(probe::Args),
+    Proxy(proxy::Args),
     Node(node::Args),
     Ctl(ctl::Args),
     Keygen(node::KeygenArgs),
@@ -111,7 +113,8 @@ pub fn main() -> ExitCode {
     let judges = matches!(
         cli.command,
         Command::Verify(_) | Command::Health(_) | Command::Probe(_) | Command::Prove(_)
-    ) || matches!(&cli.command, Command::Report(args) if args.asks());
+    ) || matches!(&cli.command, Command::Report(args) if args.asks())
+        || matches!(&cli.command, Command::Send(args) if args.expects());
     let result = match cli.command {
         Command::Decode(args) => decode::run(args),
         Command::Verify(args) => verify::run(args),
@@ -126,6 +129,7 @@ pub fn main() -> ExitCode {
         Command::Craft(args) => craft::run(*args),
         Command::Send(args) => send::run(args),
         Command::Probe(args) => probe::run(args),
+        Command::Proxy(args) => proxy::run(args),
         Command::Node(args) => node::run(args),
         Command::Ctl(args) => ctl::run(args),
         Command::Keygen(args) => node::keygen(args),

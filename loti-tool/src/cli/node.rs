@@ -259,16 +259,25 @@ pub struct KeygenArgs {
     /// Make nothing: print the id and public key of an existing file
     #[arg(long)]
     show: bool,
+
+    /// Write one JSON object, with `node` and `publicKey`
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn keygen(args: KeygenArgs) -> Result<Status> {
     let path = args.file.or(args.output).unwrap_or_default();
     let identity = if args.show { keys::read_key(&path)? } else { keys::make_key(&path)? };
     let mut out = Out::new();
-    out.line(format_args!(
-        "node: 0x{}\npublicKey: {}",
-        identity.id,
-        identity.public_key().unwrap_or_default()
-    ));
+    let (node, key) =
+        (format!("0x{}", identity.id), identity.public_key().unwrap_or_default().to_string());
+    if args.json {
+        loti_core::json::line(
+            &mut out.buffer,
+            &serde_json::json!({"node": node, "publicKey": key}),
+        );
+    } else {
+        out.line(format_args!("node: {node}\npublicKey: {key}"));
+    }
     out.flush().map(|()| Status::Done)
 }

@@ -1,47 +1,68 @@
 //! `probe`
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
 use loti_core::identity::Identity;
 use loti_core::json;
-use loti_core::wire::{Digest, NodeId};
+use loti_core::text::Escaped;
+use loti_core::wire::Digest;
 use serde_json::json;
 
-use super::send::resolve;
-use crate::daemon::client;
 use crate::exit::Status;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
-use crate::probe::{CHECKS, CheckResult, Probe, Stage};
-use crate::read::Input;
+use crate::probe::{CHECKS, CheckResult, Means, Probe, Script, Seat, Stage};
+use crate::read::{Input, read_typed};
 use crate::render::junit;
-use crate::write::{Force, Precious, Target};
+use crate::write::{Exchange, Force, Target};
 use crate::{environment, interrupt, keys, udp, values};
 
-/// Where the two neighbors are, if nothing says otherwise.
-const PORTS: [u16; 2] = [17001, 17002];
+/// Where the first neighbor is, if nothing says otherwise. The others follow it.
+const FIRST_PORT: u16 = 17001;
 
-/// Play one neighbor or two, and check a live node against the protocol
+/// Play a live node's neighbors, and run the built-in checks or your own scripts
 #[derive(clap::Args)]
 #[command(after_help = "\
 The node must know the probe's neighbors. With --control the probe adds them itself; without, start
 the node with the flags that --peers prints.
 
+A script has one step on each line:
+  neighbor NAME [--answers] [--offset S] [--fork] [--tamper CODE] [--down FROM-UNTIL] [--fault CAUSE]
+  NAME send WORDS OF CRAFT     NAME send --hex HEX     NAME answer [--fault CODE]
+  NAME expect PATTERN          NAME expect-none PATTERN          NAME publish TEXT
+  control COMMAND [--code N] [&]     wait     pause SECONDS     shell COMMAND
+A PATTERN has selectors, comparisons such as loti.hop_limit == 1, and --within SECONDS.
+
 Examples:
   loti-tool probe --to 127.0.0.1:7000 --control a.sock
+  loti-tool probe --list --only relay-response > relay.probe
+  loti-tool probe relay.probe --to 127.0.0.1:7000 --control a.sock
   lotid --id 1 --port 7000 $(loti-tool probe --to 127.0.0.1:7000 --peers)")]
 pub struct Args {
-    /// The node to check
-    #[arg(long, value_name = "HOST:PORT")]
-    to: String,
+    /// Scripts to run in place of the built-in checks
+    #[arg(value_name = "FILE", conflicts_with_all = ["only", "list", "fuzz"])]
+    scripts: Vec<PathBuf>,
 
-    /// A neighbor's private key; twice for two [default: sample keys]
+    /// The node to check
+    #[arg(long, value_name = "HOST:PORT", required_unless_present = "list")]
+    to: Option<String>,
+
+    /// Run only these built-in checks. Those that they rest on run too, and show only if they fail
+    #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true, value_parser = PossibleValuesParser::new(CHECKS.map(|it| it.name)))]
+    only: Vec<String>,
+
+    /// Show the built-in checks; with --only, their scripts
+    #[arg(long)]
+    list: bool,
+
+    /// A neighbor's private key; once for each, in their order [default: sample keys]
     #[arg(long = "key", value_name = "FILE")]
     keys: Vec<PathBuf>,
 
-    /// A neighbor's address; twice for two [default: free ports with --control, else 17001 and 17002]
+    /// A neighbor's address; once for each [default: free ports with --control, else 17001, 17002 and so on]
     #[arg(long, value_name = "ADDR:PORT")]
     from: Vec<SocketAddr>,
 
@@ -53,7 +74,7 @@ pub struct Args {
     #[arg(long, value_name = "HASH")]
     event: Option<Digest>,
 
-    /// How many seconds each check waits; allow four of the node's ticks
+    /// How many seconds each check or `expect` waits; allow four of the node's ticks
     #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
     timeout: Duration,
 
@@ -85,138 +106,182 @@ pub struct Args {
     json: bool,
 }
 
-/// The neighbors that the probe has added, which it removes as it ends.
-struct Guests<'a>(Vec<(&'a Path, NodeId)>);
-
-impl Drop for Guests<'_> {
-    fn drop(&mut self) {
-        for (path, id) in &self.0 {
-            if let Err(error) =
-                client::call_within(path, &format!("peer-rm {id}"), Duration::from_secs(5))
-            {
-                output::warning(format_args!("the node keeps the neighbor {id}: {error:#}"));
-            }
-        }
-    }
-}
+type Results = Vec<(String, CheckResult, Duration)>;
 
 impl Args {
-    fn cast(&self, target: SocketAddr) -> Result<Vec<(Identity, SocketAddr)>> {
-        ensure!(
-            self.keys.len() <= 2 && self.from.len() <= 2,
-            "the probe plays at most two neighbors"
-        );
-        let count = match self.keys.len().max(self.from.len()) {
-            1 if self.control.is_none() => 1,
-            _ => 2,
+    /// Each with its file's name.
+    fn read_scripts(&self) -> Result<Vec<(String, Script)>> {
+        let means = Means {
+            has_control: self.control.is_some() || self.peers,
+            has_event: self.event.is_some(),
         };
+        let read = |path: &PathBuf| {
+            let name = Escaped(&path.to_string_lossy()).to_string();
+            let text = read_typed(if path == "-" { "/dev/stdin".as_ref() } else { path })?;
+            Ok((name.clone(), Script::parse(&text, means).context(name)?))
+        };
+        self.scripts.iter().map(read).collect()
+    }
+
+    fn seats(&self, target: SocketAddr, scripts: &[(String, Script)]) -> Result<Vec<Seat>> {
+        let given = self.keys.len().max(self.from.len());
+        let count = match scripts.iter().map(|(_, it)| it.neighbors.len()).max() {
+            Some(count) => count,
+            None if given == 1 && self.control.is_none() => 1,
+            None => 2,
+        };
+        ensure!(
+            !scripts.is_empty() || given <= 2,
+            "the built-in checks play at most two neighbors"
+        );
         let own = udp::source_toward(target)?;
-        let actor = |index: usize| {
+        let seat = |index: usize| {
             let identity = self
                 .keys
                 .get(index)
                 .map_or(Ok(Identity::sample(index)), |path| keys::read_key(path))?;
-            let default = (own, if self.control.is_some() { 0 } else { PORTS[index] }).into();
-            let address = self.from.get(index).copied().unwrap_or(default);
-            Ok((
-                identity,
-                if address.ip().is_unspecified() { (own, address.port()).into() } else { address },
-            ))
+            let port = if self.control.is_some() { 0 } else { FIRST_PORT + index as u16 };
+            let given = self.from.get(index).copied();
+            let address = given.filter(|it| !it.ip().is_unspecified());
+            let is_placed = address.is_some_and(|it| it.port() != 0);
+            let address = address.unwrap_or((own, given.map_or(port, |it| it.port())).into());
+            Ok(Seat { identity, address, is_placed })
         };
-        (0..count).map(actor).collect()
+        (0..count).map(seat).collect()
     }
 
-    fn target(&self, path: &Option<PathBuf>, makes: &'static [Precious]) -> Result<Option<Target>> {
-        let keys: Vec<_> = self.keys.iter().cloned().map(Input::File).collect();
-        let target = path
-            .as_deref()
-            .map(|path| Target::new(Some(path), false, &keys, self.force.or(makes)))
-            .transpose()?;
-        ensure!(
-            !target.as_ref().is_some_and(Target::is_stdout),
-            "standard output has the results. Name a file"
-        );
-        ensure!(
-            path.is_none() || self.junit != self.capture,
-            "--junit and --capture need a file each"
-        );
-        Ok(target)
+    fn picks(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|it| it == name)
     }
 
-    /// Tells the user, and the node where it can, who the neighbors are.
-    fn introduce(&self, stage: &Stage) -> Result<Guests<'_>> {
-        let mut guests = Guests(Vec::new());
-        let mut flags = String::new();
-        for (index, actor) in stage.actors.iter().enumerate() {
-            let id = actor.identity.id;
-            let address = actor.socket.local_addr()?;
-            flags += &format!(" --peer {id}:{address}");
-            let Some(path) = &self.control else { continue };
-            // An address that the user chose may reach the node under another, through NAT.
-            let is_known = client::call(path, "peer-ls")?
-                .iter()
-                .any(|(_, peer)| peer.contains(&id.to_string()));
-            if !(is_known && self.from.get(index) == Some(&address)) {
-                client::call(path, &format!("peer-add {id}:{address}"))?;
-                guests.0.extend((!is_known).then_some((&**path, id)));
+    fn list(&self, out: &mut Out) {
+        for check in CHECKS.iter().filter(|it| self.picks(it.name)) {
+            let (name, about) = (check.name, check.about());
+            match (check.script(), self.only.is_empty()) {
+                (script, _) if self.json => json::line(
+                    &mut out.buffer,
+                    &json!({"check": name, "about": about, "script": script}),
+                ),
+                (script, true) => out.line(format_args!(
+                    "{name:21} {:6} {about}",
+                    script.map_or("code", |_| "script")
+                )),
+                (Some(script), false) => out.line(script.trim_end()),
+                (None, false) => {
+                    out.line(format_args!("# {about} The check {name} is code, and has no script."))
+                }
             }
         }
-        output::note(format_args!("the node needs{flags}"));
-        Ok(guests)
+    }
+}
+
+/// Runs checks, and prints each result as it comes.
+struct Runner<'a> {
+    probe: Probe<'a>,
+    results: Results,
+    out: Out,
+    as_json: bool,
+}
+
+impl Runner<'_> {
+    /// Gives whether the check has passed. One that is not `is_picked` is told only if it fails.
+    fn run(
+        &mut self,
+        name: &str,
+        is_picked: bool,
+        check: impl FnOnce(&mut Probe) -> Result<CheckResult>,
+    ) -> Result<bool> {
+        if interrupt::asked() {
+            return Ok(false);
+        }
+        let (began, first) = (Instant::now(), self.probe.stage.exchange.frames + 1);
+        // A node that has died still gets its report.
+        let mut result =
+            check(&mut self.probe).unwrap_or_else(|error| CheckResult::Fail(format!("{error:#}")));
+        let (has_passed, last) =
+            (matches!(result, CheckResult::Pass(_)), self.probe.stage.exchange.frames);
+        // A check that was cut short has no result. The fuzzer ends in good order.
+        let is_whole = !interrupt::asked() || name == "fuzz";
+        if is_whole && (is_picked || matches!(result, CheckResult::Fail(_))) {
+            result
+                .evidence_mut()
+                .extend((last >= first).then(|| format!(" (frames {first}-{last})")));
+            print(name, &result, self.as_json, &mut self.out);
+            self.results.push((name.into(), result, began.elapsed()));
+        }
+        self.out.flush().map(|()| has_passed)
+    }
+
+    fn run_built_in(&mut self, args: &Args, seed: u64) -> Result<()> {
+        let mut passed = Vec::new();
+        for check in &CHECKS {
+            if CHECKS.iter().any(|it| args.picks(it.name) && it.takes(check.name)) {
+                let run = |probe: &mut Probe| check.run(probe, |name| passed.contains(&name));
+                let has_passed = self.run(check.name, args.picks(check.name), run)?;
+                passed.extend(has_passed.then_some(check.name));
+            }
+        }
+        if let Some(length) = args.fuzz {
+            self.run("fuzz", true, |probe| probe.fuzz(length, seed))?;
+        }
+        Ok(())
     }
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let target = resolve(&args.to, args.from.first().copied())?;
     let mut out = Out::new();
-    let cast = args.cast(target)?;
+    let Some(to) = args.to.as_ref().filter(|_| !args.list) else {
+        args.list(&mut out);
+        return out.flush().map(|()| Status::Done);
+    };
+    let scripts = args.read_scripts()?;
+    let target = udp::resolve(to, args.from.first().copied(), ["--to", "--from"])?;
+    let seats = args.seats(target, &scripts)?;
     if args.peers {
-        out.line(
-            cast.iter()
-                .map(|(who, at)| format!("--peer {}:{at}", who.id))
-                .collect::<Vec<_>>()
-                .join(" "),
-        );
+        let flags: Vec<_> =
+            seats.iter().map(|it| format!("--peer {}:{}", it.identity.id, it.address)).collect();
+        out.line(flags.join(" "));
         return out.flush().map(|()| Status::Done);
     }
-    let (junit, capture) =
-        (args.target(&args.junit, &[])?, args.target(&args.capture, &[Precious::Capture])?);
-    let mut stage = Stage::new(target, cast)?;
+    let inputs: Vec<_> = args.keys.iter().chain(&args.scripts).cloned().map(Input::File).collect();
+    ensure!(
+        args.junit.is_none() || args.junit != args.capture,
+        "--junit and --capture need a file each"
+    );
+    let junit = args
+        .junit
+        .as_deref()
+        .map(|path| Target::new(Some(path), false, &inputs, args.force.or(&[])));
+    let junit = junit.transpose()?;
+    ensure!(
+        !junit.as_ref().is_some_and(Target::is_stdout),
+        "standard output has the results. Name a file"
+    );
+    let mut stage = Stage::new(target, seats)?;
     interrupt::catch()?;
-    let _guests = args.introduce(&stage)?;
-    stage.capture = Ok(capture.as_ref().map(|it| it.open_capture(None)).transpose()?);
+    stage.exchange = Exchange::open(args.capture.as_deref(), &inputs, args.force)?;
     let mut random = environment::random()?;
     let seed = args.seed.unwrap_or(random.below(1 << 32) as u64);
-    let mut probe = Probe::new(stage, args.timeout, args.control.as_deref(), args.event, random);
-    let mut results = Vec::new();
-    let mut make = |id: &'static str, check: &dyn Fn(&mut Probe) -> Result<CheckResult>| {
-        if interrupt::asked() {
-            return Ok(());
-        }
-        let (began, first) = (Instant::now(), probe.stage.frames + 1);
-        // A node that has died still gets its report.
-        let mut result =
-            check(&mut probe).unwrap_or_else(|error| CheckResult::Fail(format!("{error:#}")));
-        if probe.stage.frames >= first {
-            *result.evidence_mut() += &format!(" (frames {first}-{})", probe.stage.frames);
-        }
-        print(id, &result, args.json, &mut out);
-        results.push((id, result, began.elapsed()));
-        out.flush()
-    };
-    CHECKS.iter().try_for_each(|(id, check)| make(id, check))?;
-    if let Some(length) = args.fuzz {
-        make("fuzz", &|probe| probe.fuzz(length, seed))?;
+    let probe = Probe::new(stage, args.timeout, args.control.as_deref(), args.event, random);
+    let mut runner = Runner { probe, results: Vec::new(), out, as_json: args.json };
+    if scripts.is_empty() {
+        runner.probe.introduce_all()?;
+        output::note(format_args!("the node needs {}", runner.probe.peer_flags()));
+        runner.run_built_in(&args, seed)?;
     }
+    for (index, (name, script)) in scripts.iter().enumerate() {
+        if index > 0 {
+            runner.probe.clear_stage();
+        }
+        runner.run(name, true, |probe| probe.play(script).map(CheckResult::Pass))?;
+    }
+    let Runner { mut probe, results, mut out, .. } = runner;
     let is_whole = !interrupt::asked();
     // A report of some checks would read as a pass of all.
     if let Some(target) = junit.filter(|_| is_whole) {
         target.write_whole(junit::document(&results).as_bytes())?;
     }
-    if let Some(target) = capture {
-        target.check(probe.stage.capture.and_then(|it| it.map_or(Ok(()), |mut it| it.flush())))?;
-        target.finish(is_whole)?;
-    }
+    probe.stage.exchange.finish(is_whole)?;
     let count = |name| junit::count(&results, name);
     let [passed, failed, skipped, warned] = ["pass", "fail", "skip", "warn"].map(count);
     if args.json {
@@ -228,7 +293,8 @@ pub fn run(args: Args) -> Result<Status> {
         out.line(format_args!("{passed} passed, {failed} failed, {skipped} skipped{unwise}"));
     }
     out.flush().map(|()| match failed {
-        0 if interrupt::asked() => Status::Interrupted,
+        0 if !is_whole => Status::Interrupted,
+        0 if skipped > 0 && !args.only.is_empty() => Status::Unchecked,
         0 => Status::Done,
         _ => Status::Failed,
     })

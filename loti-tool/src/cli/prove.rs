@@ -123,7 +123,7 @@ pub fn run(args: Args) -> Result<Status> {
             })
         }
         Asked::Fork { node, common } => common.prove(Vec::new(), None, |evidence, _, pipeline| {
-            let patterns = super::inputs::node_patterns(&node, &pipeline.names)?;
+            let patterns = crate::words::node_patterns(&node, &pipeline.names)?;
             let mut found =
                 evidence.clocks().filter(|node| patterns.iter().any(|it| it.starts(&node.0)));
             let first = found.next();

@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use loti_core::craft::FAULTS;
 use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
 use loti_core::text::Count;
-use loti_core::traffic::CAUSES;
 use loti_core::verify::Code;
 use loti_core::wire::{ReferenceBuf, Timestamp};
 use loti_core::{json, limits};
@@ -19,6 +17,7 @@ use crate::exit::Status;
 use crate::interrupt;
 use crate::output::{self, Out};
 use crate::values::{self, one_of};
+use crate::words::quirks;
 use crate::write::{Force, LEAST_MTU, Precious, Target};
 
 /// Run a network of nodes in virtual time, and write its traffic as a capture
@@ -56,7 +55,7 @@ pub struct Args {
     topology: Topology,
 
     /// The share of datagrams that are lost
-    #[arg(long, value_name = "FRACTION", default_value = "0", value_parser = fraction)]
+    #[arg(long, value_name = "FRACTION", default_value = "0", value_parser = values::fraction)]
     loss: f64,
 
     /// Each link's delay
@@ -115,13 +114,6 @@ pub struct Args {
     behaviour: BehaviourArgs,
 }
 
-fn fraction(text: &str) -> Result<f64> {
-    text.parse()
-        .ok()
-        .filter(|number| (0.0..=1.0).contains(number))
-        .context("expected 0 to 1, such as 0.05 for 5%")
-}
-
 fn node(text: &str) -> Result<usize> {
     text.parse::<usize>()
         .ok()
@@ -129,64 +121,35 @@ fn node(text: &str) -> Result<usize> {
         .context("nodes are numbered from 1")
 }
 
-fn nanoseconds(text: &str) -> Result<i64> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    Ok(sign * values::seconds(digits)?.as_nanos() as i64)
+fn of_node(which: &str, fault: Result<Fault>) -> Result<Fault> {
+    Ok(Fault { node: node(which)?, ..fault? })
 }
 
 fn offset(text: &str) -> Result<Fault> {
     let (which, by) = text.split_once('=').context("expected NODE=SECONDS")?;
-    Ok(always(node(which)?, Quirk::ClockOffset(nanoseconds(by)?)))
+    of_node(which, quirks::offset(by))
 }
 
 fn down(text: &str) -> Result<Fault> {
     let (which, times) = text.split_once('@').context("expected NODE@FROM or NODE@FROM-UNTIL")?;
-    let during = match times.split_once('-') {
-        Some((from, until)) => nanoseconds(from)?..nanoseconds(until)?,
-        None => nanoseconds(times)?..i64::MAX,
-    };
-    ensure!(!during.is_empty(), "the time ends before it starts");
-    Ok(Fault { node: node(which)?, quirk: Quirk::Down, during })
-}
-
-fn always(node: usize, quirk: Quirk) -> Fault {
-    Fault { node, quirk, during: 0..i64::MAX }
+    of_node(which, quirks::down(times))
 }
 
 fn fault(text: &str) -> Result<Fault> {
     let (name, place) = text.split_once(':').context("expected CAUSE:NODE, as in no-route:3@30")?;
-    let quirk = CAUSES.into_iter().find(|cause| cause.name() == name).and_then(Quirk::causing);
-    let quirk =
-        quirk.with_context(|| format!("expected one of {}", CAUSES.map(Code::name).join(", ")))?;
-    Ok(if place.contains('@') {
-        Fault { quirk, ..down(place)? }
-    } else {
-        always(node(place)?, quirk)
-    })
+    let (which, times) = place.split_at(place.find('@').unwrap_or(place.len()));
+    of_node(which, quirks::cause(&format!("{name}{times}")))
 }
 
 fn tamper(text: &str) -> Result<Fault> {
     let (which, name) = text.split_once(':').unwrap_or((text, Code::HashMismatch.name()));
-    // The others need a request, or the keys of other nodes.
-    let possible = || {
-        FAULTS.iter().filter(|fault| {
-            ![Code::BadPath, Code::InvertedRange, Code::AmbiguousContent, Code::AmbiguousKind]
-                .contains(fault)
-        })
-    };
-    let fault = possible().find(|fault| fault.name() == name);
-    let names = || {
-        format!(
-            "expected one of {}",
-            possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", ")
-        )
-    };
-    Ok(always(node(which)?, Quirk::Tampers(*fault.with_context(names)?)))
+    of_node(which, quirks::tamper(name))
 }
 
 impl Args {
     fn scenario(&self) -> Result<Scenario> {
-        let forks = self.forks.iter().map(|node| always(*node, Quirk::Forks));
+        let forks =
+            self.forks.iter().map(|node| Fault { node: *node, ..quirks::always(Quirk::Forks) });
         let faults: Vec<_> = [&self.offsets, &self.downs, &self.tampers, &self.faults]
             .into_iter()
             .flatten()

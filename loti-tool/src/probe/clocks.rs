@@ -13,9 +13,6 @@ const NO_TICKS: &str = "no proof had a clock event that the node had announced";
 
 impl Probe<'_> {
     pub(super) fn clock_chains(&mut self) -> CheckResult {
-        if !self.linked[NEAR] {
-            return Skip("the clocks are not linked".into());
-        }
         if !self.stage.announcements.iter().any(|it| it.chain > 0 && it.echoed_chain.is_some()) {
             self.stage.watch(2 * self.patience, |heard| {
                 let is_coarse =

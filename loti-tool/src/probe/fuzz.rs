@@ -34,8 +34,7 @@ impl Probe<'_> {
             upper,
         };
         let chain = craft::chain(plan, random);
-        let events = [&self.answered, &self.relayed];
-        let event = events[random.below(2)].clone().unwrap_or(chain.event.name());
+        let event = self.acted_on.get(random.below(2)).cloned().unwrap_or(chain.event.name());
         let chain = self.proofs.first().filter(|_| random.below(2) == 0).cloned().unwrap_or(chain);
         let (last_hash, unknown) = (random.digest().into(), random.digest());
         let neighbor_hash = self.stage.announcements.back().map_or(unknown, |it| it.hash).into();
@@ -57,9 +56,10 @@ impl Probe<'_> {
 
     /// A query follows each datagram, so a node that stops answering leaves one suspect.
     pub fn fuzz(&mut self, length: Duration, seed: u64) -> Result<CheckResult> {
-        let event = self.any_event();
+        self.stage.lives().for_each(|(_, life)| life.answers = true);
+        let event = self.acted_on.first().cloned();
         let answers =
-            |probe: &mut Self| event.as_ref().is_none_or(|it| probe.ask(it, 0, tag).is_some());
+            |probe: &mut Self| event.as_ref().is_none_or(|it| probe.ask(it, tag).is_some());
         let Some(node) = self.node.filter(|_| matches!(self.alive(), Pass(_)) && answers(self))
         else {
             return Ok(Skip("the node does not gossip and answer to begin with".into()));
@@ -113,7 +113,7 @@ impl Probe<'_> {
         let path =
             save().context("the node has stopped, but the cause cannot be saved in this folder")?;
         let near = &self.stage.actors[NEAR];
-        let (id, from, to) = (near.identity.id, near.socket.local_addr()?, self.stage.target);
+        let (id, from, to) = (near.identity.id, near.address, self.stage.target);
         Ok(Fail(format!(
             "the node stopped {what} by datagram {sent} of seed {seed}. Start it with --peer {id}:{from}, \
              and replay the last {}: loti-tool send {} --to {to} --from {from}",

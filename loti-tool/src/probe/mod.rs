@@ -1,26 +1,38 @@
-//! The checks that `probe` makes of a live node.
+//! The checks that `probe` makes of a live node, and the scripts that it runs.
 
+mod actor;
+mod cast;
+mod checks;
 mod clocks;
 mod fuzz;
-mod ignoring;
+mod guests;
+mod play;
 mod relaying;
+mod script;
 mod stage;
 
-pub use stage::Stage;
+pub use checks::CHECKS;
+pub use script::{Means, Script};
+pub use stage::{Seat, Stage};
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use CheckResult::{Fail, Pass, Skip};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use loti_core::random::Random;
-use loti_core::text::{Brief, Count, Span};
-use loti_core::verify::{Cache, Keys, Verdict, Verifier};
+use loti_core::text::{Brief, Span};
 use loti_core::wire::*;
 
 use crate::daemon::client;
-use stage::{Heard, TICK};
+use crate::daemon::control::Fields;
+use actor::Role;
+use cast::Owner;
+use guests::Guests;
+use play::Lack;
+use stage::Heard;
 
+const CONTENT: &str = "loti-tool probe";
 /// The actor that asks, and the one beyond the node.
 const NEAR: usize = 0;
 const FAR: usize = 1;
@@ -53,47 +65,22 @@ impl CheckResult {
     }
 }
 
-type CheckFn = fn(&mut Probe<'_>) -> Result<CheckResult>;
-
-/// The ids are stable. Each check may use what those before it found.
-pub const CHECKS: [(&str, CheckFn); 20] = [
-    ("gossip", |probe| probe.gossip()),
-    ("echo", |probe| Ok(probe.echo())),
-    ("answer", |probe| probe.answer()),
-    ("relay-request", |probe| Ok(probe.relay_request())),
-    ("relay-response", |probe| Ok(probe.relay_response())),
-    ("fragmented-response", |probe| Ok(probe.fragmented_response())),
-    ("largest-response", |probe| Ok(probe.largest_response())),
-    ("hop-limit", |probe| Ok(probe.hop_limit())),
-    ("ignore-loop", |probe| Ok(probe.ignore_loop())),
-    ("ignore-stranger", |probe| Ok(probe.ignore_stranger())),
-    ("ignore-wrong-address", |probe| probe.ignore_wrong_address()),
-    ("ignore-malformed", |probe| Ok(probe.ignore_malformed())),
-    ("ignore-unasked", |probe| Ok(probe.ignore_unasked())),
-    ("time-range", |probe| Ok(probe.time_range())),
-    ("duplicates", |probe| Ok(probe.duplicates())),
-    ("invalid-then-sound", |probe| Ok(probe.invalid_then_sound())),
-    ("clock-chains", |probe| Ok(probe.clock_chains())),
-    ("own-links", |probe| Ok(probe.own_links())),
-    ("own-timestamps", |probe| Ok(probe.own_timestamps())),
-    ("alive", |probe| Ok(probe.alive())),
-];
-
 pub struct Probe<'a> {
     pub stage: Stage,
+    guests: Guests<'a>,
     patience: Duration,
-    control: Option<&'a Path>,
-    event: Option<Digest>,
+    /// An event of the node's that the user has named, and the one that the probe has published there.
+    given_event: Option<Digest>,
+    node_event: Option<ReferenceBuf>,
     random: Random,
     node: Option<NodeId>,
-    /// Which actors the node has linked its clock with.
-    linked: [bool; 2],
-    /// An event of the node's that it has proven, and one of the far actor's that it has asked for.
-    answered: Option<ReferenceBuf>,
-    relayed: Option<ReferenceBuf>,
-    /// The sound chains that it has sent, and the size of the last response.
+    is_signed: bool,
+    /// Whether the clocks have been linked long enough for a new event to get its lower bound.
+    is_settled: bool,
+    /// The events that the node has answered for, or passed on a request for.
+    acted_on: Vec<ReferenceBuf>,
+    /// The sound chains that it has sent.
     proofs: Vec<ChainBuf>,
-    response_size: usize,
 }
 
 /// The originator of a request or a response, by which each of the probe's requests is told apart.
@@ -115,16 +102,16 @@ impl<'a> Probe<'a> {
     ) -> Self {
         Self {
             stage,
+            guests: Guests::new(control),
             patience,
-            control,
-            event,
+            given_event: event,
+            node_event: None,
             random,
             node: None,
-            linked: [false; 2],
-            answered: None,
-            relayed: None,
+            is_signed: true,
+            is_settled: false,
+            acted_on: Vec::new(),
             proofs: Vec::new(),
-            response_size: 0,
         }
     }
 
@@ -132,53 +119,150 @@ impl<'a> Probe<'a> {
         Span(self.patience.as_nanos() as i64)
     }
 
-    fn gossip(&mut self) -> Result<CheckResult> {
-        let first = self.stage.watch(self.patience, |heard| match heard.datagram.message {
-            Message::Notification(tick) if heard.by == NEAR => {
-                Some((heard.datagram.sender, tick.last_hash.digest()?))
-            }
-            _ => None,
-        });
-        let Some((node, hash)) = first else {
-            let seen = self
-                .stage
-                .oddity
-                .clone()
-                .unwrap_or("has the node got the --peer flags above?".into());
-            return Ok(Fail(format!("no notification came in {}; {seen}", self.waited())));
+    /// What tells a node of the neighbors.
+    pub fn peer_flags(&self) -> String {
+        let each =
+            self.stage.actors.iter().map(|it| format!("--peer {}:{}", it.identity.id, it.address));
+        each.collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn introduce_all(&mut self) -> Result<()> {
+        self.stage.actors.iter().try_for_each(|actor| self.guests.introduce(actor))
+    }
+
+    /// Ends the neighbors, so that the next script starts as the first did.
+    pub fn clear_stage(&mut self) {
+        self.stage.actors.iter_mut().for_each(|actor| actor.life = None);
+        (self.node_event, self.acted_on, self.proofs) = Default::default();
+        // Those that stay are told of at the end.
+        self.guests.dismiss();
+    }
+
+    /// Learns who the node is, from its next notification to this actor.
+    fn meet(&mut self, actor: usize) -> Result<NodeId> {
+        self.stage.catch_up();
+        self.stage.last_gossip = None;
+        let found =
+            self.stage.until(self.patience, |stage| stage.last_gossip.filter(|it| it.1 == actor));
+        let Some((node, _)) = found else {
+            let advice = format!("has the node got {}?", self.peer_flags());
+            let seen = self.stage.oddity.clone().unwrap_or(advice);
+            bail!(Lack(format!("no notification came in {}; {seen}", self.waited())));
         };
-        let status = self.control.map(|path| client::call(path, "status")).transpose()?;
+        let status = self.guests.control.map(|path| client::call(path, "status")).transpose()?;
         let mode = status.as_ref().map(|status| client::value(status, "mode")).transpose()?;
-        self.stage.begin(node, mode.map_or(node.number().is_none(), |mode| mode == "signed"))?;
+        self.is_signed = mode.map_or(node.number().is_none(), |mode| mode == "signed");
         self.node = Some(node);
-        Ok(Pass(format!("node {node} announced {}", Brief(&hash.0))))
+        Ok(node)
+    }
+
+    /// Starts a neighbor in its role, unless it runs, and waits until the node has linked its clock.
+    /// Without a role it waits for a new link, as after a restart of the node.
+    fn link(&mut self, actor: usize, role: Option<&Role>) -> Result<()> {
+        let is_running = self.stage.actors[actor].life.is_some();
+        if role.is_none() || !is_running {
+            self.guests.introduce(&self.stage.actors[actor])?;
+            let node = (self.meet(actor)?, self.stage.target);
+            match role {
+                Some(role) => self.stage.actors[actor].start(node, self.is_signed, role)?,
+                None => self.stage.life(actor)?.host.add_neighbor(node.0, node.1)?,
+            }
+            self.is_settled = false;
+        }
+        let life = self.stage.life(actor)?;
+        life.answers = role.map_or(life.answers, |role| role.answers);
+        let wanted = Some(if role.is_some() { 0 } else { life.next_tick() });
+        let is_linked = |stage: &mut Stage| {
+            let life = stage.life(actor).ok()?;
+            (life.echoed >= wanted || (role.is_some() && life.linked_at.is_some())).then_some(())
+        };
+        match self.stage.until(self.patience, is_linked) {
+            Some(()) => Ok(()),
+            None => bail!(Lack(format!(
+                "no notification in {} had one of our clock events as its neighbor_hash",
+                self.waited()
+            ))),
+        }
+    }
+
+    /// A lower bound may reach back one tick further for each hop.
+    fn prepare_to_publish(&mut self) {
+        if !std::mem::replace(&mut self.is_settled, true) {
+            self.stage.await_rounds(1, self.patience);
+        }
+    }
+
+    /// Publishes on a neighbor, and waits until the event can be proven to each other neighbor.
+    fn publish(&mut self, actor: usize, content: Vec<u8>) -> Result<ReferenceBuf> {
+        self.prepare_to_publish();
+        let life = self.stage.life(actor)?;
+        let event =
+            ReferenceBuf { hash: life.publish(content)?.into(), creator: life.host.node.id() };
+        self.stage.await_rounds(2, self.patience);
+        Ok(event)
+    }
+
+    /// The event in the node's reply to `publish`, once it can be proven to each neighbor.
+    fn enclosed_on_node(&mut self, reply: &Fields) -> Result<ReferenceBuf> {
+        let hash: Digest = client::value(reply, "event")?.parse()?;
+        self.stage.await_rounds(2, self.patience);
+        Ok(ReferenceBuf { creator: self.node.unwrap_or(0.into()), hash: hash.into() })
+    }
+
+    /// The owner's usual event. It is published when it is first needed.
+    fn event_of(&mut self, owner: Owner) -> Result<ReferenceBuf> {
+        match (owner, self.given_event.zip(self.node), self.guests.control) {
+            (Owner::Neighbor(actor), ..) => {
+                let life = self.stage.life(actor)?;
+                if let Some(hash) = life.event {
+                    return Ok(ReferenceBuf { creator: life.host.node.id(), hash: hash.into() });
+                }
+                let event = self.publish(actor, CONTENT.into())?;
+                self.stage.life(actor)?.event = event.hash.view().digest();
+                Ok(event)
+            }
+            (Owner::Any, ..) if let Some(event) = self.acted_on.first() => Ok(event.clone()),
+            _ if let Some(event) = &self.node_event => Ok(event.clone()),
+            (_, Some((hash, creator)), _) => {
+                self.stage.await_rounds(2, self.patience);
+                Ok(self.node_event.insert(ReferenceBuf { creator, hash: hash.into() }).clone())
+            }
+            (.., Some(path)) => {
+                self.prepare_to_publish();
+                let event =
+                    self.enclosed_on_node(&client::call(path, &format!("publish {CONTENT}"))?)?;
+                Ok(self.node_event.insert(event).clone())
+            }
+            _ => bail!(Lack("there is no event to ask for; give --control or --event".into())),
+        }
+    }
+
+    /// A neighbor's sound response. Its clock may need a moment to enclose a new event.
+    fn response_to(&mut self, actor: usize, request: &[u8]) -> Result<Vec<u8>> {
+        let (deadline, target) = (Instant::now() + self.patience, self.stage.target);
+        loop {
+            match self.stage.life(actor)?.respond(target, request) {
+                Err(_) if Instant::now() < deadline && !crate::interrupt::asked() => {
+                    self.stage.pause(RESEND)
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn gossip(&mut self) -> Result<CheckResult> {
+        let node = (self.meet(NEAR)?, self.stage.target);
+        for actor in &mut self.stage.actors {
+            actor.start(node, self.is_signed, &Role::default())?;
+        }
+        let tick = self.stage.announcements.back().map(|it| format!(" {}", Brief(&it.hash.0)));
+        Ok(Pass(format!("node {} announced{}", node.0, tick.unwrap_or(" a tick".into()))))
     }
 
     fn echo(&mut self) -> CheckResult {
-        if self.node.is_none() {
-            return Skip("the node does not gossip".into());
-        }
-        let linked = &mut self.linked;
-        let actors = self.stage.actors.len();
-        // A coarser chain may tick in the same moment as the finest, and so shows no further tick.
-        let links = |heard: &Heard| {
-            heard.echoes
-                && matches!(heard.datagram.message, Message::Notification(it) if it.chain == 0)
-        };
-        self.stage.watch(self.patience, |heard| {
-            linked[heard.by] |= links(heard);
-            linked[..actors].iter().all(|linked| *linked).then_some(())
-        });
-        // A lower bound may reach back one tick further for each hop.
-        self.stage.watch(self.patience, |heard| (links(heard) && heard.by == NEAR).then_some(()));
-        // Our own clocks must link that tick too, however soon it came.
-        self.stage.watch(2 * TICK, |_| None::<()>);
-        match self.linked[NEAR] {
-            true => Pass("a notification had our clock event as its neighbor_hash".into()),
-            false => Fail(format!(
-                "no notification in {} had one of our clock events as its neighbor_hash",
-                self.waited()
-            )),
+        match self.link(NEAR, Some(&Role::default())) {
+            Ok(()) => Pass("a notification had our clock event as its neighbor_hash".into()),
+            Err(error) => Fail(error.to_string()),
         }
     }
 
@@ -197,13 +281,12 @@ impl<'a> Probe<'a> {
     fn ask<T>(
         &mut self,
         event: &ReferenceBuf,
-        hop_limit: u64,
         mut look: impl FnMut(&Heard) -> Option<T>,
     ) -> Option<T> {
         let deadline = Instant::now() + self.patience;
         let mut tags = Vec::new();
         std::iter::from_fn(|| (Instant::now() < deadline).then_some(())).find_map(|()| {
-            let request = RequestBuf { hop_limit, ..self.request(event) };
+            let request = self.request(event);
             tags.push(Some(request.originator));
             self.stage.send(NEAR, &self.datagram(request).encode());
             self.stage
@@ -211,90 +294,7 @@ impl<'a> Probe<'a> {
         })
     }
 
-    fn ask_for_proof(&mut self, event: &ReferenceBuf) -> CheckResult {
-        let judged = self.ask(event, 0, |heard| match heard.datagram.message {
-            Message::Response(response) if heard.by == NEAR => Some((
-                judge(heard.payload, &response, event),
-                response.chain.to_buf(),
-                heard.payload.len(),
-            )),
-            _ => None,
-        });
-        let Some((result, chain, size)) = judged else {
-            return Fail(format!(
-                "no response for event {} came in {}",
-                event.hash.view(),
-                self.waited()
-            ));
-        };
-        self.proofs.extend(matches!(result, Pass(_)).then_some(chain));
-        self.response_size = size;
-        result
-    }
-
-    fn answer(&mut self) -> Result<CheckResult> {
-        let Some(creator) = self.node.filter(|_| self.linked[NEAR]) else {
-            return Ok(Skip("the clocks are not linked".into()));
-        };
-        let hash = match (self.event, self.control) {
-            (Some(hash), _) => hash,
-            (None, Some(path)) => {
-                client::value(&client::call(path, "publish loti-tool probe")?, "event")?.parse()?
-            }
-            (None, None) => {
-                return Ok(Skip("there is no event to ask for; give --control or --event".into()));
-            }
-        };
-        let event = ReferenceBuf { creator, hash: hash.into() };
-        let outcome = self.ask_for_proof(&event);
-        self.answered = matches!(outcome, Pass(_)).then_some(event);
-        Ok(outcome)
-    }
-
-    fn relay_request(&mut self) -> CheckResult {
-        let published = (self.linked == [true; 2])
-            .then(|| self.stage.publish(FAR, "loti-tool probe"))
-            .flatten();
-        let (Some(hash), Some(node)) = (published, self.node) else {
-            return Skip("this takes two neighbors that the node has linked with".into());
-        };
-        let near = self.stage.actors[NEAR].identity.id;
-        let event = ReferenceBuf { creator: self.stage.actors[FAR].identity.id, hash: hash.into() };
-        let forwarded = self.ask(&event, 0, |heard| match heard.datagram.message {
-            Message::Request(request) if heard.by == FAR => Some(request.to_buf()),
-            _ => None,
-        });
-        match forwarded {
-            None => Fail(format!("no request reached the second neighbor in {}", self.waited())),
-            Some(request)
-                if request.path != [request.originator, near, node] || request.event != event =>
-            {
-                Fail(format!(
-                    "expected the same event and the path with {node} added, found {:?}",
-                    request.path
-                ))
-            }
-            Some(_) => {
-                self.relayed = Some(event);
-                Pass(
-                    "the request reached the second neighbor, with the node added to its path"
-                        .into(),
-                )
-            }
-        }
-    }
-
-    fn relay_response(&mut self) -> CheckResult {
-        let Some(event) = self.relayed.clone() else {
-            return Skip("no request was relayed".into());
-        };
-        self.ask_for_proof(&event)
-    }
-
     fn alive(&mut self) -> CheckResult {
-        if self.node.is_none() {
-            return Skip("the node never gossiped".into());
-        }
         // What was already on its way does not count.
         self.stage.watch(GRACE, |_| None::<()>);
         match self.stage.watch(self.patience, |heard| {
@@ -303,25 +303,5 @@ impl<'a> Probe<'a> {
             Some(()) => Pass("the node still gossips".into()),
             None => Fail(format!("no notification came in {}", self.waited())),
         }
-    }
-}
-
-fn judge(payload: &[u8], response: &Response, event: &ReferenceBuf) -> CheckResult {
-    let report = Verifier::new(&Keys::default(), &Cache::default()).datagram(payload);
-    let (found, path): (_, Vec<_>) = (response.chain.event.name(), response.path.iter().collect());
-    let records = Count(response.chain.record_count(), "record");
-    match report.findings.first() {
-        Some(finding) if report.verdict != Verdict::Valid => Fail(format!(
-            "the response is {}: {}: {}",
-            report.verdict, finding.code, finding.message
-        )),
-        _ if found != event.view() => {
-            Fail(format!("expected event {}, found {}", event.hash.view(), found.hash))
-        }
-        _ if path != [response.originator] => {
-            Fail(format!("expected the path to hold just the originator, found {path:?}"))
-        }
-        _ if report.is_merely_unsigned() => Pass(format!("an unsigned chain of {records} holds")),
-        _ => Pass(format!("a signed chain of {records} holds")),
     }
 }

@@ -1,4 +1,4 @@
-//! The neighbors that the probe plays, each a real node, and all that the node under test sends them.
+//! The neighbors' sockets, and all that the node under test sends them.
 
 use std::collections::VecDeque;
 use std::net::{SocketAddr, UdpSocket};
@@ -7,17 +7,27 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use loti_core::identity::Identity;
-use loti_core::inspect::Flow;
-use loti_core::node::{Config, History, Node, Output};
-use loti_core::wire::{self, Datagram, Digest, Kind, NodeId, Timestamp};
+use loti_core::inspect::{Carrier, Checker, Flow, Inspector, LOTI, Origin, Packet, Settings};
+use loti_core::limits;
+use loti_core::random::Random;
+use loti_core::wire::{self, Datagram, Digest, Kind, Message, NodeId, Timestamp};
 
-use crate::write::{CaptureWriter, Writer};
-use crate::{environment, udp};
+use super::actor::{Actor, Life};
+use crate::write::Exchange;
+use crate::{environment, interrupt, udp};
 
 pub const TICK: Duration = Duration::from_millis(100);
 const SLICE: Duration = Duration::from_millis(10);
 
 const MOST_ANNOUNCEMENTS: usize = 1 << 16;
+
+/// A neighbor, before it has a socket.
+pub struct Seat {
+    pub identity: Identity,
+    pub address: SocketAddr,
+    /// Whether the user has chosen the address.
+    pub is_placed: bool,
+}
 
 /// A notification that the first actor got.
 pub struct Announcement {
@@ -26,13 +36,6 @@ pub struct Announcement {
     pub heard: Timestamp,
     /// The chain of the actor's clock event that it gives back.
     pub echoed_chain: Option<u64>,
-}
-
-pub struct Actor {
-    pub identity: Identity,
-    pub socket: UdpSocket,
-    /// It comes to life once the other side's id is known.
-    node: Option<Node>,
 }
 
 /// A datagram from the node under test.
@@ -51,128 +54,161 @@ pub struct Stage {
     arrivals: Receiver<(usize, SocketAddr, Timestamp, Vec<u8>)>,
     /// The latest ones, oldest first.
     pub announcements: VecDeque<Announcement>,
-    /// While this is set, the actors' responses go here, and not to the node.
-    pub held: Option<Vec<Vec<u8>>>,
-    /// It stops at its first error.
-    pub capture: Result<Option<CaptureWriter<Writer>>>,
-    /// How many the capture has.
-    pub frames: u64,
+    pub exchange: Exchange,
     /// The last datagram that had to be passed over, and why.
     pub oddity: Option<String>,
+    /// The sender of the last notification, and the actor that got it.
+    pub last_gossip: Option<(NodeId, usize)>,
+    /// Whether the inboxes are in use, and whether they take notifications too.
+    pub keeps_mail: bool,
+    pub keeps_gossip: bool,
+    /// What a slow link holds back: when it is due, and whose it is.
+    late: VecDeque<(Instant, usize, Vec<u8>)>,
+    /// The port that NAT gives.
+    rewritten: UdpSocket,
+    checker: Checker,
+    random: Random,
 }
 
 impl Stage {
-    pub fn new(target: SocketAddr, cast: Vec<(Identity, SocketAddr)>) -> Result<Self> {
+    pub fn new(target: SocketAddr, seats: Vec<Seat>) -> Result<Self> {
         let (sender, arrivals) = bounded(1024);
         let mut actors = Vec::new();
-        for (index, (identity, address)) in cast.into_iter().enumerate() {
+        for (index, Seat { identity, address, is_placed }) in seats.into_iter().enumerate() {
             let socket =
                 UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?;
             let sender = sender.clone();
             udp::receive_each(&socket, move |from, _, payload| {
                 sender.send((index, from, environment::now(), payload)).is_ok()
             })?;
-            actors.push(Actor { identity, socket, node: None });
+            actors.push(Actor {
+                identity,
+                address: socket.local_addr()?,
+                socket,
+                is_placed,
+                life: None,
+            });
         }
         Ok(Self {
             actors,
             target,
             arrivals,
-            oddity: None,
             announcements: VecDeque::new(),
-            held: None,
-            capture: Ok(None),
-            frames: 0,
+            exchange: Exchange::default(),
+            oddity: None,
+            last_gossip: None,
+            keeps_mail: false,
+            keeps_gossip: false,
+            late: VecDeque::new(),
+            rewritten: UdpSocket::bind((udp::source_toward(target)?, 0))?,
+            checker: Inspector::new(&Settings::default()).checker,
+            random: environment::random()?,
         })
     }
 
-    /// Starts the actors' clocks, signed or not as the node under test is.
-    pub fn begin(&mut self, target: NodeId, signed: bool) -> Result<()> {
-        let config = Config { interval: TICK.as_nanos() as i64, ..Config::DEFAULT };
-        for actor in &mut self.actors {
-            let identity =
-                if signed { actor.identity.clone() } else { Identity::unsigned(actor.identity.id) };
-            let node = actor.node.insert(Node::new(
-                identity,
-                config,
-                History::default(),
-                environment::random()?,
-                Default::default(),
-            ));
-            node.add_neighbor(target, self.target)?;
-        }
+    pub fn life(&mut self, actor: usize) -> Result<&mut Life> {
+        self.actors
+            .get_mut(actor)
+            .and_then(|it| it.life.as_mut())
+            .context("that neighbor is not running")
+    }
+
+    pub fn lives(&mut self) -> impl Iterator<Item = (usize, &mut Life)> {
+        self.actors
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.life.as_mut()?)))
+    }
+
+    /// From the actor's own socket, unless another is given.
+    pub fn try_send(
+        &mut self,
+        actor: usize,
+        other: Option<&UdpSocket>,
+        payload: &[u8],
+    ) -> Result<()> {
+        let socket = other.unwrap_or(&self.actors[actor].socket);
+        socket
+            .send_to(payload, self.target)
+            .with_context(|| format!("cannot send {} bytes", payload.len()))?;
+        self.exchange.record(Flow { src: socket.local_addr()?, dst: self.target }, payload);
         Ok(())
     }
 
-    pub fn publish(&mut self, actor: usize, content: impl Into<Vec<u8>>) -> Option<Digest> {
-        self.actors.get_mut(actor)?.node.as_mut()?.publish(environment::now(), content.into()).ok()
-    }
-
+    /// A datagram that cannot be sent shows as the reaction that does not come.
     pub fn send(&mut self, actor: usize, payload: &[u8]) {
-        let socket = &self.actors[actor].socket;
-        // A datagram that cannot be sent shows as the reaction that does not come.
-        if let Ok(src) = socket.send_to(payload, self.target).and_then(|_| socket.local_addr()) {
-            self.record(Flow { src, dst: self.target }, payload);
-        }
+        let _ = self.try_send(actor, None, payload);
     }
 
-    pub fn send_from(&mut self, socket: &UdpSocket, payload: &[u8]) {
-        if let Ok(src) = socket.send_to(payload, self.target).and_then(|_| socket.local_addr()) {
-            self.record(Flow { src, dst: self.target }, payload);
-        }
-    }
-
-    fn record(&mut self, flow: Flow, payload: &[u8]) {
-        let Ok(Some(capture)) = &mut self.capture else { return };
-        self.frames += 1;
-        if let Err(error) = capture.write(environment::now(), flow, payload, None) {
-            self.capture = Err(error);
+    /// Sends over the actor's link, with that link's faults.
+    pub fn transmit(&mut self, actor: usize, payload: Vec<u8>) {
+        let Actor { life: Some(life), address, .. } = &self.actors[actor] else { return };
+        let (loss, delay) = life.host.hindrance(life.age(), self.target, false);
+        if self.random.fraction() < loss {
+        } else if delay > 0 {
+            // Both ways' delay is put on this one.
+            self.late.push_back((
+                Instant::now() + 2 * Duration::from_nanos(delay as u64),
+                actor,
+                payload,
+            ));
+        } else if life.host.flow_to(life.age(), self.target).src != *address {
+            let _ = self
+                .rewritten
+                .try_clone()
+                .map(|socket| self.try_send(actor, Some(&socket), &payload));
+        } else {
+            self.send(actor, &payload);
         }
     }
 
     fn run_actors(&mut self) {
         for index in 0..self.actors.len() {
-            self.actors[index].node.iter_mut().for_each(|node| node.wake(environment::now()));
-            while let Some(output) = self.actors[index].node.as_mut().and_then(Node::poll) {
-                let Output::Send(_, payload) = output else { continue };
-                match &mut self.held {
-                    Some(held) if Kind::of(&payload) == Some(Kind::Response) => held.push(payload),
-                    _ => self.send(index, &payload),
-                }
+            for payload in self.actors[index].life.as_mut().map(Life::run).unwrap_or_default() {
+                self.transmit(index, payload);
             }
+        }
+        while let Some((_, actor, payload)) = self.late.pop_front_if(|it| it.0 <= Instant::now()) {
+            self.send(actor, &payload);
         }
     }
 
-    /// Keeps the actors running until `look` finds something, or for `patience`.
-    pub fn watch<T>(
-        &mut self,
-        patience: Duration,
-        mut look: impl FnMut(&Heard) -> Option<T>,
-    ) -> Option<T> {
-        let deadline = Instant::now() + patience;
-        while Instant::now() < deadline {
-            self.run_actors();
-            let Ok((by, from, heard, payload)) = self.arrivals.recv_timeout(SLICE) else {
-                continue;
-            };
-            if let Ok(dst) = self.actors[by].socket.local_addr() {
-                self.record(Flow { src: from, dst }, &payload);
+    /// Runs the actors, and shows `look` one datagram if one comes soon.
+    fn turn<T>(&mut self, look: impl FnOnce(&Heard) -> Option<T>) -> Option<T> {
+        self.run_actors();
+        let (by, from, heard, payload) = self.arrivals.recv_timeout(SLICE).ok()?;
+        let flow = Flow { src: from, dst: self.actors[by].address };
+        self.exchange.record(flow, &payload);
+        if from != self.target {
+            self.oddity = Some(format!("a datagram came from {from}: not from {}", self.target));
+            return None;
+        }
+        let parsed = wire::parse(&payload);
+        let mut life = self.actors[by].life.as_mut();
+        if let Some(life) = &mut life {
+            let loss = life.host.hindrance(life.age(), from, true).0;
+            if life.host.drops(life.age(), from, &payload) || self.random.fraction() < loss {
+                return None;
             }
-            let datagram = match wire::parse(&payload) {
-                Ok(datagram) if from == self.target => datagram,
-                parsed => {
-                    let fault = parsed
-                        .err()
-                        .map_or(format!("not from {}", self.target), |error| error.to_string());
-                    self.oddity = Some(format!("a datagram came from {from}: {fault}"));
-                    continue;
-                }
-            };
-            let mut node = self.actors[by].node.as_mut();
-            node.iter_mut().for_each(|node| node.receive(environment::now(), from, &payload));
-            let mut echoes = false;
-            if let wire::Message::Notification(tick) = datagram.message {
-                let slot = node.and_then(|it| it.history().slot_of(tick.neighbor_hash.digest()?));
+            let is_gossip = parsed.as_ref().is_ok_and(|it| it.kind() == Kind::Notification);
+            let is_kept = self.keeps_mail && (self.keeps_gossip || !is_gossip);
+            life.has_overflowed |= is_kept && life.inbox.len() == limits::INBOX.most;
+            if is_kept && life.inbox.len() < limits::INBOX.most {
+                let origin = Origin { time: Some(heard), ..Default::default() };
+                let packet = Packet::new(Carrier::Udp(flow), payload.clone());
+                life.inbox.push(self.checker.check_alone(origin, &LOTI, packet));
+            }
+        }
+        let datagram = parsed
+            .inspect_err(|error| {
+                self.oddity = Some(format!("a datagram came from {from}: {error}"))
+            })
+            .ok()?;
+        let mut echoes = false;
+        match datagram.message {
+            Message::Notification(tick) => {
+                self.last_gossip = Some((datagram.sender, by));
+                let slot = life.and_then(|it| it.hear_gossip(from, &payload, tick));
                 echoes = slot.is_some();
                 if let Some(hash) = tick.last_hash.digest().filter(|_| by == 0) {
                     let echoed_chain = slot.map(|slot| slot.chain as u64);
@@ -186,10 +222,70 @@ impl Stage {
                     });
                 }
             }
-            if let Some(found) = look(&Heard { by, payload: &payload, datagram, echoes }) {
-                return Some(found);
+            Message::Request(_) => life.into_iter().for_each(|it| it.hear_request(from, &payload)),
+            Message::Response(_) => {}
+        }
+        look(&Heard { by, payload: &payload, datagram, echoes })
+    }
+
+    /// Keeps the actors running until `look` finds something in a datagram, or for `patience`.
+    pub fn watch<T>(
+        &mut self,
+        patience: Duration,
+        mut look: impl FnMut(&Heard) -> Option<T>,
+    ) -> Option<T> {
+        let deadline = Instant::now() + patience;
+        std::iter::from_fn(|| (Instant::now() < deadline).then(|| self.turn(&mut look)))
+            .flatten()
+            .next()
+    }
+
+    /// Keeps the actors running until `find` finds something, for `patience`, or until Ctrl-C.
+    pub fn until<T>(
+        &mut self,
+        patience: Duration,
+        mut find: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let deadline = Instant::now() + patience;
+        loop {
+            if let found @ Some(_) = find(self) {
+                return found;
+            } else if Instant::now() >= deadline || interrupt::asked() {
+                return None;
+            }
+            self.turn(|_| None::<()>);
+        }
+    }
+
+    pub fn pause(&mut self, length: Duration) {
+        self.until(length, |_| None::<()>);
+    }
+
+    /// Takes in what has arrived by now.
+    pub fn catch_up(&mut self) {
+        for _ in 0..self.arrivals.len() {
+            self.turn(|_| None::<()>);
+        }
+    }
+
+    /// Waits until the node has linked, `rounds` times over, a new tick of each neighbor that it can hear.
+    /// A response can pass only once the clocks on its way enclose its event, which takes a round for each link.
+    pub fn await_rounds(&mut self, rounds: usize, patience: Duration) {
+        for _ in 0..rounds {
+            let wanted: Vec<_> =
+                self.lives().map(|(_, it)| it.echoed.map(|_| it.next_tick())).collect();
+            let is_done = |(_, life): &(usize, &mut Life), wanted: Option<u64>| {
+                life.echoed.is_none() || life.echoed >= wanted || life.host.is_cut_off(life.age())
+            };
+            let all_done = |stage: &mut Self| {
+                stage.lives().zip(&wanted).all(|(it, wanted)| is_done(&it, *wanted)).then_some(())
+            };
+            // What a node that has stopped gossiping fails to do is for the expectations to say.
+            if self.until(patience, all_done).is_none() {
+                break;
             }
         }
-        None
+        // Our own clocks must link the node's last tick too, however soon that came.
+        self.pause(2 * TICK);
     }
 }

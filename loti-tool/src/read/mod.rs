@@ -31,7 +31,7 @@ pub use container::{FrameRecord, Record};
 pub use folder::list_folder;
 pub use input::{Input, Raw, ReadOptions};
 pub use merge::{Merged, first_time};
-pub use names::read_names;
+pub use names::{read_names, read_typed};
 pub use paste::one_pasted;
 pub use pipeline::{Consumer, Pipeline, Reading};
 pub use raw::{RawRecord, is_capture_input, raw_records, spooled};

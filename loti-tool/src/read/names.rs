@@ -12,13 +12,18 @@ use loti_core::wire::{NodeId, parse_hex};
 use super::unpack::as_utf8;
 use crate::files::read_at_most;
 
-pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
+/// A small text file that somebody has typed, with `\n` between its lines.
+pub fn read_typed(path: &Path) -> Result<String> {
     let mut text = Vec::new();
     as_utf8(&read_at_most(path, limits::TEXT_BYTES.most)?[..]).read_to_end(&mut text)?;
     let text =
         String::from_utf8(text).ok().with_context(|| format!("{} is not UTF-8", path.display()))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
     let mut own = Names::default();
-    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
+    for (number, line) in (1..).zip(read_typed(path)?.lines().map(str::trim)) {
         if line.trim_matches([',', ';']).is_empty() || line.starts_with('#') {
             continue;
         }

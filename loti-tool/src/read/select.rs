@@ -95,6 +95,19 @@ impl Selectors {
             || self.picks_by_place()
     }
 
+    pub fn pick_by_type_alone(&self) -> bool {
+        let Self { nodes, senders, receivers, discoveries, events, verdicts, .. } = self;
+        let others = [
+            nodes.len(),
+            senders.len(),
+            receivers.len(),
+            discoveries.len(),
+            events.len(),
+            verdicts.len(),
+        ];
+        others == [0; 6] && !self.picks_by_place()
+    }
+
     fn picks_by_content(&self) -> bool {
         let Self { kinds, receivers, discoveries, events, verdicts, .. } = self;
         kinds.len() + receivers.len() + discoveries.len() + events.len() + verdicts.len() > 0

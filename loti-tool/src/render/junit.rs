@@ -7,11 +7,11 @@ use maud::{PreEscaped, html};
 use crate::probe::CheckResult;
 
 /// How many checks had the result with this name.
-pub fn count(results: &[(&str, CheckResult, Duration)], name: &str) -> usize {
+pub fn count(results: &[(String, CheckResult, Duration)], name: &str) -> usize {
     results.iter().filter(|(_, it, _)| it.name_and_evidence().0 == name).count()
 }
 
-pub fn document(results: &[(&str, CheckResult, Duration)]) -> String {
+pub fn document(results: &[(String, CheckResult, Duration)]) -> String {
     let count = |name| count(results, name);
     let markup = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))

@@ -2,6 +2,7 @@
 
 mod capture;
 mod evidence;
+mod exchange;
 mod extracted;
 mod packets;
 mod precious;
@@ -11,6 +12,7 @@ mod target;
 
 pub use capture::{CaptureWriter, LEAST_MTU, check_fits};
 pub use evidence::proof_file;
+pub use exchange::Exchange;
 pub use extracted::save;
 pub use packets::{Addressing, Format, PacketWriter};
 pub use precious::{Force, Precious, ensure_replaceable};

@@ -126,7 +126,8 @@ impl History {
         self.tips[chain].as_ref()
     }
 
-    pub(super) fn tip_slot(&self, chain: usize) -> Option<Slot> {
+    /// The place of the newest clock event of a chain.
+    pub fn tip_slot(&self, chain: usize) -> Option<Slot> {
         Some(Slot { chain, serial: self.head.chains[chain].end.checked_sub(1)? })
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::base::finding::Code;
 use crate::base::flow::Flow;
 use crate::loti::craft::{self, Keyring};
-use crate::loti::node::Node;
+use crate::loti::node::{Node, Refused};
 use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{self, Kind, Message, NodeId};
 
@@ -82,20 +82,51 @@ pub struct Fault {
     pub during: Range<i64>,
 }
 
-pub(super) struct Host {
+/// A node and its faults. Times are nanoseconds from the start.
+pub struct Host {
+    /// The node that is running.
     pub node: Node,
     /// The node that is not running: the one with no records, or while that runs the true one.
-    pub spare: Option<Node>,
-    pub runs_spare: bool,
-    pub address: SocketAddr,
-    pub faults: Vec<Fault>,
-    pub first_neighbor: Option<SocketAddr>,
-    pub most_relayed: Option<NodeId>,
+    pub(super) spare: Option<Node>,
+    pub(super) runs_spare: bool,
+    pub(super) address: SocketAddr,
+    pub(super) faults: Vec<Fault>,
+    pub(super) first_neighbor: Option<SocketAddr>,
+    pub(super) most_relayed: Option<NodeId>,
     /// The wake-up that is on the agenda.
-    pub alarm: Option<i64>,
+    pub(super) alarm: Option<i64>,
 }
 
 impl Host {
+    /// `spare` runs in place of `node` while a fault calls for a new key or for no records.
+    pub fn new(node: Node, spare: Option<Node>, address: SocketAddr, faults: Vec<Fault>) -> Self {
+        let (first_neighbor, most_relayed, alarm) = (None, None, None);
+        Self {
+            node,
+            spare,
+            runs_spare: false,
+            address,
+            faults,
+            first_neighbor,
+            most_relayed,
+            alarm,
+        }
+    }
+
+    /// The faults of a link are those of the first neighbor's.
+    pub fn add_neighbor(&mut self, id: NodeId, address: SocketAddr) -> Result<(), Refused> {
+        let mut nodes = [&mut self.node].into_iter().chain(&mut self.spare);
+        nodes.try_for_each(|node| node.add_neighbor(id, address))?;
+        self.first_neighbor.get_or_insert(address);
+        Ok(())
+    }
+
+    /// Whether a fault keeps its clock from being linked with its first neighbor's.
+    pub fn is_cut_off(&self, time: i64) -> bool {
+        use Quirk::*;
+        self.faults_at(time).any(|it| matches!(it.quirk, Down | Deaf | Nat | NewKey | Slow | Cut))
+    }
+
     fn faults_at(&self, time: i64) -> impl DoubleEndedIterator<Item = &Fault> {
         self.faults.iter().filter(move |fault| fault.during.contains(&time))
     }
@@ -104,6 +135,7 @@ impl Host {
         self.faults_at(time).any(|fault| fault.quirk == quirk)
     }
 
+    /// How far its clock is ahead.
     pub fn offset(&self, time: i64) -> i64 {
         let offset =
             |it: &Fault| if let Quirk::ClockOffset(by) = it.quirk { Some(by) } else { None };
@@ -127,10 +159,11 @@ impl Host {
     }
 
     /// The true node, and the spare.
-    pub fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
+    pub(super) fn nodes(&mut self) -> impl Iterator<Item = &mut Node> {
         [&mut self.node].into_iter().chain(&mut self.spare)
     }
 
+    /// Whether a datagram that has arrived is kept from the node.
     pub fn drops(&self, time: i64, from: SocketAddr, payload: &[u8]) -> bool {
         let creator = || match wire::parse(payload).ok()?.message {
             Message::Request(request) => Some(request.event.creator),
@@ -157,6 +190,7 @@ impl Host {
         (loss, if has(Quirk::Slow) { SLOW_WAY } else { 0 })
     }
 
+    /// The ends of a datagram to `dst`, as that sees them.
     pub fn flow_to(&self, time: i64, dst: SocketAddr) -> Flow {
         let is_rewritten = self.has(Quirk::Nat, time) && Some(dst) == self.first_neighbor;
         Flow {

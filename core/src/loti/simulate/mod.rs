@@ -3,7 +3,7 @@
 mod host;
 mod topology;
 
-pub use host::{Fault, Quirk};
+pub use host::{Fault, Host, Quirk};
 pub use topology::Topology;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -18,7 +18,6 @@ use crate::loti::node::{
     CheckedSignatures, Config, History, Node, Output, QueryId, Question, Route, Routing,
 };
 use crate::loti::wire::{NodeId, ReferenceBuf, TimeRange, Timestamp};
-use host::Host;
 
 const PORT: u16 = 7000;
 /// The mean time between a node's events, and between its queries.
@@ -160,17 +159,7 @@ impl Simulation {
                 };
                 Some(start(identity, random))
             });
-            let node = start(identity, random);
-            Host {
-                node,
-                spare,
-                runs_spare: false,
-                address,
-                faults,
-                first_neighbor: None,
-                most_relayed: None,
-                alarm: None,
-            }
+            Host::new(start(identity, random), spare, address, faults)
         };
         let hosts: Vec<_> = (0..scenario.nodes).map(host).collect();
         let mut simulation = Self {
@@ -215,8 +204,7 @@ impl Simulation {
         for (near, far) in self.links.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
             let id = self.hosts[far].node.id();
             let address = self.hosts[far].address;
-            if self.hosts[near].nodes().all(|node| node.add_neighbor(id, address).is_ok()) {
-                self.hosts[near].first_neighbor.get_or_insert(address);
+            if self.hosts[near].add_neighbor(id, address).is_ok() {
                 neighbors[near].push(far);
             }
         }

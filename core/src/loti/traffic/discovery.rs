@@ -263,12 +263,14 @@ impl Discovery {
             ),
             _ => {
                 let hop = known.unwrap_or(hop);
-                let is_inside =
-                    |it: &&Passage| it.ends.iter().all(|end| hash_starts(seen).any(|it| it == *end));
+                let is_inside = |it: &&Passage| {
+                    it.ends.iter().all(|end| hash_starts(seen).any(|it| it == *end))
+                };
                 let inner = others.filter(|it| hop.leads_to(it)).flat_map(|it| &it.passages);
                 // A flood brings different responses over one hop, and those are no resends.
                 let ends = chain_ends(seen);
-                let is_copy = |it: &&Passage| it.ends == ends || (hop.resends > 0 && hop.hop_limit == 0);
+                let is_copy =
+                    |it: &&Passage| it.ends == ends || (hop.resends > 0 && hop.hop_limit == 0);
                 (
                     hop.passages.iter().find(is_copy).and_then(|it| it.first),
                     inner.filter(is_inside).filter_map(|it| it.latest).max(),

@@ -9,7 +9,7 @@ use loti_core::opennngp::{self, Measurement};
 use loti_core::text::parse_number;
 use loti_core::verify::Code;
 
-use super::faults::check_faults;
+use crate::crafting::check_faults;
 use crate::{files, values};
 
 pub const OPENMV_FAULTS: &[Code] = &[Code::HeaderCrc, Code::PayloadCrc];

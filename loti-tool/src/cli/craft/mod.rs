@@ -1,27 +1,25 @@
 //! `craft`
 
 mod companions;
-mod faults;
-mod loti;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use loti_core::craft::{FAULTS, Keyring, kind_for, make, plant};
+use loti_core::craft::{FAULTS, Keyring};
 use loti_core::inspect::{Arrival, LOTI, Origin, Packet, Protocol};
 use loti_core::random::Random;
 use loti_core::verify::Mistake;
-use loti_core::wire::{self, DatagramBuf, Kind, MAX_DATAGRAM, Timestamp};
+use loti_core::wire::{self, MAX_DATAGRAM, Timestamp};
 use loti_core::{openmv, opennngp};
 
+use crate::crafting::{Fault, Faults, Fields, Maker};
 use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;
 use crate::read::{Input, Merged, ReadOptions};
 use crate::values::one_of;
 use crate::write::{Addressing, Force, Format, LEAST_MTU, PacketWriter, Precious, Target};
 use crate::{keys, output};
-use faults::{Fault, Faults, check_faults};
 
 static ALL_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
     let findings = [FAULTS, companions::OPENMV_FAULTS, companions::OPENNNGP_FAULTS].concat();
@@ -73,9 +71,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum What {
-    Notification(loti::NotificationArgs),
-    Request(loti::RequestArgs),
-    Response(loti::ResponseArgs),
+    #[command(flatten)]
+    Loti(Fields),
     Openmv(companions::OpenMvArgs),
     Opennngp(companions::OpenNngpArgs),
 }
@@ -156,9 +153,8 @@ pub fn run(args: Args) -> Result<Status> {
         json_input.is_some(),
         now,
     )?;
-    let mut maker = loti::Maker::new(&keys, random, now);
+    let mut maker = Maker::new(&keys, random, now);
     let faults = &Faults::of(&args.faults)?;
-    let loti = |datagram| Ok::<_, anyhow::Error>((&LOTI, plant_in_loti(faults, datagram, &keys)?));
     let (protocol, payload) = match (
         args.what.or_else(|| What::bearing(faults).filter(|_| json_input.is_none())),
         json_input,
@@ -167,9 +163,7 @@ pub fn run(args: Args) -> Result<Status> {
         (None, Some(input)) => {
             return from_json(input, &keys, args.rehash, faults, writer);
         }
-        (Some(What::Notification(fields)), _) => loti(maker.notification(fields))?,
-        (Some(What::Request(fields)), _) => loti(maker.request(fields))?,
-        (Some(What::Response(fields)), _) => loti(maker.response(fields)?)?,
+        (Some(What::Loti(fields)), _) => (&LOTI, faults.plant(maker.datagram(fields)?, &keys)?),
         (Some(What::Openmv(fields)), _) => (&openmv::PROTOCOL, fields.build(faults.only_codes()?)?),
         (Some(What::Opennngp(fields)), _) => {
             (&opennngp::PROTOCOL, fields.build(faults.only_codes()?)?)
@@ -219,15 +213,6 @@ fn from_json(
     fault.map_or(Ok(Status::Done), |(input, fault)| Err(fault.context(input.label())))
 }
 
-fn plant_in_loti(faults: &Faults, datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
-    if let Some(mistake) = faults.mistake {
-        return make(mistake, datagram, keys)
-            .with_context(|| format!("cannot plant {}", mistake.name()));
-    }
-    check_faults(&faults.codes, FAULTS, &LOTI)?;
-    Ok(plant(&faults.codes, datagram, keys)?)
-}
-
 fn replant(
     faults: &Faults,
     protocol: &Protocol,
@@ -238,7 +223,7 @@ fn replant(
     let bytes = &packet.payload[..];
     match protocol {
         _ if *protocol == LOTI => {
-            plant_in_loti(faults, wire::parse(bytes).context(MALFORMED)?.to_buf(), keys)
+            faults.plant(wire::parse(bytes).context(MALFORMED)?.to_buf(), keys)
         }
         _ if *protocol == openmv::PROTOCOL => {
             companions::OpenMvArgs::of(bytes).context(MALFORMED)?.build(faults.only_codes()?)
@@ -252,24 +237,21 @@ fn replant(
 
 impl What {
     /// The simplest thing that can have these faults.
-    fn bearing(Faults { codes: faults, mistake }: &Faults) -> Option<Self> {
-        if mistake.is_some() {
-            return Some(Self::Response(loti::ResponseArgs::of_two_hops()));
-        } else if companions::OPENMV_FAULTS.contains(faults.first()?) {
-            return Some(Self::Openmv(companions::OpenMvArgs::sample()));
-        } else if companions::OPENNNGP_FAULTS.contains(faults.first()?) {
-            return Some(Self::Opennngp(companions::OpenNngpArgs::sample()));
+    fn bearing(faults: &Faults) -> Option<Self> {
+        match faults.codes.first() {
+            Some(code) if companions::OPENMV_FAULTS.contains(code) => {
+                Some(Self::Openmv(companions::OpenMvArgs::sample()))
+            }
+            Some(code) if companions::OPENNNGP_FAULTS.contains(code) => {
+                Some(Self::Opennngp(companions::OpenNngpArgs::sample()))
+            }
+            _ => Fields::bearing(faults).map(Self::Loti),
         }
-        Some(match faults.iter().map(|fault| kind_for(*fault)).max_by_key(|kind| *kind as u8)? {
-            Kind::Notification => Self::Notification(Default::default()),
-            Kind::Request => Self::Request(Default::default()),
-            Kind::Response => Self::Response(Default::default()),
-        })
     }
 
     fn content_file(&self) -> Option<&PathBuf> {
         match self {
-            Self::Response(response) => {
+            Self::Loti(Fields::Response(response)) => {
                 response.content_file.as_ref().or(response.digest_of.as_ref())
             }
             Self::Openmv(packet) => packet.payload_file.as_ref(),

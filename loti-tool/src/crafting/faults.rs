@@ -1,8 +1,17 @@
 //! Which protocol can have which fault.
 
-use anyhow::{Result, bail};
-use loti_core::inspect::Protocol;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use loti_core::craft::{FAULTS, Keyring, kind_for, make, plant};
+use loti_core::inspect::{LOTI, Protocol};
 use loti_core::verify::{Code, Mistake};
+use loti_core::wire::{DatagramBuf, Kind};
+
+pub static LOTI_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
+    let mistakes = Mistake::ALL.iter().copied().map(Fault::Mistake);
+    FAULTS.iter().copied().map(Fault::Finding).chain(mistakes).collect()
+});
 
 #[derive(Clone, Copy)]
 pub enum Fault {
@@ -37,6 +46,22 @@ impl Faults {
             }
         }
         Ok(faults)
+    }
+
+    /// The simplest type of LOTI datagram that can have them all.
+    pub fn simplest_kind(&self) -> Option<Kind> {
+        let kinds = self.codes.iter().map(|fault| kind_for(*fault));
+        self.mistake.map(|_| Kind::Response).or(kinds.max_by_key(|kind| *kind as u8))
+    }
+
+    /// The bytes of `datagram`, with the faults.
+    pub fn plant(&self, datagram: DatagramBuf, keys: &Keyring) -> Result<Vec<u8>> {
+        if let Some(mistake) = self.mistake {
+            return make(mistake, datagram, keys)
+                .with_context(|| format!("cannot plant {}", mistake.name()));
+        }
+        check_faults(&self.codes, FAULTS, &LOTI)?;
+        Ok(plant(&self.codes, datagram, keys)?)
     }
 
     /// For a protocol that has no mistakes.

@@ -11,7 +11,41 @@ use loti_core::random::Random;
 use loti_core::text::parse_number;
 use loti_core::wire::*;
 
+use super::Faults;
 use crate::{files, values};
+
+/// A datagram's type, with those of its fields that were given.
+#[derive(clap::Subcommand)]
+pub enum Fields {
+    Notification(NotificationArgs),
+    Request(RequestArgs),
+    Response(Box<ResponseArgs>),
+}
+
+impl Fields {
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Notification => Self::Notification(Default::default()),
+            Kind::Request => Self::Request(Default::default()),
+            Kind::Response => Self::Response(Default::default()),
+        }
+    }
+
+    /// The simplest datagram that can have these faults.
+    pub fn bearing(faults: &Faults) -> Option<Self> {
+        match faults.mistake {
+            Some(_) => {
+                Some(Self::Response(Box::new(ResponseArgs { hops: Some(2), ..Default::default() })))
+            }
+            None => faults.simplest_kind().map(Self::of),
+        }
+    }
+
+    /// The node that a response's event is to be of.
+    pub fn creator(&self) -> Option<NodeId> {
+        if let Self::Response(response) = self { response.parties.creator } else { None }
+    }
+}
 
 /// A clock tick, as a node tells its neighbors
 #[derive(clap::Args, Default)]
@@ -134,12 +168,6 @@ pub struct ResponseArgs {
     short_signatures: bool,
 }
 
-impl ResponseArgs {
-    pub fn of_two_hops() -> Self {
-        Self { hops: Some(2), ..Self::default() }
-    }
-}
-
 fn event_name(text: &str) -> Result<(Option<NodeId>, HashBuf)> {
     match text.split_once(':').filter(|(_, hash)| !hash.contains(':')) {
         Some((creator, hash)) => Ok((Some(creator.parse()?), values::hash(hash)?)),
@@ -168,7 +196,15 @@ impl<'a> Maker<'a> {
         given.or(self.keys.0.last().map(|key| key.id)).unwrap_or_else(|| self.somebody().id)
     }
 
-    pub fn notification(&mut self, fields: NotificationArgs) -> DatagramBuf {
+    pub fn datagram(&mut self, fields: Fields) -> Result<DatagramBuf> {
+        match fields {
+            Fields::Notification(fields) => Ok(self.notification(fields)),
+            Fields::Request(fields) => Ok(self.request(fields)),
+            Fields::Response(fields) => self.response(*fields),
+        }
+    }
+
+    fn notification(&mut self, fields: NotificationArgs) -> DatagramBuf {
         let mut hash = |given: Option<HashBuf>| given.unwrap_or(self.random.digest().into());
         let last_hash = hash(fields.last_hash);
         let neighbor_hash = hash(fields.neighbor_hash);
@@ -180,7 +216,7 @@ impl<'a> Maker<'a> {
         DatagramBuf::new(self.sender(fields.sender), message)
     }
 
-    pub fn request(
+    fn request(
         &mut self,
         RequestArgs { parties, event, lo, hi, hop_limit }: RequestArgs,
     ) -> DatagramBuf {
@@ -199,7 +235,7 @@ impl<'a> Maker<'a> {
         )
     }
 
-    pub fn response(&mut self, fields: ResponseArgs) -> Result<DatagramBuf> {
+    fn response(&mut self, fields: ResponseArgs) -> Result<DatagramBuf> {
         let nodes = self.nodes(&fields)?;
         let content = match (fields.content, fields.content_hex, fields.content_file) {
             _ if let Some(path) = &fields.digest_of => {

@@ -1,0 +1,191 @@
+//! `proxy`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use crossbeam_channel::bounded;
+use loti_core::inspect::{Checker, Inspector, Names, Settings};
+use loti_core::json::{self, Labeller, write_line_with};
+use loti_core::random::Random;
+use loti_core::text::{Count, Escaped};
+use serde_json::json;
+
+use crate::exit::Status;
+use crate::output::{self, BOLD, Out};
+use crate::proxy::{Act, Link, Proxy, Report};
+use crate::render::packets::{PacketStyle, Printer};
+use crate::udp::{self, Udp};
+use crate::write::{Exchange, Force};
+use crate::{environment, interrupt};
+
+/// How many lines may wait for a slow reader. Further ones are only counted.
+const MOST_REPORTS: usize = 1024;
+/// How often it looks for Ctrl-C.
+const SLICE: Duration = Duration::from_millis(50);
+
+/// Stand on the link between two nodes, and drop, delay or alter their datagrams
+#[derive(clap::Args)]
+#[command(after_help = "\
+Actions:
+  drop                               delay SECONDS [--jitter S]
+  duplicate [--copies N]             reorder [--within S]
+  fault CODE [--key FILE]            set FIELD=VALUE [--rehash] [--key FILE]
+  mtu BYTES
+
+After its action a rule takes the selectors of `decode`, comparisons such as loti.hop_limit == 1,
+--from a|b, --nth N, --chance FRACTION, and --since S and --until S in seconds from its start.
+A line on standard input is a further rule, or `remove N`, `clear` or `list`. Ctrl-C ends the proxy.
+
+Examples:
+  loti-tool proxy --a 127.0.0.1:7001 --b 127.0.0.1:7002 --as-a 127.0.0.1:8001 --as-b 127.0.0.1:8002 \\
+    --rule 'drop --type response --nth 2' --rule 'delay 0.4 --from b'")]
+pub struct Args {
+    /// Where node A listens
+    #[arg(long, value_name = "HOST:PORT")]
+    a: String,
+
+    /// Where node B listens
+    #[arg(long, value_name = "HOST:PORT")]
+    b: String,
+
+    /// Where B is told that A lives; port 0 takes a free one
+    #[arg(long, value_name = "HOST:PORT")]
+    as_a: String,
+
+    /// Where A is told that B lives
+    #[arg(long, value_name = "HOST:PORT")]
+    as_b: String,
+
+    /// What to do to which datagrams. Several apply in their order
+    #[arg(long = "rule", value_name = "RULE")]
+    rules: Vec<String>,
+
+    /// Make the same choices on every run [default: at random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// Save what was passed on, between the two nodes' own addresses
+    #[arg(long, value_name = "FILE")]
+    capture: Option<PathBuf>,
+
+    #[command(flatten)]
+    force: Force,
+
+    /// Write JSON Lines
+    #[arg(long)]
+    json: bool,
+}
+
+/// A node's address, the socket that faces that node, and the address under which the node reaches that socket.
+fn face(node: &str, own: &str, flags: [&str; 2]) -> Result<(SocketAddr, Udp, SocketAddr)> {
+    let own = udp::canonical(udp::resolve(own, None, [flags[1], ""])?);
+    let node = udp::canonical(udp::resolve(node, Some(own), flags)?);
+    ensure!(
+        !node.ip().is_unspecified() && node.port() != 0,
+        "{} needs the node's own address and port",
+        flags[0]
+    );
+    let socket = Udp::bind(Some(own.ip()), own.port()).with_context(|| {
+        format!("{} {own} must be an address of this host, with a free port", flags[1])
+    })?;
+    let seen = socket.address_toward(node);
+    Ok((node, socket, seen))
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let (a, to_a, as_b) = face(&args.a, &args.as_b, ["--a", "--as-b"])?;
+    let (b, to_b, as_a) = face(&args.b, &args.as_a, ["--b", "--as-a"])?;
+    ensure!(
+        a != b && [as_a, as_b].iter().all(|it| ![a, b].contains(it)),
+        "--a, --b, --as-a and --as-b must be four different addresses"
+    );
+    let seed = args.seed.unwrap_or(environment::random()?.below(1 << 32) as u64);
+    let ((sender, reports), checker) =
+        (bounded(MOST_REPORTS), Inspector::new(&Settings::default()).checker);
+    let ends = [(a, to_a.socket().try_clone()?), (b, to_b.socket().try_clone()?)];
+    let proxy =
+        Proxy::new(Link::new(ends, checker.clone(), Random::from_seed(seed), sender.clone()));
+    for rule in &args.rules {
+        proxy.add(rule).with_context(|| format!("--rule '{}'", Escaped(rule)))?;
+    }
+    interrupt::catch()?;
+    proxy.link().exchange = Exchange::open(args.capture.as_deref(), &[], args.force)?;
+    let mut out = Out::new();
+    if args.json {
+        json::line(&mut out.buffer, &json!({"as_a": as_a, "as_b": as_b, "seed": seed}));
+    } else {
+        out.line(format_args!("A ({a}) needs --peer ID_OF_B:{as_b}"));
+        out.line(format_args!("B ({b}) needs --peer ID_OF_A:{as_a}"));
+    }
+    proxy.start(sender)?;
+    let names = Names::default();
+    let mut printer = Printer::new(PacketStyle::Line, &names, Vec::new());
+    let mut tell = |report, out: &mut Out| match report {
+        Report::Acted(act) if args.json => act_as_json(&act, &checker, out),
+        Report::Acted(act) => {
+            let deeds: Vec<_> =
+                act.deeds.iter().map(|(rule, deed)| format!("rule {rule} {deed}")).collect();
+            out.push(BOLD, &[&deeds.join(", "), ": "]);
+            printer.print(&act.inspect(&checker), out);
+        }
+        Report::Warning(text) => output::warning(text),
+        Report::Reply(_, reply) if args.json => json::line(&mut out.buffer, &reply),
+        Report::Reply(text, _) => out.line(text),
+    };
+    while !interrupt::asked() {
+        // The link stays up when nobody reads the output.
+        let _ = out.flush();
+        match reports.recv_timeout(SLICE) {
+            Ok(report) => [report]
+                .into_iter()
+                .chain(reports.try_iter().take(64))
+                .for_each(|it| tell(it, &mut out)),
+            Err(_) => proxy.link().exchange.flush(),
+        }
+    }
+    // With the link locked, nothing more passes.
+    let mut link = proxy.link();
+    reports.try_iter().for_each(|report| tell(report, &mut out));
+    let _ = out.flush();
+    sum_up(&link, seed);
+    link.exchange.finish(true)?;
+    std::mem::forget(link);
+    Ok(Status::Done)
+}
+
+fn act_as_json(act: &Act, checker: &Checker, out: &mut Out) {
+    let (inspected, mut labeller) = (act.inspect(checker), Labeller::default());
+    let labels = labeller.label(inspected.origin, &inspected.packet);
+    let deeds: Vec<_> =
+        act.deeds.iter().map(|(rule, deed)| json!({"rule": rule, "did": deed})).collect();
+    write_line_with(&mut out.buffer, &inspected, &labels, |line| {
+        line.put("actions", &serde_json::Value::from(deeds));
+    });
+}
+
+fn sum_up(link: &Link, seed: u64) {
+    let tally = link.tally;
+    let mut text = format!(
+        "got {} and sent {}, with seed {seed}",
+        Count(tally.received, "datagram"),
+        tally.passed
+    );
+    for (count, what) in [
+        (link.waiting() as u64, "still waited"),
+        (tally.lost, "found no room or could not be sent"),
+        (tally.foreign, "came from other addresses"),
+        (tally.untold, "were acted on and not printed, since the output was too slow"),
+    ] {
+        text.extend((count > 0).then(|| format!("; {count} {what}")));
+    }
+    output::note(text);
+    for rule in link.rules.iter().filter(|it| it.acted == 0) {
+        output::note(format_args!(
+            "rule {} acted on no datagram: {}",
+            rule.number,
+            Escaped(&rule.text)
+        ));
+    }
+}
