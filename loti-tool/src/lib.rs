@@ -6,6 +6,7 @@ mod cli;
 mod crafting;
 mod cut;
 mod daemon;
+mod documents;
 mod draft;
 mod environment;
 mod exit;

@@ -33,7 +33,9 @@ impl Bench {
 
     /// Sends each datagram from one side, and gives the first `count` that reach the other.
     fn carry(&self, from: usize, datagrams: &[Vec<u8>], count: usize) -> Vec<Vec<u8>> {
-        datagrams.iter().for_each(|it| drop(self.nodes[from].send(it).unwrap()));
+        for datagram in datagrams {
+            self.nodes[from].send(datagram).unwrap();
+        }
         let mut buffer = vec![0; 1 << 16];
         let receive = |_| {
             let length = self.nodes[1 - from].recv(&mut buffer).unwrap();
@@ -157,4 +159,10 @@ fn a_real_node_gets_its_proof_through_the_proxy_after_a_dropped_response() {
     a.ask(&["bounds", &b.publish("deed")]);
     let line = proxy.line();
     assert!(line.starts_with("rule 1 dropped: ") && line.contains("\"deed\""), "{line}");
+}
+
+#[test]
+fn two_rules_count_the_same_datagrams() {
+    let bench = Bench::new(&["--rule", "drop --nth 1", "--rule", "drop --nth 2"]);
+    assert_eq!(bench.carry(0, &numbered(1..=4), 2), numbered([3, 4]));
 }

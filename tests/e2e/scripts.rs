@@ -67,6 +67,7 @@ far answer --fault bad-signature
 near expect-none --type response --within 0.3
 control bounds far &
 far expect request loti.originator == node
+near send --hex 01
 far answer
 wait
 control bounds 0123abcd --code 4
@@ -95,8 +96,17 @@ fn each_kind_of_step_can_fail() {
     let cases = [
         (
             "near send request --event node\nnear expect loti.path.node == 5 --within 1",
-            "with loti.path.node c02f755a",
+            "with no loti.path.node",
         ),
+        (
+            "near expect-none --within 0\nnear send request --event node\npause 1\ncontrol status\nnear expect-none --until 5",
+            "line 6",
+        ),
+        (
+            "neighbor far --down 0\nnear send request --event far\nfar expect-none --within 20",
+            "this came: [valid] Request",
+        ),
+        ("near send request --event node\npause 1\nshell true\nnear expect --within 0.2", "line 5"),
         ("near expect --within 0.2", "and none came"),
         ("control status --code 4", "expected code 4, and the node accepted"),
         (
@@ -122,7 +132,7 @@ fn a_mistake_in_any_script_is_found_before_anything_is_sent() {
     let sound = scratch.file("sound", format!("shell touch {}\n", scratch.path("ran")));
     for (line, cause) in [
         ("far send request", "no neighbor is called far"),
-        ("near send request --event fra", "no neighbor is called fra"),
+        ("near send request --event fa", "no neighbor is called fa"),
         ("near send request --hop-limit many", "--hop-limit"),
         ("near send request --fault broken-link", "only a response can have it"),
         ("near answer --fault bad-path", "only a request can have it"),
@@ -159,7 +169,7 @@ fn the_manuals_regression_suite_passes() {
     let suite = page.split_once("## A regression suite").unwrap().1.split("```").nth(1).unwrap();
     let scratch = Scratch::new();
     scratch.file("suite.sh", suite.strip_prefix("sh\n").unwrap());
-    isolated("bash suite.sh", &scratch.path(""))
+    isolated(&format!("PATH={}:$PATH sh suite.sh", BUILT.display()), &scratch.path(""))
         .exits(0)
         .prints("3 passed, 0 failed")
         .prints("rule 1 dropped");

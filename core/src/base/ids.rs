@@ -22,6 +22,11 @@ impl Names {
         self.0.get(&node).map(String::as_str)
     }
 
+    /// Every node that has a name, in no order.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.0.keys().copied()
+    }
+
     /// The node with this name.
     pub fn node_called(&self, name: &str) -> Option<NodeId> {
         self.0.iter().filter(|(_, known)| *known == name).map(|(node, _)| *node).min()

@@ -125,6 +125,14 @@ impl Date {
         })
     }
 
+    /// In words, and rounded up to a whole second. What existed by a time also existed by that second.
+    pub fn by_the_second(time: Timestamp) -> impl Display {
+        fmt::from_fn(move |f| match time.plus(Timestamp::SECOND - 1) {
+            up if time.0 < Self::FIRST || up.0 == i64::MAX => Self::exact(time).fmt(f),
+            up => up.civil().strftime("%-d %B %Y, %T UTC").fmt(f),
+        })
+    }
+
     /// To the millisecond.
     pub fn millis(time: Timestamp) -> Self {
         Self { time, decimals: 3 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use loti_core::evidence::{Question, Wanted};
 use loti_core::limits;
-use loti_core::wire::NodeId;
 
+use super::trust::TrustArgs;
 use crate::files::{digest_of, read_at_most};
 use crate::read::Pipeline;
 
@@ -29,13 +29,12 @@ impl ContentArgs {
     }
 
     /// The question about this content and these clocks.
-    pub fn question(&self, clocks: Vec<NodeId>, pipeline: &mut Pipeline) -> Result<Question> {
+    pub fn question(&self, trust: &TrustArgs, pipeline: &mut Pipeline) -> Result<Question> {
         pipeline.document = self.document().map(|(_, path)| path.into());
         Ok(Question {
-            clocks,
             content: self.wanted()?,
             redacts: pipeline.redacts,
-            ..Question::default()
+            ..trust.question(&mut pipeline.names)?
         })
     }
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use loti_core::json;
 use loti_core::text::{Date, Hex, Span};
-use loti_core::wire::{MAX_DATAGRAM, TimeRange, Timestamp, parse_hex};
+use loti_core::wire::{MAX_DATAGRAM, NodeId, TimeRange, Timestamp, parse_hex};
 use serde_json::{Map, Value, json};
 
-use crate::daemon::client::{self, Connection};
-use crate::daemon::control::{Fields, Refusal, USAGE, fields};
+use crate::daemon::client::{self, Connection, is_unknown};
+use crate::daemon::control::{Fields, Refusal, fields};
 use crate::daemon::open_snapshot;
 use crate::exit::Status;
 use crate::output::{self, Out};
@@ -51,6 +51,10 @@ pub struct Args {
     /// With `prove`: save the proof
     #[arg(short, long, alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// With `prove`: prove one of the node's own events on the clock of this neighbor
+    #[arg(long, value_name = "ID")]
+    reference: Option<NodeId>,
 
     /// Write over a capture, proof, evidence file or snapshot; with `db-restore`, give up newer events
     #[arg(long)]
@@ -104,12 +108,6 @@ fn respell(Args { words, output, from, to, .. }: &mut Args) -> Result<()> {
         words.extend(range.map(|time| time.0.to_string()));
     }
     Ok(())
-}
-
-/// Whether the daemon has refused a request because it has no such command.
-fn is_unknown(outcome: &Result<Fields>) -> bool {
-    let refusal = outcome.as_ref().err().and_then(anyhow::Error::downcast_ref::<Refusal>);
-    refusal.is_some_and(|it| it.code == USAGE && it.message.starts_with("unknown command"))
 }
 
 impl Args {
@@ -184,6 +182,16 @@ pub fn run(mut args: Args) -> Result<Status> {
     let verb = &args.words[0][..];
     let rest = args.words[1..].join(" ");
     ensure!(args.output.is_none() || verb == "prove", "-o goes with `prove`");
+    ensure!(args.reference.is_none() || verb == "prove", "--reference goes with `prove`");
+    if let ["publish", word] = args.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        let quoted = shlex::try_quote(word).unwrap_or_default();
+        ensure!(
+            !Path::new(word).is_file(),
+            "{0} is the name of a file, and only that name would be published. For the file, use `loti-tool stamp {0}` \
+             or `publish --digest-of {0}`. For the name itself, use `printf %s {0} | loti-tool ctl publish --file -`",
+            quoted.replace(char::is_control, " ")
+        );
+    }
     for (flag, file) in [("--file", &args.file), ("--digest-of", &args.digest_of)] {
         let fits = verb == "publish" && rest.is_empty();
         ensure!(file.is_none() || fits, "{flag} goes with `publish`, in place of text");
@@ -193,6 +201,11 @@ pub fn run(mut args: Args) -> Result<Status> {
     let target = args.output.as_deref().map(target).transpose()?;
     let outcome = match verb {
         "publish" => args.publish(&rest),
+        "prove" if let Some(clock) = args.reference => {
+            ensure!(!rest.contains('\n'), "a command is one line");
+            let own = client::value(&args.call("status")?, "node")?.parse()?;
+            client::prove_on(&args.control, &rest, [clock, own], args.timeout())
+        }
         "db-backup" if !rest.is_empty() => args.back_up(&path::absolute(&rest)?),
         "db-restore" if !rest.is_empty() => args.restore(&path::absolute(&rest)?),
         _ => args.call(&args.words.join(" ")),

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 use loti_core::evidence::Question;
-use loti_core::wire::NodeId;
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
+use super::trust::TrustArgs;
 use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::read::{PastLimit, Who};
@@ -25,9 +25,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Trust the clock of this node, or of any that is given so, and list only the bounds on those
-    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
-    clocks: Vec<NodeId>,
+    #[command(flatten)]
+    trust: TrustArgs,
 
     #[command(flatten)]
     content: ContentArgs,
@@ -42,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let mut pipeline = args.input.pipeline()?;
-    let question = args.content.question(args.clocks, &mut pipeline)?;
+    let question = args.content.question(&args.trust, &mut pipeline)?;
     let question = Question { allow_unsigned: args.allow_unsigned, ..question };
     ensure!(
         pipeline.can_be_read_twice() || !pipeline.selectors.nodes.iter().any(Who::is_address),

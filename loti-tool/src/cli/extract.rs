@@ -10,9 +10,9 @@ use loti_core::evidence::{Name, Question, Room};
 use loti_core::inspect::{Dissection, Inspected, LOTI, Recorder};
 use loti_core::openmv::{Channels, Extracted};
 use loti_core::text::Count;
-use loti_core::wire::NodeId;
 
 use super::inputs::InputArgs;
+use super::trust::TrustArgs;
 use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::read::Consumer;
@@ -36,9 +36,8 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
 
-    /// Only proofs on the clock of this node, or of any that is given so
-    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
-    clocks: Vec<NodeId>,
+    #[command(flatten)]
+    trust: TrustArgs,
 
     /// Also take chains in which no record is signed
     #[arg(long)]
@@ -63,9 +62,9 @@ struct Extract<'q> {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let Args { output: folder, clocks, allow_unsigned, input } = args;
-    let question = Question { clocks, allow_unsigned, ..Question::default() };
+    let Args { output: folder, trust, allow_unsigned, input } = args;
     let mut pipeline = input.pipeline()?;
+    let question = Question { allow_unsigned, ..trust.question(&mut pipeline.names)? };
     pipeline.refuse_to_redact("each proof")?;
     pipeline.settings.room = Room::QUESTIONS;
     fs::create_dir_all(&folder)

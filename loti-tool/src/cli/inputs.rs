@@ -77,6 +77,23 @@ impl InputArgs {
         self.pipeline_for(None)
     }
 
+    fn names(&self) -> Result<Names> {
+        let mut names = Names::default();
+        self.name_files.iter().try_for_each(|path| read_names(path, &mut names))?;
+        self.names.iter().for_each(|(node, name)| names.insert(*node, name));
+        Ok(names)
+    }
+
+    /// For a command that does not read the inputs as traffic.
+    pub fn paths(self) -> Result<(Vec<PathBuf>, Names)> {
+        let names = self.names()?;
+        ensure!(
+            !self.selectors.resolve(&names)?.any(),
+            "selectors pick datagrams, and not documents"
+        );
+        Ok((self.inputs, names))
+    }
+
     /// For a question about the `sought` events alone.
     pub fn pipeline_for(self, sought: Option<Vec<Prefix>>) -> Result<Pipeline> {
         self.unprepared(sought)?.prepared()
@@ -84,6 +101,7 @@ impl InputArgs {
 
     /// The caller may still change the inputs and the selectors, and must then call [`Pipeline::prepared`].
     pub fn unprepared(self, sought: Option<Vec<Prefix>>) -> Result<Pipeline> {
+        let names = self.names()?;
         let protocol = self.protocol.unwrap_or(PROTOCOLS[0]);
         let options = ReadOptions { protocol, sought, ..Default::default() };
         let mut inputs = Vec::new();
@@ -105,9 +123,6 @@ impl InputArgs {
         }
         let from_stdin = inputs.iter().filter(|input| matches!(input, Input::Stdin));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once");
-        let mut names = Names::default();
-        self.name_files.iter().try_for_each(|path| read_names(path, &mut names))?;
-        self.names.iter().for_each(|(node, name)| names.insert(*node, name));
         let mut settings = Settings::default();
         settings.remedies = REMEDIES;
         settings.protocol = self.protocol;

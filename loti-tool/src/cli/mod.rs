@@ -19,9 +19,11 @@ mod proxy;
 mod report;
 mod send;
 mod simulate;
+mod stamp;
 mod stats;
 pub mod style;
 mod trace;
+mod trust;
 mod verify;
 mod wireshark;
 
@@ -75,6 +77,7 @@ enum Command {
     Stats(stats::Args),
     Report(report::Args),
     Cut(cut::Args),
+    Stamp(stamp::Args),
     Events(events::Args),
     Prove(prove::Args),
     Extract(extract::Args),
@@ -112,7 +115,11 @@ pub fn main() -> ExitCode {
     // A check that was cut off must not look like one that passed.
     let judges = matches!(
         cli.command,
-        Command::Verify(_) | Command::Health(_) | Command::Probe(_) | Command::Prove(_)
+        Command::Verify(_)
+            | Command::Health(_)
+            | Command::Probe(_)
+            | Command::Prove(_)
+            | Command::Stamp(_)
     ) || matches!(&cli.command, Command::Report(args) if args.asks())
         || matches!(&cli.command, Command::Send(args) if args.expects());
     let result = match cli.command {
@@ -123,6 +130,7 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(args),
         Command::Report(args) => report::run(args),
         Command::Cut(args) => cut::run(args),
+        Command::Stamp(args) => stamp::run(args),
         Command::Events(args) => events::run(args),
         Command::Prove(args) => prove::run(args),
         Command::Extract(args) => extract::run(args),

@@ -7,7 +7,7 @@ use clap::Command;
 const JOBS: [(&str, &[&str]); 5] = [
     ("Read traffic", &["decode", "verify", "stats", "wireshark"]),
     ("Find what broke", &["health", "trace", "report", "cut"]),
-    ("Prove when something happened", &["events", "prove", "extract"]),
+    ("Prove when something happened", &["stamp", "events", "prove", "extract"]),
     ("Test an implementation", &["craft", "send", "probe", "proxy", "simulate"]),
     ("Run a node", &["node", "ctl", "keygen"]),
 ];

@@ -1,11 +1,13 @@
 //! `proxy`
 
+use std::mem::ManuallyDrop;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use crossbeam_channel::bounded;
+use crossbeam_channel::{Receiver, bounded};
 use loti_core::inspect::{Checker, Inspector, Names, Settings};
 use loti_core::json::{self, Labeller, write_line_with};
 use loti_core::random::Random;
@@ -24,6 +26,9 @@ use crate::{environment, interrupt};
 const MOST_REPORTS: usize = 1024;
 /// How often it looks for Ctrl-C.
 const SLICE: Duration = Duration::from_millis(50);
+
+/// For so many of those, the last lines are waited for.
+const LAST_SLICES: u32 = 20;
 
 /// Stand on the link between two nodes, and drop, delay or alter their datagrams
 #[derive(clap::Args)]
@@ -120,39 +125,43 @@ pub fn run(args: Args) -> Result<Status> {
         out.line(format_args!("B ({b}) needs --peer ID_OF_A:{as_a}"));
     }
     proxy.start(sender)?;
+    let queue = reports.clone();
+    // On a thread of its own, so that output that nobody reads holds up neither the link nor the end.
+    let printing = thread::spawn(move || print_reports(&queue, &checker, args.json, out));
+    while !interrupt::asked() {
+        thread::sleep(SLICE);
+        proxy.link().exchange.flush();
+    }
+    // The link stays locked, so nothing more passes.
+    let mut link = ManuallyDrop::new(proxy.link());
+    link.exchange.finish(true)?;
+    (0..LAST_SLICES).take_while(|_| !printing.is_finished()).for_each(|_| thread::sleep(SLICE));
+    link.tally.untold += reports.len() as u64;
+    sum_up(&link, seed);
+    Ok(Status::Done)
+}
+
+fn print_reports(reports: &Receiver<Report>, checker: &Checker, as_json: bool, mut out: Out) {
     let names = Names::default();
     let mut printer = Printer::new(PacketStyle::Line, &names, Vec::new());
-    let mut tell = |report, out: &mut Out| match report {
-        Report::Acted(act) if args.json => act_as_json(&act, &checker, out),
-        Report::Acted(act) => {
-            let deeds: Vec<_> =
-                act.deeds.iter().map(|(rule, deed)| format!("rule {rule} {deed}")).collect();
-            out.push(BOLD, &[&deeds.join(", "), ": "]);
-            printer.print(&act.inspect(&checker), out);
-        }
-        Report::Warning(text) => output::warning(text),
-        Report::Reply(_, reply) if args.json => json::line(&mut out.buffer, &reply),
-        Report::Reply(text, _) => out.line(text),
-    };
-    while !interrupt::asked() {
-        // The link stays up when nobody reads the output.
+    loop {
+        // The link stays up when the reader has gone.
         let _ = out.flush();
         match reports.recv_timeout(SLICE) {
-            Ok(report) => [report]
-                .into_iter()
-                .chain(reports.try_iter().take(64))
-                .for_each(|it| tell(it, &mut out)),
-            Err(_) => proxy.link().exchange.flush(),
+            Ok(Report::Acted(act)) if as_json => act_as_json(&act, checker, &mut out),
+            Ok(Report::Acted(act)) => {
+                let deeds: Vec<_> =
+                    act.deeds.iter().map(|(rule, deed)| format!("rule {rule} {deed}")).collect();
+                out.push(BOLD, &[&deeds.join(", "), ": "]);
+                printer.print(&act.inspect(checker), &mut out);
+            }
+            Ok(Report::Warning(text)) => output::warning(text),
+            Ok(Report::Reply(_, reply)) if as_json => json::line(&mut out.buffer, &reply),
+            Ok(Report::Reply(text, _)) => out.line(text),
+            Err(_) if interrupt::asked() => return,
+            Err(_) => {}
         }
     }
-    // With the link locked, nothing more passes.
-    let mut link = proxy.link();
-    reports.try_iter().for_each(|report| tell(report, &mut out));
-    let _ = out.flush();
-    sum_up(&link, seed);
-    link.exchange.finish(true)?;
-    std::mem::forget(link);
-    Ok(Status::Done)
 }
 
 fn act_as_json(act: &Act, checker: &Checker, out: &mut Out) {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use loti_core::evidence::{Answer, Room};
-use loti_core::wire::NodeId;
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
+use super::trust::TrustArgs;
 use crate::exit::Status;
 use crate::output::Out;
 use crate::render::report::{Asked, Gathered, page};
@@ -31,9 +31,8 @@ pub struct Args {
     #[command(flatten)]
     force: Force,
 
-    /// Trust the clock of this node, or of any that is given so
-    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
-    clocks: Vec<NodeId>,
+    #[command(flatten)]
+    trust: TrustArgs,
 
     #[command(flatten)]
     content: ContentArgs,
@@ -44,7 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn asks(&self) -> bool {
-        !self.clocks.is_empty() || self.content.document().is_some()
+        self.trust.is_given() || self.content.document().is_some()
     }
 }
 
@@ -55,7 +54,7 @@ pub fn run(args: Args) -> Result<Status> {
     let read: Vec<_> =
         document.iter().map(|it| it.1.into()).chain(pipeline.inputs.clone()).collect();
     let target = Target::new(Some(&args.output), false, &read, args.force.or(&[]))?;
-    let question = args.content.question(args.clocks, &mut pipeline)?;
+    let question = args.content.question(&args.trust, &mut pipeline)?;
     pipeline.settings.room = Room::QUESTIONS;
     let document = document.map(|(flag, path)| (flag, path.display().to_string()));
     let mut gathered = Gathered::new(&question);

@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 use loti_core::evidence::{Question, Room};
 use loti_core::verify::Code;
-use loti_core::wire::{Digest, NodeId};
+use loti_core::wire::Digest;
 
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
+use super::trust::TrustArgs;
 use crate::exit::Status;
 use crate::output::Out;
 use crate::render::summary::has_warning;
@@ -21,7 +22,10 @@ Exit status:
   2  bad usage, or an input could not be read to its end
   3  no error was found, but something went unchecked, a limit was reached, or no clock was named
 
+With --reference and no content or event named, every proof file must be proven on a trusted clock.
+
 Examples:
+  loti-tool verify --documents deeds --references clocks.txt --require 2
   loti-tool verify capture.pcap
   loti-tool verify deed.loti --content deed.txt --reference 9e8dd83b91181441c6eb69b2500938b9")]
 pub struct Args {
@@ -47,9 +51,12 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The auditor's question")]
 struct AuditArgs {
-    /// Trust the clock of this node, or of any that is given so. With no content or event named, every proof file must be proven on one
-    #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
-    clocks: Vec<NodeId>,
+    #[command(flatten)]
+    trust: TrustArgs,
+
+    /// Take the inputs for documents or folders of them, and check each against the proofs that `stamp` has put beside it
+    #[arg(long, conflicts_with_all = ["expect_event", "content", "digest_of", "allow_unsigned", "fail_on", "hex", "interface", "keys"])]
+    documents: bool,
 
     /// The event must have this hash
     #[arg(long, value_name = "HASH")]
@@ -75,9 +82,14 @@ fn fatal(text: &str) -> Result<Vec<Code>> {
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let AuditArgs { trust, expect_event: event, content, documents } = args.audit;
+    if documents {
+        let (paths, mut names) = args.input.paths()?;
+        let question = trust.question(&mut names)?;
+        return crate::documents::verify(&paths, &question, &names, args.json);
+    }
     let mut pipeline = args.input.pipeline()?;
-    let AuditArgs { clocks, expect_event: event, content } = args.audit;
-    let question = content.question(clocks, &mut pipeline)?;
+    let question = content.question(&trust, &mut pipeline)?;
     let question = Question { event, allow_unsigned: args.allow_unsigned, ..question };
     let fatal = args.fail_on.concat();
     if question.is_asked() {

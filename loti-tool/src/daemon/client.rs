@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use loti_core::wire::NodeId;
 
-use super::control::{ABORTED, Fields, Refusal};
+use super::control::{ABORTED, Fields, Refusal, USAGE};
 use crate::interrupt;
 
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -29,6 +30,30 @@ pub fn call(path: &Path, line: &str) -> Result<Fields> {
 
 pub fn call_within(path: &Path, line: &str, timeout: Duration) -> Result<Fields> {
     Connection::open(path, line, timeout)?.reply()
+}
+
+/// Asks for a proof on `clock`. `question` is such as `bounds last`, and `own` is the node's id.
+pub fn prove_on(
+    path: &Path,
+    question: &str,
+    [clock, own]: [NodeId; 2],
+    timeout: Duration,
+) -> Result<Fields> {
+    if clock == own {
+        return call_within(path, &format!("prove {question}"), timeout);
+    }
+    let outcome = call_within(path, &format!("prove-on {clock} {question}"), timeout);
+    ensure!(
+        !is_unknown(&outcome),
+        "this node is lotid, which proves only on its own clock. `loti-tool prove` makes a proof on another clock from the nodes' backups"
+    );
+    outcome
+}
+
+/// Whether the daemon has refused a request because it has no such command.
+pub fn is_unknown(outcome: &Result<Fields>) -> bool {
+    let refusal = outcome.as_ref().err().and_then(anyhow::Error::downcast_ref::<Refusal>);
+    refusal.is_some_and(|it| it.code == USAGE && it.message.starts_with("unknown command"))
 }
 
 impl Connection {

@@ -7,7 +7,7 @@ use std::path::Path;
 use loti_core::evidence::Prefix;
 use loti_core::node::{CHAINS, GUARANTEED_CONTENT, Question};
 use loti_core::text::{Count, Date, Escaped, Span};
-use loti_core::wire::{RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
+use loti_core::wire::{NodeId, RecordBuf, ReferenceBuf, TimeRange, Timestamp, parse_hex};
 
 use super::Daemon;
 use super::control::{ABORTED, Answer, ControlReply, Fields, NOT_FOUND, Refusal, fields};
@@ -22,7 +22,8 @@ const FIELDS_AT_ONCE: usize = 1024;
 pub enum Handled {
     Answer(Answer),
     Publish(Vec<u8>),
-    Discover(Question, TimeRange, Telling),
+    /// On the clock of that node.
+    Discover(Question, TimeRange, NodeId, Telling),
 }
 
 impl Daemon {
@@ -38,10 +39,13 @@ impl Daemon {
         let node = &self.node;
         let history = self.node.history();
         let fields = match words[..] {
-            ["prove", kind, ref rest @ ..] => return self.discover(kind, rest, Telling::Proof),
-            ["bounds", ref rest @ ..] => return self.discover("bounds", rest, Telling::Bounds),
-            ["chain", ref rest @ ..] => return self.discover("chain", rest, Telling::Chain),
-            ["order", ref rest @ ..] => return self.discover("order", rest, Telling::Order),
+            ["prove", kind, ref rest @ ..] => return self.discover(kind, rest, node.id(), Telling::Proof),
+            ["prove-on", clock, kind, ref rest @ ..] => {
+                return self.discover(kind, rest, clock.parse().map_err(Refusal::usage)?, Telling::Proof);
+            }
+            ["bounds", ref rest @ ..] => return self.discover("bounds", rest, node.id(), Telling::Bounds),
+            ["chain", ref rest @ ..] => return self.discover("chain", rest, node.id(), Telling::Chain),
+            ["order", ref rest @ ..] => return self.discover("order", rest, node.id(), Telling::Order),
             ["status"] => fields! {
                 "node": id(node.id()),
                 "mode": node.identity().public_key().map_or("unsigned", |_| "signed"),
@@ -191,7 +195,13 @@ impl Daemon {
         }
     }
 
-    fn discover(&self, kind: &str, words: &[&str], telling: Telling) -> Result<Handled, Refusal> {
+    fn discover(
+        &self,
+        kind: &str,
+        words: &[&str],
+        clock: NodeId,
+        telling: Telling,
+    ) -> Result<Handled, Refusal> {
         let (question, range) = match (kind, words) {
             ("bounds", [event, range @ ..]) => (Question::Bounds(self.event_name(event)?), range),
             ("chain", [event, range @ ..]) => (Question::Chain(self.event_name(event)?), range),
@@ -215,7 +225,7 @@ impl Daemon {
         if range.lo > range.hi {
             Err(Refusal::usage("the range ends before it starts"))
         } else {
-            Ok(Handled::Discover(question, range, telling))
+            Ok(Handled::Discover(question, range, clock, telling))
         }
     }
 

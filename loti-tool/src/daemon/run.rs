@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use loti_core::inspect::Flow;
-use loti_core::node::{LEAST_STEP, Output};
+use loti_core::node::{LEAST_STEP, Output, QueryError};
 use loti_core::wire::Timestamp;
 
-use super::control::{ABORTED, Answer, Call, Refusal, Server};
+use super::control::{ABORTED, Answer, Call, NOT_FOUND, Refusal, Server};
 use super::peers::NOWHERE;
 use super::recording::Recording;
 use super::requests::Handled;
@@ -120,8 +120,9 @@ impl Daemon {
                 self.node.receive(now, src, &payload);
             }
             Incoming::Call(Call { line, reply }) => match self.handle(now, &line) {
-                Ok(Handled::Discover(question, range, telling)) => {
-                    self.waiting.insert(self.node.ask(now, question, range), (reply, telling));
+                Ok(Handled::Discover(question, range, clock, telling)) => {
+                    self.waiting
+                        .insert(self.node.ask_on(now, question, range, clock), (reply, telling));
                 }
                 Ok(Handled::Publish(content)) => self.unpublished.push_back((reply, content)),
                 Ok(Handled::Answer(answer)) => self.replies.push((reply, answer)),
@@ -151,8 +152,10 @@ impl Daemon {
                 Output::Alarm(text) => log::warning(text),
                 Output::Answered(query, outcome) => {
                     let Some((reply, telling)) = self.waiting.remove(&query) else { continue };
-                    let aborted =
-                        |why| Refusal::new(ABORTED, format_args!("discovery aborted: {why}"));
+                    let aborted = |why| match why {
+                        QueryError::BeforeLink(_) => Refusal::new(NOT_FOUND, why),
+                        _ => Refusal::new(ABORTED, format_args!("discovery aborted: {why}")),
+                    };
                     let outcome = outcome.map(|proof| telling.tell(&proof)).map_err(aborted);
                     self.replies.push((reply, Answer::Now(outcome)));
                 }

@@ -5,11 +5,15 @@ mod comparison;
 use anyhow::{Result, ensure};
 use loti_core::inspect::{Inspected, Names, codes};
 use loti_core::verify::Verdict;
-use loti_core::wire::Kind;
+use loti_core::wire::{Kind, Timestamp};
 
-use crate::read::{Selectors, Who};
+use crate::environment;
+use crate::read::{Moment, Selectors, Who};
 use crate::words::SelectorArgs;
 use comparison::Comparison;
+
+/// A time before this, in 1973, was meant as seconds from now.
+const LATEST_RELATIVE: i64 = 100_000_000 * Timestamp::SECOND;
 
 #[derive(clap::Args)]
 pub struct PatternArgs {
@@ -38,6 +42,11 @@ impl PatternArgs {
             selectors.receivers.iter().all(Who::is_address),
             "a datagram does not hold its receiver's id, so give --receiver an address"
         );
+        for moment in [&mut selectors.since, &mut selectors.until].into_iter().flatten() {
+            if let Moment::At(time @ Timestamp(..LATEST_RELATIVE)) = moment {
+                *time = environment::now().plus(time.0);
+            }
+        }
         let mut words = &self.words[..];
         while let [first, rest @ ..] = words
             && let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.name() == first)

@@ -11,7 +11,7 @@ use loti_core::identity::Identity;
 use loti_core::inspect::Names;
 use loti_core::random::Random;
 use loti_core::text::{Escaped, parse_number};
-use loti_core::wire::{NodeId, ReferenceBuf, parse_hex};
+use loti_core::wire::{ChainBuf, MessageBuf, NodeId, ReferenceBuf, parse_hex};
 
 use crate::crafting::{Fault, Faults, Fields, LOTI_FAULTS, Maker};
 use crate::environment::{self, SEEDED_TIME};
@@ -46,6 +46,8 @@ pub struct Cast {
     pub node: (NodeId, SocketAddr),
     /// The neighbors that the script has started so far.
     pub members: Vec<Member>,
+    /// The last sound chain that has met an expectation.
+    pub proof: Option<ChainBuf>,
 }
 
 #[derive(clap::Args)]
@@ -68,6 +70,8 @@ struct SendArgs {
     keys: Vec<PathBuf>,
     #[arg(long, global = true, value_name = "N")]
     seed: Option<u64>,
+    #[arg(long, global = true)]
+    replay: bool,
     #[arg(long, global = true, value_name = "[ADDR:]PORT")]
     from: Option<String>,
 }
@@ -109,7 +113,7 @@ impl Cast {
     /// A word that is no name must be a value, and not a mistyped name.
     fn plain(word: &str) -> Result<String> {
         let is_name = word.starts_with(char::is_alphabetic)
-            && !word.chars().all(|it| it.is_ascii_hexdigit() || it == ':');
+            && (word.len() < 8 || !word.chars().all(|it| it.is_ascii_hexdigit() || it == ':'));
         ensure!(!is_name, "no neighbor is called {} so far", Escaped(word));
         Ok(word.into())
     }
@@ -170,7 +174,14 @@ impl Cast {
                     None => (environment::random()?, environment::now()),
                 };
                 let keys = Keyring(keys);
-                faults.plant(Maker::new(&keys, random, now).datagram(fields)?, &keys)?
+                let mut datagram = Maker::new(&keys, random, now).datagram(fields)?;
+                match (&mut datagram.message, args.replay) {
+                    (MessageBuf::Response(response), true) => {
+                        self.proof.iter().for_each(|it| response.chain = it.clone())
+                    }
+                    (_, replays) => ensure!(!replays, "--replay goes with a response"),
+                }
+                faults.plant(datagram, &keys)?
             }
         };
         for (offset, bytes) in args.patches {

@@ -14,7 +14,7 @@ use loti_core::inspect::Inspected;
 use loti_core::limits;
 use loti_core::text::{Count, Escaped, Span};
 use loti_core::verify::Verdict;
-use loti_core::wire::{self, Kind, Message, ReferenceBuf};
+use loti_core::wire::{self, Kind, Message, NodeId, ReferenceBuf, Timestamp};
 
 use super::Probe;
 use super::cast::{Cast, Member, Owner};
@@ -22,8 +22,8 @@ use super::script::{Line, Script, Step, place};
 use crate::crafting::Faults;
 use crate::daemon::client::{self, USUAL_TIMEOUT};
 use crate::daemon::control::{Fields, Refusal};
-use crate::interrupt;
 use crate::pattern::is_gossip;
+use crate::{environment, interrupt};
 
 /// How long `expect-none` waits, without `--within`.
 const QUIET: Duration = Duration::from_secs(1);
@@ -44,6 +44,14 @@ impl fmt::Display for Lack {
 
 impl std::error::Error for Lack {}
 
+/// What a datagram shares with its resends: its type, its originator and its event.
+type Topic = (Kind, NodeId, ReferenceBuf);
+
+fn topic(datagram: &Inspected) -> Option<Topic> {
+    let heading = datagram.loti()?.parsed.heading();
+    Some((Kind::of(&datagram.packet.payload)?, heading.originator?, heading.event?.to_buf()))
+}
+
 /// A control request that is under way.
 struct Asking<'a> {
     line: &'a Line,
@@ -58,8 +66,12 @@ struct Play<'a, 'b> {
     started: usize,
     /// What this script has published, in place of an owner's usual event.
     published: BTreeMap<Owner, ReferenceBuf>,
-    /// The neighbors that have had an expectation since the last action.
-    have_expected: BTreeSet<usize>,
+    /// What has met an expectation since the last action, and which neighbor got it.
+    met: Vec<(usize, Topic)>,
+    /// `expect` takes nothing from before the last shell command, which may have restarted the node.
+    fresh_since: Timestamp,
+    /// The neighbors that have answered since the last action.
+    have_answered: BTreeSet<usize>,
     /// By neighbor, the request that its last `expect` took.
     taken: BTreeMap<usize, Vec<u8>>,
     background: Vec<Asking<'a>>,
@@ -74,13 +86,15 @@ impl Probe<'_> {
             (life.inbox, life.has_overflowed, life.last_request, life.answers) = Default::default();
         }
         self.stage.keeps_mail = true;
-        let (published, have_expected, taken, background) = Default::default();
+        let (published, met, fresh_since, have_answered, taken, background) = Default::default();
         let mut play = Play {
             probe: self,
             script,
             started: 0,
             published,
-            have_expected,
+            met,
+            fresh_since,
+            have_answered,
             taken,
             background,
             expectations: 0,
@@ -118,7 +132,11 @@ impl<'a> Play<'a, '_> {
             .take(self.started)
             .map(member)
             .collect();
-        Cast { node: (self.probe.node.unwrap_or(0.into()), stage.target), members }
+        Cast {
+            node: (self.probe.node.unwrap_or(0.into()), stage.target),
+            members,
+            proof: self.probe.proofs.last().cloned(),
+        }
     }
 
     fn event(&mut self, owner: Owner) -> Result<ReferenceBuf> {
@@ -128,12 +146,14 @@ impl<'a> Play<'a, '_> {
         }
     }
 
-    /// What an expectation has passed over is no reaction to the action that follows it.
+    /// A resend of what has met an expectation is no reaction to the action that follows.
     fn begin_action(&mut self) {
         self.probe.stage.catch_up();
+        let met = std::mem::take(&mut self.met);
         for (index, life) in self.probe.stage.lives() {
-            if self.have_expected.remove(&index) {
-                (life.inbox, life.has_overflowed, life.last_request) = Default::default();
+            life.inbox.retain(|it| topic(it).is_none_or(|it| !met.contains(&(index, it))));
+            if self.have_answered.remove(&index) {
+                life.last_request = None;
                 self.taken.remove(&index);
             }
         }
@@ -149,6 +169,11 @@ impl<'a> Play<'a, '_> {
                 self.probe.link(*index, role.as_ref())
             }
             Step::Send(by, words) => {
+                if words.iter().any(|it| it == "--replay") && self.probe.proofs.is_empty() {
+                    bail!(Lack(
+                        "no response has met an expectation, so there is none to replay".into()
+                    ));
+                }
                 let (payload, from) = self.cast().datagram(*by, words, &mut |it| self.event(it))?;
                 let socket = from.map(|it| {
                     UdpSocket::bind(it).with_context(|| format!("cannot send from {it}"))
@@ -204,6 +229,7 @@ impl<'a> Play<'a, '_> {
         };
         let request =
             request.with_context(|| format!("no request came in {}", self.probe.waited()))?;
+        self.have_answered.insert(by);
         let response = self.probe.response_to(by, &request)?;
         let life = self.probe.stage.life(by)?;
         let keys = Keyring(vec![life.host.node.identity().clone()]);
@@ -218,9 +244,14 @@ impl<'a> Play<'a, '_> {
         let (pattern, within) = self.cast().pattern(words, &mut |it| self.event(it))?;
         let within = within.unwrap_or(if is_wanted { self.probe.patience } else { QUIET });
         let (stage, allows_unsigned) = (&mut self.probe.stage, !self.probe.is_signed);
+        let fresh_since = self.fresh_since;
         let is_meant = |index: usize| by.is_none_or(|by| by == index);
         let fits = |it: &Inspected| {
-            if is_wanted { pattern.is_met_by(it, allows_unsigned) } else { pattern.forbids(it) }
+            if is_wanted {
+                it.origin.time >= Some(fresh_since) && pattern.is_met_by(it, allows_unsigned)
+            } else {
+                pattern.forbids(it)
+            }
         };
         stage.catch_up();
         stage.keeps_gossip = pattern.asks_for_gossip();
@@ -236,7 +267,6 @@ impl<'a> Play<'a, '_> {
         let (mut others, mut has_overflowed) = (Vec::new(), false);
         for (index, life) in stage.lives() {
             if is_meant(index) {
-                self.have_expected.insert(index);
                 has_overflowed |= life.has_overflowed;
                 others.extend(
                     life.inbox.iter().rev().take(MOST_SHOWN).rev().map(|it| pattern.describe(it)),
@@ -267,6 +297,7 @@ impl<'a> Play<'a, '_> {
     /// Later lines and checks build on what has met an expectation.
     fn learn(&mut self, by: usize, datagram: &Inspected) {
         let payload = &datagram.packet.payload;
+        self.met.extend(topic(datagram).map(|it| (by, it)));
         let event = match wire::parse(payload).map(|it| it.message) {
             Ok(Message::Request(request)) => request.to_buf().event,
             Ok(Message::Response(response)) if datagram.verdict() <= Verdict::Unverified => {
@@ -313,6 +344,7 @@ impl<'a> Play<'a, '_> {
 
     fn shell(&mut self, command: &str) -> Result<()> {
         self.begin_action();
+        self.fresh_since = environment::now();
         // A file, since a daemon that the command starts would hold a pipe open for good.
         let mut output = tempfile::tempfile()?;
         let mut shell = Command::new("sh");

@@ -107,7 +107,11 @@ struct Reader {
 impl Script {
     /// An error starts with its line.
     pub fn parse(text: &str, means: Means) -> Result<Self> {
-        let cast = Cast { node: (1.into(), (Ipv4Addr::LOCALHOST, 1).into()), members: Vec::new() };
+        let cast = Cast {
+            node: (1.into(), (Ipv4Addr::LOCALHOST, 1).into()),
+            members: Vec::new(),
+            proof: None,
+        };
         let (mut reader, mut lines) = (Reader { cast, means, has_background: false }, Vec::new());
         for (number, text) in (1..).zip(text.lines().map(str::trim)) {
             if !text.is_empty() && !text.starts_with('#') {

@@ -186,10 +186,6 @@ impl Stage {
         let parsed = wire::parse(&payload);
         let mut life = self.actors[by].life.as_mut();
         if let Some(life) = &mut life {
-            let loss = life.host.hindrance(life.age(), from, true).0;
-            if life.host.drops(life.age(), from, &payload) || self.random.fraction() < loss {
-                return None;
-            }
             let is_gossip = parsed.as_ref().is_ok_and(|it| it.kind() == Kind::Notification);
             let is_kept = self.keeps_mail && (self.keeps_gossip || !is_gossip);
             life.has_overflowed |= is_kept && life.inbox.len() == limits::INBOX.most;
@@ -197,6 +193,11 @@ impl Stage {
                 let origin = Origin { time: Some(heard), ..Default::default() };
                 let packet = Packet::new(Carrier::Udp(flow), payload.clone());
                 life.inbox.push(self.checker.check_alone(origin, &LOTI, packet));
+            }
+            // The script sees what the node has sent, even where a fault keeps the neighbor from hearing it.
+            let loss = life.host.hindrance(life.age(), from, true).0;
+            if life.host.drops(life.age(), from, &payload) || self.random.fraction() < loss {
+                return None;
             }
         }
         let datagram = parsed

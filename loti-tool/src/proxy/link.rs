@@ -86,8 +86,8 @@ pub struct Link {
     waiting: BTreeMap<Turn, Waiting>,
     waiting_bytes: usize,
     turns: u64,
-    /// By rule and sender, the datagram that is to be overtaken.
-    held: BTreeMap<(u64, Side), Turn>,
+    /// By rule and sender, the datagram that is to be overtaken, and when it would have been due otherwise.
+    held: BTreeMap<(u64, Side), (Turn, Instant)>,
 }
 
 impl Link {
@@ -163,6 +163,7 @@ impl Link {
         let (time, inspected) = (environment::now(), OnceCell::new());
         let headers = if flow.dst.is_ipv4() { 28 } else { 48 };
         let (mut payload, mut copies, mut delay) = (Cow::Borrowed(original), 1, Duration::ZERO);
+        let mut hold = Duration::ZERO;
         let (mut deeds, mut holders, mut overtaken) = (Vec::new(), Vec::new(), Vec::new());
         for rule in &mut self.rules {
             let inspect = || inspected.get_or_init(|| inspect(&self.checker, time, flow, original));
@@ -185,8 +186,12 @@ impl Link {
                 }
             };
             let is_picked = rule.picks_next(from);
+            // A datagram that is dropped still counts toward the later rules' --nth.
+            if copies == 0 {
+                continue;
+            }
             if let Some(turn) =
-                self.held.remove(&(rule.number, from)).filter(|it| self.waiting.contains_key(it))
+                self.held.remove(&(rule.number, from)).filter(|it| self.waiting.contains_key(&it.0))
             {
                 overtaken.push(turn);
                 continue;
@@ -209,7 +214,7 @@ impl Link {
                     "duplicated".into()
                 }
                 Action::Reorder(longest) => {
-                    delay += longest;
+                    hold = hold.max(longest);
                     holders.push(rule.number);
                     "held back".into()
                 }
@@ -221,20 +226,17 @@ impl Link {
                 }
             };
             deeds.push((rule.number, deed));
-            if copies == 0 {
-                break;
-            }
         }
         let due = Instant::now() + delay;
-        if delay.is_zero() || copies == 0 {
+        if (delay + hold).is_zero() || copies == 0 {
             self.pass(from, &payload, copies);
         } else if let Some(turn) =
-            self.queue(due, Waiting { from, payload: payload.to_vec(), copies })
+            self.queue(due + hold, Waiting { from, payload: payload.to_vec(), copies })
         {
-            self.held.extend(holders.into_iter().map(|rule| ((rule, from), turn)));
+            self.held.extend(holders.into_iter().map(|rule| ((rule, from), (turn, due))));
         }
-        for turn in overtaken {
-            self.dequeue(turn).and_then(|waiting| self.queue(due, waiting));
+        for (turn, own_due) in overtaken {
+            self.dequeue(turn).and_then(|waiting| self.queue(own_due.max(due + hold), waiting));
         }
         self.pass_due();
         if !deeds.is_empty() {

@@ -8,17 +8,13 @@ use anyhow::{Result, ensure};
 use loti_core::craft::Keyring;
 use loti_core::inspect::{Checker, Inspected, Names};
 use loti_core::random::Random;
-use loti_core::wire::{self, Kind, Timestamp};
+use loti_core::wire::{self, Kind};
 
 use super::Side;
 use crate::crafting::{Edit, Fault, Faults, LOTI_FAULTS};
 use crate::pattern::{Pattern, PatternArgs};
-use crate::read::Moment;
 use crate::values::{self, one_of};
-use crate::{environment, keys, words};
-
-/// A time before this, in 1973, was meant as seconds from the rule's start.
-const LATEST_RELATIVE: i64 = 100_000_000 * Timestamp::SECOND;
+use crate::{keys, words};
 
 #[derive(clap::Args)]
 struct RuleArgs {
@@ -161,11 +157,6 @@ impl Rule {
         ensure!(nth.iter().all(|it| *it.end() > 0), "--nth counts from 1");
         let mut pattern = pattern.resolve(&Names::default())?;
         let selectors = &mut pattern.selectors;
-        for moment in [&mut selectors.since, &mut selectors.until].into_iter().flatten() {
-            if let Moment::At(time @ Timestamp(..LATEST_RELATIVE)) = moment {
-                *time = environment::now().plus(time.0);
-            }
-        }
         if let Action::Fault(faults, _) = &action
             && let Some(kind) = faults
                 .simplest_kind()

@@ -1,6 +1,8 @@
 //! The words and the JSON for the answer to an auditor's question.
 
-use loti_core::evidence::{Answer, Claim, Dated, Outcome, Question, Reason, Refusal, Sound};
+use loti_core::evidence::{
+    Answer, Claim, Dated, ONLY_IF_TRUSTED, Outcome, Question, Reason, Refusal, Sound, Support,
+};
 use loti_core::inspect::{Names, Origin};
 use loti_core::json::BoundsJson;
 use loti_core::text::{Count, Date, Escaped, Span};
@@ -11,7 +13,6 @@ use serde_json::{Value, json};
 use crate::output::{BAD, DOUBTFUL, GOOD, Out};
 use crate::read::{Input, Pipeline};
 
-pub const ONLY_IF_TRUSTED: &str = "Proven only if this clock can be trusted";
 pub const UNSIGNED: &str = "Linked, but unsigned";
 
 /// What is proven, or would be with a named clock or with signatures.
@@ -34,15 +35,38 @@ pub fn refusal_json(refusal: &Refusal) -> Value {
 
 /// The values of `answer` and of `refusal`. Just one of them is there.
 pub fn json(
-    Answer { outcome, others, .. }: &Answer,
+    Answer { outcome, others, support, .. }: &Answer,
     question: &Question,
 ) -> (Option<Value>, Option<Value>) {
     let refusal = question.failure(outcome);
     let answer = dates(outcome).first().filter(|_| refusal.is_none()).map(|dated| {
         let bounds = BoundsJson(dated.bounds, outcome.is_ok());
-        json!({"event": dated.event.1.to_string(), "bounds": bounds, "others": others})
+        let mut answer =
+            json!({"event": dated.event.1.to_string(), "bounds": bounds, "others": others});
+        support.iter().for_each(|it| answer["support"] = support_json(it));
+        answer
     });
     (answer, refusal.map(refusal_json))
+}
+
+pub fn support_json(Support { agreeing, dissenting, .. }: &Support) -> Value {
+    let each = |all: &[Bounds], agrees| {
+        json!(all.iter().map(|it| BoundsJson(*it, agrees)).collect::<Vec<_>>())
+    };
+    json!({"agreeing": each(agreeing, true), "dissenting": each(dissenting, false)})
+}
+
+/// Which clocks agree, and then what each other clock says.
+pub fn support_lines(Support { agreeing, dissenting, .. }: &Support, names: &Names) -> Vec<String> {
+    let clocks: Vec<_> = agreeing.iter().map(|it| names.of(it.clock).to_string()).collect();
+    let dissent = |it: &Bounds| {
+        let [lower, upper] = [it.lower, it.upper].map(Date::millis);
+        format!("the clock of {} dissents: it says between {lower} and {upper}", names.of(it.clock))
+    };
+    [format!("the clocks that agree: {}", clocks.join(", "))]
+        .into_iter()
+        .chain(dissenting.iter().map(dissent))
+        .collect()
 }
 
 pub fn files_json(files: &[(Origin, Outcome)], pipeline: &Pipeline) -> Vec<Value> {
@@ -56,7 +80,7 @@ pub fn files_json(files: &[(Origin, Outcome)], pipeline: &Pipeline) -> Vec<Value
 
 /// A refusal that is an error is left to its finding, which follows.
 pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mut Out) {
-    let Answer { outcome, others, files, is_about_files } = answer;
+    let Answer { outcome, others, files, is_about_files, support } = answer;
     let (paint, refusal) = (out.painter, question.failure(outcome));
     if *is_about_files && files.len() > 1 {
         return write_files(files, question, pipeline, out);
@@ -80,6 +104,10 @@ pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mu
     let Some(dated) = dates(outcome).first() else { return };
     out.line(format_args!("{}: event {}", paint.paint(style, heading), dated.event.1));
     write_bounds(dated.bounds, &pipeline.names, out);
+    support
+        .iter()
+        .flat_map(|it| support_lines(it, &pipeline.names))
+        .for_each(|it| out.line(format_args!("  {it}")));
     if *others > 0 {
         out.line(format_args!(
             "  with {} of this content, none proven earlier",

@@ -1,9 +1,12 @@
 //! Pages in Chromium: on a desk, on a phone and on paper.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
 use serde_json::Value;
 
 use super::tshark::is_root;
-use super::{Scratch, program};
+use super::{Running, Scratch, program, run};
 
 /// What a reader sees.
 pub struct Seen {
@@ -14,6 +17,10 @@ pub struct Seen {
 }
 
 fn chromium(scratch: &Scratch, page: &str, job: &str) -> String {
+    run(&mut browser(scratch, page, job), b"").exits(0).out
+}
+
+fn browser(scratch: &Scratch, page: &str, job: &str) -> Command {
     let profile = format!("--user-data-dir={}", scratch.path("browser"));
     let address = format!("file://{}", scratch.file("page.html", page));
     let mut flags = vec![
@@ -31,7 +38,9 @@ fn chromium(scratch: &Scratch, page: &str, job: &str) -> String {
         &address,
     ];
     flags.extend(is_root().then_some("--no-sandbox"));
-    program("chromium", &flags).out
+    let mut browser = Command::new("chromium");
+    browser.args(flags);
+    browser
 }
 
 /// Shows each page wide and light, and narrow and dark. It fails on whatever `measure.js` finds.
@@ -70,4 +79,35 @@ pub fn print(page: &str) -> String {
     chromium(&scratch, page, &format!("--print-to-pdf={pdf}"));
     program("pdfinfo", &[&pdf]).prints("(A4)");
     program("pdftotext", &["-raw", &pdf, "-"]).out.split_whitespace().collect()
+}
+
+pub fn print_sheets(page: &str) -> usize {
+    let scratch = Scratch::new();
+    let pdf = scratch.path("page.pdf");
+    chromium(&scratch, page, &format!("--print-to-pdf={pdf}"));
+    let facts = program("pdfinfo", &[&pdf]).prints("(A4)").out;
+    facts.lines().find_map(|line| line.strip_prefix("Pages:")?.trim().parse().ok()).unwrap()
+}
+
+/// Runs `script`, the body of an async function, at the end of the page. Gives its result.
+pub fn evaluate(page: &str, script: &str) -> Value {
+    let report = "(it) => console.log('RESULT ' + encodeURIComponent(JSON.stringify(it)) + ' ')";
+    let page = format!(
+        "{page}<script>setTimeout(() => ({report})('timed out'), 200000); (async () => {{ {script} }})().catch(String).then({report})</script>"
+    );
+    let scratch = Scratch::new();
+    let mut command = browser(&scratch, &page, "--enable-logging=stderr");
+    let mut running = Running::start(command.stderr(Stdio::piped()));
+    let mut log =
+        BufReader::new(running.child.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let result = log
+        .find_map(|line| Some(line.split_once("RESULT ")?.1.split(' ').next()?.to_string()))
+        .unwrap();
+    running.signal("TERM");
+    let mut parts = result.split('%');
+    let mut bytes = parts.next().unwrap().as_bytes().to_vec();
+    parts.for_each(|part| {
+        bytes.extend([hex::decode(&part[..2]).unwrap(), part[2..].into()].concat())
+    });
+    serde_json::from_slice(&bytes).unwrap()
 }

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use foldhash::HashSet;
-use loti_proof::Dated;
+use loti_proof::{Claim, Dated, Proven};
 
 use super::body::Evidence;
 use super::bounds::Enclosed;
 use super::inquiry::Inquiry;
 use super::question::{Outcome, Question, Refusal};
+use super::quorum::Support;
 use super::store::{Index, Seal};
 use crate::base::origin::Origin;
 use crate::base::text::Count;
@@ -23,6 +24,8 @@ pub struct Answer {
     pub files: Vec<(Origin, Outcome)>,
     /// The question names only clocks, so it is about every proof file.
     pub is_about_files: bool,
+    /// What each named clock says of the proven event, if the question requires a number of them.
+    pub support: Option<Support>,
 }
 
 impl Evidence {
@@ -57,7 +60,12 @@ impl Inquiry<'_> {
             }
             None => self.best(),
         };
-        Answer { outcome: self.evidence.if_complete(outcome), others, files, is_about_files }
+        let outcome = self.evidence.if_complete(outcome);
+        let support = match outcome.as_ref().map(Proven::claim) {
+            Ok(Claim::Dates(dates)) => dates.first().and_then(|it| self.support(it.event)),
+            _ => None,
+        };
+        Answer { outcome, others, files, is_about_files, support }
     }
 
     /// Each proof file with its own outcome, the failures first.
@@ -97,6 +105,11 @@ impl Inquiry<'_> {
                 .collect(),
             false => self.named().values().flatten().copied().filter(is_wanted).collect(),
         };
+        // A time that fewer than the required clocks support is not the answer.
+        found.retain(|it| {
+            let Dated { event, bounds, .. } = graph.dated(*it);
+            self.support(event).and_then(|it| it.existed_by) <= Some(bounds.upper)
+        });
         self.rank(&mut found);
         let Some(outcome) = self.first_proof(&found) else { return (Err(self.miss(&wanted)), 0) };
         let counts = |it: &Dated| self.question.content.is_some() && self.objection(it).is_none();

@@ -10,6 +10,7 @@ use super::body::Evidence;
 use super::bounds::{Enclosed, Strictness, Sweep};
 use super::objections::about;
 use super::question::{Question, Reason, Refusal};
+use super::quorum::Supports;
 use super::skew::Skews;
 use super::store::{Index, Seal};
 use crate::base::text::{Date, Span};
@@ -25,13 +26,26 @@ pub struct Inquiry<'e> {
     named: OnceCell<HashMap<Index, Vec<Enclosed>>>,
     disagreements: OnceCell<HashMap<Name, [Bounds; 2]>>,
     skews: OnceCell<Skews>,
+    pub(super) supports: Supports,
+    /// Whether events with one content count together toward the required clocks.
+    pub(super) is_about_content: bool,
 }
 
 impl Evidence {
     /// Prepares to answer a question, in whole or file by file.
     pub fn inquire<'e>(&'e self, question: &'e Question) -> Inquiry<'e> {
-        let (sweep, named, disagreements, skews) = Default::default();
-        Inquiry { evidence: self, question, sweep, named, disagreements, skews }
+        let (sweep, named, disagreements, skews, supports) = Default::default();
+        let is_about_content = question.content.is_some() && question.event.is_none();
+        Inquiry {
+            evidence: self,
+            question,
+            sweep,
+            named,
+            disagreements,
+            skews,
+            supports,
+            is_about_content,
+        }
     }
 }
 
@@ -93,7 +107,16 @@ impl<'e> Inquiry<'e> {
     /// Why these bounds are not proven, even if their chain is sound.
     pub fn objection(&self, dated: &Dated) -> Option<Refusal> {
         let refuted = self.evidence.objection(dated);
+        if self.question.required > 0 {
+            return refuted
+                .or_else(|| self.any_skew(dated))
+                .or_else(|| self.lack_of_support(dated));
+        }
         let disagreement = || self.disagreements().get(&dated.event).copied().map(disagreement);
+        refuted.or_else(disagreement).or_else(|| self.any_skew(dated))
+    }
+
+    pub(super) fn any_skew(&self, dated: &Dated) -> Option<Refusal> {
         // Wider bounds do not take an event out of the time in which its clock was wrong.
         let of_tightest = || {
             let (graph, (creator, hash)) = (self.evidence.graph(), dated.event);
@@ -104,7 +127,7 @@ impl<'e> Inquiry<'e> {
                 .map(|it| graph.dated(*it));
             all.filter(|it| it.bounds.clock == dated.bounds.clock).find_map(|it| self.skew(&it))
         };
-        refuted.or_else(disagreement).or_else(|| self.skew(dated)).or_else(of_tightest)
+        self.skew(dated).or_else(of_tightest)
     }
 
     /// The events that two named clocks put too far apart. Bounds that are skewed or disputed count
@@ -238,7 +261,7 @@ impl<'e> Inquiry<'e> {
     }
 }
 
-fn disagreement(mut both: [Bounds; 2]) -> Refusal {
+pub(super) fn disagreement(mut both: [Bounds; 2]) -> Refusal {
     both.sort_by_key(|bounds| bounds.upper);
     let [early, late] = both.map(|Bounds { clock, lower, upper }| {
         format!(

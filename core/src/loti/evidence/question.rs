@@ -15,6 +15,8 @@ pub type Outcome = Result<Proven, Refusal>;
 pub struct Question {
     /// The clocks that you trust. Any one of them will do, and without one no time is proven.
     pub clocks: Vec<NodeId>,
+    /// So many of those clocks must agree, and any others may dissent. With 0, one will do and none may dissent.
+    pub required: usize,
     /// The event must have this hash.
     pub event: Option<Digest>,
     /// The event must hold this.
@@ -79,6 +81,7 @@ reasons! {
     BackwardClock "backward-clock" "The upper bound descends from a later clock event of its creator";
     ClocksDisagree "clocks-disagree" "Two named clocks put the event into times that are over 2 s apart";
     ClockSkew "clock-skew" "A capture shows that the clock was over 2 s off at the time";
+    TooFewClocks "too-few-clocks" "Fewer of the named clocks agree than were required";
     Unread "unread" "A part of an input could not be read";
     NoClock "no-clock" "Every check holds, but no clock was named";
     Unsigned "unsigned" "Nothing is signed";
@@ -91,7 +94,37 @@ reasons! {
     NoFork "no-fork" "The inputs show no fork of that node";
 }
 
+/// The heading of what is proven, for a reader who is no engineer.
+pub const PROVEN: &str = "Proven, on a clock that was named as trusted";
+/// The heading of what lacks only a named clock.
+pub const ONLY_IF_TRUSTED: &str = "Proven only if this clock can be trusted";
+
 impl Reason {
+    /// One sentence for a reader who is no engineer.
+    pub fn in_plain_words(self) -> &'static str {
+        match self {
+            Self::Limit => "There was too much to check all of it.",
+            Self::Fork => "The clock has told two different stories.",
+            Self::PossibleFork => "The clock may have told two different stories.",
+            Self::ContentConflict | Self::Posing | Self::Doubtful => {
+                "This proof shows signs of forgery."
+            }
+            Self::BackwardClock => "The clock has run backwards.",
+            Self::ClocksDisagree => "The trusted clocks contradict each other.",
+            Self::ClockSkew => "The clock was seen to be wrong at the time.",
+            Self::TooFewClocks => "Too few of the trusted clocks confirm it.",
+            Self::Unread => "A part of the evidence could not be read.",
+            Self::NoClock => "No clock was named as trusted.",
+            Self::Unsigned => "Nothing is signed, so anyone could have made this proof.",
+            Self::OtherClock => "The proof is not on a clock that was named as trusted.",
+            Self::NoPath => "Nothing links it to a trusted clock.",
+            Self::Unsound => "This proof is damaged or forged.",
+            Self::OtherContent => "The proof is for another document, or the document has changed.",
+            Self::NoEvent => "There is no proof of it here.",
+            Self::NoFork => "The clock has not told two stories.",
+        }
+    }
+
     /// Whether no fault was found, and something merely went unchecked.
     pub fn leaves_doubt(self) -> bool {
         matches!(self, Self::Limit | Self::Unread | Self::NoClock)

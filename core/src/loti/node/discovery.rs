@@ -2,7 +2,7 @@
 
 use loti_proof::Refusal;
 
-use super::errors::{QueryError, Trouble};
+use super::errors::{QueryError, Stuck, Trouble};
 use super::extend::{Finest, enclose};
 use super::query::{Query, QueryId, Question, Sought};
 use super::{Flood, Node, Output, Routing};
@@ -11,12 +11,25 @@ use crate::loti::proof::{ProofBuf, ProofKind};
 use crate::loti::verify::Verifier;
 use crate::loti::wire::layout::SIGNATURE;
 use crate::loti::wire::{
-    ChainBuf, MessageBuf, PublicKey, ReferenceBuf, RequestBuf, TimeRange, Timestamp,
+    ChainBuf, MessageBuf, NodeId, PublicKey, RecordBuf, ReferenceBuf, RequestBuf, TimeRange,
+    Timestamp,
 };
 
 impl Node {
     /// Starts a discovery. Its outcome comes as [`Output::Answered`].
     pub fn ask(&mut self, now: Timestamp, question: Question, range: TimeRange) -> QueryId {
+        self.ask_on(now, question, range, self.id())
+    }
+
+    /// The same, for a proof on `clock`. A neighbor's clock serves for this node's own events.
+    pub fn ask_on(
+        &mut self,
+        now: Timestamp,
+        question: Question,
+        range: TimeRange,
+        clock: NodeId,
+    ) -> QueryId {
+        let witness = Some(clock).filter(|it| *it != self.id());
         self.last_query += 1;
         let id = QueryId(self.last_query);
         let (kind, events) = match question {
@@ -28,6 +41,9 @@ impl Node {
             |event: &&ReferenceBuf| event.creator == self.id() && self.own_event(event).is_none();
         let refusal = match events.iter().find(is_unknown) {
             Some(event) => Some(QueryError::NoEvent(event.hash.clone())),
+            None if let Some(refusal) = witness.and_then(|it| self.cannot_ask(it, &events)) => {
+                Some(refusal)
+            }
             None => (self.queries.len() >= limits::QUERIES.most)
                 .then_some(QueryError::Limit(limits::QUERIES)),
         };
@@ -45,8 +61,52 @@ impl Node {
         };
         let sought = events.into_iter().map(sought).collect();
         let pause = self.config.first_resend();
-        self.pursue(now, id, Query { kind, range, sought, began: now, next_try: now, pause });
+        self.pursue(
+            now,
+            id,
+            Query { kind, range, witness, sought, began: now, next_try: now, pause },
+        );
         id
+    }
+
+    /// Why no wait would bring a proof of these events on the clock of `witness`.
+    fn cannot_ask(&self, witness: NodeId, events: &[ReferenceBuf]) -> Option<QueryError> {
+        if !self.neighbors.contains_key(&witness) {
+            return Some(QueryError::NoNeighbor(witness));
+        }
+        events.iter().find_map(|name| {
+            match self.own_event(name).map(|it| self.links(it, witness)) {
+                None => Some(QueryError::NotOwn),
+                Some(Err(Stuck::NoLinkBefore(_))) => Some(QueryError::BeforeLink(witness)),
+                Some(_) => None,
+            }
+        })
+    }
+
+    /// Whether this node's clock links its event with that of `witness`, on both sides.
+    fn links(&self, event: RecordBuf, witness: NodeId) -> Result<(), Stuck> {
+        let mut chain = ChainBuf { event, lower: Vec::new(), upper: Vec::new() };
+        enclose(&self.history, self.id(), &mut chain, Some(witness), Finest::default())
+    }
+
+    /// The neighbor passes the request back, and adds its clock to this node's answer.
+    fn ask_witness(
+        &mut self,
+        witness: NodeId,
+        event: RecordBuf,
+        sought: &mut Sought,
+        range: TimeRange,
+    ) {
+        if let Err(stuck) = self.links(event, witness) {
+            sought.trouble = Some(Trouble::Stuck(stuck));
+            return;
+        }
+        sought.trouble.take_if(|it| matches!(it, Trouble::Stuck(_)));
+        let (originator, event) = (self.id(), sought.event.clone());
+        let request = RequestBuf { originator, event, range, hop_limit: 0, path: vec![originator] };
+        // It may have been removed since, and then the query expires.
+        let _ = self.send(witness, MessageBuf::Request(request));
+        sought.requests += 1;
     }
 
     pub(super) fn retry_queries(&mut self, now: Timestamp) {
@@ -65,6 +125,9 @@ impl Node {
     fn pursue(&mut self, now: Timestamp, id: QueryId, mut query: Query) {
         for sought in query.sought.iter_mut().filter(|sought| sought.chain.is_none()) {
             match self.own_event(&sought.event) {
+                Some(event) if let Some(witness) = query.witness => {
+                    self.ask_witness(witness, event, sought, query.range)
+                }
                 Some(event) => {
                     self.consider(sought, ChainBuf { event, lower: Vec::new(), upper: Vec::new() })
                 }
@@ -112,13 +175,19 @@ impl Node {
     }
 
     /// A response has come home. A bad one is noted, and the discovery goes on.
-    pub(super) fn take_answer(&mut self, chain: &ChainBuf) {
+    pub(super) fn take_answer(&mut self, sender: NodeId, chain: &ChainBuf) {
         let event = chain.event.name();
         let wants = |sought: &Sought| sought.chain.is_none() && sought.event == event;
-        let waits = |_: &QueryId, query: &mut Query| query.sought.iter().any(wants);
+        let waits = |_: &QueryId, query: &mut Query| {
+            query.witness.is_none_or(|it| it == sender) && query.sought.iter().any(wants)
+        };
         for (id, mut query) in self.queries.extract_if(.., waits).collect::<Vec<_>>() {
             for sought in query.sought.iter_mut().filter(|sought| wants(sought)) {
-                self.consider(sought, chain.clone());
+                match query.witness.map(|clock| self.judge(chain, clock)) {
+                    None => self.consider(sought, chain.clone()),
+                    Some(Ok(())) => sought.chain = Some(chain.clone()),
+                    Some(Err(trouble)) => sought.trouble = Some(trouble),
+                }
             }
             self.settle(id, query);
         }
@@ -127,13 +196,13 @@ impl Node {
     fn consider(&self, sought: &mut Sought, mut chain: ChainBuf) {
         let enclosed = enclose(&self.history, self.id(), &mut chain, None, Finest::default())
             .map_err(Trouble::Stuck);
-        match enclosed.and_then(|()| self.judge(&chain)) {
+        match enclosed.and_then(|()| self.judge(&chain, self.id())) {
             Ok(()) => sought.chain = Some(chain),
             Err(trouble) => sought.trouble = Some(trouble),
         }
     }
 
-    fn judge(&self, chain: &ChainBuf) -> Result<(), Trouble> {
+    fn judge(&self, chain: &ChainBuf, clock: NodeId) -> Result<(), Trouble> {
         let signed = self.identity.public_key().is_some();
         let mut chain = chain.clone();
         for key in chain.records().filter_map(|it| it.signature.get(SIGNATURE..)?.try_into().ok()) {
@@ -149,8 +218,8 @@ impl Node {
                 _ => {}
             }
         }
-        let file = ProofBuf::bounds(self.id(), chain).encode();
-        match loti_proof::prove(&file, &[self.id()], None) {
+        let file = ProofBuf::bounds(clock, chain).encode();
+        match loti_proof::prove(&file, &[clock], None) {
             Ok(_) => Ok(()),
             Err(Refusal::Unsigned(_)) => (!signed).then_some(()).ok_or(Trouble::Unsigned),
             Err(refusal) => Err(Trouble::Unsound(Verifier::explain(&file, &refusal))),
@@ -170,13 +239,18 @@ impl Node {
             .next()
             .map(|second| (order_with(&second).unwrap_or(0), second))
             .map(|(order, chain)| (chain, order));
-        let proof = ProofBuf { kind: query.kind, second, ..ProofBuf::bounds(self.id(), first) };
+        let proof = ProofBuf {
+            kind: query.kind,
+            second,
+            ..ProofBuf::bounds(query.witness.unwrap_or(self.id()), first)
+        };
         self.outputs.push_back(Output::Answered(id, Ok(Box::new(proof))));
     }
 
     fn explain_failure(&self, query: &Query) -> QueryError {
         let trouble = |sought: &Sought| match (&sought.trouble, sought.asked.clone()) {
             (Some(trouble), _) => trouble.clone(),
+            _ if let Some(witness) = query.witness => Trouble::SilentWitness(witness),
             (None, asked) if asked.is_empty() => match self.config.routing {
                 Routing::Static => Trouble::NoRoute(sought.event.creator),
                 Routing::Flood(_) => Trouble::Unlinked,

@@ -164,6 +164,11 @@ pub enum Trouble {
         Count(*requests, "request"), list(asked), Span(*waited)
     )]
     Silence { requests: u32, asked: Vec<NodeId>, waited: i64 },
+    #[error(
+        "the neighbor {0} did not answer. lotid drops a request for the asker's own event: with such a \
+         neighbor, run `loti-tool prove` on a backup of each of the two nodes"
+    )]
+    SilentWitness(NodeId),
 }
 
 /// Why a query has no answer.
@@ -172,6 +177,19 @@ pub enum QueryError {
     /// The node has published no such event.
     #[error("this node has published no event {}", .0.view())]
     NoEvent(HashBuf),
+    /// The clock that was asked for is no neighbor's.
+    #[error(
+        "{0} is no neighbor of this node, so its clock cannot be asked. `loti-tool prove` works from backups"
+    )]
+    NoNeighbor(NodeId),
+    /// A neighbor's clock was asked about another node's event.
+    #[error("a neighbor's clock can be asked only about this node's own events")]
+    NotOwn,
+    /// The event is older than the link with this neighbor.
+    #[error(
+        "this node had not heard from {0} before the event, so that clock cannot enclose it. Publish it again"
+    )]
+    BeforeLink(NodeId),
     /// Too many queries are open.
     #[error("{0}")]
     Limit(Limit),

@@ -24,6 +24,8 @@ pub enum Question {
 pub(super) struct Query {
     pub kind: ProofKind,
     pub range: TimeRange,
+    /// The neighbor on whose clock the proof is wanted, in place of this node's.
+    pub witness: Option<NodeId>,
     pub sought: Vec<Sought>,
     pub began: Timestamp,
     pub next_try: Timestamp,

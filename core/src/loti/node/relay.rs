@@ -64,7 +64,7 @@ impl Node {
                 if self.is_auto() && request.hop_limit > 0 {
                     self.learn_if_new(now, request.originator, sender);
                 }
-                self.pass_request(now, request.to_buf())
+                self.pass_request(now, sender, request.to_buf())
             }
             Message::Response(response) => {
                 let (chain, path) = (response.chain.to_buf(), response.path.iter().collect());
@@ -78,7 +78,7 @@ impl Node {
                 if self.is_auto() && self.seeks(&owned.chain.event.name()) && check(self).is_ok() {
                     self.learn_routes(now, sender, &owned.chain);
                 }
-                self.take_answer(&owned.chain);
+                self.take_answer(sender, &owned.chain);
                 Ok(())
             }
         }
@@ -128,7 +128,12 @@ impl Node {
         Ok(())
     }
 
-    fn pass_request(&mut self, now: Timestamp, request: RequestBuf) -> Result<(), Dropped> {
+    fn pass_request(
+        &mut self,
+        now: Timestamp,
+        sender: NodeId,
+        request: RequestBuf,
+    ) -> Result<(), Dropped> {
         request.event.hash.view().digest().ok_or(Dropped::HashLength("the event's hash"))?;
         if request.path.is_empty() {
             Err(Dropped::NoPath)
@@ -139,7 +144,11 @@ impl Node {
         } else if (1..=request.path.len() as u64).contains(&request.hop_limit) {
             Err(Dropped::HopLimit(request.hop_limit))
         } else {
-            self.forward(now, request, None)
+            // A neighbor that wants its own event on this node's clock gets its request back, and answers that.
+            let is_for_itself = request.originator == sender
+                && request.event.creator == sender
+                && request.path == [sender];
+            self.forward(now, request, is_for_itself.then_some(sender))
         }
     }
 

@@ -1,6 +1,7 @@
 //! Gathers the requests and responses of each query, across hops, branches and resends.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
@@ -29,7 +30,16 @@ const PATIENCE: [i64; 2] = [35 * Timestamp::SECOND, 65 * Timestamp::SECOND];
 /// How many of the newest discoveries are searched for a packet that names none.
 const SEARCHED: usize = 64;
 
-type QueryKey = (NodeId, NodeId, Digest);
+/// The originator, the creator, the event, and the neighbor that is asked for the originator's own event.
+type QueryKey = (NodeId, NodeId, Digest, Option<SocketAddr>);
+
+fn query_key(heading: &Heading, flow: Option<&Flow>) -> Option<QueryKey> {
+    let (originator, event) = heading.originator.zip(heading.event)?;
+    let far_end =
+        |flow: &Flow| if heading.sender == Some(originator) { flow.dst } else { flow.src };
+    let witness = flow.filter(|_| originator == event.creator).map(far_end);
+    Some((originator, event.creator, event.hash.digest()?, witness))
+}
 
 #[derive(Clone)]
 pub(super) struct Discoveries {
@@ -83,12 +93,7 @@ impl Discoveries {
         let (origin, is_repeat) = (seen.origin, repeated.is_some());
         let is_request = Kind::of(seen.bytes) == Some(Kind::Request);
         let heading = seen.parsed.heading();
-        let event = heading.event.and_then(|event| Some((event.creator, event.hash.digest()?)));
-        let Some(key) = heading
-            .originator
-            .zip(event)
-            .map(|(originator, (creator, hash))| (originator, creator, hash))
-        else {
+        let Some(key) = query_key(&heading, seen.flow) else {
             if !is_request && seen.report.verdict == Verdict::Incomplete {
                 self.unreadable_reply(origin, |flow| Some(&flow.reversed()) == seen.flow);
             }
@@ -186,7 +191,7 @@ impl Discoveries {
         number.wrapping_sub(self.open.front().map_or(0, |oldest| oldest.number)) as usize
     }
 
-    fn begin(&mut self, key @ (originator, creator, event): QueryKey) -> u32 {
+    fn begin(&mut self, key @ (originator, creator, event, witness): QueryKey) -> u32 {
         self.count = self.count.wrapping_add(1);
         let number = self.count;
         let hops = Vec::new();
@@ -197,6 +202,7 @@ impl Discoveries {
             originator,
             creator,
             event,
+            witness,
             hops,
             starts,
             selected: false,
@@ -233,10 +239,7 @@ impl Discoveries {
     }
 
     pub fn icmp_error(&mut self, origin: Origin, error: IcmpError, quoted: &[u8]) {
-        let heading = Heading::of(quoted);
-        let key = heading.originator.zip(heading.event).and_then(|(originator, event)| {
-            Some((originator, event.creator, event.hash.digest()?))
-        });
+        let key = query_key(&Heading::of(quoted), Some(&error.about));
         let is_about = |hop: &&mut Hop| {
             hop.flow == Some(error.about) || hop.flow == Some(error.about.reversed())
         };
@@ -290,7 +293,7 @@ impl Discoveries {
 
     fn close_oldest(&mut self, gossip: &Gossip) {
         let Some(mut discovery) = self.open.pop_front() else { return };
-        let key = (discovery.originator, discovery.creator, discovery.event);
+        let key = (discovery.originator, discovery.creator, discovery.event, discovery.witness);
         if self.latest.get(&key) == Some(&discovery.number) {
             self.latest.remove(&key);
         }

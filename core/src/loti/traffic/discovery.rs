@@ -25,6 +25,8 @@ pub struct Discovery {
     pub creator: NodeId,
     /// The event's hash.
     pub event: Digest,
+    /// If the originator asks for its own event: the neighbor on whose clock it wants the proof.
+    pub witness: Option<std::net::SocketAddr>,
     /// In the order in which they were first seen; at least one.
     pub hops: Vec<Hop>,
     /// Its first datagram in each capture.
@@ -83,8 +85,8 @@ const MOST_PASSAGES: usize = 8;
 /// One response over a hop, and its copies.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Passage {
-    /// The starts of the hashes of its first and last record. A relay keeps both inside its own.
-    ends: [u64; 2],
+    /// A relay keeps this chain inside its own.
+    chain: ChainMark,
     first: Option<FrameId>,
     latest: Option<FrameId>,
 }
@@ -94,8 +96,26 @@ fn hash_starts<'a>(seen: &Sighting<'a>) -> impl Iterator<Item = u64> + use<'a> {
     seen.parsed.all_records().iter().map(move |(_, record)| start(record.hash.0))
 }
 
-fn chain_ends(seen: &Sighting) -> [u64; 2] {
-    [hash_starts(seen).next(), hash_starts(seen).last()].map(Option::unwrap_or_default)
+/// Tells one chain from another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct ChainMark {
+    first: u64,
+    count: usize,
+    all: u64,
+}
+
+impl ChainMark {
+    fn of(hashes: impl Iterator<Item = u64>) -> Self {
+        hashes.fold(Self::default(), |Self { first, count, all }, hash| Self {
+            first: if count == 0 { hash } else { first },
+            count: count + 1,
+            all: all.rotate_left(1) ^ hash,
+        })
+    }
+
+    fn is_inside(self, outer: &Sighting) -> bool {
+        self == Self::of(hash_starts(outer).skip_while(|it| *it != self.first).take(self.count))
+    }
 }
 
 /// A response over one hop.
@@ -173,12 +193,12 @@ impl Hop {
     }
 
     pub(super) fn note_passage(&mut self, seen: &Sighting) {
-        let (ends, frame) = (chain_ends(seen), seen.origin.frame_id());
-        match self.passages.iter().position(|it| it.ends == ends) {
+        let (chain, frame) = (ChainMark::of(hash_starts(seen)), seen.origin.frame_id());
+        match self.passages.iter().position(|it| it.chain == chain) {
             Some(index) => self.passages[index].latest = frame,
             None if self.passages.len() < MOST_PASSAGES => {
                 self.passages.reserve_exact(1);
-                self.passages.push(Passage { ends, first: frame, latest: frame });
+                self.passages.push(Passage { chain, first: frame, latest: frame });
             }
             None => {}
         }
@@ -263,14 +283,12 @@ impl Discovery {
             ),
             _ => {
                 let hop = known.unwrap_or(hop);
-                let is_inside = |it: &&Passage| {
-                    it.ends.iter().all(|end| hash_starts(seen).any(|it| it == *end))
-                };
+                let is_inside = |it: &&Passage| it.chain.is_inside(seen);
                 let inner = others.filter(|it| hop.leads_to(it)).flat_map(|it| &it.passages);
                 // A flood brings different responses over one hop, and those are no resends.
-                let ends = chain_ends(seen);
+                let chain = ChainMark::of(hash_starts(seen));
                 let is_copy =
-                    |it: &&Passage| it.ends == ends || (hop.resends > 0 && hop.hop_limit == 0);
+                    |it: &&Passage| it.chain == chain || (hop.resends > 0 && hop.hop_limit == 0);
                 (
                     hop.passages.iter().find(is_copy).and_then(|it| it.first),
                     inner.filter(is_inside).filter_map(|it| it.latest).max(),

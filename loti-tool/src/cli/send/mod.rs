@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
+use crossbeam_channel::bounded;
 use loti_core::inspect::{Flow, Inspected, Inspector, LOTI};
 use loti_core::limits;
 use loti_core::text::Count;
@@ -31,6 +32,8 @@ const REFUSAL_WAIT: Duration = Duration::from_millis(100);
 const USUAL_WAIT: Duration = Duration::from_secs(2);
 /// About as many datagrams as fit into the receive buffer that Linux gives a socket.
 const BURST: u64 = 200;
+/// How many replies may wait for a slow reader of the output.
+const MOST_UNPRINTED: usize = 4096;
 /// How often a wait looks for Ctrl-C.
 const SLICE: Duration = Duration::from_millis(20);
 
@@ -152,9 +155,16 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let (names, checker) = (&pipeline.names, Inspector::new(&pipeline.settings).checker);
     let status = thread::scope(|scope| {
-        scope.spawn(|| {
-            replies
-                .listen(&checker, wait.map(|_| Printer::new(args.style.style(), names, Vec::new())))
+        let (shown, queue) = bounded(MOST_UNPRINTED);
+        scope.spawn(move || replies.listen(&checker, wait.map(|_| shown)));
+        scope.spawn(move || {
+            let (mut printer, mut out) =
+                (Printer::new(args.style.style(), names, Vec::new()), Out::new());
+            let printed = queue.iter().try_for_each(|reply| {
+                printer.print(&reply, &mut out);
+                out.flush()
+            });
+            printed.unwrap_or_else(|error| replies.fail(error));
         });
         let status = sender.send_all(&pipeline, args.count).and_then(|status| {
             let least = Instant::now() + REFUSAL_WAIT;
@@ -184,6 +194,12 @@ pub fn run(args: Args) -> Result<Status> {
         );
     }
     let state = replies.state();
+    if state.unshown > 0 {
+        output::warning(format_args!(
+            "the output was too slow for {}",
+            Count(state.unshown, "reply")
+        ));
+    }
     if wait.is_some() && state.replies == 0 {
         output::note(match *state.protocol == LOTI {
             true => {

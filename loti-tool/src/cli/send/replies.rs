@@ -5,12 +5,11 @@ use std::net::UdpSocket;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
+use crossbeam_channel::Sender;
 use loti_core::inspect::{Carrier, Checker, Flow, Inspected, Names, Origin, Packet, Protocol};
 use loti_core::text::{Count, Escaped};
 
-use crate::output::Out;
 use crate::pattern::{Pattern, PatternArgs, is_gossip};
-use crate::render::packets::Printer;
 use crate::write::Exchange;
 use crate::{environment, words};
 
@@ -64,6 +63,7 @@ pub struct State {
     pub exchange: Exchange,
     pub expectations: Vec<Expectation>,
     pub replies: u64,
+    pub unshown: u64,
     /// Why the listener has stopped.
     pub trouble: Option<anyhow::Error>,
     sent: u64,
@@ -90,6 +90,7 @@ impl Replies {
             exchange,
             expectations,
             replies: 0,
+            unshown: 0,
             trouble: None,
             sent: 0,
             is_over: false,
@@ -107,6 +108,8 @@ impl Replies {
 
     pub fn stop(&self) {
         self.state().is_over = true;
+        // At worst the listener waits for one more timeout.
+        let _ = self.socket.set_nonblocking(true);
     }
 
     /// Whether no later reply could change the status.
@@ -125,49 +128,48 @@ impl Replies {
         Ok(())
     }
 
-    /// Shows and judges each reply as it comes, until [`Self::stop`].
-    pub fn listen(&self, checker: &Checker, mut printer: Option<Printer>) {
-        let (mut buffer, mut out) = (vec![0; 1 << 16], Out::new());
-        while !self.state().is_over {
-            let taken = match self.socket.recv(&mut buffer) {
-                Ok(length) => self.take(&buffer[..length], checker, &mut printer, &mut out),
+    /// Judges each reply as it comes, until [`Self::stop`], and then those that wait in the socket.
+    pub fn listen(&self, checker: &Checker, shown: Option<Sender<Inspected>>) {
+        /// So that a flood of replies cannot hold up the end for good.
+        const MOST_OVERDUE: u32 = 4096;
+        let (mut buffer, mut overdue) = (vec![0; 1 << 16], 0);
+        while overdue < MOST_OVERDUE {
+            let is_over = self.state().is_over;
+            overdue += u32::from(is_over);
+            match self.socket.recv(&mut buffer) {
+                Ok(length) => self.take(&buffer[..length], checker, shown.as_ref()),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
+                        && is_over =>
+                {
+                    return;
+                }
                 Err(error)
                     if matches!(
                         error.kind(),
                         ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted
-                    ) =>
-                {
-                    Ok(())
-                }
-                Err(error) => Err(self.explain(error, self.sent())),
-            };
-            if let Err(error) = taken {
-                self.state().trouble = Some(error);
-                return;
+                    ) => {}
+                Err(error) => return self.fail(self.explain(error, self.sent())),
             }
         }
     }
 
-    fn take(
-        &self,
-        payload: &[u8],
-        checker: &Checker,
-        printer: &mut Option<Printer>,
-        out: &mut Out,
-    ) -> Result<()> {
+    pub fn fail(&self, error: anyhow::Error) {
+        self.state().trouble.get_or_insert(error);
+    }
+
+    fn take(&self, payload: &[u8], checker: &Checker, shown: Option<&Sender<Inspected>>) {
         let (flow, time) = (self.flow.reversed(), Some(environment::now()));
-        let protocol = {
-            let mut state = self.state();
-            state.exchange.record(flow, payload);
-            state.replies += 1;
-            state.protocol
-        };
-        let Some(printer) = printer else { return Ok(()) };
+        let mut state = self.state();
+        state.exchange.record(flow, payload);
+        state.replies += 1;
+        let Some(shown) = shown else { return };
         let packet = Packet::new(Carrier::Udp(flow), payload.to_vec());
-        let reply = checker.check_alone(Origin { time, ..Default::default() }, protocol, packet);
-        self.state().expectations.iter_mut().for_each(|it| it.judge(&reply));
-        printer.print(&reply, out);
-        out.flush()
+        let reply =
+            checker.check_alone(Origin { time, ..Default::default() }, state.protocol, packet);
+        state.expectations.iter_mut().for_each(|it| it.judge(&reply));
+        // A slow reader of the output must not keep a reply from being judged.
+        state.unshown += u64::from(shown.try_send(reply).is_err());
     }
 
     fn explain(&self, error: io::Error, sent: u64) -> anyhow::Error {

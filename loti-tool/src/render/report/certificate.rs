@@ -1,19 +1,18 @@
 //! A proof in plain words, for someone who is no engineer.
 
 use loti_core::dissect::Loti;
-use loti_core::evidence::{Outcome, Refusal, Wanted};
+use loti_core::evidence::{ONLY_IF_TRUSTED, Outcome, PROVEN, Refusal, Wanted};
 use loti_core::inspect::Origin;
 use loti_core::proof::Order;
-use loti_core::text::{Content, Date, Escaped, Span};
+use loti_core::text::{Date, Escaped, Span};
 use maud::{Markup, html};
 
 use super::context::Context;
 use super::parts::{left_out, sentence};
 use super::standing::{Certificate, Standing, Subject, Thesis};
-use super::{path, recheck};
-use crate::render::answer::ONLY_IF_TRUSTED;
+use super::{path, recheck, writing};
+use crate::render::answer::support_lines;
 
-const MOST_CONTENT: usize = 1000;
 const MOST_FINDINGS: usize = 5;
 
 fn headline(certificate: &Certificate) -> [&'static str; 3] {
@@ -31,11 +30,7 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
             "The times are proven, but not the order",
             "Every hash, link and signature holds, on a clock that was named as trusted.",
         ],
-        (Standing::Proven, _) => [
-            "good",
-            "Proven, on a clock that was named as trusted",
-            "Every hash, link and signature holds.",
-        ],
+        (Standing::Proven, _) => ["good", PROVEN, "Every hash, link and signature holds."],
         (Standing::OnUnnamedClock, _) => [
             "request",
             ONLY_IF_TRUSTED,
@@ -44,19 +39,15 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
         (Standing::Unsigned, _) => [
             "warning",
             "Not proven: nothing is signed",
-            "Its hashes and links hold, but anyone could have made it, with any dates.",
+            "Its hashes and links hold, but its dates could be any.",
         ],
         (Standing::NotWhatWasAsked, _) => [
             "error",
             "Not proven: this is not what was asked about",
             "Do not accept it for that document or that clock.",
         ],
-        (Standing::Doubtful, _) => {
-            ["warning", "Not proven: it is doubtful", "Do not rely on it, for this reason:"]
-        }
-        (Standing::Unsound, _) => {
-            ["error", "Not proven: it is unsound", "It is damaged or forged. Do not rely on it."]
-        }
+        (Standing::Doubtful, _) => ["warning", "Not proven: it is doubtful", "Do not rely on it."],
+        (Standing::Unsound, _) => ["error", "Not proven: it is unsound", "Do not rely on it."],
     }
 }
 
@@ -65,7 +56,7 @@ pub fn of_refusal(refusal: &Refusal, context: &Context) -> Markup {
     html! {
         article.certificate.error {
             p.verdict.void { "Not proven" }
-            p { b { (sentence(refusal.reason.meaning())) } }
+            p { b { (refusal.reason.in_plain_words()) } }
             p { (sentence(refusal)) }
             h3 { "To check it again" }
             (recheck::of_question(context))
@@ -84,9 +75,10 @@ pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &C
     html! {
         article class={ "certificate " (tone) } {
             p.verdict.void[!is_proven] { (headline) }
-            p { (meaning) @if let Some(refusal) = certificate.refusal { " " b { (sentence(refusal)) } } }
+            @if let Some(refusal) = outcome.as_ref().err().filter(|_| !is_proven) { p.thesis { (refusal.reason.in_plain_words()) } }
+            p { (meaning) @if let Some(refusal) = certificate.refusal { " " (sentence(refusal)) } }
             @for finding in findings.iter().take(MOST_FINDINGS) {
-                p { b { (sentence(finding.code.meaning())) } br; code.advice { (finding.code.name()) ": " (finding.message) } }
+                p { (sentence(finding.code.meaning())) br; code.advice { (finding.code.name()) ": " (finding.message) } }
             }
             (left_out(findings.len().saturating_sub(MOST_FINDINGS), "finding", "verify"))
             @if certificate.thesis != Thesis::Unreadable {
@@ -99,14 +91,15 @@ pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &C
             @if is_proven { h3 { "What it does not prove" } (limits(certificate)) }
             h3 { "To check it again" }
             (origin.map_or_else(|| recheck::of_question(context), |it| recheck::of_file(certificate, loti, it, context)))
-            @if is_proven { (path::intervals(&certificate.subjects, certificate.clocks_not_searched, context)) }
-            @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() {
+            div.pictures {
+            @if is_proven { section { (path::intervals(&certificate.subjects, certificate.clocks_not_searched, context)) } }
+            @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() { section {
                 h3 { @if is_path { "The path" } @else { "The records" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
                 @if is_path && index == 0 {
                     p.advice { "A tick is a clock's note of the time. Each record must hold the fingerprint of the one above it, and so have come later." }
                 }
                 (path::records(records, report, is_path, context))
-            }
+            } } }
         }
     }
 }
@@ -134,9 +127,15 @@ fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Contex
     let names = context.directory.names;
     let document =
         context.asked.document.as_ref().filter(|_| *is_wanted).map(|(_, name)| Escaped(name));
+    let support =
+        event.hash.digest().and_then(|hash| context.asked.inquiry.support((event.creator, hash)));
     let what = html! { @if let Some(name) = &document { "The document " bdi { (name) } } @else { "This content" } };
     html! {
-        @if let Some(bounds) = bounds { p.thesis { (what) " existed by " span.time { (Date::in_words(bounds.upper)) } "." } }
+        @if let Some(bounds) = bounds {
+            @let time = bounds.upper.max(support.as_ref().and_then(|it| it.existed_by).unwrap_or(bounds.upper));
+            p.thesis { (what) " existed by " span.time { (Date::by_the_second(time)) } "." }
+        }
+        @for line in support.iter().filter(|it| it.existed_by.is_some()).flat_map(|it| support_lines(it, names)) { p { (sentence(line)) } }
         dl {
             @if let Some(name) = &document {
                 dt { "Document" }
@@ -148,7 +147,7 @@ fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Contex
                     }
                 }
             }
-            dt { "Content" } dd { (context.content(Content::preview(event.content(), MOST_CONTENT))) }
+            dt { "Content" } dd { (writing::of(event.content(), context)) }
             @if let Some(bounds) = bounds {
                 dt { "Recorded after" } dd.time { (Date::in_words(bounds.lower)) }
                 dt { "and before" } dd { span.time { (Date::in_words(bounds.upper)) } " (" (Span(bounds.width())) " later)" }

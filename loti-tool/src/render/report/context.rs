@@ -32,7 +32,7 @@ pub struct Context<'a, 'e> {
 }
 
 impl Context<'_, '_> {
-    /// The only way in which published content reaches the page.
+    /// Published content on one line, unless that is to be hidden.
     pub fn content(&self, content: impl Display) -> Markup {
         html! { bdi.content { @if self.pipeline.redacts { "[redacted]" } @else { (content) } } }
     }

@@ -29,13 +29,27 @@ pub fn write(context: &Context) -> Markup {
     let mut shown: Vec<_> = all.findings.discoveries.values().filter(is_shown).collect();
     shown.sort_by_key(|discovery| Reverse(discovery.ending.outcome));
     let total: u64 = all.statistics.outcomes.iter().sum();
+    let drawn: BTreeSet<_> = shown.iter().map(|it| it.number).collect();
+    let others: Vec<_> =
+        all.findings.failed.iter().filter(|it| !drawn.contains(&it.number)).collect();
     html! {
         p.advice {
             "A discovery is one node's query for the proof of an event. "
             @if total == 0 { "There is none." } @else { "These are the first of each outcome, and those that a finding names." }
         }
         @for discovery in &shown { (tell(discovery, context)) }
-        (left_out(total as usize - shown.len(), "discovery", "trace"))
+        @if !others.is_empty() {
+            h3 { "The other queries that failed" }
+            ul.findings { @for it in &others { li {
+                "Discovery " (it.number) @if let Some(time) = it.began.time { ", " (Date::millis(time)) } ": "
+                (context.directory.node(it.asker)) " asked for event " (Brief(&it.event.0)) ". "
+                @match it.ending.stop {
+                    Some(stop) => { "It got as far as " (context.directory.at(stop.node, stop.address)) ": " (stop.cause.explain()) "." },
+                    None => "The only answer was unsound.",
+                }
+            } } }
+        }
+        (left_out(total as usize - shown.len() - others.len(), "discovery", "trace"))
     }
 }
 
@@ -103,19 +117,26 @@ fn sequence(discovery: &Discovery, context: &Context) -> Markup {
     }
     messages.sort_by_key(|(origin, ..)| (origin.time, origin.frame));
     let (mut lanes, mut rows) = (Vec::<Markup>::new(), Vec::new());
+    // However much is cut, the hop at which the query stopped keeps its two lanes and its rows.
+    let last_hop = discovery.ending.stop.map(|stop| &discovery.hops[stop.hop]);
+    let is_last = |hop: &Hop| last_hop.is_some_and(|last| std::ptr::eq(last, hop));
+    let last_ends = last_hop.map_or(Vec::new(), |hop| ends(hop, context).into());
     for (origin, hop, tone, label) in &messages {
+        if rows.len() >= MOST_MESSAGES && !is_last(hop) {
+            continue;
+        }
         let mut places = ends(hop, context).map(|end| {
             lanes.iter().position(|known| known.0 == end.0).or_else(|| {
-                (lanes.len() < MOST_LANES).then(|| lanes.push(end))?;
+                let is_owed =
+                    |it: &&Markup| it.0 != end.0 && lanes.iter().all(|known| known.0 != it.0);
+                (lanes.len() + last_ends.iter().filter(is_owed).count() < MOST_LANES)
+                    .then(|| lanes.push(end))?;
                 Some(lanes.len() - 1)
             })
         });
         places.rotate_left(usize::from(*tone != "request"));
         if let [Some(from), Some(to)] = places {
             rows.push((origin, [from, to], tone, label));
-        }
-        if rows.len() == MOST_MESSAGES {
-            break;
         }
     }
     let x = |lane: usize| percent(100.0 * (lane as f64 + 0.5) / lanes.len() as f64);

@@ -17,12 +17,15 @@ mod standing;
 mod tables;
 mod topology;
 mod traffic;
+mod writing;
 
 pub use context::Asked;
 pub use gather::Gathered;
 
+use std::path::Path;
+
 use anyhow::Result;
-use loti_core::text::Count;
+use loti_core::text::{Count, Escaped};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::output;
@@ -54,15 +57,17 @@ pub fn page(
             .collect(),
         directory: Directory::new(&pipeline.names, &all.statistics),
     };
-    let inputs: Vec<_> = pipeline.inputs.iter().take(4).map(Input::label).collect();
-    let title = format!(
-        "LOTI report: {}",
-        if inputs.len() > 3 {
-            Count(pipeline.inputs.len(), "input").to_string()
-        } else {
-            inputs.join(", ")
-        }
-    );
+    let name = |path: &Path| {
+        Escaped(&path.file_name().unwrap_or(path.as_os_str()).to_string_lossy()).to_string()
+    };
+    let title = match (&pipeline.document, &pipeline.inputs[..]) {
+        (Some(path), _) | (_, [Input::File(path)]) => name(path),
+        (_, inputs @ [_, _, _, _, ..]) => format!("LOTI report: {}", Count(inputs.len(), "input")),
+        (_, inputs) => format!(
+            "LOTI report: {}",
+            inputs.iter().map(Input::label).collect::<Vec<_>>().join(", ")
+        ),
+    };
     Ok(html! {
         (DOCTYPE)
         html lang="en" {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use loti_core::evidence::{Answer, Outcome};
-use loti_core::inspect::{Inspected, Inspector, LOTI};
+use loti_core::evidence::{Answer, ONLY_IF_TRUSTED, Outcome};
+use loti_core::inspect::{Inspected, Inspector, LOTI, Origin};
 use loti_core::proof::ProofBuf;
 use loti_core::text::{Brief, Count, Date, Span};
 use maud::{Markup, html};
@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use super::certificate;
 use super::context::Context;
 use super::gather::{MOST_COUNTED, MOST_FILES};
-use super::parts::{Axis, left_out};
+use super::parts::{Axis, left_out, table};
 use super::standing::Standing;
 use crate::render::answer;
 
@@ -27,24 +27,69 @@ pub fn of_files(context: &Context) -> Markup {
         .flatten()
         .take(MOST_FILES)
         .filter_map(|it| Some((it.origin, it.loti()?)));
-    let files: Vec<_> = files
+    let mut files: Vec<_> = files
         .map(|(origin, loti)| (asked.inquiry.judge(loti.parsed.bytes), loti, origin))
         .collect();
+    files.sort_by_key(|(outcome, ..)| Standing::of(outcome).holds());
     let is_told = |answer: &&Answer| {
         let is_alone =
             all.proofs.file_count == 1 || (answer.is_about_files && answer.outcome.is_ok());
         files.first().is_some_and(|(first, ..)| is_alone && tells_the_same(first, answer))
     };
+    let is_about_files = asked.answer.as_ref().is_none_or(|it| it.is_about_files);
     html! {
+        @if all.proofs.file_count > 1 && is_about_files { (summary(context)) }
         @if let Some(answer) = asked.answer.as_ref().filter(|it| !is_told(it)) { (of_answer(&answer.outcome, context)) }
+        @if all.proofs.file_count > 1 && !is_about_files { (summary(context)) }
         @for (outcome, loti, origin) in &files { (certificate::write(outcome, loti, Some(*origin), context)) }
-        (left_out(all.proofs.file_count - files.len(), "proof", "verify"))
+        (left_out(all.proofs.file_count - files.len(), "certificate", "verify"))
         @if all.proofs.snapshots > 0 && asked.answer.is_none() {
             p.verdict.warning {
                 "No certificate for " (Count(all.proofs.snapshots, "snapshot")) ": name a document and a clock, or make a proof with "
                 code { "loti-tool prove" }
             }
         }
+    }
+}
+
+/// Every proof file on one line, the failures first.
+fn summary(context: &Context) -> Markup {
+    let mut files = context.asked.inquiry.files();
+    let upper = |outcome: &Outcome| answer::dates(outcome).first().map(|it| it.bounds);
+    files.sort_by_key(|(_, it)| {
+        (Standing::of(it).holds(), it.is_ok(), upper(it).map(|it| it.upper))
+    });
+    let holding = files.iter().filter(|(_, it)| Standing::of(it).holds());
+    let (proven, sound) =
+        (files.iter().filter(|(_, it)| it.is_ok()).count(), holding.clone().count());
+    let all = files.len().max(context.all.proofs.file_count);
+    let (tone, verdict) = match all - sound {
+        0 if proven == all => ("good", format!("All {all} proofs are proven")),
+        0 => {
+            ("request", format!("All {all} proofs are proven only if their clocks can be trusted"))
+        }
+        failed => ("error", format!("Not proven: {failed} of {all} proofs")),
+    };
+    let earliest = holding.filter_map(|(_, it)| upper(it)).min_by_key(|it| it.upper);
+    let row = |(origin, outcome): &(Origin, Outcome)| {
+        let bounds = upper(outcome).filter(|_| Standing::of(outcome).holds());
+        let cells = vec![
+            html! { bdi { (context.pipeline.inputs[origin.input as usize].label()) } },
+            match outcome {
+                Ok(_) => html! { "Proven" },
+                Err(_) if Standing::of(outcome).holds() => html! { (ONLY_IF_TRUSTED) },
+                Err(refusal) => html! { b { "Not proven. " (refusal.reason.in_plain_words()) } },
+            },
+            html! { @if let Some(it) = bounds { (Date::by_the_second(it.upper)) ", on the clock of " (context.directory.names.of(it.clock)) } },
+        ];
+        (None, cells)
+    };
+    html! {
+        p class={ "verdict " (tone) } { (verdict) }
+        @if let Some(it) = earliest {
+            p { "The earliest date is " b { (Date::by_the_second(it.upper)) } ", on the clock of " (context.directory.names.of(it.clock)) "." }
+        }
+        (table(&["Proof", "Result", "Existed by"], files.iter().map(row)))
     }
 }
 

@@ -32,6 +32,7 @@ fn command(verb: &str, inputs: &[Input], options: &[Vec<String>], context: &Cont
         option("--pubkey", &pipeline.settings.keys),
         option("--port", &pipeline.settings.ports),
         option("--reference", &asked.question.clocks),
+        option("--require", Some(asked.question.required).filter(|it| *it > 0)),
     ];
     let words =
         [verb.into()].into_iter().chain(inputs).chain(common.concat()).chain(options.concat());
@@ -59,8 +60,11 @@ pub fn of_file(
     let input = &pipeline.inputs[origin.input as usize];
     let is_undone_by_others =
         certificate.standing == Standing::Doubtful && loti.report.verdict == Verdict::Valid;
-    let inputs =
-        if is_undone_by_others { &pipeline.given[..] } else { std::slice::from_ref(input) };
+    let inputs = if is_undone_by_others || context.asked.question.required > 0 {
+        &pipeline.given[..]
+    } else {
+        std::slice::from_ref(input)
+    };
     let event = certificate.subjects.first().filter(|_| certificate.thesis == Thesis::Time);
     // `verify` finds a document only between the ticks of a clock.
     let is_timeless =

@@ -28,9 +28,13 @@ impl Standing {
             Ok(_) => Self::Proven,
             Err(Reason::NoClock) => Self::OnUnnamedClock,
             Err(Reason::Unsigned) => Self::Unsigned,
-            Err(Reason::OtherClock | Reason::OtherContent | Reason::NoEvent | Reason::NoPath) => {
-                Self::NotWhatWasAsked
-            }
+            Err(
+                Reason::OtherClock
+                | Reason::OtherContent
+                | Reason::NoEvent
+                | Reason::NoPath
+                | Reason::TooFewClocks,
+            ) => Self::NotWhatWasAsked,
             Err(Reason::Unsound) => Self::Unsound,
             Err(_) => Self::Doubtful,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use loti_core::inspect::Names;
 use loti_core::text::Count;
 use loti_core::traffic::Incident;
 use loti_core::wire::NodeId;
@@ -39,8 +40,9 @@ pub struct Map<'a> {
     sizes: [(f64, f64); 2],
 }
 
-fn shortened(text: &str) -> String {
-    let mut width = 0;
+/// `text`, cut so that `ending` fits behind it.
+fn shortened(text: &str, ending: &str) -> String {
+    let mut width = ending.width();
     let fits = |letter: &char| {
         width += letter.width().unwrap_or(1);
         width < LONGEST_LABEL
@@ -48,7 +50,7 @@ fn shortened(text: &str) -> String {
     if text.width() <= LONGEST_LABEL {
         text.into()
     } else {
-        text.chars().take_while(fits).chain(['…']).collect()
+        text.chars().take_while(fits).chain(['…']).chain(ending.chars()).collect()
     }
 }
 
@@ -69,8 +71,14 @@ impl<'a> Map<'a> {
             let incident =
                 context.incidents.iter().filter(is_here).max_by_key(|it| it.until.is_none());
             let name = if node.is_some() { name } else { "unknown node" };
-            let lines = [Some(name), Some(address), incident.map(|it| it.cause.name())];
-            let lines = lines.into_iter().flatten().map(shortened).collect();
+            // Long names often differ only at their ends, so a cut name gets the node's id.
+            let id = node.map_or(String::new(), |it| format!(" {}", Names::default().of(it)));
+            let rest =
+                [Some(&address[..]), incident.map(|it| it.cause.name())].into_iter().flatten();
+            let lines = [shortened(name, &id)]
+                .into_iter()
+                .chain(rest.map(|it| shortened(it, "")))
+                .collect();
             Vertex { node: *node, title: format!("{name} ({address})"), lines, incident }
         };
         let vertices: Vec<_> = vertices.values().map(vertex).collect();

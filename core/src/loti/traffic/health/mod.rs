@@ -91,6 +91,13 @@ impl Health {
             self.seen_early = fewer;
             return;
         }
+        // The protocol lets a node drop a request for its neighbor's own event, and `lotid` does.
+        if discovery.witness.is_some()
+            && discovery.answer().is_none()
+            && discovery.first_invalid().is_none()
+        {
+            return;
+        }
         self.queries.see(&self.hosts, &mut self.ledger, discovery);
         if self.can_follow(discovery) {
             self.failing.see(&mut self.ledger, discovery);

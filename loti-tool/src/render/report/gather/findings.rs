@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use loti_core::inspect::{Flow, Origin};
-use loti_core::traffic::{Discovery, Outcome};
+use loti_core::traffic::{Discovery, Ending, Outcome};
 use loti_core::verify::{Code, Finding};
-use loti_core::wire::NodeId;
+use loti_core::wire::{Digest, NodeId};
 
 use super::limits::{DISCOVERIES_PER_OUTCOME, FINDINGS_PER_CODE, MOST_COUNTED, MOST_KEPT};
 
@@ -18,8 +18,18 @@ pub struct Place {
     pub discovery: Option<u32>,
 }
 
+/// What one line says of a query that failed.
+pub struct FailedQuery {
+    pub number: u32,
+    pub began: Origin,
+    pub asker: NodeId,
+    pub event: Digest,
+    pub ending: Ending,
+}
+
 #[derive(Default)]
 pub struct KeptFindings {
+    pub failed: Vec<FailedQuery>,
     /// For each code: how many there were, and the first few.
     pub by_code: BTreeMap<Code, (u64, Vec<(Place, String)>)>,
     pub discoveries: BTreeMap<u32, Discovery>,
@@ -72,6 +82,18 @@ impl KeptFindings {
     /// `rank` counts the discoveries with its outcome, up to this one.
     pub fn add_discovery(&mut self, discovery: &Discovery, rank: u64) {
         let number = discovery.number;
+        let (ending, began) = (discovery.ending, discovery.began());
+        if matches!(ending.outcome, Outcome::Unanswered | Outcome::BadAnswer)
+            && self.failed.len() < MOST_COUNTED
+        {
+            self.failed.push(FailedQuery {
+                number,
+                began,
+                asker: discovery.originator,
+                event: discovery.event,
+                ending,
+            });
+        }
         let most = match discovery.ending.outcome {
             Outcome::Unanswered => FINDINGS_PER_CODE,
             _ => DISCOVERIES_PER_OUTCOME,
