@@ -1,12 +1,13 @@
 //! The one way in which a file is written: whole, or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::platform;
 
 /// Modes for a new file, before the umask.
 pub const PRIVATE: u32 = 0o600;
@@ -59,13 +60,10 @@ impl Draft {
             .exists()
             .then(|| File::options().write(true).open(&path)?.metadata())
             .transpose()?;
-        let mode = Permissions::from_mode(if old.is_some() { PRIVATE } else { mode });
+        let mut builder = tempfile::Builder::new();
+        platform::with_mode(&mut builder, if old.is_some() { PRIVATE } else { mode });
         let folder = path.parent().unwrap_or(&path);
-        let (file, name) = tempfile::Builder::new()
-            .prefix(&mark_of(&path))
-            .permissions(mode)
-            .tempfile_in(folder)?
-            .into_parts();
+        let (file, name) = builder.prefix(&mark_of(&path)).tempfile_in(folder)?.into_parts();
         old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
         Ok(Self { file, name, destination: Some(path) })
     }
@@ -116,12 +114,21 @@ pub fn replace_with(
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Makes a whole file, unless the name is taken. It is not yet synced.
-pub fn create_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<File> {
-    let path = std::path::absolute(path)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    file.write_all(bytes)?;
-    Ok(file.persist_noclobber(path)?)
+fn unnamed_beside(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let (path, mut builder) = (std::path::absolute(path)?, tempfile::Builder::new());
+    platform::with_mode(&mut builder, mode);
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes).map(|()| file)
+}
+
+/// Makes a whole file, unless the name is taken. A power cut may still lose its bytes.
+pub fn create_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    Ok(unnamed_beside(path, bytes, mode)?.persist_noclobber(path).map(drop)?)
+}
+
+/// The same, but the file gets its name only once its bytes are on the disk.
+pub fn create_lasting_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let file = unnamed_beside(path, bytes, mode)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist_noclobber(path).map(drop)?)
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::exit::Status;
@@ -28,9 +28,10 @@ pub fn catch() -> Result<()> {
 }
 
 /// From now on SIGHUP sets this flag, and does not end the program.
+#[cfg(unix)]
 pub fn hangups() -> Result<Arc<AtomicBool>> {
     let has_come = Arc::default();
-    flag::register(SIGHUP, Arc::clone(&has_come))?;
+    flag::register(signal_hook::consts::SIGHUP, Arc::clone(&has_come))?;
     Ok(has_come)
 }
 

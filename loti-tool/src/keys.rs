@@ -1,16 +1,14 @@
 //! Key files.
 
-use std::fs::{File, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use loti_core::identity::Identity;
 
-use crate::draft::{PRIVATE, create_file};
+use crate::draft::{PRIVATE, create_lasting_file};
 use crate::environment::entropy;
 use crate::files::read_at_most;
-use crate::output;
+use crate::platform;
 
 pub fn read_key(path: &Path) -> Result<Identity> {
     let secret = read_at_most(path, 4096)?.try_into().map_err(|bytes: Vec<u8>| {
@@ -24,14 +22,19 @@ pub fn read_key(path: &Path) -> Result<Identity> {
 }
 
 /// A node's own key, which is made private if it is not.
+#[cfg(unix)]
 pub fn read_own_key(path: &Path) -> Result<Identity> {
+    use std::os::unix::fs::PermissionsExt;
     let identity = read_key(path)?;
     if path.metadata()?.permissions().mode() & 0o077 != 0 {
-        let outcome = match std::fs::set_permissions(path, Permissions::from_mode(0o600)) {
+        let outcome = match platform::set_mode(path, PRIVATE) {
             Ok(()) => "it is private now".into(),
             Err(error) => format!("cannot change that: {error}"),
         };
-        output::warning(format_args!("others could read the key {}; {outcome}", path.display()));
+        crate::output::warning(format_args!(
+            "others could read the key {}; {outcome}",
+            path.display()
+        ));
     }
     Ok(identity)
 }
@@ -45,8 +48,8 @@ pub fn make_key(path: &Path) -> Result<Identity> {
     );
     let secret = entropy()?;
     let write = || {
-        create_file(path, &secret, PRIVATE)?.sync_all()?;
-        File::open(std::path::absolute(path)?.with_file_name("."))?.sync_all()
+        create_lasting_file(path, &secret, PRIVATE)?;
+        platform::sync_folder(&std::path::absolute(path)?.with_file_name("."))
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
     Ok(Identity::signed(&secret))

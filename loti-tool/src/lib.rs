@@ -1,10 +1,14 @@
 //! The inside of `loti-tool`. It is a library for the sake of its fuzz targets, and has no stable API.
 
 #![doc(hidden)]
+// Without the daemon, the helpers that only the daemon calls are unused.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports, unused_macros))]
 
 mod cli;
+mod control;
 mod crafting;
 mod cut;
+#[cfg(unix)]
 mod daemon;
 mod documents;
 mod draft;
@@ -16,6 +20,7 @@ mod interrupt;
 mod keys;
 mod output;
 mod pattern;
+mod platform;
 mod probe;
 mod proxy;
 mod read;

@@ -41,7 +41,7 @@ fn a_proof_is_told_in_plain_words_and_is_green_only_on_a_named_clock() {
     for seen in &seen {
         assert_in_order(
             &seen.text,
-            &["\"my deed\"", dates[0], dates[1], CLOCK, "does not prove", "interval", "The path"],
+            &["\nmy deed\n", dates[0], dates[1], CLOCK, "does not prove", "interval", "The path"],
         );
         assert!(!seen.text.contains("Topology"));
     }
@@ -52,7 +52,10 @@ fn a_proof_is_told_in_plain_words_and_is_green_only_on_a_named_clock() {
     );
     assert_in_order(
         &seen[1].text,
-        &["named as trusted", &format!("The document {deed} existed by {}", dates[1])],
+        &[
+            "named as trusted",
+            &format!("The document {deed} existed by 26 December 2026, 16:30:00 UTC"),
+        ],
     );
     assert_eq!([seen[0].is_green, seen[1].is_green], [false, true]);
 }
@@ -139,10 +142,13 @@ fn order_forks_digests_and_long_chains_are_told() {
 }
 
 #[test]
-fn the_file_that_answers_comes_first_and_redaction_covers_the_command() {
+fn many_proofs_open_with_a_summary_and_redaction_covers_the_command() {
     let (other, honest) = (sample("bounds.loti"), forged("honest.loti"));
     let page = report(&[&[&other[..]; 21][..], &[&honest, "--reference", CLOCK]].concat());
-    assert_in_order(&page, &["named as trusted", "Not proven", "Left out: 2 proofs"]);
+    assert_in_order(
+        &page,
+        &["Not proven: 21 of 22 proofs", "bounds.loti", "honest.loti", "Left out: 2 certificates"],
+    );
     let given = hex::encode(fs::read(honest).unwrap());
     let page = report(&["--hex", &given, "--redact"]);
     assert!(

@@ -81,6 +81,11 @@ fn a_folder_is_stamped_on_two_clocks_and_a_second_run_does_only_what_is_missing(
         column(&lines[..6], "reason"),
         [&reasons.map(Value::from)[..], &[Value::Null]].concat()
     );
+    scratch.file("deeds/10.txt.loti", "");
+    within(&scratch, check)
+        .exits(1)
+        .prints("Not proven: deeds/10.txt")
+        .prints("Proven: deeds/12.txt");
     within(&scratch, "verify --documents deeds/8.txt").exits(3);
     within(&scratch, &format!("verify --documents deeds/8.txt --reference {}", court.id)).exits(0);
 }

@@ -302,6 +302,13 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
     let page = fs::read_to_string(scratch.path("loti-tool-prove-bounds.1")).unwrap();
     let synopsis = page.split_once(".SH SYNOPSIS\n").unwrap().1.lines().next().unwrap();
     assert!(synopsis.contains(r"[OPTIONS] \-\-reference <ID> <EVENT>"), "{synopsis}");
+    let (examples, related) =
+        page.split_once(".SH EXAMPLES\n").unwrap().1.split_once("SEE ALSO").unwrap();
+    assert!(
+        examples.contains("prove bounds 3eb89a79")
+            && related.contains(r"loti\-tool\-stamp")
+            && !page.contains("EXTRA")
+    );
     let (helps, mut examples) = (helps(), BTreeSet::new());
     let (mut node, mut with_node) = (String::new(), Vec::new());
     assert!(helps.len() > 25);
@@ -315,6 +322,8 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
         match name.get(1).map(String::as_str) {
             // Its examples are the commands that its own tests run.
             Some("wireshark") => {}
+            // The first runs until it is stopped, and the second needs neighbors. The manual's pages run both.
+            Some("proxy" | "stamp") => {}
             Some("node") => node = lines[0].into(),
             Some("ctl" | "probe") => with_node.push(lines[0].to_string()),
             _ => drop(examples.insert(lines[0].to_string())),

@@ -169,8 +169,11 @@ fn the_manuals_regression_suite_passes() {
     let suite = page.split_once("## A regression suite").unwrap().1.split("```").nth(1).unwrap();
     let scratch = Scratch::new();
     scratch.file("suite.sh", suite.strip_prefix("sh\n").unwrap());
-    isolated(&format!("PATH={}:$PATH sh suite.sh", BUILT.display()), &scratch.path(""))
-        .exits(0)
-        .prints("3 passed, 0 failed")
-        .prints("rule 1 dropped");
+    isolated(
+        &format!("ip link set lo up; PATH={}:$PATH sh suite.sh", BUILT.display()),
+        &scratch.path(""),
+    )
+    .exits(0)
+    .prints("3 passed, 0 failed")
+    .prints("rule 1 dropped");
 }

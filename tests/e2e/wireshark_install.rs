@@ -7,7 +7,7 @@ use crate::support::*;
 
 struct User {
     home: Scratch,
-    /// The tool and the plugin as a build leaves them, and an empty stand-in for the global folder.
+    /// The tool and the plugin as a build leaves them, and an empty stand-in for the global folders.
     build: Scratch,
 }
 
@@ -24,6 +24,7 @@ impl User {
         run(
             as_user(program, &self.home)
                 .env("WIRESHARK_PLUGIN_DIR", self.build.path("global"))
+                .env("WIRESHARK_EXTCAP_DIR", self.build.path("extcap"))
                 .args(args),
             b"",
         )
@@ -159,13 +160,13 @@ fn root_is_told_that_personal_plugins_are_ignored() {
     let user = User::new();
     user.home.file(&personal("VERSION/epan/loti.so"), user.plugin());
     let as_root = |action| {
-        // A user namespace makes an ordinary user root.
-        let mut command = std::process::Command::new(if is_root() { "env" } else { "unshare" });
-        command.args((!is_root()).then_some("--map-root-user")).args([
-            &user.build.path("loti-tool"),
-            "wireshark",
-            action,
-        ]);
+        // A user namespace makes an ordinary user root. Root ignores WIRESHARK_PLUGIN_DIR, so the
+        // machine's own global plugins are hidden under an empty folder, in this namespace alone.
+        let hide = r#"plugins=$(pkg-config --variable=plugindir wireshark)
+            [ ! -d "$plugins" ] || mount -t tmpfs none "$plugins" || exit; exec "$0" wireshark "$1""#;
+        let mut command = std::process::Command::new("unshare");
+        command.args((!is_root()).then_some("--map-root-user"));
+        command.args(["--mount", "sh", "-c", hide, &user.build.path("loti-tool"), action]);
         run(command.env("HOME", user.home.path("")), b"")
     };
     as_root("install").exits(2).tells("Add --global");

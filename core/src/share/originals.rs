@@ -11,6 +11,8 @@ use crate::inspect::Inspected;
 use crate::loti::verify::{Check, Mistake};
 use crate::loti::wire::{Datagram, Digest, Message, NodeId, PublicKey, Record, Timestamp, parse};
 
+type SoundRecord = (Digest, Box<[u8]>, NodeId);
+
 /// A record whose fields give its hash, if only by a known mistake.
 pub(super) struct Reading {
     pub bytes: Box<[u8]>,
@@ -45,7 +47,7 @@ pub struct Originals {
     eras: BTreeSet<i64>,
     pub(super) readings: HashMap<Digest, Vec<Reading>>,
     /// The signatures that were seen to hold, by their first half.
-    pub(super) sound: HashMap<[u8; 32], (Digest, Box<[u8]>, NodeId)>,
+    pub(super) sound: HashMap<[u8; 32], SoundRecord>,
 }
 
 impl Originals {

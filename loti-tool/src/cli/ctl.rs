@@ -10,7 +10,7 @@ use loti_core::text::{Date, Hex, Span};
 use loti_core::wire::{MAX_DATAGRAM, NodeId, TimeRange, Timestamp, parse_hex};
 use serde_json::{Map, Value, json};
 
-use crate::daemon::client::{self, Connection, is_unknown};
+use crate::control::client::{self, Connection, is_unknown};
 use crate::daemon::control::{Fields, Refusal, fields};
 use crate::daemon::open_snapshot;
 use crate::exit::Status;

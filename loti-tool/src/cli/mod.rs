@@ -1,7 +1,9 @@
 //! The command line. Each command has a file, which turns its arguments into plain values.
 
+mod behaviour;
 mod content;
 mod craft;
+#[cfg(unix)]
 mod ctl;
 mod cut;
 mod decode;
@@ -11,6 +13,8 @@ mod extract;
 mod generate;
 mod health;
 pub mod inputs;
+mod keygen;
+#[cfg(unix)]
 mod node;
 mod overview;
 mod probe;
@@ -85,9 +89,11 @@ enum Command {
     Send(send::Args),
     Probe(probe::Args),
     Proxy(proxy::Args),
+    #[cfg(unix)]
     Node(node::Args),
+    #[cfg(unix)]
     Ctl(ctl::Args),
-    Keygen(node::KeygenArgs),
+    Keygen(keygen::Args),
     Simulate(simulate::Args),
     Wireshark(wireshark::Args),
     Generate(generate::Args),
@@ -138,9 +144,11 @@ pub fn main() -> ExitCode {
         Command::Send(args) => send::run(args),
         Command::Probe(args) => probe::run(args),
         Command::Proxy(args) => proxy::run(args),
+        #[cfg(unix)]
         Command::Node(args) => node::run(args),
+        #[cfg(unix)]
         Command::Ctl(args) => ctl::run(args),
-        Command::Keygen(args) => node::keygen(args),
+        Command::Keygen(args) => keygen::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Wireshark(args) => wireshark::run(args),
         Command::Generate(args) => generate::run(args, Cli::command()),

@@ -1,19 +1,18 @@
-//! `node` and `keygen`
+//! `node`
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use loti_core::identity::Identity;
-use loti_core::node::{Config, Flood, History, Node, Route, Routing};
+use loti_core::node::{History, Node, Route};
 use loti_core::wire::NodeId;
 
-use crate::daemon::{Daemon, Store, log};
+use super::behaviour::{BehaviourArgs, RoutingName};
+use crate::daemon::{Daemon, Store, Udp, log};
 use crate::exit::Status;
-use crate::output::{self, Out};
+use crate::output::{self};
 use crate::read::Input;
-use crate::udp::Udp;
 use crate::values::Place;
 use crate::write::{Force, Precious, Target};
 use crate::{environment, interrupt, keys, values};
@@ -88,72 +87,6 @@ pub struct Args {
 
     #[command(flatten)]
     behaviour: BehaviourArgs,
-}
-
-/// What a real node and a simulated one share.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Clocks and routing")]
-pub struct BehaviourArgs {
-    /// Seconds between the ticks of chain 0; each further chain is 8 times slower
-    #[arg(long, value_name = "S", default_value = "1", value_parser = values::seconds)]
-    clock_interval: Duration,
-
-    /// Seconds after which a discovery is given up
-    #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
-    expiry: Duration,
-
-    /// How many clock events each chain keeps. The coarsest chain, and the clock events beside an event, are never pruned
-    #[arg(long, value_name = "N", default_value_t = Config::DEFAULT.keep as u32, value_parser = clap::value_parser!(u32).range(2..))]
-    keep: u32,
-
-    /// How requests find an event's creator [default: auto for `node`, static for `simulate`]
-    #[arg(long)]
-    routing: Option<RoutingName>,
-
-    /// Flood: the most neighbors that get one request
-    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.fan_out as u16, value_parser = clap::value_parser!(u16).range(1..))]
-    fan_out: u16,
-
-    /// Flood: the longest path of this node's requests; 0 is no limit
-    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.hop_limit as u32)]
-    hop_limit: u32,
-
-    /// Flood: how often to forward one originator's request for one event
-    #[arg(long, value_name = "N", default_value_t = Flood::DEFAULT.forward_cap as u8, value_parser = clap::value_parser!(u8).range(1..))]
-    forward_cap: u8,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum RoutingName {
-    Auto,
-    Static,
-    Flood,
-}
-
-impl BehaviourArgs {
-    pub fn config(&self, usual: RoutingName) -> Result<Config> {
-        let least = Duration::from_millis(1);
-        ensure!(
-            self.clock_interval >= least && self.expiry >= least,
-            "--clock-interval and --expiry must be at least 0.001"
-        );
-        let flood = Flood {
-            fan_out: self.fan_out.into(),
-            hop_limit: self.hop_limit.into(),
-            forward_cap: self.forward_cap.into(),
-        };
-        let routing = match self.routing.unwrap_or(usual) {
-            RoutingName::Flood => Routing::Flood(flood),
-            _ if flood != Flood::DEFAULT => {
-                bail!("--fan-out, --hop-limit and --forward-cap need --routing flood")
-            }
-            RoutingName::Static => Routing::Static,
-            RoutingName::Auto => Routing::Auto,
-        };
-        let interval = self.clock_interval.as_nanos() as i64;
-        let expiry = self.expiry.as_nanos() as i64;
-        Ok(Config { interval, expiry, keep: self.keep as usize, routing })
-    }
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -242,42 +175,4 @@ fn start(args: Args) -> Result<()> {
         daemon.start_from(environment::now(), path)?;
     }
     daemon.run(args.control.as_deref(), capture)
-}
-
-/// Make a key file, and print the id of the node that it gives
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  loti-tool keygen a.key\n  loti-tool keygen --show a.key")]
-pub struct KeygenArgs {
-    /// Never overwritten
-    #[arg(value_name = "FILE", required_unless_present = "output")]
-    file: Option<PathBuf>,
-
-    /// The same as FILE
-    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
-    output: Option<PathBuf>,
-
-    /// Make nothing: print the id and public key of an existing file
-    #[arg(long)]
-    show: bool,
-
-    /// Write one JSON object, with `node` and `publicKey`
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn keygen(args: KeygenArgs) -> Result<Status> {
-    let path = args.file.or(args.output).unwrap_or_default();
-    let identity = if args.show { keys::read_key(&path)? } else { keys::make_key(&path)? };
-    let mut out = Out::new();
-    let (node, key) =
-        (format!("0x{}", identity.id), identity.public_key().unwrap_or_default().to_string());
-    if args.json {
-        loti_core::json::line(
-            &mut out.buffer,
-            &serde_json::json!({"node": node, "publicKey": key}),
-        );
-    } else {
-        out.line(format_args!("node: {node}\npublicKey: {key}"));
-    }
-    out.flush().map(|()| Status::Done)
 }

@@ -30,3 +30,9 @@ pub fn describe(command: Command) -> Command {
     let _ = write!(template, "\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
     command.help_template(template)
 }
+
+/// The other commands for the job that `name` does.
+pub fn same_job(name: &str) -> impl Iterator<Item = &'static str> {
+    let jobs = JOBS.into_iter().filter(move |(_, names)| names.contains(&name));
+    jobs.flat_map(|(_, names)| names).copied().filter(move |it| *it != name)
+}

@@ -1,7 +1,7 @@
 //! `proxy`
 
 use std::mem::ManuallyDrop;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
@@ -18,9 +18,8 @@ use crate::exit::Status;
 use crate::output::{self, BOLD, Out};
 use crate::proxy::{Act, Link, Proxy, Report};
 use crate::render::packets::{PacketStyle, Printer};
-use crate::udp::{self, Udp};
 use crate::write::{Exchange, Force};
-use crate::{environment, interrupt};
+use crate::{environment, interrupt, udp};
 
 /// How many lines may wait for a slow reader. Further ones are only counted.
 const MOST_REPORTS: usize = 1024;
@@ -41,11 +40,11 @@ Actions:
 
 After its action a rule takes the selectors of `decode`, comparisons such as loti.hop_limit == 1,
 --from a|b, --nth N, --chance FRACTION, and --since S and --until S in seconds from its start.
+So `--rule 'drop --type response --nth 2'` loses the second response.
 A line on standard input is a further rule, or `remove N`, `clear` or `list`. Ctrl-C ends the proxy.
 
-Examples:
-  loti-tool proxy --a 127.0.0.1:7001 --b 127.0.0.1:7002 --as-a 127.0.0.1:8001 --as-b 127.0.0.1:8002 \\
-    --rule 'drop --type response --nth 2' --rule 'delay 0.4 --from b'")]
+Example:
+  loti-tool proxy --a 127.0.0.1:7001 --b 127.0.0.1:7002 --as-a 127.0.0.1:8001 --as-b 127.0.0.1:8002")]
 pub struct Args {
     /// Where node A listens
     #[arg(long, value_name = "HOST:PORT")]
@@ -84,7 +83,7 @@ pub struct Args {
 }
 
 /// A node's address, the socket that faces that node, and the address under which the node reaches that socket.
-fn face(node: &str, own: &str, flags: [&str; 2]) -> Result<(SocketAddr, Udp, SocketAddr)> {
+fn face(node: &str, own: &str, flags: [&str; 2]) -> Result<(SocketAddr, UdpSocket, SocketAddr)> {
     let own = udp::canonical(udp::resolve(own, None, [flags[1], ""])?);
     let node = udp::canonical(udp::resolve(node, Some(own), flags)?);
     ensure!(
@@ -92,10 +91,13 @@ fn face(node: &str, own: &str, flags: [&str; 2]) -> Result<(SocketAddr, Udp, Soc
         "{} needs the node's own address and port",
         flags[0]
     );
-    let socket = Udp::bind(Some(own.ip()), own.port()).with_context(|| {
+    let socket = udp::bind(own).with_context(|| {
         format!("{} {own} must be an address of this host, with a free port", flags[1])
     })?;
-    let seen = socket.address_toward(node);
+    let mut seen = socket.local_addr()?;
+    if seen.ip().is_unspecified() {
+        seen.set_ip(udp::source_toward(node)?);
+    }
     Ok((node, socket, seen))
 }
 
@@ -109,7 +111,7 @@ pub fn run(args: Args) -> Result<Status> {
     let seed = args.seed.unwrap_or(environment::random()?.below(1 << 32) as u64);
     let ((sender, reports), checker) =
         (bounded(MOST_REPORTS), Inspector::new(&Settings::default()).checker);
-    let ends = [(a, to_a.socket().try_clone()?), (b, to_b.socket().try_clone()?)];
+    let ends = [(a, to_a), (b, to_b)];
     let proxy =
         Proxy::new(Link::new(ends, checker.clone(), Random::from_seed(seed), sender.clone()));
     for rule in &args.rules {
@@ -170,7 +172,7 @@ fn act_as_json(act: &Act, checker: &Checker, out: &mut Out) {
     let deeds: Vec<_> =
         act.deeds.iter().map(|(rule, deed)| json!({"rule": rule, "did": deed})).collect();
     write_line_with(&mut out.buffer, &inspected, &labels, |line| {
-        line.put("actions", &serde_json::Value::from(deeds));
+        line.put("actions", serde_json::Value::from(deeds));
     });
 }
 

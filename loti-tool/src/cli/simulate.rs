@@ -11,7 +11,7 @@ use loti_core::wire::{ReferenceBuf, Timestamp};
 use loti_core::{json, limits};
 use serde_json::json;
 
-use super::node::{BehaviourArgs, RoutingName};
+use super::behaviour::{BehaviourArgs, RoutingName};
 use crate::environment::{self, SEEDED_TIME};
 use crate::exit::Status;
 use crate::interrupt;

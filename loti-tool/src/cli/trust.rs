@@ -47,7 +47,7 @@ impl TrustArgs {
         let required = self.require.map_or(0, usize::from);
         ensure!(
             required <= clocks.len(),
-            "--require {required} can never be met with {}",
+            "--require {required} can never be met with {}. Name the clocks with --reference or --references",
             Count(clocks.len(), "trusted clock")
         );
         Ok(Question { clocks, required, ..Question::default() })

@@ -25,8 +25,8 @@ Exit status:
 With --reference and no content or event named, every proof file must be proven on a trusted clock.
 
 Examples:
-  loti-tool verify --documents deeds --references clocks.txt --require 2
   loti-tool verify capture.pcap
+  loti-tool verify --documents deeds --references clocks.txt --require 2
   loti-tool verify deed.loti --content deed.txt --reference 9e8dd83b91181441c6eb69b2500938b9")]
 pub struct Args {
     /// Write JSON Lines

@@ -1,6 +1,5 @@
 //! The daemon's end of the control socket: a line comes in and a reply goes out, for each connection.
 
-use std::fmt::{self, Display};
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -16,6 +15,8 @@ use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use loti_core::limits;
 use socket2::{Domain, SockAddr, Socket, Type};
 
+pub use crate::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal};
+
 /// How long a client may take to send its line, or to take its reply.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -24,43 +25,6 @@ const WORK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often a waiting client is looked after, and a failed `accept` tried again.
 const PAUSE: Duration = Duration::from_millis(50);
-
-pub type Fields = Vec<(String, String)>;
-
-/// The codes of an error reply, which the clients exit with.
-pub const USAGE: u8 = 2;
-pub const NOT_FOUND: u8 = 4;
-pub const ABORTED: u8 = 6;
-
-#[derive(Debug)]
-pub struct Refusal {
-    pub code: u8,
-    pub message: String,
-}
-
-pub type ControlReply = Result<Fields, Refusal>;
-
-impl Refusal {
-    pub fn new(code: u8, message: impl Display) -> Self {
-        Self { code, message: message.to_string() }
-    }
-
-    pub fn usage(message: impl Display) -> Self {
-        Self::new(USAGE, message)
-    }
-
-    pub fn aborted(why: anyhow::Error) -> Self {
-        Self::new(ABORTED, format_args!("{why:#}"))
-    }
-}
-
-impl Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 /// A request, and where its reply goes.
 pub struct Call {

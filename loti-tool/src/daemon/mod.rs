@@ -1,7 +1,6 @@
 //! Drives a node with real time, UDP, a store and a control socket.
 
 mod backups;
-pub mod client;
 pub mod control;
 mod links;
 pub mod log;
@@ -9,10 +8,12 @@ mod peers;
 mod recording;
 mod requests;
 mod run;
+mod socket;
 mod store;
 mod telling;
 
 pub use backups::open_snapshot;
+pub use socket::Udp;
 pub use store::Store;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -25,7 +26,6 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use loti_core::node::{History, Node, QueryId};
 use loti_core::wire::{NodeId, Timestamp};
 
-use crate::udp::Udp;
 use crate::values::Place;
 use control::{ABORTED, Answer, Call, ControlReply, Refusal};
 use recording::Recording;

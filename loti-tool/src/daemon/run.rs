@@ -16,7 +16,7 @@ use super::recording::Recording;
 use super::requests::Handled;
 use super::{Daemon, Incoming, QUEUE, log};
 use crate::write::Target;
-use crate::{environment, interrupt, output, udp};
+use crate::{environment, interrupt, output};
 
 /// How often the node looks for a signal, and how long it works on arrivals before it looks at its clock.
 const SLICE: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ impl Daemon {
         let deliver = move |call| _ = calls.send(Incoming::Call(call));
         let server = control.map(|path| Server::start(path, deliver)).transpose()?;
         self.capture = capture.map(Recording::start).transpose()?;
-        udp::receive_each(self.udp.socket(), move |from, to, payload| {
+        super::socket::receive_each(self.udp.socket(), move |from, to, payload| {
             datagrams.send(Incoming::Datagram(from, to, payload))
         })?;
         let (id, address) = (self.node.id(), self.udp.address);

@@ -1,11 +1,13 @@
 //! `verify --documents`: one line for each document.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use loti_core::evidence::{Dating, Evidence, Question, Reason};
 use loti_core::inspect::Names;
 use loti_core::json::{self, BoundsJson};
+use loti_core::proof;
 use loti_core::text::{Count, Date};
 use serde_json::{Value, json};
 
@@ -44,7 +46,10 @@ fn judge<'a>(shelf: &'a Shelf, question: &Question) -> Vec<Row<'a>> {
     let mut evidence = Evidence::default();
     let mut read = |path: &PathBuf| {
         read_proof(path).inspect(|bytes| {
-            evidence.add(&label(path), bytes);
+            // A file that is no proof fails its own document, and says nothing about the others.
+            if proof::parse(bytes).is_ok() {
+                evidence.add(&label(path), bytes);
+            }
         })
     };
     let all_proofs: Vec<Vec<_>> =
@@ -66,7 +71,7 @@ fn judge<'a>(shelf: &'a Shelf, question: &Question) -> Vec<Row<'a>> {
                 |(forms, proofs)| {
                     let proofs: Vec<_> = proofs.iter().map(Vec::as_slice).collect();
                     documents.judge(&forms, &proofs).map_err(|(place, refusal)| Failure {
-                        reason: place.map_or("no-proof", |_| refusal.reason.name()),
+                        reason: if names.is_empty() { "no-proof" } else { refusal.reason.name() },
                         message: place.map_or(refusal.to_string(), |at| {
                             format!("{}: {refusal}", file_name(names[at]))
                         }),
@@ -92,6 +97,14 @@ fn judge<'a>(shelf: &'a Shelf, question: &Question) -> Vec<Row<'a>> {
     }));
     rows.sort_by_key(|row| (row.outcome.is_ok(), row.path));
     rows
+}
+
+/// Why each of these documents is not proven.
+pub fn failures(shelf: &Shelf, question: &Question) -> BTreeMap<PathBuf, String> {
+    judge(shelf, question)
+        .into_iter()
+        .filter_map(|row| Some((row.path.into(), row.outcome.err()?.message)))
+        .collect()
 }
 
 impl Row<'_> {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use loti_core::wire::{Digest, NodeId, parse_hex};
 
-use crate::daemon::client::{self, USUAL_TIMEOUT};
-use crate::daemon::control::{ABORTED, NOT_FOUND, Refusal};
+use crate::control::client::{self, USUAL_TIMEOUT};
+use crate::control::{ABORTED, NOT_FOUND, Refusal};
 use crate::interrupt;
 
 /// How long an event may take to be enclosed by the node's own clock.

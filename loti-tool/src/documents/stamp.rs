@@ -16,8 +16,8 @@ use loti_core::wire::{Digest, NodeId};
 
 use super::notary::{Notary, needs_new_event};
 use super::shelf::{Shelf, label, proof_path, read_document, read_proof};
-use super::{cores, side_by_side};
-use crate::draft::{PUBLIC, create_file};
+use super::{check, cores, side_by_side};
+use crate::draft::{PUBLIC, create_lasting_file};
 use crate::exit::Status;
 use crate::interrupt;
 use crate::output::{self, BAD, Out};
@@ -95,8 +95,7 @@ impl<'a> Document<'a> {
             .context("the node's proof does not hold")?;
         ensure!(found == clock, "the node's proof is on the clock of {found}");
         let path = proof_path(self.path, clock);
-        create_file(&path, proof, PUBLIC)
-            .and_then(|file| file.sync_all())
+        create_lasting_file(&path, proof, PUBLIC)
             .with_context(|| format!("cannot write {}", label(&path)))
     }
 }
@@ -222,6 +221,19 @@ pub fn stamp(
         stamper.stamp_on(own, &unwitnessed)?;
     }
     stamper.progress.finish_and_clear();
+    // The last word is that of `verify --documents`. A document may have changed meanwhile, or two clocks may disagree.
+    let own_too = unwitnessed
+        .iter()
+        .any(|it| it.has(own))
+        .then_some(own)
+        .filter(|it| !is_named && !used.contains(it));
+    let asked =
+        Question { clocks: used.iter().copied().chain(own_too).collect(), ..question.clone() };
+    let unproven = if interrupt::asked() {
+        BTreeMap::new()
+    } else {
+        check::failures(&Shelf::find(paths)?, &asked)
+    };
     let (mut written, mut complete) = (0, 0);
     for document in &documents {
         let lacks: Vec<_> = used.iter().filter(|clock| !document.has(**clock)).collect();
@@ -231,7 +243,10 @@ pub fn stamp(
         if has_any
             && (lacks.is_empty() || (1..=used.len() - lacks.len()).contains(&question.required))
         {
-            complete += 1;
+            match unproven.get(document.path).filter(|_| !asked.clocks.is_empty()) {
+                Some(why) => failures.push((document.path, why.clone())),
+                None => complete += 1,
+            }
         } else if !interrupt::asked() {
             let clock = **lacks.first().unwrap_or(&&own);
             let why = tried
@@ -262,6 +277,7 @@ pub fn stamp(
         Count(written, "proof")
     ));
     used.iter()
+        .filter(|clock| documents.iter().any(|it| it.has(**clock)))
         .for_each(|clock| out.line(format_args!("  on the clock of {}", names.full(*clock))));
     out.flush()?;
     if unwitnessed.iter().any(|it| it.has(own)) {

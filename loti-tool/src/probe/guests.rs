@@ -8,7 +8,7 @@ use anyhow::Result;
 use loti_core::wire::NodeId;
 
 use super::actor::Actor;
-use crate::daemon::client;
+use crate::control::client;
 use crate::output;
 
 pub struct Guests<'a> {

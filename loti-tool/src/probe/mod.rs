@@ -24,8 +24,8 @@ use loti_core::random::Random;
 use loti_core::text::{Brief, Span};
 use loti_core::wire::*;
 
-use crate::daemon::client;
-use crate::daemon::control::Fields;
+use crate::control::Fields;
+use crate::control::client;
 use actor::Role;
 use cast::Owner;
 use guests::Guests;

@@ -19,9 +19,9 @@ use loti_core::wire::{self, Kind, Message, NodeId, ReferenceBuf, Timestamp};
 use super::Probe;
 use super::cast::{Cast, Member, Owner};
 use super::script::{Line, Script, Step, place};
+use crate::control::client::{self, USUAL_TIMEOUT};
+use crate::control::{Fields, Refusal};
 use crate::crafting::Faults;
-use crate::daemon::client::{self, USUAL_TIMEOUT};
-use crate::daemon::control::{Fields, Refusal};
 use crate::pattern::is_gossip;
 use crate::{environment, interrupt};
 

@@ -10,7 +10,7 @@ use loti_core::wire::{self, *};
 use super::CheckResult::{self, Fail, Pass, Skip, Warn};
 use super::cast::Owner;
 use super::{FAR, GRACE, NEAR, Probe, tag};
-use crate::daemon::client;
+use crate::control::client;
 
 const SMALL_CONTENT: usize = 101;
 /// Between the sizes of content from which the largest that fits is picked.

@@ -78,8 +78,8 @@ impl Stage {
             let socket =
                 UdpSocket::bind(address).with_context(|| format!("cannot send from {address}"))?;
             let sender = sender.clone();
-            udp::receive_each(&socket, move |from, _, payload| {
-                sender.send((index, from, environment::now(), payload)).is_ok()
+            udp::receive_each(&socket, move |from, payload| {
+                sender.send((index, from, environment::now(), payload.to_vec())).is_ok()
             })?;
             actors.push(Actor {
                 identity,

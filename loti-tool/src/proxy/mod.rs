@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use crossbeam_channel::Sender;
 use loti_core::text::Escaped;
-use nix::sys::signal::{SigSet, Signal};
 use serde_json::{Value, json};
 
 use crate::udp;
@@ -60,20 +59,16 @@ impl Proxy {
     /// Starts a thread for each direction, one for what waits, and one for standard input.
     pub fn start(&self, replies: Sender<Report>) -> Result<()> {
         for side in [Side::A, Side::B] {
-            let (proxy, socket) = (self.clone(), self.link().ends[side as usize].1.try_clone()?);
-            thread::spawn(move || {
-                let mut buffer = vec![0; 1 << 16];
-                loop {
-                    // An error is the echo of an earlier send.
-                    let Ok((length, source)) = socket.recv_from(&mut buffer) else { continue };
-                    let mut link = proxy.link();
-                    let due = link.next_due();
-                    link.take(side, udp::canonical(source), &buffer[..length]);
-                    if link.next_due() != due {
-                        proxy.0.1.notify_one();
-                    }
+            let proxy = self.clone();
+            udp::receive_each(&self.link().ends[side as usize].1, move |source, payload| {
+                let mut link = proxy.link();
+                let due = link.next_due();
+                link.take(side, source, payload);
+                if link.next_due() != due {
+                    proxy.0.1.notify_one();
                 }
-            });
+                true
+            })?;
         }
         let proxy = self.clone();
         thread::spawn(move || {
@@ -94,7 +89,8 @@ impl Proxy {
     /// Each line gets one line in reply, once it is in force.
     fn obey_input(&self, replies: &Sender<Report>) -> io::Result<()> {
         // Otherwise a proxy in a shell's background would be stopped as it reads the terminal.
-        SigSet::from(Signal::SIGTTIN).thread_block()?;
+        #[cfg(unix)]
+        nix::sys::signal::SigSet::from(nix::sys::signal::Signal::SIGTTIN).thread_block()?;
         let (mut input, mut line) = (io::stdin().lock(), Vec::new());
         while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
             let is_whole = (line.len() as u64) < LONGEST_LINE || line.ends_with(b"\n");

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Cursor};
-use std::os::fd::AsFd;
 use std::thread;
 use std::time::Duration;
 
@@ -40,7 +39,7 @@ impl Chunks {
         progress: &ProgressBar,
     ) -> Result<(Self, FileKind)> {
         let file = match input {
-            Input::Stdin => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+            Input::Stdin => crate::platform::as_file(io::stdin())?,
             Input::File(path) => File::open(path)?,
             Input::Given(bytes) => {
                 return Ok((Self::Stored(Box::new(Cursor::new(bytes.clone()))), FileKind::Binary));

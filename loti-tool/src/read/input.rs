@@ -31,7 +31,7 @@ impl From<&Path> for Input {
 impl Input {
     pub fn is_live(&self) -> bool {
         let metadata = match self {
-            Self::Stdin => Path::new("/dev/stdin").metadata(),
+            Self::Stdin => crate::platform::as_file(std::io::stdin()).and_then(|it| it.metadata()),
             Self::File(path) => path.metadata(),
             Self::Given(_) | Self::Spooled(..) => return false,
             Self::Interface(_) => return true,

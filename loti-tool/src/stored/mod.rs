@@ -7,7 +7,6 @@ pub use guard::guarded;
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -43,7 +42,7 @@ pub const LMDB_ADVICE: &str = "it is lotid's own LMDB store, which is not read. 
 /// Whether this is a plain file that starts as a store does.
 pub fn is_store(file: &File) -> bool {
     let mut start = [0; MAGIC.len()];
-    file.read_exact_at(&mut start, 0).is_ok() && start == MAGIC
+    crate::platform::read_start(file, &mut start).is_ok() && start == MAGIC
 }
 
 /// Whether these bytes start a store of `lotid`.

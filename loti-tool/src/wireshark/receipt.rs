@@ -1,9 +1,8 @@
 //! The record of what was installed, which is all that is ever replaced or removed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -75,7 +74,7 @@ impl Receipt {
                     .with_context(|| format!("cannot make {}", folder.display()))?;
                 // Whatever the umask, other users must reach what is installed for them.
                 if self.scope == Audience::Global {
-                    fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+                    crate::platform::set_mode(folder, 0o755)?;
                 }
                 self.folders.insert(folder.into());
             }
@@ -83,7 +82,7 @@ impl Receipt {
         // First, so that nothing is installed that cannot be recorded.
         self.save()?;
         draft::replace_file(path, bytes, mode)?;
-        fs::set_permissions(path, Permissions::from_mode(mode))?;
+        crate::platform::set_mode(path, mode)?;
         self.files.insert(path.into(), digest(bytes));
         self.save()
     }
@@ -100,7 +99,7 @@ impl Receipt {
 
     fn save(&self) -> Result<()> {
         draft::replace_file(&self.path, &serde_json::to_vec_pretty(self)?, draft::PUBLIC)?;
-        Ok(fs::set_permissions(&self.path, Permissions::from_mode(0o644))?)
+        Ok(crate::platform::set_mode(&self.path, 0o644)?)
     }
 
     /// Removes the receipt, and those of its folders that nothing else has come into.

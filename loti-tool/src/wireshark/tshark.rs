@@ -1,7 +1,6 @@
 //! The installed Wireshark, as its tshark describes it.
 
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -126,7 +125,7 @@ impl Tshark {
                     .or(folder("Extcap path").filter(|_| scope == "Global")),
             })
         };
-        let is_root = tempfile::tempfile()?.metadata()?.uid() == 0;
+        let is_root = crate::platform::is_root()?;
         Ok(Self {
             version,
             personal: folders("Personal")?,

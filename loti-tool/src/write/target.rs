@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -105,7 +104,7 @@ impl Target {
                 file
             }),
             Some(path) => File::create(path),
-            None => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            None => crate::platform::as_file(io::stdout()),
         };
         self.check(file.map(|file| BufWriter::with_capacity(64 << 10, file)))
     }

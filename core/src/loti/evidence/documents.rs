@@ -1,11 +1,13 @@
 //! Whether a document is proven by the proof files that came with it.
 
+use std::collections::BTreeSet;
+
 use loti_proof::{Dated, Wanted};
 
 use super::body::Evidence;
 use super::inquiry::Inquiry;
 use super::question::{Question, Reason, Refusal};
-use super::quorum::Support;
+use super::quorum::{Support, holds, too_few};
 use crate::loti::wire::Timestamp;
 
 /// Judges any number of documents, beside all the evidence.
@@ -52,16 +54,18 @@ impl Documents<'_> {
         forms: &[Wanted],
         proofs: &[&[u8]],
     ) -> Result<Dating, (Option<usize>, Refusal)> {
-        let (mut dates, mut refusals) = (Vec::new(), Vec::new());
+        let (mut dates, mut refusals) = (Vec::<Dated>::new(), Vec::new());
         for (place, proof) in proofs.iter().enumerate() {
             match self.date_in(proof, forms) {
-                Ok(dated) => dates.push(dated),
+                Ok(found) => dates.extend(found),
                 Err(refusal) => refusals.push((place, refusal)),
             }
         }
         dates.sort_by_key(|it| it.bounds.upper);
-        let is_harmless =
-            |it: &Refusal| it.reason == Reason::OtherClock || is_about_a_clock(it.reason);
+        let is_harmless = |it: &Refusal| match it.reason {
+            Reason::ClocksDisagree => self.0.question.required > 0,
+            reason => reason == Reason::OtherClock || is_about_a_clock(reason),
+        };
         // A fault comes before a mere doubt, and a proof that is ignored comes last.
         refusals.sort_by_key(|(_, it)| {
             (it.reason == Reason::OtherClock, it.reason.leaves_doubt(), is_harmless(it), it.reason)
@@ -73,38 +77,54 @@ impl Documents<'_> {
         let first = dates
             .first()
             .ok_or((None, Refusal::new(Reason::NoEvent, "the document has no proof")))?;
-        let support = self.0.support(first.event);
-        let existed_by =
-            support.as_ref().and_then(|it| it.existed_by).unwrap_or(first.bounds.upper);
+        // Other documents' proofs may show a dissent, but the clocks that agree must be in this document's own.
+        let (required, mut clocks) = (self.0.question.required, BTreeSet::new());
+        let agreeing: Vec<_> =
+            dates.iter().map(|it| it.bounds).filter(|it| clocks.insert(it.clock)).collect();
+        let Some(existed_by) = agreeing.get(required.saturating_sub(1)).map(|it| it.upper) else {
+            return Err((None, too_few(agreeing.len(), required)));
+        };
+        let support = self.0.support(first.event).map(|it| Support {
+            agreeing,
+            existed_by: Some(existed_by),
+            ..it
+        });
         refusals.retain(|(_, it)| it.reason != Reason::OtherClock);
         Ok(Dating { existed_by, dates, support, set_aside: refusals })
     }
 
-    fn date_in(&self, proof: &[u8], forms: &[Wanted]) -> Result<Dated, Refusal> {
-        let outcome = self.0.judge(proof);
-        let (sound, claim) = match &outcome {
-            Ok(proven) => (proven.sound(), proven.claim()),
-            Err(refusal) => {
-                refusal.nearest.as_ref().map(|it| (&it.0, &it.1)).ok_or_else(|| refusal.clone())?
-            }
-        };
-        let loti_proof::Claim::Dates(dates) = claim else {
-            return Err(Refusal::new(Reason::OtherClock, "the file gives no time"));
-        };
-        // An order proof has two events, and only the document's own gives its time.
-        let records = sound.records();
-        let holds = |dated: &&Dated| {
-            let mut events =
-                records.iter().filter(|it| it.tick().is_none() && it.hash.0 == dated.event.1.0);
-            events.any(|event| forms.iter().any(|form| form.matches(event.content())))
-        };
+    /// The document's bounds in this proof: on one clock or, where several are required, on each that counts.
+    fn date_in(&self, proof: &[u8], forms: &[Wanted]) -> Result<Vec<Dated>, Refusal> {
         let changed = || {
             Refusal::new(
                 Reason::OtherContent,
                 "the proof is for other content, so the document has changed or is another",
             )
         };
-        let dated = *dates.iter().find(holds).ok_or_else(changed)?;
-        outcome.map(|_| dated)
+        let outcome = self.0.judge(proof);
+        let (sound, claim) = match &outcome {
+            Ok(proven) => (proven.sound(), proven.claim()),
+            Err(Refusal { nearest: Some(nearest), .. }) => (&nearest.0, &nearest.1),
+            // A fault of its clock must not hide that the proof is for other content.
+            Err(refusal) if is_about_a_clock(refusal.reason) => {
+                let sound = self.0.evidence.check(proof)?;
+                let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
+                let is_for_it =
+                    events.any(|event| forms.iter().any(|it| it.matches(event.content())));
+                return Err(if is_for_it { refusal.clone() } else { changed() });
+            }
+            Err(refusal) => return Err(refusal.clone()),
+        };
+        let loti_proof::Claim::Dates(dates) = claim else {
+            return Err(Refusal::new(Reason::OtherClock, "the file gives no time"));
+        };
+        // An order proof has two events, and only the document's own gives its time.
+        let dated = *dates.iter().find(|it| holds(sound, it, forms)).ok_or_else(changed)?;
+        let Question { clocks, required, .. } = self.0.question;
+        let others = clocks.iter().filter(|it| *required > 0 && **it != dated.bounds.clock);
+        let others = others.filter_map(|clock| sound.dates_on(*clock)).flatten();
+        let others = others.filter(|it| it.event == dated.event && self.0.objection(it).is_none());
+        let all = [dated].into_iter().chain(others).collect();
+        outcome.map(|_| all)
     }
 }

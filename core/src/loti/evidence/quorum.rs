@@ -1,17 +1,17 @@
 //! How many of the named clocks agree about an event, where a question requires several.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use loti_proof::{Dated, Name};
+use loti_proof::{Claim, Dated, Name, Sound, Wanted};
 
 use super::inquiry::{Inquiry, disagreement};
-use super::question::{Reason, Refusal};
+use super::question::{Outcome, Reason, Refusal};
 use super::store::Index;
 use crate::base::text::Count;
 use crate::loti::verify::Bounds;
-use crate::loti::wire::Timestamp;
+use crate::loti::wire::{NodeId, Timestamp};
 
 /// What the named clocks say of an event, or of all events with one content.
 #[derive(Clone, Debug, Default)]
@@ -24,17 +24,19 @@ pub struct Support {
     pub existed_by: Option<Timestamp>,
 }
 
+/// The events with bounds on a named clock, in the groups that count together, and each event's group.
+type Groups = (Vec<Vec<Index>>, HashMap<Name, usize>);
+
 #[derive(Default)]
 pub(super) struct Supports {
-    /// The events with bounds on a named clock, in the groups that count together, and each one's group.
-    groups: OnceCell<(Vec<Vec<Index>>, HashMap<Name, usize>)>,
+    groups: OnceCell<Groups>,
     known: RefCell<HashMap<usize, Support>>,
 }
 
 impl Support {
     /// `events` has, for each event, its bounds on each clock.
     fn of(events: impl Iterator<Item = Vec<Bounds>>, required: usize) -> Self {
-        let (mut agreeing, mut dissenting) = (Vec::new(), Vec::new());
+        let (mut agreeing, mut dissenting) = (Vec::<Bounds>::new(), Vec::new());
         for all in events {
             // Those that end no earlier than one, and do not contradict that one, agree with each other.
             let sides_with =
@@ -49,18 +51,12 @@ impl Support {
                     .push(*bounds);
             }
         }
-        let by_clock = |mut all: Vec<Bounds>| {
-            all.sort_by_key(|it| std::cmp::Reverse(it.upper));
-            all.into_iter().map(|it| (it.clock, it)).collect::<BTreeMap<_, _>>()
-        };
-        let dissenting = by_clock(dissenting);
-        let mut agreeing: Vec<_> = by_clock(agreeing)
-            .into_values()
-            .filter(|it| !dissenting.contains_key(&it.clock))
-            .collect();
-        agreeing.sort_by_key(|it| it.upper);
+        agreeing.sort_by_key(|it| (it.upper, it.clock));
+        let mut counted = BTreeSet::new();
+        agreeing.retain(|it| counted.insert(it.clock));
+        dissenting.sort_by_key(|it| (it.upper, it.clock));
         let existed_by = agreeing.get(required.saturating_sub(1)).map(|it| it.upper);
-        Self { agreeing, dissenting: dissenting.into_values().collect(), existed_by }
+        Self { agreeing, dissenting, existed_by }
     }
 }
 
@@ -81,7 +77,26 @@ impl Inquiry<'_> {
         Some(self.supports.known.borrow_mut().entry(place).or_insert_with(count).clone())
     }
 
-    fn groups(&self) -> (Vec<Vec<Index>>, HashMap<Name, usize>) {
+    /// The clock and the time that a summary may state for one file. Of an order proof's two events, that is the one with
+    /// the content in question. Where several clocks are required, it is no earlier than the time that they support.
+    pub fn existed_by(&self, outcome: &Outcome) -> Option<(NodeId, Timestamp)> {
+        let (sound, claim) = match outcome {
+            Ok(proven) => (proven.sound(), proven.claim()),
+            Err(refusal) => refusal.nearest.as_ref().map(|it| (&it.0, &it.1))?,
+        };
+        let Claim::Dates(dates) = claim else { return None };
+        let forms = self.question.content.as_slice();
+        let is_meant = |it: &&Dated| {
+            (forms.is_empty() || holds(sound, it, forms))
+                && self.question.event.is_none_or(|hash| hash == it.event.1)
+        };
+        let Dated { event, bounds, .. } =
+            dates.iter().filter(is_meant).max_by_key(|it| it.bounds.upper)?;
+        let supported = self.support(*event).and_then(|it| it.existed_by);
+        Some((bounds.clock, bounds.upper.max(supported.unwrap_or(bounds.upper))))
+    }
+
+    fn groups(&self) -> Groups {
         let store = &self.evidence.graph().store;
         let mut groups = HashMap::<_, Vec<_>>::default();
         for &event in self.named().keys() {
@@ -121,16 +136,32 @@ impl Inquiry<'_> {
     /// Why these bounds do not count, if the question requires a number of clocks.
     pub(super) fn lack_of_support(&self, dated: &Dated) -> Option<Refusal> {
         let Support { agreeing, dissenting, existed_by } = self.support(dated.event)?;
-        let own = dissenting.iter().find(|it| it.clock == dated.bounds.clock);
+        // A clock may agree about one event of the content, and dissent about another.
+        let Bounds { clock, lower, upper } = dated.bounds;
+        let is_meant = |it: &Bounds| it.clock == clock && lower <= it.lower && it.upper <= upper;
+        let own = dissenting.iter().find(|it| is_meant(it) && !agreeing.iter().any(is_meant));
         let dissent = own.or(dissenting.first().filter(|_| existed_by.is_none()));
         if let Some(it) = dissent {
             let other = agreeing.iter().chain(&dissenting).find(|other| other.contradict(it));
             return Some(disagreement([*it, *other.unwrap_or(&dated.bounds)]));
         }
-        let (found, required) = (Count(agreeing.len(), "named clock"), self.question.required);
-        let message = format!("it is proven on {found}, and {required} must agree");
-        existed_by.is_none().then(|| Refusal::new(Reason::TooFewClocks, message))
+        existed_by.is_none().then(|| too_few(agreeing.len(), self.question.required))
     }
+}
+
+/// Whether the dated event of this file holds the content, in any of its forms.
+pub(super) fn holds(sound: &Sound, dated: &Dated, forms: &[Wanted]) -> bool {
+    let mut events = sound
+        .records()
+        .into_iter()
+        .filter(|it| it.tick().is_none() && it.hash.0 == dated.event.1.0);
+    events.any(|event| forms.iter().any(|form| form.matches(event.content())))
+}
+
+pub(super) fn too_few(found: usize, required: usize) -> Refusal {
+    let message =
+        format!("it is proven on {}, and {required} must agree", Count(found, "named clock"));
+    Refusal::new(Reason::TooFewClocks, message)
 }
 
 #[cfg(test)]
@@ -156,6 +187,11 @@ mod tests {
         assert_eq!(support(&[&[(1, 100), (2, 101), (3, 102)]], 2), (Some(101), vec![]));
         assert_eq!(support(&[&[(1, 10), (2, 101), (3, 102)]], 2), (Some(102), vec![1]));
         assert_eq!(support(&[&[(1, 100), (2, 101), (3, 900)]], 3), (None, vec![3]));
+    }
+
+    #[test]
+    fn a_dispute_about_another_event_takes_nothing_from_clocks_that_agree() {
+        assert_eq!(support(&[&[(1, 100), (2, 101)], &[(1, 200), (3, 900)]], 2).0, Some(101));
     }
 
     #[test]

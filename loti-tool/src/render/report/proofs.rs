@@ -55,9 +55,11 @@ pub fn of_files(context: &Context) -> Markup {
 /// Every proof file on one line, the failures first.
 fn summary(context: &Context) -> Markup {
     let mut files = context.asked.inquiry.files();
-    let upper = |outcome: &Outcome| answer::dates(outcome).first().map(|it| it.bounds);
-    files.sort_by_key(|(_, it)| {
-        (Standing::of(it).holds(), it.is_ok(), upper(it).map(|it| it.upper))
+    let date = |outcome: &Outcome| {
+        context.asked.inquiry.existed_by(outcome).filter(|_| Standing::of(outcome).holds())
+    };
+    files.sort_by_cached_key(|(_, it)| {
+        (Standing::of(it).holds(), it.is_ok(), date(it).map(|it| it.1))
     });
     let holding = files.iter().filter(|(_, it)| Standing::of(it).holds());
     let (proven, sound) =
@@ -70,9 +72,8 @@ fn summary(context: &Context) -> Markup {
         }
         failed => ("error", format!("Not proven: {failed} of {all} proofs")),
     };
-    let earliest = holding.filter_map(|(_, it)| upper(it)).min_by_key(|it| it.upper);
+    let earliest = holding.filter_map(|(_, it)| date(it)).min_by_key(|it| it.1);
     let row = |(origin, outcome): &(Origin, Outcome)| {
-        let bounds = upper(outcome).filter(|_| Standing::of(outcome).holds());
         let cells = vec![
             html! { bdi { (context.pipeline.inputs[origin.input as usize].label()) } },
             match outcome {
@@ -80,14 +81,14 @@ fn summary(context: &Context) -> Markup {
                 Err(_) if Standing::of(outcome).holds() => html! { (ONLY_IF_TRUSTED) },
                 Err(refusal) => html! { b { "Not proven. " (refusal.reason.in_plain_words()) } },
             },
-            html! { @if let Some(it) = bounds { (Date::by_the_second(it.upper)) ", on the clock of " (context.directory.names.of(it.clock)) } },
+            html! { @if let Some((clock, time)) = date(outcome) { (Date::by_the_second(time)) ", on the clock of " (context.directory.names.of(clock)) } },
         ];
         (None, cells)
     };
     html! {
         p class={ "verdict " (tone) } { (verdict) }
-        @if let Some(it) = earliest {
-            p { "The earliest date is " b { (Date::by_the_second(it.upper)) } ", on the clock of " (context.directory.names.of(it.clock)) "." }
+        @if let Some((clock, time)) = earliest {
+            p { "The earliest date is " b { (Date::by_the_second(time)) } ", on the clock of " (context.directory.names.of(clock)) "." }
         }
         (table(&["Proof", "Result", "Existed by"], files.iter().map(row)))
     }

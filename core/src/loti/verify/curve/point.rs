@@ -64,6 +64,7 @@ impl Point {
         })
     }
 
+    #[cfg(any(target_arch = "x86_64", test))]
     pub fn plus(&self, other: &Self) -> Self {
         self.plus_on(*D, other)
     }

@@ -3,21 +3,24 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+#[cfg(not(unix))]
+use std::net::TcpStream as Stream;
+#[cfg(unix)]
+use std::os::unix::net::UnixStream as Stream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use loti_core::wire::NodeId;
 
-use super::control::{ABORTED, Fields, Refusal, USAGE};
+use super::{ABORTED, Fields, Refusal, USAGE};
 use crate::interrupt;
 
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A request that has been sent.
 pub struct Connection {
-    stream: BufReader<UnixStream>,
+    stream: BufReader<Stream>,
     path: PathBuf,
     timeout: Duration,
     publishes: bool,
@@ -58,8 +61,13 @@ pub fn is_unknown(outcome: &Result<Fields>) -> bool {
 
 impl Connection {
     pub fn open(path: &Path, line: &str, timeout: Duration) -> Result<Self> {
-        let mut stream = UnixStream::connect(path)
-            .with_context(|| format!("no node answers at {}", path.display()))?;
+        #[cfg(unix)]
+        let connection = Stream::connect(path);
+        #[cfg(not(unix))]
+        let connection: io::Result<Stream> =
+            Err(io::Error::other("a control socket works on Unix only"));
+        let mut stream =
+            connection.with_context(|| format!("no node answers at {}", path.display()))?;
         stream.set_read_timeout(Some(timeout)).and(stream.set_write_timeout(Some(timeout)))?;
         // A node that hangs up early may have said why, so the reply decides.
         let _ = stream.write_all(format!("{line}\n").as_bytes());
