@@ -41,9 +41,9 @@ loti_proof::fields! {
     RESPONSE_TIME "loti.response_time" "Response time" Duration, "Time since the latest request on this hop";
     ANNOUNCED_IN "loti.clock.announced_in" "Announced in frame" Frame(FrameLink::Plain), "The first notification that carried this clock event's hash";
     SENDER_NAME "loti.sender.name" "Sender's name" Text, "Your name for the sender, or else its id as the Info column shows it";
-    ORIGINATOR_NAME "loti.originator.name" "Originator's name" Text, "The same for the originator";
-    CREATOR_NAME "loti.event.creator.name" "Creator's name" Text, "The same for the event's creator";
-    RECEIVER_NAME "loti.receiver.name" "Receiver's name" Text, "The same for the node that speaks from the destination, or else that address";
+    ORIGINATOR_NAME "loti.originator.name" "Originator's name" Text, "Your name for the originator, or else its short id";
+    CREATOR_NAME "loti.event.creator.name" "Creator's name" Text, "Your name for the event's creator, or else its short id";
+    RECEIVER_NAME "loti.receiver.name" "Receiver's name" Text, "The name or short id of the node at the destination, or else that address";
     END_NAME "loti.end.name" "Either end" Text, "Matches the sender's name and the receiver's";
     BOUNDS_LOWER_TIME "loti.bounds.lower_time" "After" Date, "The lower bound, to compare with a date";
     BOUNDS_UPPER_TIME "loti.bounds.upper_time" "Before" Date, "The upper bound, to compare with a date";

@@ -266,7 +266,8 @@ pub fn run(args: Args) -> Result<Status> {
     let mut runner = Runner { probe, results: Vec::new(), out, as_json: args.json };
     if scripts.is_empty() {
         runner.probe.introduce_all()?;
-        output::note(format_args!("the node needs {}", runner.probe.peer_flags()));
+        let lead = if args.control.is_some() { "added to the node:" } else { "the node needs" };
+        output::note(format_args!("{lead} {}", runner.probe.peer_flags()));
         runner.run_built_in(&args, seed)?;
     }
     for (index, (name, script)) in scripts.iter().enumerate() {

@@ -12,7 +12,7 @@ use crate::read::read_names;
 
 #[derive(clap::Args)]
 pub struct TrustArgs {
-    /// Trust the clock of this node, or of any that is given so
+    /// Trust this node's clock. Give the whole id, and repeat the option to trust several clocks
     #[arg(long = "reference", value_name = "ID", value_delimiter = ',')]
     clocks: Vec<NodeId>,
 

@@ -54,7 +54,7 @@ struct AuditArgs {
     #[command(flatten)]
     trust: TrustArgs,
 
-    /// Take the inputs for documents or folders of them, and check each against the proofs that `stamp` has put beside it
+    /// Treat the inputs as documents or folders of them, and check each against the proofs that `stamp` has put beside it
     #[arg(long, conflicts_with_all = ["expect_event", "content", "digest_of", "allow_unsigned", "fail_on", "hex", "interface", "keys"])]
     documents: bool,
 

@@ -77,8 +77,8 @@ reasons! {
     Fork "fork" "The clock has forked";
     PossibleFork "possible-fork" "The clock has forked, or else its node has signed an event that poses as a clock event";
     ContentConflict "content-conflict" "A record's hash has a second reading, and this reading is not shown to be the true one";
-    Posing "posing" "The node references a clock event of the proof as it would a published event";
-    BackwardClock "backward-clock" "The upper bound descends from a later clock event of its creator";
+    Posing "posing" "Another record of the node treats one of the proof's clock events as a published event";
+    BackwardClock "backward-clock" "The references of the upper bound lead back to a clock event of the same node with a later time";
     ClocksDisagree "clocks-disagree" "Two named clocks put the event into times that are over 2 s apart";
     ClockSkew "clock-skew" "A capture shows that the clock was over 2 s off at the time";
     TooFewClocks "too-few-clocks" "Fewer of the named clocks agree than were required";

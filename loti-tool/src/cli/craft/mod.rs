@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, global = true, value_name = "N")]
     seed: Option<u64>,
 
-    /// A private key to sign with. Several are the last nodes of a chain, ending with the sender
+    /// A private key to sign with. If repeated, the keys sign for a chain's last nodes in order, and the final key is the sender's
     #[arg(long = "key", global = true, value_name = "FILE")]
     keys: Vec<PathBuf>,
 
