@@ -146,7 +146,7 @@ extern "C" fn loti_draw(visit: &Visit, index: usize) -> *const Drawing {
     with_session(draw).flatten().unwrap_or(ptr::null())
 }
 
-/// The same for the taps. Null unless it is LOTI.
+/// What the taps need to know of that packet. Null unless it is LOTI.
 #[unsafe(no_mangle)]
 extern "C" fn loti_facts(visit: &Visit, index: usize, with_files: bool) -> *const Facts {
     let facts = |session: &mut Session| session.facts(visit, index, with_files).map(ptr::from_ref);

@@ -99,7 +99,7 @@ pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     replace_with(path, mode, |file| Ok(file.write_all(bytes)?))
 }
 
-/// The same, with what `fill` writes.
+/// Like [`replace_file`], with what `fill` writes.
 pub fn replace_with(
     path: &Path,
     mode: u32,
@@ -126,7 +126,7 @@ pub fn create_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     Ok(unnamed_beside(path, bytes, mode)?.persist_noclobber(path).map(drop)?)
 }
 
-/// The same, but the file gets its name only once its bytes are on the disk.
+/// Like [`create_file`], but the file gets its name only once its bytes are on the disk.
 pub fn create_lasting_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let file = unnamed_beside(path, bytes, mode)?;
     file.as_file().sync_all()?;

@@ -36,7 +36,7 @@ impl Checker {
         step
     }
 
-    /// The same for each of `steps`, which it empties. Records and signatures that they share, as
+    /// Checks each of `steps`, and empties that list. Records and signatures that they share, as
     /// the responses along a path do, cost less so. The results replace what `checked` held.
     pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
         self.0.in_batch(steps.iter().map(Step::size).sum(), |batch| {
@@ -61,7 +61,7 @@ impl Checker {
         self.finish_alone(inspected)
     }
 
-    /// The same for each packet of a datagram, which may hold several.
+    /// Like [`Self::check_alone`], for each packet of a datagram, which may hold several.
     pub fn check_each_alone(
         &self,
         origin: Origin,

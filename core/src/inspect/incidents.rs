@@ -64,7 +64,7 @@ impl IncidentPlaces {
         }
     }
 
-    /// The same for a packet alone.
+    /// Takes one packet that the recorder has observed.
     pub fn note_packet(&mut self, packet: &Inspected) {
         self.settled = None;
         if !self.fresh.is_empty() && packet.dissection.loti().is_some() {
@@ -72,7 +72,7 @@ impl IncidentPlaces {
         }
     }
 
-    /// The same for a conclusion alone.
+    /// Takes one conclusion that the recorder has observed.
     pub fn note_conclusion(&mut self, conclusion: &Conclusion) {
         let (incident, told) = match conclusion {
             Conclusion::LikelyIncident(it) => (it, self.likely.insert(matter(it), it.since)),

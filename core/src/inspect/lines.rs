@@ -22,7 +22,7 @@ pub fn write_line(out: &mut Vec<u8>, inspected: &Inspected, labels: &Labels) {
     write_line_with(out, inspected, labels, |_| {});
 }
 
-/// The same, with what `add` puts at its end.
+/// Like [`write_line`], with the keys that `add` puts at the end.
 pub fn write_line_with(
     out: &mut Vec<u8>,
     inspected: &Inspected,

@@ -76,7 +76,7 @@ impl Recogniser {
         found.into_iter().for_each(emit);
     }
 
-    /// The same, but it appends to `steps`. That is faster, since no step has to move.
+    /// Like [`Self::recognise`], but it appends to `steps`. That is faster, since no step has to move.
     #[inline(always)]
     pub fn recognise_into(&mut self, origin: Origin, mut arrival: Arrival, steps: &mut Vec<Step>) {
         while let Some(joined) = self.recognise_unjoined(origin, arrival, steps) {
@@ -84,7 +84,7 @@ impl Recogniser {
         }
     }
 
-    /// The same, for a front end that joins fragments too. A fragment that completes its IP packet
+    /// Like [`Self::recognise`], for a front end that joins fragments too. A fragment that completes its IP packet
     /// gives that back.
     #[must_use]
     #[inline(always)]

@@ -155,7 +155,7 @@ impl Recorder {
         self.analysis().map(|analysis| &analysis.evidence)
     }
 
-    /// The same, to tell it of an input that could not be read.
+    /// The evidence, so that a front end can tell it of an input that could not be read.
     pub fn evidence_mut(&mut self) -> Option<&mut Evidence> {
         self.memories.loti.as_mut().map(|analysis| &mut analysis.evidence)
     }

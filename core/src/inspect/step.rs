@@ -55,7 +55,7 @@ impl Step {
         }
     }
 
-    /// The same for each packet of a datagram. That is the datagram itself, unless it holds several.
+    /// Appends a step for each packet of a datagram. That is the datagram itself, unless it holds several.
     #[inline(always)]
     pub(super) fn push_each(
         steps: &mut Vec<Self>,

@@ -6,7 +6,7 @@ use crate::base::arrival::TcpPlace;
 
 /// A gap is given up once this many segments wait behind it.
 const MOST_WAITING: usize = 1024;
-/// The same, if the receiver has acknowledged what the capture lacks.
+/// How many segments may wait behind a gap that the receiver has acknowledged.
 const MOST_WAITING_ACKED: usize = 3;
 
 /// Bytes in their order.

@@ -39,7 +39,7 @@ pub fn parse(file: &[u8]) -> Result<Bundle<'_>, ParseError> {
     Ok(Bundle { claim, records, trailing })
 }
 
-/// The same, but each record goes to `take`.
+/// Parses the file, and hands each record to `take`.
 pub(crate) fn read<'a>(
     file: &'a [u8],
     mut take: impl FnMut(Label, &Record<'a>),

@@ -53,7 +53,7 @@ enum Asked {
         /// A hash, or the start of one
         #[arg(value_name = "EVENT_A")]
         a: Prefix,
-        /// Likewise
+        /// The other event, named in the same way as EVENT_A
         #[arg(value_name = "EVENT_B")]
         b: Prefix,
         /// If no records lead from one to the other, write a proof file on this node's clock

@@ -15,7 +15,7 @@ use crate::environment::SEEDED_TIME;
 
 /// How many datagrams go between two notifications. So many are suspects if the gossip stops.
 const BETWEEN_TICKS: usize = 256;
-/// The same, where no query paces them.
+/// How many datagrams go between two notifications when no query paces them.
 const UNPACED: usize = 16;
 
 impl Probe<'_> {

@@ -70,7 +70,7 @@ impl Merged {
         Self::open_parts(inputs, &[], options, progress)
     }
 
-    /// The same, with only these frames of each input.
+    /// Opens the inputs, and reads only these frames of each.
     pub fn open_parts(
         inputs: &[Input],
         frames: &[Range<u64>],

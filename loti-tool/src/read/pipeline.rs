@@ -79,7 +79,7 @@ pub trait Consumer: Send {
 pub struct Pipeline {
     /// The inputs as they were typed.
     pub given: Vec<Input>,
-    /// The same, with each folder's files in its place.
+    /// The inputs, with each folder replaced by its files.
     pub inputs: Vec<Input>,
     /// If a joined file is among them once for each of its captures: the frames of each input.
     pub frames_of_inputs: Vec<Range<u64>>,

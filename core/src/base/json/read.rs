@@ -121,7 +121,7 @@ impl<'a> Json<'a> {
         found.map_or(self.clone(), |(_, value)| value)
     }
 
-    /// The same for an array.
+    /// The place of an array's element, for an error message.
     pub(crate) fn element(&self, index: usize) -> Self {
         let elements: Vec<&RawValue> = serde_json::from_str(self.text).unwrap_or_default();
         let text = elements.get(index).map_or(self.text, |value| value.get());

@@ -93,7 +93,7 @@ pub(crate) struct Alteration {
 pub struct QueryEnd {
     /// As `trace` names it.
     pub outcome: &'static str,
-    /// The same, if it is unanswered.
+    /// Why the query went unanswered, once that is known.
     pub cause: Option<&'static str>,
     pub(crate) waited: Option<i64>,
     pub(crate) stopped_in: Option<FrameId>,

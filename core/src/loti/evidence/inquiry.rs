@@ -186,7 +186,7 @@ impl<'e> Inquiry<'e> {
         }
     }
 
-    /// The same, if the inputs were all read and none of them has been forgotten.
+    /// Like [`Self::judge`], but it assumes that the inputs were all read and that no record has been forgotten.
     pub(super) fn judge_on(&self, file: &[u8], named: &[NodeId]) -> Result<Proven, Refusal> {
         let (evidence, question) = (self.evidence, self.question);
         let sound = evidence.check(file)?;

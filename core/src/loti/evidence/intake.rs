@@ -106,7 +106,7 @@ impl Evidence {
         self.announcements.addresses.note((origin.capture, sender), source, Sign::TakesPart, None);
     }
 
-    /// The same for a response, with the records of its chain.
+    /// Takes in a response, with the records of its chain.
     pub(crate) fn take_response(
         &mut self,
         intake: &Intake,

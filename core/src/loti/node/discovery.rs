@@ -21,7 +21,7 @@ impl Node {
         self.ask_on(now, question, range, self.id())
     }
 
-    /// The same, for a proof on `clock`. A neighbor's clock serves for this node's own events.
+    /// Like [`Self::ask`], for a proof on `clock`. A neighbor's clock serves for this node's own events.
     pub fn ask_on(
         &mut self,
         now: Timestamp,

@@ -17,7 +17,7 @@ pub enum Output {
     Answered(QueryId, Result<Box<ProofBuf>, QueryError>),
     /// Something that the operator should know.
     Warning(String),
-    /// The same, but no neighbor can cause it, so none may be left out.
+    /// A warning that no neighbor can cause, so the log must never leave one out.
     Alarm(String),
     /// Something for the log.
     Note(String),

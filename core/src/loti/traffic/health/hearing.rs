@@ -19,7 +19,7 @@ use crate::loti::wire::{Notification, Timestamp};
 const DEAF_AFTER: u32 = 7;
 /// Enough to count as deaf too, beside a link that surely is.
 const LIKELY_DEAF: u32 = 4;
-/// The same for an address that never spoke, whose clock may be slower.
+/// So many unanswered notifications show that an address which never spoke is absent. Its clock may be slower.
 const ABSENT_AFTER: u32 = 12;
 /// A stray datagram is no new identity, and this many ticks are.
 const NEW_AFTER: u64 = 3;
