@@ -39,7 +39,10 @@ pub fn root() -> &'static Path {
 pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_path_buf();
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--workspace", "--quiet"]).current_dir(root());
+    // Naming a test gives the features that `cargo test` has built with.
+    build
+        .args(["build", "--workspace", "--lib", "--bins", "--test", "e2e", "--quiet"])
+        .current_dir(root());
     build.args(folder.ends_with("release").then_some("--release"));
     // Build scripts that watch these would run again, and all that follows them would be rebuilt.
     for (name, _) in std::env::vars()
