@@ -73,7 +73,7 @@ impl Proofs {
         };
         let mut evidence = Evidence::default();
         for (name, bytes) in &self.0 {
-            evidence.add(name, bytes);
+            evidence.add_proof(name, bytes);
         }
         let files: Vec<_> = self.0.iter().map(|(_, bytes)| &bytes[..]).collect();
         match evidence.documents(&question).judge(&paper.forms(), &files) {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use loti_core::evidence::{Dating, Evidence, Question, Reason};
 use loti_core::inspect::Names;
 use loti_core::json::{self, BoundsJson};
-use loti_core::proof;
 use loti_core::text::{Count, Date};
 use serde_json::{Value, json};
 
@@ -44,14 +43,8 @@ fn file_name(path: &Path) -> String {
 /// All proofs are weighed together, so a fork in one document's proof counts against the others.
 fn judge<'a>(shelf: &'a Shelf, question: &Question) -> Vec<Row<'a>> {
     let mut evidence = Evidence::default();
-    let mut read = |path: &PathBuf| {
-        read_proof(path).inspect(|bytes| {
-            // A file that is no proof fails its own document, and says nothing about the others.
-            if proof::parse(bytes).is_ok() {
-                evidence.add(&label(path), bytes);
-            }
-        })
-    };
+    let mut read =
+        |path: &PathBuf| read_proof(path).inspect(|bytes| evidence.add_proof(&label(path), bytes));
     let all_proofs: Vec<Vec<_>> =
         shelf.documents.values().map(|it| it.iter().map(&mut read).collect()).collect();
     shelf.orphans.iter().for_each(|path| drop(read(path)));

@@ -48,7 +48,7 @@ fn check(proof: &[u8], forms: &[Wanted]) -> Result<NodeId> {
     let clock = proof::parse(proof).context("it is damaged, or no proof file")?.reference;
     let (mut evidence, question) =
         (Evidence::default(), Question { clocks: vec![clock], ..Question::default() });
-    evidence.add("the proof", proof);
+    evidence.add_proof("the proof", proof);
     match evidence.documents(&question).judge(forms, &[proof]) {
         Ok(_) => Ok(clock),
         Err((_, it)) if it.reason == Reason::OtherContent => {

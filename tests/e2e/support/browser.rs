@@ -32,11 +32,12 @@ fn browser(scratch: &Scratch, page: &str, job: &str) -> Command {
         "--disable-component-update",
         "--disable-sync",
         "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--no-pdf-header-footer",
         &profile,
         job,
         &address,
     ];
+    // With this flag Chromium ends once the page has loaded, so only a print may have it.
+    flags.extend(job.starts_with("--print").then_some("--no-pdf-header-footer"));
     flags.extend(is_root().then_some("--no-sandbox"));
     let mut browser = Command::new("chromium");
     browser.args(flags);

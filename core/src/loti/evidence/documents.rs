@@ -28,6 +28,13 @@ pub struct Dating {
 }
 
 impl Evidence {
+    /// Takes a document's proof file. A file that is no proof fails its own document, and says nothing about the others.
+    pub fn add_proof(&mut self, name: &str, file: &[u8]) {
+        if crate::loti::proof::parse(file).is_ok() {
+            self.add(name, file);
+        }
+    }
+
     /// Every proof file must be among the inputs. The question names clocks, and no content.
     pub fn documents<'e>(&'e self, question: &'e Question) -> Documents<'e> {
         let mut inquiry = self.inquire(question);
