@@ -9,8 +9,8 @@ use super::body::Evidence;
 use super::bounds::Enclosed;
 use super::inquiry::Inquiry;
 use super::question::{Outcome, Question, Refusal};
-use super::quorum::Support;
 use super::store::{Index, Seal};
+use super::support::Support;
 use crate::base::origin::Origin;
 use crate::base::text::Count;
 

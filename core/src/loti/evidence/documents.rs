@@ -7,7 +7,8 @@ use loti_proof::{Dated, Wanted};
 use super::body::Evidence;
 use super::inquiry::Inquiry;
 use super::question::{Question, Reason, Refusal};
-use super::quorum::{Support, holds, too_few};
+use super::quorum::{holds, too_few};
+use super::support::Support;
 use crate::loti::wire::Timestamp;
 
 /// Judges any number of documents, beside all the evidence.

@@ -57,6 +57,7 @@ mod readings;
 mod search;
 mod skew;
 mod store;
+mod support;
 #[cfg(test)]
 mod tests;
 
@@ -74,4 +75,4 @@ pub use listing::Listed;
 pub use loti_proof::evidence::Statement;
 pub use loti_proof::{Claim, Dated, Name, Proven, Sound, Wanted};
 pub use question::{ONLY_IF_TRUSTED, Outcome, PROVEN, Question, Reason, Refusal};
-pub use quorum::Support;
+pub use support::Support;

@@ -1,7 +1,4 @@
-//! How many of the named clocks agree about an event, where a question requires several.
-
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
+//! Holds bounds to a question that requires several of the named clocks.
 
 use foldhash::HashMap;
 use loti_proof::{Claim, Dated, Name, Sound, Wanted};
@@ -9,56 +6,10 @@ use loti_proof::{Claim, Dated, Name, Sound, Wanted};
 use super::inquiry::{Inquiry, disagreement};
 use super::question::{Outcome, Reason, Refusal};
 use super::store::Index;
+use super::support::{Groups, Support};
 use crate::base::text::Count;
 use crate::loti::verify::Bounds;
 use crate::loti::wire::{NodeId, Timestamp};
-
-/// What the named clocks say of an event, or of all events with one content.
-#[derive(Clone, Debug, Default)]
-pub struct Support {
-    /// The bounds on each clock that agrees with the others, the earliest upper bound first.
-    pub agreeing: Vec<Bounds>,
-    /// The bounds on each clock that contradicts those.
-    pub dissenting: Vec<Bounds>,
-    /// The earliest time that the required number of agreeing clocks support. `None` if too few do.
-    pub existed_by: Option<Timestamp>,
-}
-
-/// The events with bounds on a named clock, in the groups that count together, and each event's group.
-type Groups = (Vec<Vec<Index>>, HashMap<Name, usize>);
-
-#[derive(Default)]
-pub(super) struct Supports {
-    groups: OnceCell<Groups>,
-    known: RefCell<HashMap<usize, Support>>,
-}
-
-impl Support {
-    /// `events` has, for each event, its bounds on each clock.
-    fn of(events: impl Iterator<Item = Vec<Bounds>>, required: usize) -> Self {
-        let (mut agreeing, mut dissenting) = (Vec::<Bounds>::new(), Vec::new());
-        for all in events {
-            // Those that end no earlier than one, and do not contradict that one, agree with each other.
-            let sides_with =
-                |first: &Bounds, it: &Bounds| it.upper >= first.upper && !it.contradict(first);
-            // Of two camps of one size the later wins, since both camps support the later time.
-            let weight = |first: &&Bounds| {
-                (all.iter().filter(|it| sides_with(first, it)).count(), first.upper)
-            };
-            let Some(first) = all.iter().max_by_key(weight) else { continue };
-            for bounds in &all {
-                if sides_with(first, bounds) { &mut agreeing } else { &mut dissenting }
-                    .push(*bounds);
-            }
-        }
-        agreeing.sort_by_key(|it| (it.upper, it.clock));
-        let mut counted = BTreeSet::new();
-        agreeing.retain(|it| counted.insert(it.clock));
-        dissenting.sort_by_key(|it| (it.upper, it.clock));
-        let existed_by = agreeing.get(required.saturating_sub(1)).map(|it| it.upper);
-        Self { agreeing, dissenting, existed_by }
-    }
-}
 
 impl Inquiry<'_> {
     /// `None` unless the question requires a number of clocks.
@@ -162,42 +113,4 @@ pub(super) fn too_few(found: usize, required: usize) -> Refusal {
     let message =
         format!("it is proven on {}, and {required} must agree", Count(found, "named clock"));
     Refusal::new(Reason::TooFewClocks, message)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each clock's bounds are the second before its number of seconds.
-    fn support(events: &[&[(u64, i64)]], required: usize) -> (Option<i64>, Vec<u64>) {
-        let time = |seconds| Timestamp(seconds * Timestamp::SECOND);
-        let bounds = |&(clock, upper): &(u64, i64)| Bounds {
-            clock: clock.into(),
-            lower: time(upper - 1),
-            upper: time(upper),
-        };
-        let support =
-            Support::of(events.iter().map(|all| all.iter().map(bounds).collect()), required);
-        let dissenters = support.dissenting.iter().filter_map(|it| it.clock.number()).collect();
-        (support.existed_by.map(|it| it.0 / Timestamp::SECOND), dissenters)
-    }
-
-    #[test]
-    fn the_time_is_the_one_that_enough_agreeing_clocks_support() {
-        assert_eq!(support(&[&[(1, 100), (2, 101), (3, 102)]], 2), (Some(101), vec![]));
-        assert_eq!(support(&[&[(1, 10), (2, 101), (3, 102)]], 2), (Some(102), vec![1]));
-        assert_eq!(support(&[&[(1, 100), (2, 101), (3, 900)]], 3), (None, vec![3]));
-    }
-
-    #[test]
-    fn a_dispute_about_another_event_takes_nothing_from_clocks_that_agree() {
-        assert_eq!(support(&[&[(1, 100), (2, 101)], &[(1, 200), (3, 900)]], 2).0, Some(101));
-    }
-
-    #[test]
-    fn one_clock_cannot_backdate_or_count_twice() {
-        assert_eq!(support(&[&[(1, 10), (2, 100)]], 1), (Some(100), vec![1]));
-        assert_eq!(support(&[&[(1, 10)], &[(1, 20)]], 2), (None, vec![]));
-        assert_eq!(support(&[&[(1, 10)], &[(2, 900)]], 2), (Some(900), vec![]));
-    }
 }
