@@ -14,9 +14,8 @@ use serde_json::json;
 
 use crate::exit::Status;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
-use crate::probe::{CHECKS, CheckResult, Means, Probe, Script, Seat, Stage};
+use crate::probe::{CHECKS, CheckResult, Means, Probe, Script, Seat, Stage, junit};
 use crate::read::{Input, read_typed};
-use crate::render::junit;
 use crate::write::{Exchange, Force, Target};
 use crate::{environment, interrupt, keys, udp, values};
 

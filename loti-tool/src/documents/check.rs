@@ -11,7 +11,7 @@ use loti_core::text::{Count, Date};
 use serde_json::{Value, json};
 
 use super::shelf::{Shelf, label, read_document, read_proof};
-use super::{cores, side_by_side};
+use super::workers::{cores, side_by_side};
 use crate::exit::Status;
 use crate::output::{self, BAD, GOOD, Out};
 use crate::render::answer::{support_json, support_lines};
@@ -93,7 +93,7 @@ fn judge<'a>(shelf: &'a Shelf, question: &Question) -> Vec<Row<'a>> {
 }
 
 /// Why each of these documents is not proven.
-pub fn failures(shelf: &Shelf, question: &Question) -> BTreeMap<PathBuf, String> {
+pub fn unproven_documents(shelf: &Shelf, question: &Question) -> BTreeMap<PathBuf, String> {
     judge(shelf, question)
         .into_iter()
         .filter_map(|row| Some((row.path.into(), row.outcome.err()?.message)))

@@ -14,9 +14,10 @@ use loti_core::proof;
 use loti_core::text::Count;
 use loti_core::wire::{Digest, NodeId};
 
+use super::check::unproven_documents;
 use super::notary::{Notary, needs_new_event};
 use super::shelf::{Shelf, label, proof_path, read_document, read_proof};
-use super::{check, cores, side_by_side};
+use super::workers::{cores, side_by_side};
 use crate::draft::{PUBLIC, create_lasting_file};
 use crate::exit::Status;
 use crate::interrupt;
@@ -232,7 +233,7 @@ pub fn stamp(
     let unproven = if interrupt::asked() {
         BTreeMap::new()
     } else {
-        check::failures(&Shelf::find(paths)?, &asked)
+        unproven_documents(&Shelf::find(paths)?, &asked)
     };
     let (mut written, mut complete) = (0, 0);
     for document in &documents {

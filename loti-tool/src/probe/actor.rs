@@ -1,7 +1,7 @@
 //! One neighbor that the probe plays: a real node, which answers only when it is told to.
 
 use std::net::{SocketAddr, UdpSocket};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use loti_core::identity::Identity;
@@ -10,8 +10,9 @@ use loti_core::node::{Config, History, Node, Output, Slot};
 use loti_core::simulate::{Fault, Host, Quirk};
 use loti_core::wire::{self, Digest, Kind, Message, NodeId, Notification, Timestamp};
 
-use super::stage::TICK;
 use crate::environment;
+
+pub const TICK: Duration = Duration::from_millis(100);
 
 /// Who a neighbor is, and where.
 pub struct Actor {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::play::Lack;
+use super::lack::Lack;
 use super::script::{Means, Script};
 use super::{CheckResult, Probe};
 

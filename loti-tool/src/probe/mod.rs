@@ -6,6 +6,8 @@ mod checks;
 mod clocks;
 mod fuzz;
 mod guests;
+pub mod junit;
+mod lack;
 mod play;
 mod relaying;
 mod script;
@@ -29,7 +31,7 @@ use crate::control::client;
 use actor::Role;
 use cast::Owner;
 use guests::Guests;
-use play::Lack;
+use lack::Lack;
 use stage::Heard;
 
 const CONTENT: &str = "loti-tool probe";

@@ -1,7 +1,6 @@
 //! Runs a script against the node.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::io::{Read, Seek, SeekFrom};
 use std::net::UdpSocket;
 use std::process::{Command, Stdio};
@@ -18,6 +17,7 @@ use loti_core::wire::{self, Kind, Message, NodeId, ReferenceBuf, Timestamp};
 
 use super::Probe;
 use super::cast::{Cast, Member, Owner};
+use super::lack::Lack;
 use super::script::{Line, Script, Step, place};
 use crate::control::client::{self, USUAL_TIMEOUT};
 use crate::control::{Fields, Refusal};
@@ -31,18 +31,6 @@ const QUIET: Duration = Duration::from_secs(1);
 const MOST_SHOWN: usize = 3;
 /// How much of a failed shell command's output is shown.
 const OUTPUT_TAIL: u64 = 400;
-
-/// The stage lacks what a line needs. That skips a built-in check, and fails a user's script.
-#[derive(Debug)]
-pub struct Lack(pub String);
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Lack {}
 
 /// What a datagram shares with its resends: its type, its originator and its event.
 type Topic = (Kind, NodeId, ReferenceBuf);

@@ -12,11 +12,10 @@ use loti_core::limits;
 use loti_core::random::Random;
 use loti_core::wire::{self, Datagram, Digest, Kind, Message, NodeId, Timestamp};
 
-use super::actor::{Actor, Life};
+use super::actor::{Actor, Life, TICK};
 use crate::write::Exchange;
 use crate::{environment, interrupt, udp};
 
-pub const TICK: Duration = Duration::from_millis(100);
 const SLICE: Duration = Duration::from_millis(10);
 
 const MOST_ANNOUNCEMENTS: usize = 1 << 16;

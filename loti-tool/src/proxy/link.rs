@@ -13,8 +13,8 @@ use loti_core::limits;
 use loti_core::random::Random;
 use loti_core::wire::Timestamp;
 
-use super::Side;
 use super::rule::{Action, Rule};
+use super::side::Side;
 use crate::environment;
 use crate::write::Exchange;
 

@@ -2,6 +2,7 @@
 
 mod link;
 mod rule;
+mod side;
 
 pub use link::{Act, Link, Report};
 
@@ -17,20 +18,9 @@ use serde_json::{Value, json};
 
 use crate::udp;
 use rule::Rule;
+use side::Side;
 
 const LONGEST_LINE: u64 = 1 << 18;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Side {
-    A,
-    B,
-}
-
-impl Side {
-    fn other(self) -> Self {
-        if self == Self::A { Self::B } else { Self::A }
-    }
-}
 
 /// The link, and the signal that its next datagram is due sooner than was known.
 #[derive(Clone)]

@@ -10,7 +10,7 @@ use loti_core::inspect::{Checker, Inspected, Names};
 use loti_core::random::Random;
 use loti_core::wire::{self, Kind};
 
-use super::Side;
+use super::side::Side;
 use crate::crafting::{Edit, Fault, Faults, LOTI_FAULTS};
 use crate::pattern::{Pattern, PatternArgs};
 use crate::values::{self, one_of};

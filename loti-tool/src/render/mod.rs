@@ -7,7 +7,6 @@ pub mod events;
 pub mod fields;
 pub mod health;
 pub mod incidents;
-pub mod junit;
 pub mod metrics;
 pub mod packets;
 mod preimages;

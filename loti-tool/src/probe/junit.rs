@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use maud::{PreEscaped, html};
 
-use crate::probe::CheckResult;
+use super::CheckResult;
 
 /// How many checks had the result with this name.
 pub fn count(results: &[(String, CheckResult, Duration)], name: &str) -> usize {
