@@ -1,8 +1,9 @@
 //! Key files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use loti_core::craft::Keyring;
 use loti_core::identity::Identity;
 
 use crate::draft::{PRIVATE, create_lasting_file};
@@ -19,6 +20,10 @@ pub fn read_key(path: &Path) -> Result<Identity> {
         )
     })?;
     Ok(Identity::signed(&secret))
+}
+
+pub fn read_keyring(paths: &[PathBuf]) -> Result<Keyring> {
+    paths.iter().map(|path| read_key(path)).collect::<Result<_>>().map(Keyring)
 }
 
 /// A node's own key, which is made private if it is not.

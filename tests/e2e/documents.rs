@@ -1,6 +1,7 @@
 //! `stamp` with real nodes, and `verify --documents`.
 
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::Value;
 
@@ -138,6 +139,34 @@ fn a_silent_neighbor_is_named_and_opens_no_incident() {
 }
 
 #[test]
+fn an_interrupted_run_calls_nothing_stamped_and_a_silent_neighbors_proofs_still_count() {
+    let (scratch, [own, bank, court]) = office(2, &["--expiry", "3"]);
+    within(&scratch, "stamp deeds --control own").exits(0);
+    [bank, court].into_iter().for_each(crate::support::daemon::stop);
+    scratch.file("deeds/new.txt", "new");
+    let mut stamp = command(&["stamp", "deeds", "--control", "own"]);
+    let stamp = Running::start(stamp.current_dir(scratch.path("")).stderr(Stdio::piped()));
+    // `stamp` catches signals before it publishes.
+    while own.ask(&["status"])["events"] == "2" {
+        std::thread::yield_now();
+    }
+    stamp.signal("INT");
+    assert_eq!(stamp.finish().exits(130).tells("Run the command again").out, "");
+    within(&scratch, "stamp deeds --control own")
+        .exits(0)
+        .prints("3 of 3 documents stamped, 0 not; 1 proof written")
+        .tells("dates 1 document");
+}
+
+#[test]
+fn clocks_and_their_names_can_come_through_a_pipe() {
+    let scratch = Scratch::new();
+    let (_, clocks) = proof_on_three_clocks(&scratch, "deed", None);
+    let words = ["verify", "--documents", &scratch.path("deed.txt"), "--references", "/dev/stdin"];
+    tool_with(&words, format!("{}=bank", clocks[0])).exits(0).prints("on the clock of bank");
+}
+
+#[test]
 fn each_neighbors_query_is_one_of_its_own() {
     let captures = Scratch::new();
     let (_scratch, [own, bank, court]) =
@@ -223,6 +252,19 @@ fn enough_clocks_outvote_one_that_backdates() {
             .prints(time)
             .prints("dissents: it says between 2020-01-01");
     }
+}
+
+#[test]
+fn a_summary_dates_an_order_proof_by_its_later_event() {
+    // The upper bounds of the file's two events are at 17:13:22.935 and 17:13:24.943.
+    let (order, chain) = (sample("order.loti"), sample("chain.loti"));
+    let inputs = [&order, &chain, "--reference", "c67795e9ded4a5f7971d9a4d9200b1ae"];
+    tool(&[&["verify"], &inputs[..]].concat())
+        .exits(0)
+        .prints("order.loti: before 2026-12-25 17:13:24.943");
+    let page = tool(&[&["report", "-o", "-"], &inputs[..]].concat()).exits(0).out;
+    let earliest = page.split_once("The earliest date is").unwrap().1;
+    assert!(earliest[..80].contains("17:13:25"), "{}", &earliest[..80]);
 }
 
 #[test]

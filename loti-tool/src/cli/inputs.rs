@@ -79,7 +79,7 @@ impl InputArgs {
 
     fn names(&self) -> Result<Names> {
         let mut names = Names::default();
-        self.name_files.iter().try_for_each(|path| read_names(path, &mut names))?;
+        self.name_files.iter().try_for_each(|path| read_names(path, &mut names).map(drop))?;
         self.names.iter().for_each(|(node, name)| names.insert(*node, name));
         Ok(names)
     }

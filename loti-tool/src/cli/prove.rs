@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use loti_core::evidence::{Claim, Evidence, Outcome, Prefix, Question, Refusal, Statement};
+use loti_core::evidence::{Claim, Claims, Evidence, Outcome, Prefix, Question, Refusal, Statement};
 use loti_core::json;
 use loti_core::json::BoundsJson;
 use loti_core::proof::Order;
@@ -112,11 +112,11 @@ pub fn run(args: Args) -> Result<Status> {
             common.prove(vec![a.clone(), b.clone()], reference, |evidence, question, _| {
                 let [a, b] = [find_event(evidence, &a)?, find_event(evidence, &b)?];
                 let outcome = a.clone().and_then(|a| evidence.prove_order([a, b?], question));
-                let order = match answer::claim(&outcome) {
+                let order = match outcome.claimed().map(|(_, claim)| claim) {
                     Some(Claim::Statement(Statement::Order { earlier: (_, hash), .. })) => {
                         if a.is_ok_and(|a| a == *hash) { Order::Before } else { Order::After }
                     }
-                    _ if let [a, b] = answer::dates(&outcome) => a.bounds.order(&b.bounds),
+                    _ if let [a, b] = outcome.dates() => a.bounds.order(&b.bounds),
                     _ => Order::Undetermined,
                 };
                 Ok((outcome, Some(order)))
@@ -181,10 +181,10 @@ impl Common {
             line["reason"] = refusal.reason.name().into();
             line["backups"] = refusal.holders.iter().map(NodeId::to_string).collect();
             tell_refusal(refusal, &pipeline);
-        } else if let Some(sound) = answer::sound(&outcome) {
+        } else if let Some(sound) = outcome.claimed().map(|(sound, _)| sound) {
             let (file, summary) = proof_file(sound, &pipeline)?;
             target.map_or(Ok(()), |target| target.write_whole(&file))?;
-            let bounds = answer::dates(&outcome).iter().map(|it| it.bounds);
+            let bounds = outcome.dates().iter().map(|it| it.bounds);
             line["signed"] = sound.is_signed().into();
             line["bounds"] =
                 bounds.clone().map(|it| json!(BoundsJson(it, outcome.is_ok()))).collect();

@@ -34,13 +34,9 @@ impl TrustArgs {
     pub fn question(&self, names: &mut Names) -> Result<Question> {
         let mut clocks = self.clocks.clone();
         for path in &self.files {
-            let mut listed = Names::default();
-            read_names(path, &mut listed)?;
-            let mut nodes: Vec<_> = listed.nodes().collect();
-            ensure!(!nodes.is_empty(), "{} names no clock", path.display());
-            nodes.sort();
-            clocks.extend(nodes);
-            read_names(path, names)?;
+            let listed = read_names(path, names)?;
+            ensure!(!listed.is_empty(), "{} names no clock", path.display());
+            clocks.extend(listed);
         }
         let mut seen = std::collections::BTreeSet::new();
         clocks.retain(|clock| seen.insert(*clock));

@@ -1,9 +1,11 @@
 //! Documents with their proofs beside them: `stamp` makes those, and `verify --documents` checks them.
 
 mod check;
+mod document;
 mod notary;
 mod shelf;
 mod stamp;
+mod stamper;
 mod workers;
 
 pub use check::verify;

@@ -92,9 +92,10 @@ impl Pattern {
 
     /// Whether the datagram meets an `expect`. It must be sound, unless the pattern speaks of soundness.
     pub fn is_met_by(&self, datagram: &Inspected, allows_unsigned: bool) -> bool {
-        let is_sound = datagram.verdict() == Verdict::Valid
-            || (allows_unsigned
-                && datagram.loti().is_some_and(|it| it.report.is_merely_unsigned()));
+        let is_sound = match datagram.loti() {
+            Some(loti) => loti.report.is_correct(allows_unsigned),
+            None => datagram.verdict() == Verdict::Valid,
+        };
         let judges = !self.selectors.verdicts.is_empty()
             || self.comparisons.iter().any(Comparison::is_about_soundness);
         (is_sound || judges) && self.forbids(datagram)

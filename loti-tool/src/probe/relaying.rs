@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::Result;
 use loti_core::craft::{Keyring, plant};
-use loti_core::verify::{Cache, Code, Keys, Verdict, Verifier};
+use loti_core::verify::{Cache, Code, Keys, Verifier};
 use loti_core::wire::{self, *};
 
 use super::CheckResult::{self, Fail, Pass, Skip, Warn};
@@ -28,13 +28,16 @@ impl Probe<'_> {
 
     /// The size of the sound response that comes back for the event, or why none does.
     fn carry(&mut self, event: &ReferenceBuf) -> Result<usize, String> {
+        let allows_unsigned = !self.is_signed;
         let judged = self.ask(event, |heard| {
             let Message::Response(response) = heard.datagram.message else { return None };
             let report = Verifier::new(&Keys::default(), &Cache::default()).datagram(heard.payload);
-            let is_sound = report.verdict == Verdict::Valid || report.is_merely_unsigned();
             (heard.by == NEAR).then(|| match report.findings.first() {
-                Some(it) if !is_sound => {
-                    Err(format!("the response is {}: {}: {}", report.verdict, it.code, it.message))
+                finding if !report.is_correct(allows_unsigned) => {
+                    let cause = finding.map_or("its chain is unsigned".into(), |it| {
+                        format!("{}: {}", it.code, it.message)
+                    });
+                    Err(format!("the response is {}: {cause}", report.verdict))
                 }
                 _ if response.chain.event.name() != event.view() => {
                     Err("the response is for another event".into())

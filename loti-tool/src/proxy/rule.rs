@@ -113,10 +113,6 @@ pub struct Rule {
     pub has_warned: bool,
 }
 
-fn keyring(paths: &[PathBuf]) -> Result<Keyring> {
-    Ok(Keyring(paths.iter().map(|path| keys::read_key(path)).collect::<Result<_>>()?))
-}
-
 impl Rule {
     /// `nodes` are the addresses for which `a` and `b` stand in a selector.
     pub fn parse(text: &str, nodes: [String; 2], checker: &Checker) -> Result<Self> {
@@ -145,10 +141,14 @@ impl Rule {
             ActionArgs::Duplicate { copies, scope } => (Action::Duplicate(copies), scope),
             ActionArgs::Reorder { within, scope } => (Action::Reorder(within), scope),
             ActionArgs::Fault { fault, keys, scope } => {
-                (Action::Fault(Faults::of(&[fault])?, keyring(&keys)?), scope)
+                (Action::Fault(Faults::of(&[fault])?, keys::read_keyring(&keys)?), scope)
             }
             ActionArgs::Set { assignment, rehash, keys, scope } => (
-                Action::Set(Edit::new(&assignment, keyring(&keys)?.sealer(rehash), checker)?),
+                Action::Set(Edit::new(
+                    &assignment,
+                    keys::read_keyring(&keys)?.sealer(rehash),
+                    checker,
+                )?),
                 scope,
             ),
             ActionArgs::Mtu { bytes, scope } => (Action::Mtu(bytes.into()), scope),

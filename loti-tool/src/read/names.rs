@@ -1,5 +1,6 @@
 //! A file of node names: as typed, or as Wireshark saves its table.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -21,7 +22,8 @@ pub fn read_typed(path: &Path) -> Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
+/// Adds the names in a file to `names`, and returns the nodes that the file lists.
+pub fn read_names(path: &Path, names: &mut Names) -> Result<BTreeSet<NodeId>> {
     let mut own = Names::default();
     for (number, line) in (1..).zip(read_typed(path)?.lines().map(str::trim)) {
         if line.trim_matches([',', ';']).is_empty() || line.starts_with('#') {
@@ -37,7 +39,7 @@ pub fn read_names(path: &Path, names: &mut Names) -> Result<()> {
         own.insert(node, &name);
         names.insert(node, &name);
     }
-    Ok(())
+    Ok(own.nodes().collect())
 }
 
 fn entry(line: &str) -> Result<(NodeId, String)> {

@@ -1,7 +1,7 @@
 //! The words and the JSON for the answer to an auditor's question.
 
 use loti_core::evidence::{
-    Answer, Claim, Dated, ONLY_IF_TRUSTED, Outcome, Question, Reason, Refusal, Sound, Support,
+    Answer, Claims, Inquiry, ONLY_IF_TRUSTED, Outcome, Question, Reason, Refusal, Support,
 };
 use loti_core::inspect::{Names, Origin};
 use loti_core::json::BoundsJson;
@@ -15,20 +15,6 @@ use crate::read::{Input, Pipeline};
 
 pub const UNSIGNED: &str = "Linked, but unsigned";
 
-/// What is proven, or would be with a named clock or with signatures.
-pub fn claim(outcome: &Outcome) -> Option<&Claim> {
-    outcome.as_ref().map_or_else(|it| Some(&it.nearest.as_ref()?.1), |it| Some(it.claim()))
-}
-
-/// The file that makes that claim.
-pub fn sound(outcome: &Outcome) -> Option<&Sound> {
-    outcome.as_ref().map_or_else(|it| Some(&it.nearest.as_ref()?.0), |it| Some(it.sound()))
-}
-
-pub fn dates(outcome: &Outcome) -> &[Dated] {
-    if let Some(Claim::Dates(dates)) = claim(outcome) { dates } else { &[] }
-}
-
 pub fn refusal_json(refusal: &Refusal) -> Value {
     json!({"reason": refusal.reason.name(), "message": refusal.message})
 }
@@ -39,7 +25,7 @@ pub fn json(
     question: &Question,
 ) -> (Option<Value>, Option<Value>) {
     let refusal = question.failure(outcome);
-    let answer = dates(outcome).first().filter(|_| refusal.is_none()).map(|dated| {
+    let answer = outcome.dates().first().filter(|_| refusal.is_none()).map(|dated| {
         let bounds = BoundsJson(dated.bounds, outcome.is_ok());
         let mut answer =
             json!({"event": dated.event.1.to_string(), "bounds": bounds, "others": others});
@@ -79,11 +65,17 @@ pub fn files_json(files: &[(Origin, Outcome)], pipeline: &Pipeline) -> Vec<Value
 }
 
 /// A refusal that is an error is left to its finding, which follows.
-pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mut Out) {
+pub fn write(
+    answer: &Answer,
+    inquiry: &Inquiry,
+    question: &Question,
+    pipeline: &Pipeline,
+    out: &mut Out,
+) {
     let Answer { outcome, others, files, is_about_files, support } = answer;
     let (paint, refusal) = (out.painter, question.failure(outcome));
     if *is_about_files && files.len() > 1 {
-        return write_files(files, question, pipeline, out);
+        return write_files(files, inquiry, question, pipeline, out);
     }
     let (style, heading) = match outcome {
         Ok(_) => (GOOD, "Proven"),
@@ -101,7 +93,7 @@ pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mu
             return out.line(format_args!("{}: {why}", paint.paint(BAD, "Not proven")));
         }
     };
-    let Some(dated) = dates(outcome).first() else { return };
+    let Some(dated) = outcome.dates().first() else { return };
     out.line(format_args!("{}: event {}", paint.paint(style, heading), dated.event.1));
     write_bounds(dated.bounds, &pipeline.names, out);
     support
@@ -122,6 +114,7 @@ pub fn write(answer: &Answer, question: &Question, pipeline: &Pipeline, out: &mu
 
 fn write_files(
     files: &[(Origin, Outcome)],
+    inquiry: &Inquiry,
     question: &Question,
     pipeline: &Pipeline,
     out: &mut Out,
@@ -131,13 +124,13 @@ fn write_files(
         let input = pipeline.inputs[origin.input as usize].label();
         if let Some(refusal) = question.failure(outcome) {
             out.line(format_args!("{}: {input}: {refusal}", paint.paint(BAD, "Not proven")));
-        } else if let Some(Dated { bounds, .. }) = dates(outcome).first() {
+        } else if let Some((clock, time)) = inquiry.existed_by(outcome) {
             let heading = if outcome.is_ok() {
                 paint.paint(GOOD, "Proven")
             } else {
                 paint.paint(DOUBTFUL, UNSIGNED)
             };
-            let (upper, clock) = (Date::exact(bounds.upper), pipeline.names.of(bounds.clock));
+            let (upper, clock) = (Date::exact(time), pipeline.names.of(clock));
             out.line(format_args!("{heading}: {input}: before {upper} on {clock}'s clock"));
         }
     }

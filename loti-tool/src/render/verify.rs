@@ -119,7 +119,7 @@ impl<'a> Verify<'a> {
                 self.summary.files = answer::files_json(&answer.files, self.pipeline);
                 (self.summary.answer, self.summary.refusal) = answer::json(answer, question);
             }
-            (Some(answer), false) => answer::write(answer, question, self.pipeline, out),
+            (Some(answer), false) => answer::write(answer, &inquiry, question, self.pipeline, out),
             (None, true) => {
                 self.summary.files = answer::files_json(&inquiry.files(), self.pipeline)
             }

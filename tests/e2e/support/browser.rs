@@ -73,20 +73,23 @@ pub fn look(pages: &[String]) -> Vec<Seen> {
     results.into_iter().map(seen).collect()
 }
 
-/// The text that is on the paper, without white space. The paper must be A4.
+/// Prints the page to a PDF file on A4. Returns the file's path, and what `pdfinfo` says of it.
+fn to_pdf(scratch: &Scratch, page: &str) -> (String, String) {
+    let pdf = scratch.path("page.pdf");
+    chromium(scratch, page, &format!("--print-to-pdf={pdf}"));
+    let facts = program("pdfinfo", &[&pdf]).prints("(A4)").out;
+    (pdf, facts)
+}
+
+/// The text that is on the paper, without white space.
 pub fn print(page: &str) -> String {
     let scratch = Scratch::new();
-    let pdf = scratch.path("page.pdf");
-    chromium(&scratch, page, &format!("--print-to-pdf={pdf}"));
-    program("pdfinfo", &[&pdf]).prints("(A4)");
+    let (pdf, _) = to_pdf(&scratch, page);
     program("pdftotext", &["-raw", &pdf, "-"]).out.split_whitespace().collect()
 }
 
 pub fn print_sheets(page: &str) -> usize {
-    let scratch = Scratch::new();
-    let pdf = scratch.path("page.pdf");
-    chromium(&scratch, page, &format!("--print-to-pdf={pdf}"));
-    let facts = program("pdfinfo", &[&pdf]).prints("(A4)").out;
+    let (_, facts) = to_pdf(&Scratch::new(), page);
     facts.lines().find_map(|line| line.strip_prefix("Pages:")?.trim().parse().ok()).unwrap()
 }
 

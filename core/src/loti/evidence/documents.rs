@@ -1,12 +1,10 @@
 //! Whether a document is proven by the proof files that came with it.
 
-use std::collections::BTreeSet;
-
 use loti_proof::{Dated, Wanted};
 
 use super::body::Evidence;
 use super::inquiry::Inquiry;
-use super::question::{Question, Reason, Refusal};
+use super::question::{Claims, Question, Reason, Refusal};
 use super::quorum::{holds, too_few};
 use super::support::Support;
 use crate::loti::wire::Timestamp;
@@ -86,16 +84,12 @@ impl Documents<'_> {
             .first()
             .ok_or((None, Refusal::new(Reason::NoEvent, "the document has no proof")))?;
         // Other documents' proofs may show a dissent, but the clocks that agree must be in this document's own.
-        let (required, mut clocks) = (self.0.question.required, BTreeSet::new());
-        let agreeing: Vec<_> =
-            dates.iter().map(|it| it.bounds).filter(|it| clocks.insert(it.clock)).collect();
-        let Some(existed_by) = agreeing.get(required.saturating_sub(1)).map(|it| it.upper) else {
-            return Err((None, too_few(agreeing.len(), required)));
-        };
-        let support = self.0.support(first.event).map(|it| Support {
-            agreeing,
-            existed_by: Some(existed_by),
-            ..it
+        let required = self.0.question.required;
+        let mut own = Support::count(dates.iter().map(|it| it.bounds).collect(), required);
+        let existed_by = own.existed_by.ok_or((None, too_few(own.agreeing.len(), required)))?;
+        let support = self.0.support(first.event).map(|all| {
+            own.dissenting = all.dissenting;
+            own
         });
         refusals.retain(|(_, it)| it.reason != Reason::OtherClock);
         Ok(Dating { existed_by, dates, support, set_aside: refusals })
@@ -110,18 +104,17 @@ impl Documents<'_> {
             )
         };
         let outcome = self.0.judge(proof);
-        let (sound, claim) = match &outcome {
-            Ok(proven) => (proven.sound(), proven.claim()),
-            Err(Refusal { nearest: Some(nearest), .. }) => (&nearest.0, &nearest.1),
+        let (sound, claim) = match (outcome.claimed(), &outcome) {
+            (Some(claimed), _) => claimed,
             // A fault of its clock must not hide that the proof is for other content.
-            Err(refusal) if is_about_a_clock(refusal.reason) => {
+            (None, Err(refusal)) if is_about_a_clock(refusal.reason) => {
                 let sound = self.0.evidence.check(proof)?;
                 let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
                 let is_for_it =
                     events.any(|event| forms.iter().any(|it| it.matches(event.content())));
                 return Err(if is_for_it { refusal.clone() } else { changed() });
             }
-            Err(refusal) => return Err(refusal.clone()),
+            (None, _) => return outcome.map(|_| Vec::new()),
         };
         let loti_proof::Claim::Dates(dates) = claim else {
             return Err(Refusal::new(Reason::OtherClock, "the file gives no time"));

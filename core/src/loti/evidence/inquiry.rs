@@ -9,7 +9,7 @@ use loti_proof::{Claim, Dated, Name, Proven, Sound};
 use super::body::Evidence;
 use super::bounds::{Enclosed, Strictness, Sweep};
 use super::objections::about;
-use super::question::{Question, Reason, Refusal};
+use super::question::{Claims, Question, Reason, Refusal};
 use super::skew::Skews;
 use super::store::{Index, Seal};
 use super::support::Supports;
@@ -219,11 +219,7 @@ impl<'e> Inquiry<'e> {
         let clocks = if clear.is_empty() || named.is_empty() { named } else { &clear };
         let outcome = sound.prove(clocks, question.content.as_ref());
         let outcome = outcome.map_err(|refusal| self.word(refusal, sound, own));
-        let claim = match &outcome {
-            Ok(proven) => proven.claim(),
-            Err(Refusal { nearest: Some(nearest), .. }) => &nearest.1,
-            Err(_) => return outcome,
-        };
+        let Some((_, claim)) = outcome.claimed() else { return outcome };
         objections.extend(evidence.against_claim(claim));
         objections.into_iter().min_by_key(|it| it.reason).map_or(outcome, Err)
     }

@@ -74,5 +74,5 @@ pub(crate) use intake::Intake;
 pub use listing::Listed;
 pub use loti_proof::evidence::Statement;
 pub use loti_proof::{Claim, Dated, Name, Proven, Sound, Wanted};
-pub use question::{ONLY_IF_TRUSTED, Outcome, PROVEN, Question, Reason, Refusal};
+pub use question::{Claims, ONLY_IF_TRUSTED, Outcome, PROVEN, Question, Reason, Refusal};
 pub use support::Support;

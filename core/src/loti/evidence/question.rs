@@ -2,13 +2,33 @@
 
 use std::fmt;
 
-use loti_proof::{Claim, Proven, Sound, Wanted};
+use loti_proof::{Claim, Dated, Proven, Sound, Wanted};
 
 use crate::base::finding::{Code, Finding};
 use crate::loti::wire::{Digest, NodeId};
 
 /// Whether something is proven and, if not, why.
 pub type Outcome = Result<Proven, Refusal>;
+
+/// What an [`Outcome`] proves, or would prove with a named clock or with signatures.
+pub trait Claims {
+    /// The file, and its claim.
+    fn claimed(&self) -> Option<(&Sound, &Claim)>;
+
+    /// Each event that the claim dates, with its bounds.
+    fn dates(&self) -> &[Dated] {
+        if let Some((_, Claim::Dates(dates))) = self.claimed() { dates } else { &[] }
+    }
+}
+
+impl Claims for Outcome {
+    fn claimed(&self) -> Option<(&Sound, &Claim)> {
+        match self {
+            Ok(proven) => Some((proven.sound(), proven.claim())),
+            Err(refusal) => refusal.nearest.as_deref().map(|(sound, claim)| (sound, claim)),
+        }
+    }
+}
 
 /// What must be proven. A part that is left out asks for nothing.
 #[derive(Clone, Debug, Default)]

@@ -1,10 +1,10 @@
 //! Holds bounds to a question that requires several of the named clocks.
 
 use foldhash::HashMap;
-use loti_proof::{Claim, Dated, Name, Sound, Wanted};
+use loti_proof::{Dated, Name, Sound, Wanted};
 
 use super::inquiry::{Inquiry, disagreement};
-use super::question::{Outcome, Reason, Refusal};
+use super::question::{Claims, Outcome, Reason, Refusal};
 use super::store::Index;
 use super::support::{Groups, Support};
 use crate::base::text::Count;
@@ -31,18 +31,14 @@ impl Inquiry<'_> {
     /// The clock and the time that a summary may state for one file. Of an order proof's two events, that is the one with
     /// the content in question. Where several clocks are required, it is no earlier than the time that they support.
     pub fn existed_by(&self, outcome: &Outcome) -> Option<(NodeId, Timestamp)> {
-        let (sound, claim) = match outcome {
-            Ok(proven) => (proven.sound(), proven.claim()),
-            Err(refusal) => refusal.nearest.as_ref().map(|it| (&it.0, &it.1))?,
-        };
-        let Claim::Dates(dates) = claim else { return None };
+        let (sound, _) = outcome.claimed()?;
         let forms = self.question.content.as_slice();
         let is_meant = |it: &&Dated| {
             (forms.is_empty() || holds(sound, it, forms))
                 && self.question.event.is_none_or(|hash| hash == it.event.1)
         };
         let Dated { event, bounds, .. } =
-            dates.iter().filter(is_meant).max_by_key(|it| it.bounds.upper)?;
+            outcome.dates().iter().filter(is_meant).max_by_key(|it| it.bounds.upper)?;
         let supported = self.support(*event).and_then(|it| it.existed_by);
         Some((bounds.clock, bounds.upper.max(supported.unwrap_or(bounds.upper))))
     }

@@ -48,12 +48,17 @@ impl Support {
                     .push(*bounds);
             }
         }
+        dissenting.sort_by_key(|it| (it.upper, it.clock));
+        Self { dissenting, ..Self::count(agreeing, required) }
+    }
+
+    /// Counts each clock once, by its earliest upper bound. The bounds must agree with each other.
+    pub(super) fn count(mut agreeing: Vec<Bounds>, required: usize) -> Self {
         agreeing.sort_by_key(|it| (it.upper, it.clock));
         let mut counted = BTreeSet::new();
         agreeing.retain(|it| counted.insert(it.clock));
-        dissenting.sort_by_key(|it| (it.upper, it.clock));
         let existed_by = agreeing.get(required.saturating_sub(1)).map(|it| it.upper);
-        Self { agreeing, dissenting, existed_by }
+        Self { agreeing, dissenting: Vec::new(), existed_by }
     }
 }
 

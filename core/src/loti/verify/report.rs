@@ -78,6 +78,11 @@ impl Report {
         Self::new(vec![Finding::incomplete(captured, reason)], Vec::new())
     }
 
+    /// Whether a test of a node may take the datagram for a correct one. Only a node without a key may leave its chain unsigned.
+    pub fn is_correct(&self, allows_unsigned: bool) -> bool {
+        self.verdict == Verdict::Valid || (allows_unsigned && self.is_merely_unsigned())
+    }
+
     /// Whether all would be well, if only the chains were signed.
     pub fn is_merely_unsigned(&self) -> bool {
         self.verdict == Verdict::Unverified

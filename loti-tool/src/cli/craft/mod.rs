@@ -136,7 +136,7 @@ impl OutputArgs {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let keys = Keyring(args.keys.iter().map(|path| keys::read_key(path)).collect::<Result<_>>()?);
+    let keys = keys::read_keyring(&args.keys)?;
     let (random, now) = match args.seed {
         Some(seed) => (Random::from_seed(seed), SEEDED_TIME),
         None => (environment::random()?, environment::now()),

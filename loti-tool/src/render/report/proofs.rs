@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loti_core::evidence::{Answer, ONLY_IF_TRUSTED, Outcome};
+use loti_core::evidence::{Answer, Claims, ONLY_IF_TRUSTED, Outcome};
 use loti_core::inspect::{Inspected, Inspector, LOTI, Origin};
 use loti_core::proof::ProofBuf;
 use loti_core::text::{Brief, Count, Date, Span};
@@ -13,7 +13,6 @@ use super::context::Context;
 use super::gather::{MOST_COUNTED, MOST_FILES};
 use super::parts::{Axis, left_out, table};
 use super::standing::Standing;
-use crate::render::answer;
 
 const MOST_EVENTS: usize = 20;
 
@@ -98,9 +97,9 @@ fn tells_the_same(file: &Outcome, Answer { outcome, is_about_files, .. }: &Answe
     match Standing::of(outcome) {
         standing if !standing.holds() => !Standing::of(file).holds(),
         standing => {
-            let has_bounds = |it: &_| answer::dates(file).contains(it);
+            let has_bounds = |it: &_| file.dates().contains(it);
             standing == Standing::of(file)
-                && (*is_about_files || answer::dates(outcome).iter().all(has_bounds))
+                && (*is_about_files || outcome.dates().iter().all(has_bounds))
         }
     }
 }
@@ -109,7 +108,7 @@ fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
     let checker = Inspector::new(&Default::default()).checker;
     let check =
         |file: &[u8]| checker.check_alone(Default::default(), &LOTI, LOTI.given(file.to_vec()));
-    let inspected = answer::sound(outcome).map(|sound| check(sound.file()));
+    let inspected = outcome.claimed().map(|(sound, _)| sound).map(|sound| check(sound.file()));
     match (inspected.as_ref().and_then(Inspected::loti), outcome) {
         (Some(loti), _) => certificate::write(outcome, &loti, None, context),
         (None, Err(refusal)) => certificate::of_refusal(refusal, context),
@@ -121,9 +120,7 @@ fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
 pub fn featured(context: &Context) -> Markup {
     let at_top = context.asked.answer.as_ref().map(|answer| &answer.outcome);
     let is_news = |outcome: &Outcome| {
-        at_top.is_none_or(|it| {
-            Standing::of(it).holds() && answer::dates(it) != answer::dates(outcome)
-        })
+        at_top.is_none_or(|it| Standing::of(it).holds() && it.dates() != outcome.dates())
     };
     let mut responses: Vec<_> = context.all.proofs.responses.iter().collect();
     responses.sort_by_key(|(_, (worth, _))| *worth);
@@ -131,7 +128,9 @@ pub fn featured(context: &Context) -> Markup {
         let loti = response.loti()?;
         let file = ProofBuf::bounds(*clock, loti.parsed.chains().next()?.to_buf()).encode();
         let outcome = context.asked.inquiry.judge(&file);
-        answer::sound(&outcome)
+        outcome
+            .claimed()
+            .map(|(sound, _)| sound)
             .filter(|_| is_news(&outcome))
             .map(|_| certificate::write(&outcome, &loti, Some(response.origin), context))
     });

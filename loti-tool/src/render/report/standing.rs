@@ -1,13 +1,12 @@
 //! The outcome for one file, sorted into what a certificate says.
 
 use loti_core::dissect::Loti;
-use loti_core::evidence::{Dated, Outcome, Reason, Refusal, Statement};
+use loti_core::evidence::{Claims, Dated, Outcome, Reason, Refusal, Statement};
 use loti_core::proof::Order;
 use loti_core::verify::Bounds;
 use loti_core::wire::{Chain, NodeId, Record};
 
 use super::context::Asked;
-use crate::render::answer;
 
 /// Each clock costs a search of all records.
 const MOST_CLOCKS: usize = 64;
@@ -80,7 +79,7 @@ pub struct Certificate<'a> {
 
 impl<'a> Certificate<'a> {
     pub fn new(outcome: &'a Outcome, loti: &Loti<'a>, asked: &Asked) -> Self {
-        let (standing, dates) = (Standing::of(outcome), answer::dates(outcome));
+        let (standing, dates) = (Standing::of(outcome), outcome.dates());
         let subject = |event: Record<'a>, bounds, on_clocks| {
             let is_wanted =
                 asked.question.content.as_ref().is_some_and(|it| it.matches(event.content()));
