@@ -31,7 +31,7 @@ local FIELDS = {
     { "loti.upper", "Upper bound", "NONE",
         "The clock events after the event, oldest first", "NONE" },
     { "loti.clock", "Clock event", "NONE",
-        "One tick of a node's clock", "NONE" },
+        "A signed timestamp of a node's clock", "NONE" },
     { "loti.clock.creator", "Creator", "BYTES",
         "The node whose clock ticked", "NONE" },
     { "loti.clock.hash", "Hash", "BYTES",
@@ -43,7 +43,7 @@ local FIELDS = {
     { "loti.clock.salt", "Salt", "UINT64",
         "The clock event's random number", "HEX" },
     { "loti.refs", "References", "NONE",
-        "The records that this one is hash-linked to", "NONE" },
+        "The earlier records whose hashes this record holds", "NONE" },
     { "loti.ref", "Reference", "NONE",
         "One link to an earlier record", "NONE" },
     { "loti.ref.creator", "Creator", "BYTES",
@@ -71,7 +71,7 @@ local FIELDS = {
     { "loti.last_hash", "Last hash", "BYTES",
         "The sender's new clock event", "NONE" },
     { "loti.neighbor_hash", "Neighbor hash", "BYTES",
-        "The receiver's clock event that the new one references; absent until the sender has heard one", "NONE" },
+        "The receiver's clock event that the new clock event references; absent until the sender has heard from the receiver", "NONE" },
     { "loti.originator", "Originator", "BYTES",
         "The node that asked for the proof", "NONE" },
     { "loti.range.lo", "Not before", "INT64",
@@ -130,7 +130,7 @@ end
 
 local experts = {
     ["truncated"] = new_expert("truncated", "A field or a count runs past the end", true),
-    ["unknown-type"] = new_expert("unknown-type", "The type is not a known one", true),
+    ["unknown-type"] = new_expert("unknown-type", "The type is unknown", true),
     ["trailing-bytes"] = new_expert("trailing-bytes", "Bytes follow the end", false),
     ["incomplete"] = new_expert("incomplete", "The capture lacks some of the datagram's bytes", false),
 }

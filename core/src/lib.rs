@@ -11,8 +11,8 @@
 //! | [`identity`] | Sign records |
 //! | [`inspect`] | Find and judge all packets in a stream of traffic |
 //!
-//! `loti-tool` and the Wireshark plugin are built on those and on the other modules, which may change
-//! in any release.
+//! `loti-tool` and the Wireshark plugin are built on the stable modules and on the others. The others
+//! may change in any release.
 //!
 //! Both Cargo features are on by default. `node` adds the modules `node` and `simulate`, and
 //! `companions` adds the protocols `openmv` and `opennngp`.

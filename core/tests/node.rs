@@ -22,7 +22,7 @@ struct Network {
     /// Of the first node's clock.
     offset: i64,
     steps: usize,
-    /// It neither hears nor is heard.
+    /// The node that neither hears nor is heard.
     dead: Option<usize>,
     answer: Option<Result<Box<ProofBuf>, QueryError>>,
     responses: Vec<(usize, Vec<u8>)>,
@@ -279,12 +279,12 @@ fn an_event_stays_provable_for_good_and_tightly_on_its_creators_clock() {
     let mut network = Network::line(4, 2, 8);
     network.wait(5);
     let event = network.publish(5);
-    // Past `keep` ticks of the coarsest chain.
+    // Wait for more than `keep` ticks of the coarsest chain.
     network.wait(5000);
     assert_eq!(chains(&network.prove(3, &event)), [3, 3]);
     assert_eq!(network.prove(0, &event).bounds().unwrap().width(), SECOND);
     let fine = ticks(&network.nodes[0]).iter().filter(|it| it.tick().unwrap().chain < 3).count();
-    // The event came before the first ticks of chains 1 and 2, so those have no tick before it.
+    // The event came before chains 1 and 2 first ticked, so those chains have no clock event before it.
     assert_eq!(fine, 3 * 8 + 2 + 1 + 1);
 }
 
@@ -333,9 +333,10 @@ fn two_restores_of_one_snapshot_give_no_clock_event_a_second_successor() {
     let mut network = Network::line(3, 2, 64);
     network.wait(40);
     let mut events = vec![network.publish(5)];
-    // A burst, so that coarser ticks reference finer ones.
+    // A burst, so that coarser clock events reference finer clock events.
     events.extend((0..300).map(|_| network.publish(5)).step_by(60));
-    // No neighbor has linked to the coarsest tick that covers them, and the last has no tick at all.
+    // No neighbor has linked to the coarsest clock event that covers the events, and no clock event
+    // covers the last event.
     while network.nodes[0].history().tip(3).unwrap().references.len() < 3 {
         network.step();
     }

@@ -57,7 +57,7 @@ pub struct FindingRow {
 
 #[repr(C)]
 pub struct ProtocolTable {
-    /// Its place in the list.
+    /// The field's place in the list.
     pub index: usize,
     pub name: CText,
     pub short_title: CText,
@@ -93,9 +93,9 @@ pub struct TreeItem {
 #[repr(C)]
 pub struct TreeFinding {
     pub finding: u16,
-    /// The index of the item that it is about, or `NO_ITEM`.
+    /// The index of the item that the finding is about, or `NO_ITEM`.
     pub item: u32,
-    /// It needs a line of its own around it, or JSON would keep only one of several.
+    /// The finding needs a line of its own around it, or JSON would keep only one of several findings.
     pub is_wrapped: bool,
     pub start: i32,
     pub length: i32,
@@ -106,7 +106,7 @@ pub struct TreeFinding {
 pub struct Drawing {
     pub summary: CText,
     pub heading: CText,
-    /// 0 if it is part of none.
+    /// The number of the packet's query; 0 if it is part of no query.
     pub discovery: u32,
     pub items: *const TreeItem,
     pub item_count: usize,
@@ -133,7 +133,7 @@ pub enum Over {
     File,
 }
 
-/// One call of a dissector. Only C makes these, and Rust changes only `frame`, which is what makes `payload` sound.
+/// One call of a dissector. Only C makes visits, and Rust changes only `frame`. That is what makes `payload` sound.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Visit {
@@ -146,7 +146,7 @@ pub struct Visit {
     has_time: bool,
     seconds: i64,
     nanoseconds: i64,
-    /// 4, 16, or 0 if it is not IP.
+    /// 4 or 16; 0 if the packet is not IP.
     address_length: u8,
     src: [u8; 16],
     dst: [u8; 16],
@@ -193,7 +193,7 @@ impl Visit {
         }
     }
 
-    /// The innermost, if it is IP.
+    /// The innermost addresses, if they are IP addresses.
     pub fn hosts(&self) -> Option<Hosts> {
         (self.address_length > 0).then(|| Hosts { src: self.ip(self.src), dst: self.ip(self.dst) })
     }
@@ -247,20 +247,20 @@ pub struct Facts {
     pub kind: CText,
     pub verdict: CText,
     pub sender: CText,
-    /// Short names, as the Info column has them. The receiver's is its address until it has spoken.
+    /// Short names, as the Info column has them. The receiver is named by its address until it has spoken.
     pub sender_name: CText,
     pub receiver_name: CText,
     pub source: CText,
     /// On a first pass: nothing has come from that address before.
     pub is_first_from_source: bool,
-    /// Of the incidents that begin here, with line breaks between them.
+    /// The incidents that begin here, with line breaks between them.
     pub incidents: CText,
     /// Empty unless a query begins here. The cause is empty unless that query is unanswered.
     pub outcome: CText,
     pub cause: CText,
     /// The size on the wire.
     pub length: u32,
-    /// Of the findings, with commas between them.
+    /// The codes of the findings, with commas between them.
     pub codes: CText,
     /// Nanoseconds, or negative if there is none.
     pub response_time: i64,
@@ -272,10 +272,10 @@ pub struct Facts {
 /// One packet among the bytes of a visit.
 #[repr(C)]
 pub struct Piece {
-    /// Its protocol's place in the list.
+    /// The place of the packet's protocol in the list.
     pub protocol: usize,
     pub bytes: *const u8,
     pub length: u32,
-    /// In those bytes, or `ELSEWHERE`.
+    /// The packet's offset in the visit's bytes, or `ELSEWHERE`.
     pub offset: u32,
 }

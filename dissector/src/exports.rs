@@ -1,6 +1,6 @@
 //! Every symbol that the shim calls. No panic gets past here.
 //!
-//! `no_mangle` is sound throughout, since each name carries the project's.
+//! `no_mangle` is sound throughout, since each name starts with the project's name.
 
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -55,7 +55,7 @@ unsafe extern "C" fn loti_table(name: CText) -> *const ProtocolTable {
     index.map_or(ptr::null(), |index| tables::table(index, PROTOCOLS[index]))
 }
 
-/// Forgets the last file and the names. Tells whether each of the keys is one.
+/// Forgets the last file and the names. Returns whether each of the keys is well-formed.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn loti_reset(checks: bool, keys: CText) -> bool {
     // SAFETY: the shim passes a string of the preferences.
@@ -95,7 +95,7 @@ extern "C" fn loti_may_follow(protocol: usize, visit: &Visit) -> bool {
         .unwrap_or(false)
 }
 
-/// Looks for the frame's IP header in some of its bytes, and tells whether that is done with.
+/// Looks for the frame's IP header in some of its bytes, and returns whether the search is over.
 #[unsafe(no_mangle)]
 extern "C" fn loti_scan(visit: &Visit) -> bool {
     with_visit(visit, |session, visit| session.scan(visit)).unwrap_or(true)
@@ -137,7 +137,7 @@ extern "C" fn loti_piece(index: usize, piece: &mut Piece) -> bool {
     with_session(describe).flatten().map(|found| *piece = found).is_some()
 }
 
-/// What to show of it. Null if the plugin itself failed.
+/// What to show of one of those packets. Null if the plugin itself failed.
 #[unsafe(no_mangle)]
 extern "C" fn loti_draw(visit: &Visit, index: usize) -> *const Drawing {
     let draw = |Session { current, flat, names, numbers, .. }: &mut Session| {
@@ -170,7 +170,7 @@ extern "C" fn loti_format_time(text: &mut [u8; 64], nanoseconds: i64) {
     _ = write!(&mut text[..63], "{}", Date::exact(Timestamp(nanoseconds)));
 }
 
-/// The size past which a file that starts so is refused, or 0 if it is no proof file.
+/// The size past which a file that starts with these bytes is refused, or 0 if it is not a proof file.
 #[unsafe(no_mangle)]
 extern "C" fn loti_proof_limit(start: &[u8; 8]) -> usize {
     if start == proof::MAGIC { limits::PROOF_BYTES.most } else { 0 }

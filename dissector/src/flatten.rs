@@ -20,7 +20,7 @@ use crate::tables::summary_of;
 /// Wireshark cuts a line at 240 bytes.
 const CONTENT_PREVIEW: usize = 120;
 
-/// Whether tshark was given `-T` with one of these. No dissector is told which output is wanted.
+/// Whether tshark was given `-T` with one of these formats. No dissector is told which output is wanted.
 fn writes(formats: &[&str]) -> bool {
     let words: Vec<_> = std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
     words.array_windows().any(|[before, word]| {

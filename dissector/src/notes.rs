@@ -11,9 +11,10 @@ use loti_core::verify::Finding;
 
 #[derive(Default)]
 pub struct Notes {
-    /// By frame and number, for the packets that are checked again when they are shown again.
+    /// For the packets that are checked again when they are shown again: their notes, by frame and number.
     queries: HashMap<(u32, u32), QueryNote>,
-    /// The same for the first packet of each frame, by the frame, and for any further ones.
+    /// The notes of notifications: by frame for the first packet of each frame, and separately for any
+    /// further packets.
     ticks: Vec<TickNote>,
     further_ticks: HashMap<(u32, u32), TickNote>,
     /// By frame, all other packets, each with its size.
@@ -100,7 +101,7 @@ pub struct Shown {
     pub inspected: Inspected,
     /// The findings that only later frames could settle.
     pub late: Vec<Finding>,
-    /// Those that begin here, or that this packet reveals.
+    /// The incidents that begin at this packet, or that this packet reveals.
     pub incidents: Vec<Incident>,
 }
 

@@ -7,7 +7,7 @@ use loti_core::inspect::{Foresight, Inspected, Observation, Origin};
 use crate::notes::{Notes, Shown};
 use crate::reading::{Reading, learn};
 
-/// It holds until the next frame is read.
+/// A review holds until the next frame is read.
 pub struct Review {
     /// `None` while a pass is under way, as in a live capture.
     end: Option<End>,
@@ -18,7 +18,7 @@ struct End {
     notes: Notes,
     /// The frame and the number of each packet that had waited until the end.
     settled: HashSet<(Option<u64>, u32)>,
-    /// `None` if the end has added nothing to the inspector's own.
+    /// `None` if the end has added nothing to the inspector's own evidence.
     evidence: Option<Evidence>,
 }
 
@@ -51,7 +51,7 @@ impl Review {
         self.end.as_ref()?.evidence.as_ref().or(reading.inspector.recorder.evidence())
     }
 
-    /// Those of the end replace earlier ones.
+    /// The notes from the end of the pass replace earlier notes.
     fn notes<'a>(&'a self, reading: &'a Reading, origin: Origin) -> &'a Notes {
         let end =
             self.end.as_ref().filter(|end| end.settled.contains(&(origin.frame, origin.number)));

@@ -36,8 +36,8 @@ fn groups(protocol: &Protocol) -> impl Iterator<Item = &'static Field> {
     protocol.fields.iter().copied().filter(|field| field.kind == FieldKind::Group)
 }
 
-/// The row of the text field that a group's line is shown as. A group has no value, so Wireshark
-/// makes no column of it.
+/// The row of the text field that shows a group's line. A group has no value, so Wireshark cannot make a
+/// column of the group itself.
 pub fn summary_of(protocol: &Protocol, field: &Field) -> Option<u16> {
     let ordinal = (field.kind == FieldKind::Group)
         .then(|| groups(protocol).position(|it| it.is(field)))??;

@@ -24,7 +24,7 @@ const REFERENCE: usize = 48;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Victim {
     OurNode,
-    /// It also signs what our node refuses, as `lotid` does.
+    /// The node also signs what our node refuses, as `lotid` does.
     SignsAnything,
 }
 

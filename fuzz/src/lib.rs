@@ -1,4 +1,4 @@
-//! What must hold for any input. Each target panics if it does not.
+//! What must hold for any input. Each target panics if its rule does not hold.
 
 mod forger;
 mod nodes;

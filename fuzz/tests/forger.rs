@@ -20,7 +20,7 @@ fn all_that_is_proven_on_our_nodes_clock_is_true() {
     assert!(true_proofs > 1000 && doubted > 1000, "{true_proofs} true, {doubted} doubted");
 }
 
-/// The hole that the manual describes, and the proof that this forger is good enough to find one.
+/// The hole that the manual describes. This also shows that the forger is good enough to find a hole.
 #[test]
 fn a_node_that_signs_anything_can_be_made_to_lie() {
     let (.., lies) = haul(Victim::SignsAnything, 40);

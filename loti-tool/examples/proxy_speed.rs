@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 /// As large as a notification.
 const DATAGRAM: [u8; 97] = [0; 97];
-/// How many are under way at once. A socket's buffer holds them, so none is lost.
+/// How many datagrams are under way at once. A socket's buffer holds that many, so none is lost.
 const WINDOW: u32 = 64;
 const COUNT: u32 = 200_000;
 

@@ -15,11 +15,11 @@ pub const PUBLIC: u32 = 0o666;
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
-/// A file in the making. If it is dropped, all is as it was before.
+/// A file in the making. If the draft is dropped, nothing on the disk has changed.
 pub struct Draft {
     pub file: File,
     name: TempPath,
-    /// `None` if it has its name already.
+    /// `None` if the file has its final name already.
     destination: Option<PathBuf>,
 }
 
@@ -52,7 +52,7 @@ pub fn remove_abandoned(path: &Path) -> io::Result<()> {
 }
 
 impl Draft {
-    /// Under a hidden name. It takes over the mode of the file that it will replace.
+    /// A draft under a hidden name. It takes over the mode of the file that it will replace.
     pub fn beside(path: &Path, mode: u32) -> io::Result<Self> {
         let path = resolve(path)?;
         // A rename would get round a file's write protection.
@@ -68,7 +68,7 @@ impl Draft {
         Ok(Self { file, name, destination: Some(path) })
     }
 
-    /// The same or, where no file is, under its own name, so that it can be followed as it grows.
+    /// Like [`Self::beside`], but a new file gets its final name at once, so that it can be followed as it grows.
     pub fn growing(path: &Path) -> io::Result<Self> {
         if path.exists() {
             return Self::beside(path, PUBLIC);
@@ -94,7 +94,7 @@ impl Draft {
     }
 }
 
-/// Puts a whole new file in place, or leaves the old one.
+/// Puts a whole new file in place, or leaves the old file.
 pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     replace_with(path, mode, |file| Ok(file.write_all(bytes)?))
 }

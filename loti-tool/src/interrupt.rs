@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM ask for an orderly end; a second one ends the program at once.
+//! Ctrl-C and SIGTERM ask for an orderly end. A second signal ends the program at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};

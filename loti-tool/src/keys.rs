@@ -26,7 +26,7 @@ pub fn read_keyring(paths: &[PathBuf]) -> Result<Keyring> {
     paths.iter().map(|path| read_key(path)).collect::<Result<_>>().map(Keyring)
 }
 
-/// A node's own key, which is made private if it is not.
+/// Reads a node's own key, and makes the file private if others can read it.
 #[cfg(unix)]
 pub fn read_own_key(path: &Path) -> Result<Identity> {
     use std::os::unix::fs::PermissionsExt;
@@ -44,7 +44,7 @@ pub fn read_own_key(path: &Path) -> Result<Identity> {
     Ok(identity)
 }
 
-/// Makes a key file, and never replaces one.
+/// Makes a key file. An existing file is never replaced.
 pub fn make_key(path: &Path) -> Result<Identity> {
     ensure!(
         !path.exists(),

@@ -1,4 +1,4 @@
-//! The inside of `loti-tool`. It is a library for the sake of its fuzz targets, and has no stable API.
+//! The inside of `loti-tool`. This is a library only for the sake of the fuzz targets, and has no stable API.
 
 #![doc(hidden)]
 // Without the daemon, the helpers that only the daemon calls are unused.

@@ -104,7 +104,7 @@ impl Out {
         let _ = write!(self.buffer, "{style}{}{style:#}", parts.concat());
     }
 
-    /// Whether it has as much as a pipe holds.
+    /// Whether the buffer has as much as a pipe holds.
     pub fn is_full(&self) -> bool {
         self.buffer.len() > 64 << 10
     }
@@ -118,7 +118,7 @@ impl Out {
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
-/// Drops all messages of `work`, which reads the inputs one more time than the user knows of.
+/// Drops all messages of `work`, which is an extra reading of the inputs that the user need not hear of.
 pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
     let was_quiet = IS_QUIET.swap(true, Ordering::Relaxed);
     let result = work();
@@ -130,7 +130,7 @@ pub fn note(text: impl Display) {
     tell(BOLD, "note", text);
 }
 
-/// Tells of a limit, unless that has been done.
+/// Reports a limit, unless it has been reported already.
 pub fn note_limit(limit: Limit) {
     static TOLD: Mutex<Vec<Limit>> = Mutex::new(Vec::new());
     if let Ok(mut told) = TOLD.lock()

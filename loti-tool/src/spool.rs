@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-/// Writes go to its end. Each clone reads from a place of its own.
+/// Writes go to the file's end. Each clone reads from a position of its own.
 #[derive(Clone)]
 pub struct Spool {
     file: Arc<Mutex<File>>,

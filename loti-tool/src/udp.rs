@@ -27,7 +27,8 @@ pub fn wildcard_for(peer: SocketAddr) -> SocketAddr {
     }
 }
 
-/// An address of `from`'s family, or else an IPv4 one, since more nodes listen there. `flags` name the two in an error.
+/// An address of `from`'s family, or else an IPv4 address, since more nodes listen there. `flags` name
+/// the two addresses in an error.
 pub fn resolve(
     name: &str,
     from: Option<SocketAddr>,

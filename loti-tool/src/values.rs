@@ -71,7 +71,7 @@ pub fn route(text: &str) -> Result<(NodeId, Route)> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
     Address(SocketAddr),
-    /// A host's name, or a link-local address with an interface's name. And a port.
+    /// A host's name, or a link-local address with an interface's name, and then a port.
     Name(String, u16),
 }
 

@@ -1,4 +1,5 @@
-//! What the page calls. It hashes a document, hands the files to the judge in `loti-core`, and words the answer.
+//! What the page calls. This crate hashes a document, hands the files to the judge in `loti-core`, and
+//! words the answer.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -18,7 +19,7 @@ use wasm_bindgen::prelude::wasm_bindgen;
 #[derive(Default)]
 pub struct Paper {
     hasher: Sha256,
-    /// Enough to tell whether an event could hold all of it.
+    /// Enough of the document to tell whether an event could hold all of it.
     start: Vec<u8>,
 }
 
@@ -86,7 +87,7 @@ impl Proofs {
     fn proven(&self, dating: &Dating, name: &str, names: &Names) -> Value {
         let said = |it: &loti_core::verify::Bounds| {
             format!(
-                "The clock of {} puts it between {} and {}.",
+                "The clock of {} dates the record between {} and {}.",
                 names.full(it.clock),
                 Date::millis(it.lower),
                 Date::millis(it.upper)

@@ -52,7 +52,7 @@ fn each_unanswered_discovery_stops_at_the_right_node() {
     assert!(found[2]["message"].as_str().unwrap().contains("ICMP port unreachable"));
     tool(&["trace", &sample("line-fragmented.pcapng")])
         .prints("bounds 752.2 ms wide")
-        .prints("5 discoveries: 2 answered, 3 unanswered");
+        .prints("5 queries: 2 answered, 3 unanswered");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::frames::*;
 use crate::support::*;
 
-/// So many bytes in a row do not recur by chance.
+/// This many bytes in a row do not recur by chance.
 const TELLING: usize = 8;
 
 /// Every id, hash, key, salt, signature and content in the fields.

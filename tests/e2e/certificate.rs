@@ -129,7 +129,7 @@ fn order_forks_digests_and_long_chains_are_told() {
                 "in either order",
             ],
         ),
-        (&[&fork], &["cannot be relied on", &node, "two different ticks"]),
+        (&[&fork], &["cannot be relied on", &node, "two different clock events"]),
         (
             &[&long, "--digest-of", &document],
             &["abc.txt existed by", digest, "more records, checked but not drawn"],

@@ -150,7 +150,7 @@ fn what_cannot_be_proven_leaves_no_file_and_names_the_backup() {
         prove(&["order", "3eb89a79", "bbce19cb"]).tells(MIDDLE).json()[0]["order"],
         "unknown"
     );
-    prove(&["fork", FIRST]).tells("both of its stories");
+    prove(&["fork", FIRST]).tells("both sides of a fork");
 }
 
 /// The program with which the manual checks an evidence file.

@@ -13,7 +13,7 @@ fn vectors() -> Vec<Value> {
     json_lines(&fs::read_to_string(sample("vectors.jsonl")).unwrap())
 }
 
-/// Of each finding; empty for one that has none.
+/// The hint of each finding; empty for a finding without a hint.
 fn hints(line: &Value) -> BTreeSet<&str> {
     line["findings"]
         .as_array()
@@ -93,7 +93,7 @@ fn each_crafted_mistake_is_named_in_both_front_ends() {
     tool(&["craft", "request", "--fault", "key-first"]).exits(2).tells("only a response");
     tool(&["craft", "response", "--unsigned", "--fault", "key-first"])
         .exits(2)
-        .tells("would not show it");
+        .tells("would not show the mistake");
 }
 
 #[test]

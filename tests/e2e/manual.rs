@@ -258,7 +258,7 @@ fn the_readmes_first_commands_work() {
     for line in first.lines().map(|line| line.split('#').next().unwrap().trim()) {
         match line.strip_prefix("cargo run --") {
             Some(arguments) => follow(&[(&format!("loti-tool{arguments}"), "…\nPassed: …")]),
-            // One is this very test run, and the other would change the machine's Wireshark.
+            // One command is this very test run, and the other would change the machine's Wireshark.
             None => drop(program("test", &["-x", root().join(line).to_str().unwrap()])),
         }
     }
@@ -320,7 +320,7 @@ fn every_command_has_a_man_page_and_an_example_that_runs() {
         assert!(lines.iter().all(|line| line.contains("loti-tool ")), "{help}");
         assert!(lines[0].contains(&name.join(" ")), "{help}");
         match name.get(1).map(String::as_str) {
-            // Its examples are the commands that its own tests run.
+            // The examples of `wireshark` are the commands that its own tests run.
             Some("wireshark") => {}
             // The first runs until it is stopped, and the second needs neighbors. The manual's pages run both.
             Some("proxy" | "stamp") => {}

@@ -176,7 +176,7 @@ fn lotids_snapshot_restores_and_a_bad_one_changes_nothing() {
     }
     assert_eq!(node.ask(&["event", "last"])["content"], "mine");
     node.ctl(&["db-backup", &scratch.path("store")]).exits(2);
-    node.ctl(&["db-restore", &scratch.path("store")]).exits(6).tells("no snapshot");
+    node.ctl(&["db-restore", &scratch.path("store")]).exits(6).tells("not a snapshot");
     node.ctl(&["db-restore", &snapshot]).exits(6).tells("lacks 1 event");
     node.ctl(&["db-restore", "--force", &snapshot]).exits(0).prints("events: 2");
     node.ask(&["quit"]);

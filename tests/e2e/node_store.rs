@@ -126,7 +126,7 @@ fn a_restore_forks_nothing_however_often_it_is_done() {
     tool(&[&["verify", &kept, "--expect-event", &early[33..]], &clocks[..]].concat())
         .exits(0)
         .prints("Proven");
-    tool(&["prove", "fork", &id, &kept]).exits(1).tells("are two stories");
+    tool(&["prove", "fork", &id, &kept]).exits(1).tells("show no fork");
     tool(&[
         "node",
         "--port",

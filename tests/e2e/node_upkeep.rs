@@ -57,7 +57,7 @@ fn commands_outlast_a_restart_with_the_same_flags_and_the_last_route_wins() {
     let route = |to, next_hop| format!("{}:{}", id(to), id(next_hop));
     let node = start();
     assert_eq!(node.ask(&["route-ls"])["route"], json!([route(8, 3), route(9, 2)]));
-    node.ctl(&["route-add", "8:5"]).exits(2).tells("is no peer");
+    node.ctl(&["route-add", "8:5"]).exits(2).tells("is not a peer");
     node.ask(&["route-add", "8:4"]);
     node.ask(&["peer-rm", "2"]);
     node.ask(&["peer-add", &format!("3:{there}")]);

@@ -150,9 +150,9 @@ fn probe_broken(check: &'static str, scratch: &Scratch, options: &[&str]) -> Ran
                 for copy in 0..copies {
                     let mut bytes = bytes.clone();
                     match (check, copy) {
-                        // Our finest ticks count for chain 1 too.
+                        // Our finest clock events count for chain 1 too.
                         ("clock-chains", 1) => bytes[24] = 1,
-                        // Before each tick comes one that it does not reference.
+                        // Before each clock event comes a made-up clock event that it does not reference.
                         ("own-links", 0) if copies == 2 => bytes[29] ^= 1,
                         ("ignore-unasked", _) if inward && is_unasked => {
                             socket.send_to(&bytes, source).unwrap();
@@ -171,7 +171,7 @@ fn probe_broken(check: &'static str, scratch: &Scratch, options: &[&str]) -> Ran
     for (((back, address), peer), from) in backs.iter().zip(&peers).zip(from.clone()) {
         node.ask(&["peer-add", &format!("{peer}:{address}")]);
         let front = front.try_clone().unwrap();
-        // The far neighbor might link a made-up tick, and its next event would have no proof.
+        // The far neighbor might link a made-up clock event, and its next event would have no proof.
         let check = if (check, peer) == ("own-links", &peers[1]) { "" } else { check };
         relay(back, check, false, Arc::new(move |bytes, _| drop(front.send_to(bytes, &from))));
     }

@@ -66,7 +66,7 @@ fn each_recorded_incident_comes_first_and_is_marked_on_the_map() {
     }
     let finding =
         "frame 620, from 11ad01c8 (10.77.0.1:7000) to 75526bd9 (10.77.0.2:7000), in discovery 3";
-    let why = "It stopped at a3d007da (10.77.0.3:7000): it had stopped gossiping";
+    let why = "The query stopped at a3d007da (10.77.0.3:7000): it had stopped gossiping";
     assert_in_order(
         &seen[0].text,
         &["Since 2026-12-26 16:38:22", "6 queries lost", finding, "Discovery 3", why],

@@ -126,7 +126,7 @@ fn the_auditors_question_is_answered() {
     ask("order.loti", &["--content", &content, "--reference", &other])
         .exits(1)
         .prints(&format!("expected the clock of {other}, found"))
-        .prints(&format!("on that of {CLOCK}"));
+        .prints(&format!("on the clock of {CLOCK}"));
     ask("order.loti", &["--expect-event", &"ab".repeat(32)]).exits(1).prints("not-proven");
     ask("order.loti", &["--content", &scratch.file("echoed", "first manuscript\n")])
         .exits(1)

@@ -15,9 +15,9 @@ pub const TOLERATED_SKEW: i64 = 2 * Timestamp::SECOND;
 pub struct Chain<'a> {
     /// The event in question.
     pub event: Record<'a>,
-    /// The clock events before it, oldest first.
+    /// The clock events before the event, oldest first.
     pub lower: ClockEvents<'a>,
-    /// The clock events after it, oldest first.
+    /// The clock events after the event, oldest first.
     pub upper: ClockEvents<'a>,
 }
 
@@ -86,11 +86,11 @@ impl fmt::Display for Position {
 /// When an event happened, on one node's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
-    /// The node whose clock it is.
+    /// The node whose clock gives the bounds.
     pub clock: NodeId,
-    /// The event came after this.
+    /// The event came after this time.
     pub lower: Timestamp,
-    /// The event came before this.
+    /// The event came before this time.
     pub upper: Timestamp,
 }
 
@@ -105,7 +105,7 @@ impl Bounds {
         self.lower.since(other.upper).max(other.lower.since(self.upper)) > TOLERATED_SKEW
     }
 
-    /// How this event stands to another on the same clock. Intervals that touch give no order.
+    /// The order of this event and another event on the same clock. Intervals that touch give no order.
     pub fn order(&self, other: &Self) -> Order {
         match (self.upper < other.lower, other.upper < self.lower) {
             (true, _) => Order::Before,
@@ -115,10 +115,10 @@ impl Bounds {
     }
 }
 
-/// How one event stands to another. The discriminant is its byte in the file.
+/// The order of two events. The discriminant is the byte that a proof file stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// This one came first.
+    /// The first event came first.
     Before = -1,
     /// The two intervals touch or overlap.
     Undetermined = 0,

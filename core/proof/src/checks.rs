@@ -15,7 +15,8 @@ pub fn signature_holds(key: &PublicKey, message: &[u8], signature: &[u8; 64]) ->
         .is_ok_and(|key| key.verify(message, &Signature::from_bytes(signature)).is_ok())
 }
 
-/// Lets a reader of whole captures spare work. A [`Proven`](crate::Proven) never draws on one.
+/// Lets a reader of whole captures skip work that it has done before. A [`Proven`](crate::Proven) never
+/// uses a shortcut.
 pub trait Shortcuts {
     /// Whether the record's hash and signature are known to hold.
     fn vouch_for(&mut self, _record: &Record) -> bool {
@@ -41,7 +42,7 @@ impl Shortcuts for () {}
 pub enum Fault {
     /// The chain's `lower` or `upper` has no clock event.
     EmptyBound(&'static str),
-    /// An end of the chain is not this reference node's.
+    /// An end of the chain was not made by the reference node, whose id is given.
     WrongEndpoint(NodeId),
     /// The last timestamp is before the first.
     InvertedInterval(Bounds),
@@ -55,21 +56,21 @@ pub enum Fault {
     SignatureLength,
     /// The signature has 64 bytes, and its key is not known.
     UnknownKey,
-    /// The signature has 64 bytes, and its key is known. Only this fault leaves a file sound.
+    /// The signature has 64 bytes, and its key is known. This is the only fault that leaves a file sound.
     ShortSignature,
-    /// This key is not the creator's.
+    /// The given key does not belong to the record's creator.
     WrongSigner(PublicKey),
-    /// The signature is not this key's.
+    /// The signature fails under the given key.
     BadSignature(PublicKey),
     /// The signed bytes may have been meant as another record.
     Trace(Trace),
     /// The key in a proof file's header is not the reference node's.
     HeaderKey,
-    /// An order proof claims another order than this, which its bounds give.
+    /// An order proof claims an order that differs from the given order, which follows from its bounds.
     WrongOrder(Order),
     /// An evidence file's records do not show its claim. The text says what was expected.
     FalseClaim(&'static str),
-    /// One of a fork's two clock events may be an event.
+    /// One of a fork's two clock events may be an event that poses.
     UnsettledFork,
 }
 
@@ -77,9 +78,9 @@ pub enum Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Check {
-    /// It was checked, and is right.
+    /// The check was made, and passed.
     Holds,
-    /// It was checked, and is wrong.
+    /// The check was made, and failed.
     Fails,
     /// There is nothing to check: no signature, or no record before the first.
     Absent,
@@ -93,21 +94,22 @@ pub enum Check {
 pub struct RecordReport {
     /// Whether the record's fields give its hash.
     pub hash: Check,
-    /// To the record before it.
+    /// Whether the record references the record before it.
     pub link: Check,
-    /// Whether its creator's key signed that hash.
+    /// Whether the creator's key signed the record's hash.
     pub signature: Check,
     is_doubtful: bool,
 }
 
 impl RecordReport {
-    /// Whether the record is certainly its creator's own word.
+    /// Whether the record's creator certainly signed the record in this form.
     pub fn is_authentic(&self) -> bool {
         self.hash == Check::Holds && self.signature == Check::Holds && !self.is_doubtful
     }
 
-    /// Whether the signed bytes may have been meant as another record: the record has a shape that
-    /// no honest one has, or is earlier than one of its creator's before it in the chain.
+    /// Whether the signed bytes may have been meant as another record. Either the record has a shape
+    /// that no honest record has, or its time is earlier than that of a clock event by the same creator
+    /// that comes before it in the chain.
     pub fn is_doubtful(&self) -> bool {
         self.is_doubtful
     }
@@ -116,17 +118,17 @@ impl RecordReport {
 /// What the checks found in one list of records.
 #[derive(Clone, Debug, Default)]
 pub struct Checked {
-    /// One for each record.
+    /// One report for each record.
     pub records: Vec<RecordReport>,
-    /// Each with the index of the record that has it, if one does.
+    /// Each fault, with the index of the record at fault if the fault is in one record.
     pub faults: Vec<(Option<usize>, Fault)>,
-    /// Whether any record is signed, and so all must be.
+    /// Whether any record is signed. If so, all records must be signed.
     pub is_signed: bool,
     /// What the two ends of a chain claim.
     pub bounds: Option<Bounds>,
 }
 
-/// What a file or a datagram says of its records.
+/// The conditions that a file or a datagram sets for its records.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Terms {
     /// The node whose clock must not run backwards along the records.
@@ -206,13 +208,13 @@ impl Checked {
         if signer == Check::Holds { signature } else { signer }
     }
 
-    /// A step back of another clock than `clock` makes a record doubtful, and leaves the bounds true.
+    /// If a clock other than `clock` steps back, its record becomes doubtful, but the bounds stay true.
     fn find_traces(&mut self, records: &[(Label, Record)], clock: Option<NodeId>) {
         let times = records.iter().filter_map(|(_, record)| Some(record.tick()?.timestamp));
         let has_step_back = !times.is_sorted();
         // Each node's latest clock event, along an unbroken run of links.
         let mut latest = BTreeMap::<NodeId, (usize, Timestamp)>::new();
-        // An inverted interval is a step back that has been told already.
+        // An inverted interval is a step back that has been reported already.
         let mut is_told = self.bounds.is_some_and(|it| it.lower > it.upper);
         let is_linked = |it: &RecordReport| it.hash == Check::Holds && it.link == Check::Holds;
         for (at, (_, record)) in records.iter().enumerate() {

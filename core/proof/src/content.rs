@@ -12,7 +12,7 @@ pub enum Wanted {
 }
 
 impl Wanted {
-    /// Whether an event with this content is the one that is wanted.
+    /// Whether an event with this content is the wanted event.
     pub fn matches(&self, content: &[u8]) -> bool {
         let digest = match self {
             Self::Bytes(bytes) => return bytes == content,
@@ -28,7 +28,8 @@ impl Wanted {
         };
         let has_digest = |line: &[u8]| {
             let mut words = line.split(u8::is_ascii_whitespace);
-            // After these, the file's name comes first. `sha256sum --tag` and `openssl dgst` write them.
+            // After these tags, the file's name comes before the digest. `sha256sum --tag` and `openssl
+            // dgst` write them.
             let tags = ["SHA256 (", "\\SHA256 (", "SHA256(", "SHA2-256(", "(stdin)= "];
             match tags.iter().any(|tag| line.starts_with(tag.as_bytes())) {
                 true => words.next_back().is_some_and(is_digest),

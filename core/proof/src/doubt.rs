@@ -8,14 +8,15 @@ use std::collections::BTreeSet;
 use crate::layout::{HASH, ID, NUMBER};
 use crate::{NodeId, Record, Reference, Tick, Timestamp};
 
-/// What one reference adds to the hashed bytes.
+/// How many bytes one reference adds to the hashed bytes.
 pub const HASHED_REFERENCE: usize = ID + HASH;
 /// What a clock event's chain and timestamp add.
 pub const HASHED_TICK: usize = 2 * NUMBER;
-/// How far before the content's end a swallowed reference starts. Its last 8 bytes became the salt.
+/// If a reference was moved into the content, it starts this many bytes before the content's end. Its
+/// last 8 bytes became the salt.
 pub const SWALLOWED_REFERENCE: usize = HASHED_REFERENCE - NUMBER;
 
-/// What a second reading leaves behind, and an honest node does not.
+/// A sign of a second reading. No record of an honest node has such a sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trace {
     /// The record's hash is not 32 bytes long.
@@ -30,20 +31,20 @@ pub enum Trace {
     PosesAsTick,
     /// An event references this other node.
     ForeignReference(NodeId),
-    /// An event's content ends as a reference to its creator starts.
+    /// An event's content ends with bytes that look like the start of a reference to its creator.
     SwallowedReference,
-    /// The next clock event of the chain follows this clock event's predecessor.
+    /// The next clock event of the chain skips this clock event, and references its predecessor.
     PassedOver,
     /// The clock event descends from the record at this index, which has this later time.
     Backward(usize, Timestamp),
 }
 
-/// Whether an event with this content hashes just as some clock event would.
+/// Whether an event with this content hashes the same bytes as some clock event would.
 pub fn can_pose_as_tick(content: &[u8]) -> bool {
     content.len() % HASHED_REFERENCE == HASHED_TICK && content.starts_with(&[0; 4])
 }
 
-/// Whether the content ends as it would if it had taken in one of `creator`'s references.
+/// Whether the content ends as if one of `creator`'s references had been moved into it.
 pub fn ends_like_reference(content: &[u8], creator: NodeId) -> bool {
     content.last_chunk::<SWALLOWED_REFERENCE>().is_some_and(|tail| tail.starts_with(&creator.0))
 }
@@ -72,13 +73,13 @@ pub fn in_shape(record: &Record) -> Option<Trace> {
     }
 }
 
-/// The predecessor that a clock event follows, and its chain. Only one record should have both.
+/// A clock event's predecessor and chain. No two clock events should share both.
 pub fn succession<'a>(tick: &Record<'a>) -> Option<(Reference<'a>, u64)> {
     let first = tick.references.iter().next().filter(|it| it.creator == tick.creator)?;
     Some((first, tick.tick()?.chain))
 }
 
-/// Whether a clock event references just what an event does: several records, all its creator's.
+/// Whether a clock event has the references of an event: several records, all by its own creator.
 pub fn looks_like_event(tick: &Record) -> bool {
     tick.references.len() > 1 && references_only_own(tick)
 }
@@ -90,7 +91,7 @@ pub fn passed_over(earlier: &Record, later: &Record) -> bool {
         && looks_like_event(earlier)
 }
 
-/// What a sound record that is at hand shows a name to be.
+/// What kind of record a name stands for, according to a sound record that is at hand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
     /// A published event.
@@ -107,9 +108,9 @@ impl From<Option<Tick>> for Held {
 
 /// Whether an honest node may have signed a clock event's bytes as an event.
 ///
-/// That event would end with the same references: at least one, each to a clock event of its creator,
-/// and no two of one chain. The reference before those would end with the event's random salt, and
-/// so name no record.
+/// Such an event would end with the same references. There must be at least one, each must point to a
+/// clock event of the creator, and no two may point to one chain. The reference before those would end
+/// with the event's random salt, so it can name no record.
 pub fn may_be_event(tick: &Record, held: &impl Fn(Reference) -> Option<Held>) -> bool {
     let references: Vec<_> = tick.references.iter().collect();
     let mut chains = BTreeSet::new();
@@ -122,7 +123,7 @@ pub fn may_be_event(tick: &Record, held: &impl Fn(Reference) -> Option<Held>) ->
     first_tips.any(|at| at == 0 || held(references[at - 1]).is_none())
 }
 
-/// Whether `witness`, a sound record, references `name` as a node does only a clock event.
+/// Whether `witness`, a sound record, references `name` in a way in which nodes reference only clock events.
 pub fn shows_tick(
     witness: &Record,
     name: Reference,
@@ -134,7 +135,7 @@ pub fn shows_tick(
         (None, [_]) => true,
         // References that were cut from an event's content are followed by one that names no record.
         (None, [_, between @ .., _]) => between.iter().all(|it| held(*it).is_some()),
-        // Only its predecessor stands before a clock event's references to its neighbors.
+        // In a clock event, only the reference to its predecessor comes before the references to neighbors.
         (Some(_), [_, next, ..]) if from_name.len() == witness.references.len() => {
             next.creator != witness.creator && !may_be_event(witness, held)
         }

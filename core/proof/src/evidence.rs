@@ -1,4 +1,4 @@
-//! Evidence of order or of a fork. The file is JSON; these are the bytes that it is checked as.
+//! Evidence of order or of a fork. The file is JSON, and is converted to this binary form to be checked.
 
 use nom::bytes::streaming::take;
 
@@ -7,7 +7,7 @@ use crate::parse::{be_u8, clock_event, event, node_id};
 use crate::reader::{ParseResult, Reader};
 use crate::{Label, Name, NodeId, ParseError, Problem, Record, RecordBuf, WireHash, fields as f};
 
-/// The first of those bytes.
+/// The first bytes of the binary form.
 pub const MAGIC: &[u8; 8] = b"LOTIEVID";
 
 /// What an evidence file says that its records show.
@@ -20,17 +20,18 @@ pub enum Statement {
         /// The last record.
         later: Name,
     },
-    /// The first two records are two stories of this node's. Any others show that they are no events.
+    /// This node has forked: the first two records are rival clock events. Any further records show that
+    /// neither rival is an event that poses.
     Fork(NodeId),
 }
 
 /// A parsed evidence file.
 pub struct EvidenceFile<'a> {
-    /// What it claims.
+    /// What the file claims.
     pub statement: Statement,
-    /// Whether it says that its records are signed.
+    /// Whether the file says that its records are signed.
     pub is_signed: bool,
-    /// What it offers for the claim.
+    /// The records that are to show the claim.
     pub records: Vec<(Label, Record<'a>)>,
 }
 

@@ -15,7 +15,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// Whether this is `other`, a field of the same protocol.
+    /// Whether this field and `other` are the same. Both must belong to one protocol.
     #[inline(always)]
     pub fn is(&self, other: &Field) -> bool {
         self.index == other.index

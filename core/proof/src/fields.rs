@@ -13,13 +13,13 @@ crate::fields! {
     EVENT_SALT "loti.event.salt" "Salt" Hex { bits: 64 }, "The event's random number";
     LOWER "loti.lower" "Lower bound" Group, "The clock events before the event, oldest first";
     UPPER "loti.upper" "Upper bound" Group, "The clock events after the event, oldest first";
-    CLOCK "loti.clock" "Clock event" Group, "One tick of a node's clock";
+    CLOCK "loti.clock" "Clock event" Group, "A signed timestamp of a node's clock";
     CLOCK_CREATOR "loti.clock.creator" "Creator" NodeId, "The node whose clock ticked";
     CLOCK_HASH "loti.clock.hash" "Hash" Hash, "The clock event's hash";
     CLOCK_CHAIN "loti.clock.chain" "Chain" Unsigned { bits: 64 }, "The clock event's chain";
     CLOCK_TIMESTAMP "loti.clock.timestamp" "Timestamp" Timestamp, "Nanoseconds since 1970 on the creator's clock";
     CLOCK_SALT "loti.clock.salt" "Salt" Hex { bits: 64 }, "The clock event's random number";
-    REFERENCES "loti.refs" "References" Group, "The records that this one is hash-linked to";
+    REFERENCES "loti.refs" "References" Group, "The earlier records whose hashes this record holds";
     REF "loti.ref" "Reference" Group, "One link to an earlier record";
     REF_CREATOR "loti.ref.creator" "Creator" NodeId, "The creator of the referenced record";
     REF_HASH "loti.ref.hash" "Hash" Hash, "The hash of the referenced record";

@@ -76,7 +76,7 @@ impl PublicKey {
 }
 
 impl NodeId {
-    /// The number of an unsigned node, which no key's fingerprint looks like.
+    /// The number of an unsigned node. No key's fingerprint looks like such a number.
     pub fn number(&self) -> Option<u64> {
         u64::try_from(u128::from_be_bytes(self.0)).ok()
     }

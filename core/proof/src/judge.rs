@@ -19,7 +19,7 @@ pub struct Dated {
 }
 
 impl Dated {
-    /// What the clock events of `clock` that are nearest to the chain's event claim, sound or not.
+    /// The bounds that the nearest clock events of `clock` give the chain's event. The chain is not checked.
     pub fn of(chain: &Chain, clock: NodeId) -> Option<Self> {
         let first = chain.lower.iter().filter(|it| it.creator == clock).last()?;
         let last = chain.upper.iter().find(|it| it.creator == clock)?;
@@ -34,10 +34,10 @@ impl Dated {
 /// What a file says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Claim {
-    /// When a proof file's event happened or, in an order proof, each of its two. There the
-    /// content that was asked about may be in either event.
+    /// When a proof file's event happened. An order proof dates two events, and the content that was
+    /// asked about may be in either.
     Dates(Vec<Dated>),
-    /// What an evidence file says. It rests on no clock.
+    /// What an evidence file says. The statement rests on no clock.
     Statement(Statement),
 }
 
@@ -76,7 +76,8 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
-/// A proof file or an evidence file in which every rule holds. That alone proves no time.
+/// A proof file or an evidence file in which every rule holds. Soundness alone proves no time, because
+/// anyone can run a clock.
 #[derive(Clone, Debug)]
 pub struct Sound {
     file: Vec<u8>,
@@ -85,7 +86,7 @@ pub struct Sound {
     stepped_back: BTreeSet<NodeId>,
 }
 
-/// A sound, signed file that holds the content and rests on a named clock, or needs none.
+/// A sound, signed file that holds the content, and either rests on a named clock or needs no clock.
 #[derive(Clone, Debug)]
 pub struct Proven {
     sound: Sound,
@@ -98,7 +99,7 @@ impl Proven {
         &self.claim
     }
 
-    /// The file that proves it.
+    /// The file that proves the claim.
     pub fn sound(&self) -> &Sound {
         &self.sound
     }
@@ -156,7 +157,7 @@ impl Sound {
         proof.chains().map(|chain| Dated::of(&chain, clock)).collect()
     }
 
-    /// The second half of [`prove`]. Among several named clocks it takes the file's own.
+    /// The second half of [`prove`]. If several clocks are named, the file's own reference node is preferred.
     pub fn prove(&self, clocks: &[NodeId], content: Option<&Wanted>) -> Result<Proven, Refusal> {
         let mut events = self.records().into_iter().filter(|it| it.tick().is_none());
         if content.is_some_and(|wanted| !events.any(|event| wanted.matches(event.content()))) {

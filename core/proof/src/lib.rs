@@ -11,9 +11,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! To audit it, read `judge.rs`, then [`rules`], [`checks`] and [`doubt`], and then the hash in
-//! [`record`]. The rest reads and writes bytes. One file cannot show that its clock has forked:
-//! `loti_core::evidence` weighs many inputs together, and then asks this crate.
+//! To audit this crate, read `judge.rs`, then [`rules`], [`checks`] and [`doubt`], and then the hash in
+//! [`record`]. The rest reads and writes bytes. One file cannot show that its clock has forked, so
+//! `loti_core::evidence` weighs many inputs together before it asks this crate.
 
 #![deny(missing_docs)]
 

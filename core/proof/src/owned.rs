@@ -28,14 +28,14 @@ impl From<Digest> for HashBuf {
     }
 }
 
-/// An owned [`Chain`]. The event's body is content, and the bounds' are ticks.
+/// An owned [`Chain`]. The event's body should be content, and the body of each clock event a [`Tick`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChainBuf {
     /// The event in question.
     pub event: RecordBuf,
-    /// The clock events before it, oldest first.
+    /// The clock events before the event, oldest first.
     pub lower: Vec<RecordBuf>,
-    /// The clock events after it, oldest first.
+    /// The clock events after the event, oldest first.
     pub upper: Vec<RecordBuf>,
 }
 
@@ -46,13 +46,13 @@ pub struct RecordBuf {
     pub creator: NodeId,
     /// The record's hash, as it is claimed.
     pub hash: HashBuf,
-    /// Content, or a tick.
+    /// An event's content, or a clock event's chain and timestamp.
     pub body: BodyBuf,
     /// What makes the hash unpredictable.
     pub salt: Salt,
-    /// The earlier records that its hash covers.
+    /// The earlier records that this record's hash covers.
     pub references: Vec<ReferenceBuf>,
-    /// Empty, 64 bytes, or those and the signer's key.
+    /// Empty if unsigned. Otherwise 64 bytes, which the signer's key may follow.
     pub signature: Vec<u8>,
 }
 
@@ -121,7 +121,7 @@ impl ChainBuf {
         self.lower.iter_mut().chain([&mut self.event]).chain(&mut self.upper)
     }
 
-    /// What the chain's two ends claim, sound or not.
+    /// The bounds that the chain's two ends claim. The chain is not checked.
     pub fn bounds(&self) -> Option<Bounds> {
         let first = self.lower.first()?;
         let last = self.upper.last()?;
@@ -157,7 +157,7 @@ impl RecordBuf {
         }
     }
 
-    /// The reference by which other records name this one.
+    /// The reference by which other records name this record.
     pub fn name(&self) -> ReferenceBuf {
         ReferenceBuf { creator: self.creator, hash: self.hash.clone() }
     }

@@ -113,7 +113,8 @@ pub fn array<'a, O: Observer>(
     let count = r.field(&f::COUNT, name, prefix::<O>)? as usize;
     let offset = r.offset();
     let bytes = r.rest();
-    // A count that merely overshoots is left to fail at an element, which shows those before it.
+    // If a count is only a little too large, the parse fails at an element. The elements before it are
+    // then still shown.
     if count > bytes.len() {
         let count = count as u64;
         let left = bytes.len();
@@ -169,7 +170,8 @@ impl<'a> ClockEvents<'a> {
     }
 }
 
-/// Declares a parser of one fixed-size value. nom's own read byte by byte, which took a tenth of a run.
+/// Declares a parser of one fixed-size value. nom's own parsers read byte by byte, which costs a tenth
+/// of a run's time.
 macro_rules! fixed {
     ($($name:ident: $type:ty = $convert:expr;)*) => {
         $(#[inline(always)]

@@ -15,7 +15,7 @@ const VERSION: u64 = 1;
 /// Where the bytes of the reference node's key start.
 pub const KEY_OFFSET: usize = 37;
 
-/// The question that a proof answers. The discriminant is its byte in the file.
+/// The question that a proof answers. The discriminant is the byte that the file stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProofKind {
     /// When did the event happen?
@@ -27,7 +27,7 @@ pub enum ProofKind {
 }
 
 impl ProofKind {
-    /// Every one, in order.
+    /// Every kind, in order.
     pub const ALL: [Self; 3] = [Self::Bounds, Self::Order, Self::Chain];
 
     /// The name in JSON and on the command line.
@@ -39,11 +39,11 @@ impl ProofKind {
 /// A parsed proof file.
 #[derive(Clone, Copy, Debug)]
 pub struct Proof<'a> {
-    /// The question that it answers.
+    /// The question that the proof answers.
     pub kind: ProofKind,
     /// The node on whose clock the bounds are.
     pub reference: NodeId,
-    /// That node's key; empty if it is unsigned.
+    /// The reference node's key; empty if the node is unsigned.
     pub public_key: &'a [u8],
     /// The event and its bounds.
     pub chain: Chain<'a>,
@@ -56,11 +56,11 @@ pub struct Proof<'a> {
 /// An owned [`Proof`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProofBuf {
-    /// The question that it answers.
+    /// The question that the proof answers.
     pub kind: ProofKind,
     /// The node on whose clock the bounds are.
     pub reference: NodeId,
-    /// That node's key; empty if it is unsigned.
+    /// The reference node's key; empty if the node is unsigned.
     pub public_key: Vec<u8>,
     /// The event and its bounds.
     pub chain: ChainBuf,
@@ -115,7 +115,7 @@ fn numbered_chain<'a>(r: &mut Reader<'a, impl Observer>, index: u8) -> ParseResu
 }
 
 impl<'a> Proof<'a> {
-    /// The one chain or, in an order proof, the two.
+    /// The proof's chain or, in an order proof, its two chains.
     pub fn chains(&self) -> impl Iterator<Item = Chain<'a>> + use<'a> {
         [self.chain].into_iter().chain(self.second.map(|(chain, _)| chain))
     }
@@ -134,7 +134,7 @@ impl<'a> Proof<'a> {
 }
 
 impl ProofBuf {
-    /// A bounds proof on the clock of `reference`, with its key if a record carries that.
+    /// A bounds proof on the clock of `reference`. The header gets that node's key, if a record carries the key.
     pub fn bounds(reference: NodeId, chain: ChainBuf) -> Self {
         let own = chain.records().filter(|record| record.creator == reference);
         let mut keys = own.filter_map(|record| record.signature.get(SIGNATURE..));

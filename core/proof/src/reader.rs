@@ -1,5 +1,5 @@
-//! Runs nom parsers over a packet, and keeps what they do not: offsets, the name of the field that
-//! failed, and an observer who is told of every field that was read.
+//! Runs nom parsers over a packet, and adds what nom lacks: offsets, the name of the field that failed,
+//! and an observer that is told of every field.
 
 #![allow(missing_docs)]
 
@@ -18,7 +18,7 @@ pub struct ParseError {
     pub place: Place,
     /// Where that field starts.
     pub offset: usize,
-    /// What was wrong with it.
+    /// What was wrong with the field.
     pub problem: Problem,
 }
 
@@ -37,14 +37,14 @@ pub enum Problem {
     CountTooLarge {
         /// The number of elements.
         count: u64,
-        /// The size of so many of the smallest kind.
+        /// How many bytes that many elements need at the least.
         needed: u64,
         /// How many bytes there were.
         left: usize,
     },
-    /// The value is none of those that the format has.
+    /// The format defines no such value.
     Unknown {
-        /// Those values, in words.
+        /// The values that the format defines, in words.
         expected: &'static str,
         /// The value.
         found: u64,
@@ -57,7 +57,7 @@ impl fmt::Display for ParseError {
     }
 }
 
-/// A length or a count in a message. A huge one is not quoted, since its bytes may be published content.
+/// A length or a count in a message. A huge value is not quoted, since its bytes may be published content.
 pub struct Size(pub u64);
 
 impl Size {
@@ -132,7 +132,7 @@ pub enum Group {
 
 pub type PrefixParser = fn(&[u8]) -> Option<(&[u8], u32)>;
 
-/// Hears of each field as it is read, so it has the fields so far when a parse fails.
+/// Is told of each field as it is read. When a parse fails, an observer therefore has the fields before the fault.
 pub trait Observer {
     /// Reads a length or a count as a faulty sender writes it.
     const ODD_PREFIX: Option<PrefixParser> = None;
@@ -184,7 +184,7 @@ impl<'a, O: Observer> Reader<'a, O> {
         self.rest
     }
 
-    /// Reads one field. The parser is one of nom's streaming ones, which say how much was missing.
+    /// Reads one field. The parser must be a streaming parser of nom, since those say how many bytes were missing.
     #[inline(always)]
     pub fn field<T>(
         &mut self,

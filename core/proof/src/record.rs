@@ -14,7 +14,7 @@ use crate::{Digest, NodeId, PublicKey, Salt, Timestamp};
 pub struct WireHash<'a>(pub &'a [u8]);
 
 impl WireHash<'_> {
-    /// The hash, if it has the 32 bytes that it should.
+    /// The hash, if it is 32 bytes long.
     pub fn digest(&self) -> Option<Digest> {
         self.0.try_into().ok().map(Digest)
     }
@@ -26,7 +26,7 @@ impl fmt::Display for WireHash<'_> {
     }
 }
 
-/// What a clock event says: which of its creator's chains ticked, and when.
+/// The time of a clock event, and the clock chain that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tick {
     /// Which of the node's chains ticked; 0 is the finest.
@@ -44,13 +44,13 @@ pub struct Record<'a> {
     pub creator: NodeId,
     /// The record's hash, as it is claimed.
     pub hash: WireHash<'a>,
-    /// Content, or a tick.
+    /// An event's content, or a clock event's chain and timestamp.
     pub body: Body<'a>,
     /// What makes the hash unpredictable.
     pub salt: Salt,
-    /// The earlier records that its hash covers.
+    /// The earlier records that this record's hash covers.
     pub references: References<'a>,
-    /// Empty, 64 bytes, or those and the signer's key; any other length is a fault.
+    /// Empty if unsigned. Otherwise 64 bytes, which the signer's key may follow. Any other length is a fault.
     pub signature: &'a [u8],
 }
 
@@ -145,11 +145,11 @@ impl<'a> References<'a> {
         rest.is_empty() && references.iter().all(|bytes| bytes[ID..][..PREFIX] == length)
     }
 
-    /// Whether one of them comes twice. Their hashes must be whole.
+    /// Whether any reference comes twice. All their hashes must be 32 bytes long.
     pub(crate) fn have_repeat(&self) -> bool {
         let references = self.0.bytes.as_chunks::<WHOLE_REFERENCE>().0;
         if references.len() <= 32 {
-            // Two that are the same end alike, and few others do.
+            // Equal references end with the same bytes, and few others do.
             let mut endings = [false; 256];
             return references.iter().enumerate().any(|(at, it @ [.., last])| {
                 std::mem::replace(&mut endings[usize::from(*last)], true)
@@ -179,7 +179,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// The reference by which other records name this one.
+    /// The reference by which other records name this record.
     pub fn name(&self) -> Reference<'a> {
         Reference { creator: self.creator, hash: self.hash }
     }
@@ -195,7 +195,7 @@ impl<'a> Record<'a> {
         hash_record(self.body, self.salt, self.references.iter())
     }
 
-    /// Hands on each field that the hash covers, in order, as it is hashed.
+    /// Calls back with each field that the hash covers, in order, as the bytes that are hashed.
     pub fn each_hashed(&self, take: impl FnMut(Hashed, &[u8])) {
         each_hashed(self.body, self.salt, self.references.iter(), take);
     }
@@ -254,7 +254,7 @@ pub enum Hashed {
     Hash(usize),
 }
 
-/// What both of LOTI's hashes cover: no length, no count, and neither the creator nor the signature.
+/// What the hash of an event or a clock event covers. Lengths, counts, the creator and the signature are not covered.
 #[inline(always)]
 fn each_hashed<'a>(
     body: Body,

@@ -13,7 +13,7 @@ pub fn check_each(records: &[(Label, Record)], shortcuts: &mut impl Shortcuts) -
     Checked::default().check(records, Terms::default(), shortcuts)
 }
 
-/// Checks a [labelled](crate::Chain::labelled) chain on `clock`, whose key may be given beside it.
+/// Checks a [labelled](crate::Chain::labelled) chain on `clock`. That node's key may be given separately.
 pub fn check_chain(
     records: &[(Label, Record)],
     clock: NodeId,

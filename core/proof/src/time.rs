@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::hex::TextError;
 
-/// Nanoseconds since 1970 on a real node; any tick in a simulation.
+/// Nanoseconds since 1970 on a real node. A simulation may count from any point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Timestamp(pub i64);
 
@@ -13,7 +13,7 @@ impl Timestamp {
     /// One second, in a timestamp's unit.
     pub const SECOND: i64 = 1_000_000_000;
 
-    /// Nanoseconds from `earlier` to this one, saturating.
+    /// Nanoseconds from `earlier` to this time, saturating.
     pub fn since(self, earlier: Self) -> i64 {
         self.0.saturating_sub(earlier.0)
     }

@@ -7,7 +7,7 @@ use super::packet::Packet;
 use super::protocol::Protocol;
 use super::unread::{Unread, Wrapper};
 
-/// One thing that an input holds.
+/// One item of an input, such as a frame or a datagram.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Arrival {
@@ -31,7 +31,7 @@ pub enum Arrival {
     Unread(Unread),
     /// Time has passed, as any other frame shows.
     Time,
-    /// Somebody is watching: hold nothing back for fragments that are still missing.
+    /// Somebody is watching live, so no packet may be held back for fragments that are still missing.
     Hurry,
     /// The capture has ended.
     End,
@@ -40,11 +40,11 @@ pub enum Arrival {
 /// One record of a capture.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    /// As pcap numbers it.
+    /// The link type, as pcap numbers it.
     pub link_type: u32,
-    /// As far as it was captured.
+    /// The frame's bytes, as far as they were captured.
     pub data: Bytes,
-    /// It was longer on the wire.
+    /// Whether the frame was longer on the wire.
     pub snapped: bool,
 }
 
@@ -53,9 +53,9 @@ pub struct Frame {
 pub struct Opaque {
     /// What kind.
     pub wrapper: Wrapper,
-    /// As far as they were captured.
+    /// The bytes, as far as they were captured.
     pub bytes: Bytes,
-    /// How many frames brought them.
+    /// How many frames brought the bytes.
     pub frames: u16,
 }
 
@@ -64,17 +64,17 @@ pub struct Opaque {
 pub struct Fragment {
     /// Which packet.
     pub key: FragmentKey,
-    /// Where in its payload this part starts.
+    /// Where this fragment starts in the IP packet's payload.
     pub offset: usize,
     /// Whether another part follows.
     pub more: bool,
-    /// As far as it was captured.
+    /// The fragment's bytes, as far as they were captured.
     pub bytes: Bytes,
     /// The size on the wire.
     pub length: usize,
-    /// How many IP packets are wrapped around it.
+    /// How many IP packets are wrapped around the fragment.
     pub tunnels: u8,
-    /// How many frames brought it: more than one, if a tunnel's packet was itself in fragments.
+    /// How many frames brought the fragment: more than one, if a tunnel's packet was itself fragmented.
     pub frames: u16,
 }
 
@@ -83,9 +83,9 @@ pub struct Fragment {
 pub struct FragmentKey {
     /// The packet's two ends.
     pub hosts: Hosts,
-    /// The id in its header.
+    /// The id in the IP header.
     pub id: u32,
-    /// The number of the protocol that it carries.
+    /// The number of the protocol that the IP packet carries.
     pub protocol: u8,
     /// The outermost tag.
     pub vlan: Option<u16>,
@@ -96,7 +96,7 @@ pub struct FragmentKey {
 pub struct Segment {
     /// Which stream.
     pub carrier: Carrier,
-    /// As far as they were captured.
+    /// The bytes, as far as they were captured.
     pub bytes: Bytes,
     /// How many more the snap length cut.
     pub missing: usize,

@@ -15,14 +15,14 @@ pub enum Verdict {
     Unverified,
     /// Well-formed, but the chain is unsound.
     Invalid,
-    /// It does not parse.
+    /// The packet does not parse.
     Malformed,
-    /// The capture lacks some of its bytes.
+    /// The capture lacks some of the packet's bytes.
     Incomplete,
 }
 
 impl Verdict {
-    /// Every one, in order.
+    /// Every verdict, in order.
     pub const ALL: [Self; 5] =
         [Self::Valid, Self::Unverified, Self::Invalid, Self::Malformed, Self::Incomplete];
 
@@ -59,13 +59,13 @@ impl Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Its kind.
+    /// The kind of finding.
     pub code: Code,
     /// Names the record, the offset, and what was expected beside what was found.
     pub message: String,
     /// The bytes at fault, where there are any.
     pub span: Option<Range<usize>>,
-    /// The name of the known mistake that explains it exactly, if one does.
+    /// The name of the known mistake that explains the finding exactly, if there is such a mistake.
     pub hint: Option<&'static str>,
 }
 
@@ -75,12 +75,12 @@ impl Finding {
         Self { code, message, span: None, hint: None }
     }
 
-    /// That a capture lacks what follows the first `captured` bytes.
+    /// The finding that a capture lacks what follows the first `captured` bytes.
     pub(crate) fn incomplete(captured: usize, reason: String) -> Self {
         Self { span: Some(captured..captured), ..Self::new(Code::Incomplete, reason) }
     }
 
-    /// That a packet of `length` bytes does not parse.
+    /// The finding that a packet of `length` bytes does not parse.
     pub(crate) fn unparsed(error: ParseError, length: usize) -> Self {
         let (code, end) = match error.problem {
             Problem::Unknown { .. } => (Code::UnknownType, error.offset + 1),
@@ -101,12 +101,12 @@ impl Finding {
     }
 }
 
-/// What one packet's own bytes amount to.
+/// The verdict and the findings that follow from one packet's own bytes.
 #[derive(Clone, Debug)]
 pub struct Judgement {
-    /// The worst that any finding brings, or worse.
+    /// At best, the worst verdict that any of the findings allows.
     pub verdict: Verdict,
-    /// In the order in which they were found.
+    /// The findings, in the order in which they were found.
     pub findings: Vec<Finding>,
 }
 
@@ -154,9 +154,9 @@ findings! {
     LOTI {
         Truncated "truncated" Error Malformed
             "A field or a count runs past the end"
-            "Check the sender's encoder at the named field, or the link for lost bytes. Receivers drop it in silence.";
+            "Check the sender's encoder at the named field, or the link for lost bytes. Receivers drop such a datagram in silence.";
         UnknownType "unknown-type" Error Malformed
-            "The type, or a proof's version or kind, is not a known one"
+            "The type, or a proof's version or kind, is unknown"
             "Something else shares the port, or the sender speaks a newer protocol.";
         EmptyBound "empty-bound" Error Invalid
             "A chain has no lower or no upper bound"
@@ -166,7 +166,7 @@ findings! {
             "The sender passed on a chain without adding its own clock events.";
         HashMismatch "hash-mismatch" Error Invalid
             "A record's hash does not recompute"
-            "The record was altered after it was made. The first hop that shows it points at who did it.";
+            "The record was altered after it was made. Find the first hop that shows the change: its sender is the suspect.";
         BrokenLink "broken-link" Error Invalid
             "A record does not reference the one before it"
             "A record was left out or swapped. Compare with the hop before.";
@@ -175,7 +175,7 @@ findings! {
             "The reference node's clock ran backwards. Do not rely on that clock.";
         BadSignature "bad-signature" Error Invalid
             "A signature fails, or has an odd length"
-            "The record is forged or damaged. It is no evidence against its creator.";
+            "The record is forged or damaged, so it is no evidence against its creator.";
         WrongSigner "wrong-signer" Error Invalid
             "A key does not belong to the node that it signs for"
             "Somebody signed in another's name, or a node runs with the wrong key file.";
@@ -189,7 +189,7 @@ findings! {
             "A 64-byte signature whose key was never seen"
             "Give the creator's public key to the command, or in Wireshark's LOTI preferences.";
         AmbiguousContent "ambiguous-content" Warning Unverified
-            "The content may have been re-cut under the same hash"
+            "Bytes may have been moved between the content and the references, which keeps the hash"
             "Do not rely on where the content ends. Get the event from its creator.";
         AmbiguousKind "ambiguous-kind" Warning Unverified
             "An event may pose as a clock event, or a clock event as an event"
@@ -202,16 +202,16 @@ findings! {
             "The reference implementation refuses such a proof. The signer should put its key after the signature.";
         TrailingBytes "trailing-bytes" Warning Valid
             "Bytes follow the end"
-            "Receivers ignore them, and no check covers them. Check the sender's length.";
+            "Receivers ignore these bytes, and no check covers them. Check the sender's length.";
         HashLength "hash-length" Warning Valid
             "A hash is not 32 bytes long"
-            "It can match no record, and in a chain it leaves the record ambiguous. Check the sender's encoder.";
+            "Such a hash matches no record. In a chain, it makes its record doubtful. Check the sender's encoder.";
         InvertedRange "inverted-range" Warning Valid
             "A request's range ends before it starts"
             "A flood finds no neighbor in such a range. Swap the two times.";
         OutOfRange "out-of-range" Warning Valid
-            "A chain or a hop limit is 2^32 or more"
-            "The reference keeps only the low 32 bits, so nodes will disagree about it.";
+            "A clock chain's number or a hop limit is 2^32 or more"
+            "The reference implementation keeps only the low 32 bits, so nodes will disagree about the value.";
         BadPath "bad-path" Warning Valid
             "A request's path is empty, repeats a node, or does not run from the originator to the sender"
             "The response cannot find its way back. Check the sender's forwarding.";
@@ -220,22 +220,22 @@ findings! {
             "Capture again with `-s 0`, and with a filter that keeps fragments. The sender is not at fault.";
         ContentConflict "content-conflict" Error Valid
             "One hash is seen with two contents, or as both an event and a clock event, and recomputes for both"
-            "One reading was re-cut or poses. The message says which is false, if the inputs show that. Otherwise neither proves anything: ask the creator.";
+            "One of the two readings is a forgery. The message says which, if the inputs show that. Otherwise neither reading proves anything: ask the creator.";
         Fork "fork" Error Valid
             "Two signed clock events of one chain have the same predecessor, and neither descends from the other"
-            "The node told two stories, was restored from an old backup, or runs twice with one key. Nothing is proven on its clock.";
+            "The node is cheating, was started on an old copy of its store, or runs twice with one key. Nothing is proven on its clock.";
         ClockSkew "clock-skew" Warning Valid
             "A node's clock is over 2 s from the capture's"
             "Check time synchronisation on the node. If every node is named, check the capturing host.";
         Unanswered "unanswered" Warning Valid
-            "A discovery got no answer"
-            "`loti-tool trace` shows where it stopped, and the likely cause.";
+            "A query got no answer"
+            "`loti-tool trace` shows where the query stopped, and the likely cause.";
         AddressChange "address-change" Warning Valid
             "One sender id comes from a second address"
             "Neighbors hear a node at one address only. Look for NAT, a move, or an impostor.";
         OneWayLink "one-way-link" Warning Valid
             "A node does not hear a neighbor that it sends to"
-            "Its `--peer` has the wrong id or address for that neighbor, or NAT rewrites the source.";
+            "The node's `--peer` has the wrong id or address for that neighbor, or NAT rewrites the source.";
         FalseClaim "false-claim" Error Invalid
             "An evidence file's records do not show what it claims"
             "A record was removed, or the claim was altered. Ask for the file again.";
@@ -249,31 +249,31 @@ findings! {
     INCIDENTS {
         NodeDown "node-down" Warning Valid
             "A node has stopped gossiping"
-            "Start it again, or mend its host's network.";
+            "Start the node again, or mend its host's network.";
         NoRoute "no-route" Warning Valid
             "A node gossips well, but drops or misdirects the requests for some creator"
-            "Check its `--route` for that creator.";
+            "Check the node's `--route` for that creator.";
         FragmentsDropped "fragments-dropped" Warning Valid
             "Small responses pass a node, and fragmented ones do not"
-            "Let IP fragments through its firewall, and check the MTU on its links.";
+            "Let IP fragments through the node's firewall, and check the MTU on its links.";
         IdentityChange "identity-change" Warning Valid
             "A new id speaks from a known address"
             "Give the node its old key, or give its neighbors the new id.";
         HistoryLost "history-lost" Warning Valid
             "A node has its key, but its old clock events are gone"
-            "Start it with its old store, or from a backup.";
+            "Start the node with its old store, or from a backup.";
         Tampering "tampering" Warning Valid
             "A node is the first to send a response that is unsound"
-            "Take it out of the routes, and examine its host.";
+            "Take the node out of the routes, and examine its host.";
         LinkDown "link-down" Warning Valid
             "Two neighbors both send to each other, and neither hears the other"
-            "Check the network between them, both firewalls, and the id in each one's `--peer`.";
+            "Check the network between them, both firewalls, and the id in each node's `--peer`.";
         LossyLink "lossy-link" Warning Valid
             "A link loses over a tenth of its datagrams in some direction"
             "Look for congestion, a rate limit or a bad cable between the two hosts.";
         SlowLink "slow-link" Warning Valid
             "A link takes over a second there and back"
-            "Look for a full queue or a long way between the two hosts, or raise `--expiry`.";
+            "Look for a full queue or a long route between the two hosts, or raise `--expiry`.";
         QueriesFailing "queries-failing" Warning Valid
             "Over a tenth of the last 50 queries have failed for no known cause"
             "Capture on the next node too. `loti-tool trace` shows where each query stopped.";
@@ -284,7 +284,7 @@ findings! {
             "Console text before the protocol starts is normal. Later, look for line noise or lost bytes.";
         HeaderCrc "header-crc" Error Malformed
             "The header's CRC fails"
-            "The receiver skips it in silence. Check the cable, the baud rate and flow control.";
+            "The receiver skips the packet in silence. Check the cable, the baud rate and flow control.";
         PayloadCrc "payload-crc" Error Invalid
             "The payload's CRC fails"
             "A camera answers with NAK CHECKSUM. Check the cable, the baud rate and flow control.";
@@ -293,19 +293,19 @@ findings! {
             "A packet was lost, by the link or by the capture, or the sender counts wrongly.";
         LostFragment "lost-fragment" Warning Valid
             "A fragmented message lacks a part"
-            "It is not joined, and `extract` marks it as partial. With acknowledgements on, the camera would send the part again.";
+            "The message is not joined, and `extract` marks it as partial. With acknowledgements on, the camera would send the part again.";
         BadChannel "bad-channel" Warning Valid
             "The channel is above 31, or a protocol or system command is not on channel 0"
-            "A camera refuses it. Check the sender's encoder.";
+            "A camera refuses the packet. Check the sender's encoder.";
         BadFlags "bad-flags" Warning Valid
             "A reserved flag is set, or the flags contradict each other or the opcode"
             "The two sides may take the packet differently. Check the sender's encoder.";
         UnknownOpcode "unknown-opcode" Warning Valid
-            "The opcode is not one of wire version 1.0.2"
+            "Wire version 1.0.2 has no such opcode"
             "A camera answers with NAK INVALID, unless its firmware is newer.";
         PayloadSize "payload-size" Warning Valid
             "The payload has the wrong size for its command"
-            "A camera refuses some, and for others reads past the payload. Check the sender's encoder.";
+            "Depending on the command, a camera refuses the packet or reads past the payload. Check the sender's encoder.";
         AboveMaximum "above-maximum" Warning Valid
             "The payload is larger than the two sides agreed, or than any board takes"
             "A camera answers with NAK OVERFLOW. Send smaller pieces.";
@@ -313,11 +313,11 @@ findings! {
             "The version is not 1"
             "Something else shares the port. 128 means that the sender read the bit diagram backwards.";
         BadLength "bad-length" Error Malformed
-            "The length is not the datagram's size, or not 2 and a multiple of 8"
+            "The length is not the datagram's size, or is not 2 plus a multiple of 8"
             "Check that the sender counts the two bytes of the header. Whole records are still shown.";
         UnknownCommand "unknown-command" Warning Valid
             "A record's command is not 1"
-            "Its value is left as bytes, and its size is taken to be 8.";
+            "The record's value is shown as bytes, and its size is taken to be 8.";
     }
     AUDIT {
         NotProven "not-proven" Error Valid
@@ -325,7 +325,7 @@ findings! {
             "The message gives the reason, such as another clock, other content, or a clock that has forked.";
         ClocksDisagree "clocks-disagree" Warning Valid
             "In `events`: two clocks put one event into times that do not overlap"
-            "At least one of them is wrong. Rely on a clock only if you have a reason to trust it.";
+            "At least one of the two clocks is wrong. Rely on a clock only if you have a reason to trust it.";
     }
 }
 
@@ -339,7 +339,7 @@ impl Code {
         self.row().name
     }
 
-    /// How much it matters.
+    /// How much the finding matters.
     pub fn severity(self) -> Severity {
         self.row().severity
     }
@@ -349,7 +349,7 @@ impl Code {
         self.row().verdict
     }
 
-    /// Whether the finding leaves open if there is an error, so that nothing has passed.
+    /// Whether the finding may hide an error, so that the input cannot be said to pass.
     pub fn leaves_doubt(self) -> bool {
         matches!(self, Self::PossibleFork | Self::LimitReached)
     }
@@ -359,7 +359,7 @@ impl Code {
         self.row().meaning
     }
 
-    /// What to do about it.
+    /// What the user should do about the finding.
     pub fn advice(self) -> &'static str {
         self.row().advice
     }

@@ -42,7 +42,7 @@ impl From<&SocketAddr> for End {
     }
 }
 
-/// A flow in that form.
+/// A flow as two [`End`]s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Ends {
     pub src: End,
@@ -118,7 +118,7 @@ pub enum Carrier {
 pub struct UsbEndpoint {
     /// The bus's number.
     pub bus: u16,
-    /// The device's address on it.
+    /// The device's address on the bus.
     pub device: u8,
     /// The endpoint's number, without its direction.
     pub number: u8,
@@ -126,7 +126,7 @@ pub struct UsbEndpoint {
     pub from_device: bool,
 }
 
-/// As Wireshark writes it.
+/// Shows the endpoint as Wireshark does.
 impl fmt::Display for UsbEndpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}.{}", self.bus, self.device, self.number)
@@ -158,7 +158,7 @@ impl Carrier {
         }
     }
 
-    /// The addresses and ports, if it has any.
+    /// The addresses and ports, if the carrier has any.
     pub fn flow(self) -> Option<Flow> {
         self.as_flow().copied()
     }
@@ -184,20 +184,20 @@ pub struct IcmpError {
     pub(crate) form: IcmpForm,
 }
 
-/// What it takes to write the same error again about other addresses.
+/// The details that are needed to write the same ICMP error again with other addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct IcmpForm {
     pub kind: u8,
     pub code: u8,
     /// For "packet too big".
     pub mtu: u16,
-    /// The size on the wire of the payload that it quotes.
+    /// The size that the quoted payload had on the wire.
     pub length: u16,
     pub quotes_fragment: bool,
 }
 
 impl IcmpError {
-    /// From an ICMP or ICMPv6 message's type and code. `None` if they are not an error's.
+    /// Reads an ICMP or ICMPv6 message's type and code. `None` if the message is not an error.
     pub fn new(reporter: IpAddr, kind: u8, code: u8, about: Flow) -> Option<Self> {
         let what = match (reporter.is_ipv4(), kind, code) {
             (true, 3, 3) | (false, 1, 4) => "port unreachable",

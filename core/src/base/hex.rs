@@ -46,7 +46,7 @@ impl Prefix {
         self.digits
     }
 
-    /// No bytes that start so sort before these.
+    /// The smallest bytes that start with these digits.
     pub(crate) fn least(&self) -> &[u8] {
         &self.bytes
     }

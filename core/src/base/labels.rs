@@ -1,4 +1,4 @@
-//! A packet's time and addresses as text. They repeat, so they are rarely formatted anew.
+//! A packet's time and addresses as text. They often repeat, so the last text is reused.
 
 use super::flow::{Carrier, Ends, UsbEndpoint};
 use super::maps::HashMap;

@@ -1,13 +1,13 @@
 //! The cap on every table that traffic can grow.
 
-/// One cap. Reaching it is reported once, with `effect`.
+/// One cap. When a cap is reached, `effect` is reported once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit {
     /// What is counted.
     pub what: &'static str,
-    /// How many of those there may be.
+    /// How many there may be.
     pub most: usize,
-    /// What happens past that.
+    /// What happens past the cap.
     pub effect: &'static str,
     /// What may then go unnoticed.
     pub hides: Hides,
@@ -16,11 +16,12 @@ pub struct Limit {
 /// What may go unnoticed once a cap is reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hides {
-    /// No finding: it costs time or detail, or what it drops is refused or counted as unchecked.
+    /// No finding can be missed. The cap costs time or detail, or the dropped data is refused or counted
+    /// as unchecked.
     Nothing,
     /// Warnings about the traffic.
     Warnings,
-    /// What speaks against a record or a clock. Nothing has passed then.
+    /// Evidence against a record or a clock may be missed, so the input cannot pass.
     Faults,
 }
 
@@ -29,19 +30,19 @@ pub enum Hides {
 pub struct Room {
     /// On records.
     pub records: Limit,
-    /// On the memory that they take.
+    /// The cap on the memory that the records take.
     pub bytes: Limit,
     /// On announcements.
     pub announcements: Limit,
     /// On the nodes whose addresses are followed.
     pub nodes: Limit,
-    /// On the accusations that outlast their records.
+    /// The cap on the accusations that are kept after their records are forgotten.
     pub accusations: Limit,
-    /// On the search for what clears a node of a fork.
+    /// The cap on the search for records that clear a node of a fork.
     pub steps: Limit,
     /// Whether each event's first chain is kept, to be saved as it came.
     pub keeps_chains: bool,
-    /// Whether each clock event of each response is linked to its announcement, for a tree to show.
+    /// Whether each clock event in a response is linked to its announcement, so that a tree can show the link.
     pub is_for_viewing: bool,
 }
 
@@ -65,13 +66,13 @@ impl Room {
         is_for_viewing: false,
         ..Self::STREAM
     };
-    /// To prove something, which also takes finding every skewed clock.
+    /// To prove something, which also needs every skewed clock to be found.
     pub const QUESTIONS: Self =
         Self { announcements: ALL_ANNOUNCEMENTS, keeps_chains: true, ..Self::FILES };
 }
 
 impl Limit {
-    /// Whether what it may hide keeps the inputs from passing.
+    /// Whether reaching this cap keeps the inputs from passing.
     pub fn bars_passing(&self, warnings_fail: bool) -> bool {
         self.hides >= if warnings_fail { Hides::Warnings } else { Hides::Faults }
     }
@@ -100,20 +101,20 @@ limits! {
     JSON_DEPTH 16, Nothing "levels of nesting in JSON" "the input is refused";
     REPEATED_BYTES 128 << 20, Nothing "bytes that `send` repeats" "sending stops";
     PROXY_BYTES 64 << 20, Nothing "bytes that wait in the proxy" "further datagrams that should wait are dropped";
-    PROXY_RULES 256, Nothing "rules of the proxy" "further ones are refused";
+    PROXY_RULES 256, Nothing "rules of the proxy" "any more are refused";
     INBOX 1024, Nothing "datagrams that wait for a script's expectations" "`expect-none` fails";
     FRAGMENTED 4096, Nothing "datagrams in reassembly" "the oldest is given up as incomplete";
     FRAGMENT_BYTES 8 << 20, Nothing "bytes in reassembly" "the oldest datagram is given up as incomplete";
     ENDPOINTS 65_536, Faults "endpoints" "damaged datagrams of further endpoints are not recognised";
     KEYS 32_768, Nothing "keys" "64-byte signatures of further nodes stay unchecked";
-    PREPARED_KEYS 384, Nothing "keys with a table" "the signatures of further ones take several times as long, until one falls idle";
-    SIGNATURES 114_688, Nothing "remembered signatures" "older ones are checked again when they recur";
-    RECENT_DATAGRAMS 229_376, Nothing "datagrams of the last two minutes" "one that was captured twice may count twice";
-    NODES 14_336, Faults "nodes or sending addresses" "further ones are left out of comparisons and statistics";
-    LINKS 28_672, Warnings "links" "further ones are left out of comparisons and statistics";
+    PREPARED_KEYS 384, Nothing "keys with a precomputed table" "the signatures of further keys take several times as long to check, until a table falls idle";
+    SIGNATURES 114_688, Nothing "remembered signatures" "older signatures are checked again when they recur";
+    RECENT_DATAGRAMS 229_376, Nothing "datagrams of the last two minutes" "a datagram that was captured twice may count twice";
+    NODES 14_336, Faults "nodes or sending addresses" "the rest are left out of comparisons and statistics";
+    LINKS 28_672, Warnings "links" "the rest are left out of comparisons and statistics";
     ANNOUNCEMENTS 917_504, Warnings "announced hashes" "older clock events are not compared with their announcement";
-    ADDRESSES 64, Faults "addresses with one node's id in one capture" "further ones are not compared with its clock";
-    ANNOUNCERS 256, Faults "addresses and captures that announce one clock event" "further ones are not compared with it";
+    ADDRESSES 64, Faults "addresses with one node's id in one capture" "notifications from further addresses are not compared with the node's clock";
+    ANNOUNCERS 256, Faults "addresses and captures that announce one clock event" "further announcements are not compared with the clock event";
     ALL_ANNOUNCEMENTS 28 << 20, Faults "announced hashes, with a question or where a warning fails the run" "older clock events are not compared with their announcement";
     RECORDS 4 << 20, Faults "records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
     RECORDS_BYTES 2 << 30, Faults "bytes of records in files" "all are forgotten, so a fork or a conflict may go unnoticed";
@@ -121,24 +122,24 @@ limits! {
     STREAM_RECORD_BYTES 64 << 20, Faults "bytes of records in a pipe, in Wireshark, or in `decode`, `trace` and `stats`" "all are forgotten, so a fork or a conflict may go unnoticed";
     SEARCH_STEPS 64 << 20, Faults "steps in the search for what clears a node of a fork" "the nodes that are left are neither convicted nor cleared";
     ACCUSATIONS 16_384, Faults "forks, conflicts and skewed clocks among forgotten records" "no clock counts as free of a fork";
-    EVENTS 57_344, Nothing "remembered events" "an older one counts as new";
+    EVENTS 57_344, Nothing "remembered events" "an older event counts as new";
     LISTED_BOUNDS 64 << 20, Nothing "pairs of an event and a clock that bounds it" "`events` refuses, unless fewer clocks are named";
-    INCIDENTS 4096, Nothing "incidents" "the oldest that has closed is forgotten; if none has, no more are opened";
-    PASSAGES 229_376, Nothing "events and routes that passed a node" "an older one counts as never having passed";
-    HOPS 1024, Warnings "hops in one discovery" "further ones are left out";
-    DISCOVERY_BYTES 16 << 20, Warnings "bytes of open discoveries" "the oldest ends early, as unknown unless it was answered";
-    STREAMS 4096, Faults "TCP or USB streams" "the half that was silent longest is closed";
-    STREAM_BYTES 4 << 20, Faults "bytes waiting in TCP or USB streams" "the half that was silent longest is closed";
+    INCIDENTS 4096, Nothing "incidents" "the oldest closed incident is forgotten; if all are open, no more are opened";
+    PASSAGES 229_376, Nothing "events and routes that passed a node" "an older event or route counts as never having passed";
+    HOPS 1024, Warnings "hops in one query" "further hops are left out";
+    DISCOVERY_BYTES 16 << 20, Warnings "bytes of open queries" "the oldest query ends early, as `unknown` unless it was answered";
+    STREAMS 4096, Faults "TCP or USB streams" "half of the streams are closed, those that were silent longest";
+    STREAM_BYTES 4 << 20, Faults "bytes waiting in TCP or USB streams" "half of the streams are closed, those that were silent longest";
     ANONYMISED_HOSTS 130_048, Nothing "hosts in a capture that is made anonymous" "the capture is refused, since 198.18.0.0/15 has no more addresses";
     NEIGHBORS 128, Nothing "neighbors of a node" "no more are added, since each makes every clock event larger";
-    FLOODS 16_384, Nothing "floods that a node remembers" "older ones may be forwarded again";
-    FORWARDS 57_344, Nothing "forwarded requests that a node remembers" "responses to older ones are dropped";
-    LEARNED_ROUTES 14_336, Nothing "routes that a node has learned" "an older one is found again by a flood";
-    RETRIES 1024, Nothing "floods whose response a node cannot pass on yet" "further ones are left to their asker";
-    QUERIES 1024, Nothing "open discoveries of a node" "further ones are refused";
+    FLOODS 16_384, Nothing "floods that a node remembers" "older floods may be forwarded again";
+    FORWARDS 57_344, Nothing "forwarded requests that a node remembers" "responses to older requests are dropped";
+    LEARNED_ROUTES 14_336, Nothing "routes that a node has learned" "an older route is found again by a flood";
+    RETRIES 1024, Nothing "floods whose response a node cannot pass on yet" "for further floods, the asker has to ask again";
+    QUERIES 1024, Nothing "open queries of a node" "any more are refused";
     METRICS_CLIENTS 128, Nothing "connections to the metrics port" "the oldest is closed";
-    CONTROL_CLIENTS 256, Nothing "connections to the control socket" "further ones are refused";
+    CONTROL_CLIENTS 256, Nothing "connections to the control socket" "any more are refused";
     CONTROL_LINE 256 << 10, Nothing "bytes in a control request" "the request is refused";
-    SNAPSHOT_BYTES 2 << 30, Nothing "bytes of a snapshot or a store that are read at once" "it is refused. `prove` and a restore read it piece by piece";
+    SNAPSHOT_BYTES 2 << 30, Nothing "bytes of a snapshot or a store that are read at once" "the file is refused. `prove` and a restore still read it, piece by piece";
     SNAPSHOT_RECORD_BYTES 64 << 20, Nothing "bytes in one record of a snapshot" "`prove` and a restore refuse the snapshot";
 }

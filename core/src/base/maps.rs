@@ -4,10 +4,10 @@ use std::hash::Hash;
 
 use crate::base::limits::Limit;
 
-/// The standard library's map, but with an `entry` that is inlined: for what every datagram uses.
+/// A map like the standard library's, but with an inlined `entry`. Use it for tables that every datagram touches.
 pub(crate) type HashMap<K, V> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
-/// When full, it takes no new keys.
+/// A map that takes no new keys when it is full.
 #[derive(Clone, Debug)]
 pub(crate) struct Capped<K, V> {
     entries: HashMap<K, V>,
@@ -48,7 +48,7 @@ impl<K: Hash + Eq, V> Capped<K, V> {
         self.entry_or(key, V::default)
     }
 
-    /// If it is full, drops what can be spared.
+    /// If the map is full, drops the entries that can be spared.
     pub fn make_room(&mut self, can_be_spared: impl Fn(&V) -> bool) {
         if self.entries.len() >= self.limit.most {
             self.entries.retain(|_, value| !can_be_spared(value));
@@ -68,8 +68,8 @@ impl<K: Hash + Eq, V> Capped<K, V> {
     }
 }
 
-/// Remembers at which step each key was first seen, so that a later look gives the same answer as
-/// the first, on any thread and in any order.
+/// Remembers the step at which each key was first seen. A lookup for a step therefore always gives the
+/// same answer, on any thread and in any order.
 #[derive(Clone, Debug)]
 pub(crate) struct FirstSeen<K, V>(Capped<K, (u64, V)>);
 

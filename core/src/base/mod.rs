@@ -1,4 +1,4 @@
-//! What every protocol is built from. It names none of them, but in the table of findings.
+//! What every protocol is built from. Only the table of findings names a protocol.
 
 pub mod arrival;
 pub mod finding;

@@ -7,15 +7,15 @@ use super::time::Timestamp;
 pub struct Origin {
     /// Which of the inputs.
     pub input: u32,
-    /// Which recording. Inputs that follow one another, as rotated files do, share the number of
-    /// the first; any other has its own.
+    /// The number of the recording. Inputs that continue one another, as rotated files do, share the
+    /// number of the first input.
     pub capture: u32,
-    /// As Wireshark numbers it.
+    /// The frame's number, as in Wireshark.
     pub frame: Option<u64>,
-    /// On the clock of the host that captured it.
+    /// The time on the clock of the capturing host.
     pub time: Option<Timestamp>,
-    /// Which packet of its frame or, where there are no frames, of its input, from 1. It is 0 for a
-    /// whole file, and for what never came whole.
+    /// The packet's number within its frame, from 1. Without frames, its number within the input. The
+    /// number is 0 for a whole file, and for a packet that never came whole.
     pub number: u32,
 }
 
@@ -24,12 +24,12 @@ pub struct Origin {
 pub struct FrameId {
     /// Which of the inputs.
     pub input: u32,
-    /// As Wireshark numbers it.
+    /// The frame's number, as in Wireshark.
     pub frame: u64,
 }
 
 impl FrameId {
-    /// Its number, if it is of the same input as `origin`.
+    /// The frame's number, if the frame is in the same input as `origin`.
     pub(crate) fn seen_from(self, origin: Origin) -> Option<u64> {
         (self.input == origin.input).then_some(self.frame)
     }

@@ -11,26 +11,26 @@ use super::text::Count;
 /// A UDP payload, a piece of a stream, or a file.
 #[derive(Clone, Debug, Default)]
 pub struct Packet {
-    /// What brought it.
+    /// What brought the packet.
     pub carrier: Carrier,
-    /// The bytes up to the first that is missing.
+    /// The packet's bytes, up to the first missing byte.
     pub payload: Bytes,
     /// Set if any is missing.
     pub shortfall: Option<Shortfall>,
-    /// How many IP fragments brought it; 0 if it came whole.
+    /// How many IP fragments brought the packet; 0 if it came whole.
     pub fragments: u16,
-    /// How many IP packets are wrapped around its own.
+    /// How many IP packets are wrapped around the packet's own IP packet.
     pub tunnels: u8,
-    /// Where it starts in the bytes that completed it; `None` if it began before them.
+    /// Where the packet starts in the bytes that completed it; `None` if it began in earlier bytes.
     pub offset: Option<usize>,
-    /// It is a file of its protocol's own format, which no datagram carries.
+    /// Whether the packet is a file, such as a proof, which no datagram carries.
     pub is_file: bool,
 }
 
 /// The payload was longer on the wire.
 #[derive(Clone, Copy, Debug)]
 pub struct Shortfall {
-    /// Its size there.
+    /// The packet's size on the wire.
     pub length: usize,
     /// What became of the rest.
     pub loss: Loss,
@@ -40,17 +40,17 @@ pub struct Shortfall {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Loss {
-    /// The capture's snap length cut them.
+    /// The capture's snap length cut the bytes.
     Snapped,
-    /// The capture has no later fragment of any datagram, though it had the chance.
+    /// The capture has several first fragments and no later fragment, so a capture filter dropped them.
     Filtered,
-    /// Only the first IP fragment came, and nothing shows whether the capture takes later ones.
+    /// Only the first IP fragment came, and nothing shows whether the capture filter lets later fragments in.
     FirstOnly,
     /// An IP fragment never came.
     LostFragment,
     /// The UDP header claims more than the frame ever held.
     Overstated,
-    /// A JSON line says so.
+    /// A JSON line says that bytes are missing.
     Recorded,
     /// A stream ends, or has a gap, inside the packet.
     StreamCut,
@@ -66,13 +66,13 @@ impl Loss {
 }
 
 impl Packet {
-    /// A whole one.
+    /// A packet that lacks no byte.
     pub fn new(carrier: Carrier, payload: impl Into<Bytes>) -> Self {
         let (payload, offset) = (payload.into(), Some(0));
         Self { carrier, payload, shortfall: None, fragments: 0, tunnels: 0, offset, is_file: false }
     }
 
-    /// The addresses and ports, if it has any.
+    /// The addresses and ports, if the packet has any.
     pub fn flow(&self) -> Option<Flow> {
         self.carrier.flow()
     }

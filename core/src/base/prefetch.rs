@@ -1,4 +1,4 @@
-//! A hint to the processor. To wait for memory takes as long as to parse a datagram.
+//! A hint to the processor. Waiting for memory takes as long as parsing a datagram.
 
 /// Has the processor start to fetch the value, and does not wait for it.
 #[inline(always)]

@@ -25,50 +25,50 @@ pub struct Protocol {
     pub short_title: &'static str,
     /// The name in Wireshark's tree.
     pub title: &'static str,
-    /// They register Wireshark's fields, drive `decode -V` and write the manual.
+    /// The fields. This table registers Wireshark's fields, drives `decode -V` and fills the manual.
     pub fields: &'static [&'static Field],
-    /// Every finding that its packets can have.
+    /// Every finding that the protocol's packets can have.
     pub findings: &'static [Code],
-    /// The caps on its own state.
+    /// The caps on the protocol's own tables.
     pub limits: &'static [Limit],
     /// For a capture that is written with no addresses given.
     pub usual_port: u16,
-    /// How it is told from other UDP traffic.
+    /// How the protocol is told from other UDP traffic.
     pub marks: Marks,
-    /// The files of its own: their first bytes, and the cap on their size.
+    /// The protocol's file formats: their first bytes, and the cap on their size.
     pub files: &'static [(&'static [u8], Limit)],
-    /// How to find its packets where they stand back to back.
+    /// How to find the packets where they stand back to back.
     pub cut: Option<Cut>,
-    /// Set if it also runs over TCP and USB. It then needs `cut`.
+    /// Set if the protocol also runs over TCP and USB. It then needs `cut`.
     pub streaming: Option<Streaming>,
     /// The forms in which its packets are read from JSON.
     pub json: &'static [Shape],
-    /// For `verify`: what its unverified packets are, and what follows from that.
+    /// For `verify`: a name for the protocol's unverified packets, and what such a packet means for the user.
     pub unverified: Option<[&'static str; 2]>,
 }
 
 /// How a protocol is told from other UDP traffic.
 pub struct Marks {
-    /// Whether the captured bytes, of a payload with this size on the wire, are of the protocol.
+    /// Whether the captured bytes look like the protocol, given the payload's size on the wire.
     pub has_shape: fn(&[u8], Option<usize>) -> bool,
     /// Whether a payload was cut before its shape could be told.
     pub is_too_short: fn(&[u8]) -> bool,
     /// The size of each packet but the last, if GRO or GSO has put several into this payload.
     pub merged_size: fn(&[u8]) -> Option<usize>,
-    /// Whether the shape is rare enough to be looked for unasked.
+    /// Whether other traffic so rarely has this shape that the protocol can be looked for by default.
     pub is_sought: bool,
-    /// What one datagram of its shape speaks for.
+    /// Which further traffic counts as the protocol, once one datagram has had its shape.
     pub scope: Scope,
-    /// Why a reader may miss a packet of it.
+    /// Why a reader may fail to recognise a packet.
     pub why_missed: &'static str,
 }
 
 /// What is taken for a protocol, once one datagram has had its shape.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
-    /// All to or from its sender.
+    /// All traffic to or from that datagram's sender.
     Sender,
-    /// All between the same two ends.
+    /// All traffic between the same two ends.
     Conversation,
 }
 
@@ -76,7 +76,7 @@ pub enum Scope {
 pub struct Streaming {
     /// The first bytes of every packet. They are enough if the user has named the protocol.
     pub sync: &'static [u8],
-    /// Whether there is a header in these bytes that chance would not have put there.
+    /// Whether these bytes hold a header that is too unlikely to be chance.
     pub holds_header: fn(&[u8]) -> bool,
     /// Whether a stream's first bytes, from a device or not, are worth keeping until a header shows.
     pub may_follow: fn(&[u8], bool) -> bool,
@@ -90,9 +90,9 @@ pub struct Streaming {
 pub struct Settings {
     /// Look for this protocol alone.
     pub protocol: Option<&'static Protocol>,
-    /// All on these is that protocol, or else the first in the list, whatever it looks like.
+    /// All traffic on these ports is treated as `protocol` or, if that is not set, as the default protocol.
     pub ports: Vec<u16>,
-    /// Leave a datagram with several packets as it is.
+    /// Do not split a datagram that holds several packets.
     pub whole_datagrams: bool,
     /// Check hashes, links and signatures.
     pub checks: bool,
@@ -100,10 +100,10 @@ pub struct Settings {
     pub analyses: bool,
     /// With `analyses`: work out what broke, where and since when.
     pub incidents: bool,
-    /// With `analyses`: for a front end that shows trees, link each packet to the frames before it, and
-    /// tell of incidents as early as they show.
+    /// With `analyses`, for a front end that shows trees: link each packet to earlier frames, and report
+    /// each incident at its first sign.
     pub links_frames: bool,
-    /// Tell which frames brought each IP packet that came in fragments.
+    /// Report which frames brought each fragmented IP packet.
     pub lists_fragments: bool,
     /// The inputs come from several hosts, whose clocks may differ.
     pub several_clocks: bool,
@@ -141,7 +141,7 @@ impl Default for Settings {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Aside {
-    /// It stands for an IP packet, whole or not, whose fragments came in these frames.
+    /// An IP packet, whole or not, whose fragments came in these frames.
     Fragments(Vec<FrameId>),
     /// An error about a packet, with the start of the payload that it quotes.
     Icmp(IcmpError, Bytes),
@@ -149,18 +149,18 @@ pub enum Aside {
     Lookup(Hosts),
 }
 
-/// What bears on a protocol's traffic, though it is no packet of it.
+/// Something that matters to a protocol's analysis, though it is not one of the protocol's packets.
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
-    /// With the start of the payload that it quotes.
+    /// An ICMP error, with the start of the payload that it quotes.
     Icmp(IcmpError, Bytes),
     /// One host asks for the link address of another.
     Lookup(Hosts),
     /// A frame that could not be read.
     Unread(Unread),
-    /// A cap has kept the recogniser from seeing all.
+    /// A cap has kept the recogniser from seeing all traffic.
     Limit(Limit),
-    /// The capture reaches to this time. It comes once in each second that has a frame.
+    /// The capture has reached this time. This notice comes once in each second that has a frame.
     Time,
     /// The capture ends at this time.
     End,
@@ -172,7 +172,7 @@ impl Protocol {
         format!("{}.expert.{}", self.name, code.name().replace('-', "_"))
     }
 
-    /// `None` unless the bytes start a file of its own.
+    /// The cap on the file's size. `None` unless the bytes start one of the protocol's file formats.
     pub fn file_limit(&self, bytes: &[u8]) -> Option<Limit> {
         let (_, limit) = self.files.iter().find(|(magic, _)| bytes.starts_with(magic))?;
         Some(*limit).filter(|_| !(self.marks.has_shape)(bytes, Some(bytes.len())))
@@ -184,7 +184,7 @@ impl Protocol {
         Packet { is_file, ..Packet::new(Carrier::Bare, payload) }
     }
 
-    /// Hands on each packet of a datagram: itself, unless it holds several.
+    /// Hands on each packet of a datagram. Most datagrams are a single packet.
     pub fn split(&self, datagram: Packet, take: &mut dyn FnMut(Packet)) {
         let part = |span: Range<usize>| Packet {
             offset: datagram.offset.map(|offset| offset + span.start),
@@ -226,7 +226,8 @@ impl fmt::Debug for Protocol {
     }
 }
 
-/// The codes of some findings, each once. They go before the summary, which may be cut off.
+/// The codes of some findings, without repeats. They are shown before the summary, because a long line
+/// may be cut off.
 pub fn codes<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<&'static str> {
     let mut codes = Vec::new();
     for finding in findings {

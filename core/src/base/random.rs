@@ -20,7 +20,7 @@ impl Random {
         Self(ChaCha20Rng::from_seed(entropy))
     }
 
-    /// Another generator, whose use does not disturb this one.
+    /// Another generator, whose use does not disturb this generator.
     pub fn split(&mut self) -> Self {
         Self::from_entropy(self.digest().0)
     }
@@ -37,7 +37,7 @@ impl Random {
         Salt(self.0.next_u64())
     }
 
-    /// From 0 up to, but not including, `end`; 0 if that is 0.
+    /// A number from 0 up to, but not including, `end`; 0 if `end` is 0.
     pub fn below(&mut self, end: usize) -> usize {
         ((u128::from(self.0.next_u64()) * end as u128) >> 64) as usize
     }

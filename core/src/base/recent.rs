@@ -37,7 +37,7 @@ impl<K: Hash + Eq + Clone, V> Recent<K, V> {
         self.newer.entries.get_mut(key).or_else(|| self.older.entries.get_mut(key))
     }
 
-    /// Forgets the older half, which its owner has no more use for.
+    /// Forgets the older half, when the map's owner has no more use for it.
     pub fn age(&mut self) {
         std::mem::swap(&mut self.newer, &mut self.older);
         self.newer.entries.clear();
@@ -61,7 +61,7 @@ impl<K: Hash + Eq + Clone, V> Recent<K, V> {
         self.taken += count - usize::from(self.newer.entries.insert(key, value).is_some());
     }
 
-    /// The value that was inserted first, of those that are left.
+    /// The oldest value that is left.
     pub fn oldest(&self) -> Option<&V> {
         [&self.older, &self.newer]
             .into_iter()

@@ -1,4 +1,4 @@
-//! How the caller's user takes the steps that a message advises.
+//! Lets a front end put its own flags into the advice in messages.
 
 /// The caller's words for the steps that a refusal advises, such as the names of its flags.
 #[derive(Clone, Copy, Debug)]

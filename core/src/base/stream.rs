@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-/// Gives the size of the first packet in some bytes, or `None` if more must come first. The flag
-/// says that no more can.
+/// Gives the size of the first packet in some bytes, or `None` if more bytes are needed. The flag says
+/// that the stream has ended.
 pub type Cut = fn(&[u8], bool) -> Option<usize>;
 
 /// Where each packet stands. Unless `at_end`, some bytes may be left over.

@@ -23,7 +23,7 @@ impl Display for Brief<'_> {
 }
 
 impl Brief<'_> {
-    /// The same without a formatter, for the line that makes up most of any output.
+    /// Appends the same text without a formatter. This is faster, and most lines of output need it.
     #[inline(always)]
     pub(crate) fn push_to(&self, line: &mut String) {
         match self.0.first_chunk::<4>() {
@@ -95,14 +95,15 @@ impl Display for Content<'_> {
     }
 }
 
-/// Overwrites the bytes with a word that says so.
+/// Overwrites the bytes with a word that says that they were redacted.
 pub fn redact(bytes: &mut [u8]) {
     bytes.iter_mut().zip(REDACTED.iter().cycle()).for_each(|(byte, mask)| *byte = *mask);
 }
 
 pub(crate) const REDACTED: &[u8] = b"[redacted]";
 
-/// A timestamp as a date in UTC or, where it cannot be one, as a simulation's tick.
+/// A timestamp as a date in UTC. A timestamp that is too small for a date comes from a simulation, and
+/// is shown as a count.
 pub struct Date {
     time: Timestamp,
     decimals: usize,

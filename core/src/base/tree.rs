@@ -14,7 +14,7 @@ use crate::base::text::{Content, Date, Hex, Span};
 pub enum Role {
     /// Read from the packet.
     Wire,
-    /// Worked out from it.
+    /// Worked out from the packet.
     Generated,
     /// There for display filters alone.
     Hidden,
@@ -23,13 +23,13 @@ pub enum Role {
 /// One line of a tree.
 #[derive(Clone, Debug)]
 pub struct Item {
-    /// What it is.
+    /// The field that the item shows.
     pub field: &'static Field,
-    /// How many items enclose it.
+    /// How many items enclose this item.
     pub depth: u8,
-    /// Where it comes from.
+    /// Whether the item is on the wire, or was worked out.
     pub role: Role,
-    /// Its bytes in the packet.
+    /// The item's bytes in the packet.
     pub span: Range<usize>,
     /// What a display filter compares.
     pub value: Value,
@@ -38,7 +38,7 @@ pub struct Item {
 }
 
 impl Item {
-    /// The item as one line of text. `packet` is what its span counts in.
+    /// The item as one line of text. `packet` holds the bytes to which the item's span refers.
     pub fn line(&self, packet: &[u8]) -> String {
         let label = self.field.label;
         if let Some(shown) = &self.shown {
@@ -112,7 +112,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// The index of the item that a finding is about: the smallest on the wire that has all its bytes.
+    /// The index of the item that a finding is about: the smallest item on the wire that covers all of
+    /// the finding's bytes.
     pub fn place_of(&self, finding: &Finding) -> Option<usize> {
         let span = finding.span.as_ref().filter(|span| !span.is_empty())?;
         let holds = |item: &Item| {
@@ -138,7 +139,7 @@ impl Tree {
         self.add(Role::Generated, field, 0..0, value)
     }
 
-    /// Puts the bits of the last item, a number, under it.
+    /// Adds an item for each flag bit beneath the last item, which is a number.
     pub(crate) fn add_flags(&mut self, flags: &[&'static Field]) {
         let Some(word) = self.items.last().cloned() else { return };
         self.items.extend(flags.iter().map(|field| Item {
@@ -148,7 +149,7 @@ impl Tree {
         }));
     }
 
-    /// Puts the items that follow under the last one, until [`Self::leave`].
+    /// Puts the items that follow beneath the last item, until [`Self::leave`].
     pub(crate) fn enter(&mut self) {
         self.open.extend(self.items.len().checked_sub(1));
     }

@@ -9,7 +9,7 @@ use super::limits;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Wrapper {
-    /// As pcap numbers it.
+    /// A link type, as pcap numbers it.
     LinkType(u32),
     /// A protocol over Ethernet.
     EtherType(u16),
@@ -28,7 +28,7 @@ pub enum Wrapper {
 }
 
 impl Wrapper {
-    /// For a datagram between these ports: the one with a name, or else the lower.
+    /// The wrapper of a datagram between these ports. It is named after the well-known port, or else the lower port.
     pub(crate) fn of_udp(ports: [u16; 2]) -> Self {
         let named = ports.map(Self::UdpPort).into_iter().find(|port| port.name().is_some());
         named.unwrap_or(Self::UdpPort(ports[0].min(ports[1])))
@@ -74,26 +74,26 @@ impl fmt::Display for Wrapper {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unread {
-    /// What looks like a packet to judge stands in something that is not read.
+    /// A wrapper that is not read holds bytes that look like a packet of one of our protocols.
     Wrapped {
-        /// That something.
+        /// The wrapper that is not read.
         wrapper: Wrapper,
         /// How many.
         frames: u16,
     },
-    /// Its link type is not read, and nothing in it looks like ordinary traffic.
+    /// The frame's link type is not read, and nothing in the frame looks like ordinary traffic.
     UnknownLink(u32),
     /// Cut before it could be told whether this is LOTI.
     CutHeaders,
-    /// Its link, IP or UDP header makes no sense.
+    /// The frame's link, IP or UDP header makes no sense.
     DamagedHeaders,
-    /// It is misaligned, or contradicts an earlier fragment.
+    /// The IP fragment is misaligned, or contradicts an earlier fragment.
     BadFragment,
-    /// A TCP segment from before the point at which its stream was taken up.
+    /// A TCP segment that belongs before the first captured segment of its stream.
     BeforeStream,
     /// Fragments without the first, which has the ports.
     Headless {
-        /// Their two ends.
+        /// The source and the destination of the fragments.
         hosts: Hosts,
         /// How many.
         frames: u16,

@@ -20,7 +20,7 @@ impl Checker {
         Self(Rules::new(settings).into())
     }
 
-    /// Takes the keys that the packet carries. `serial` is its place among all packets.
+    /// Learns the keys that the packet carries. `serial` is the packet's place among all packets.
     #[inline]
     pub(super) fn learn(&self, inspected: &mut Inspected, serial: u64) {
         if let Some((packet, checked)) = inspected.loti_mut() {
@@ -36,8 +36,8 @@ impl Checker {
         step
     }
 
-    /// Checks each of `steps`, and empties that list. Records and signatures that they share, as
-    /// the responses along a path do, cost less so. The results replace what `checked` held.
+    /// Checks each of `steps`, and empties that list. Checking a batch is cheaper, because the responses
+    /// along a path share records and signatures. The results replace the contents of `checked`.
     pub fn check_all(&self, steps: &mut Vec<Step<Recognised>>, checked: &mut Vec<Step<Inspected>>) {
         self.0.in_batch(steps.iter().map(Step::size).sum(), |batch| {
             let packets = steps.iter_mut().filter_map(Step::packet);
@@ -89,7 +89,7 @@ impl Checker {
         inspected
     }
 
-    /// The caps that it has come up against.
+    /// The caps that the checker has reached.
     pub fn reached(&self) -> impl Iterator<Item = Limit> {
         self.0.reached()
     }

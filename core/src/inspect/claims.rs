@@ -7,7 +7,7 @@ use crate::base::maps::FirstSeen;
 use crate::base::packet::Packet;
 use crate::base::protocol::{Protocol, Scope, Settings};
 
-/// A protocol's index, with one end twice or with both ends of a conversation.
+/// A protocol's index, with either a sender's address twice or both ends of a conversation.
 type Shown = (usize, Ends);
 
 /// The senders and conversations that have shown each protocol's shape.
@@ -19,7 +19,7 @@ pub(super) struct Claims {
     pub latest_frame: u64,
 }
 
-/// What a datagram makes known, and what else would speak for it.
+/// The entry that a datagram of the protocol adds, and the other entry that would also claim the datagram.
 #[inline(always)]
 fn ends(protocol: &Protocol, flow: &Flow) -> [Shown; 2] {
     let flow = Ends::from(flow);
@@ -61,7 +61,7 @@ impl Claims {
         ends(protocol, flow).iter().any(|ends| self.known.get(ends, frame).is_some())
     }
 
-    /// Whether the datagram has the protocol's shape, or its ends had shown that by `frame`.
+    /// Whether the datagram has the protocol's shape, or an earlier datagram of its ends had that shape by `frame`.
     pub fn claims(
         &mut self,
         protocol: &Protocol,
@@ -93,7 +93,8 @@ impl Claims {
         self.forced(flow).or(found)
     }
 
-    /// Whether a datagram on a tunnel's port is no tunnel's, by its shape or the user's word.
+    /// Whether a datagram on a tunnel's port is one of our packets after all, by its shape or because
+    /// the user named the port.
     pub fn is_plainly_ours(&self, packet: &Packet) -> bool {
         let has_shape = |protocol: &&Protocol| {
             protocol.marks.is_sought

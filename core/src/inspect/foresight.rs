@@ -15,7 +15,7 @@ pub struct Foresight {
 }
 
 impl Inspector {
-    /// Observes what [`Self::finish`] would, and can still take more input afterwards.
+    /// Observes what [`Self::finish`] would observe, but the inspector can still take more input afterwards.
     pub fn foresee(&mut self, observe: &mut dyn FnMut(Observation)) -> Foresight {
         // The evidence is most of the memory, so it is lent to the copy unless packets still wait.
         let is_lent = !self.recorder.is_waiting() && self.recogniser.awaited_hosts().is_empty();

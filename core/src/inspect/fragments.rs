@@ -19,14 +19,14 @@ use crate::base::unread::Unread;
 
 /// How long Linux waits for the rest of a datagram: over IPv4, and over IPv6.
 const TIMEOUTS: [i64; 2] = [30 * Timestamp::SECOND, 60 * Timestamp::SECOND];
-/// So many first fragments with no later one between them are a filter's work, and no chance.
+/// This many first fragments without any later fragment are the work of a capture filter, and not chance.
 const LONE_FIRSTS: u32 = 3;
 /// How many whole datagrams are kept to tell a repeated fragment from a new one.
 const REMEMBERED: usize = 16;
 
 /// A capture, and a packet in it.
 type PacketKey = (u32, FragmentKey);
-/// Which timeout it has, and its place in the order of arrival.
+/// Which of the two timeouts a packet has, and its place in the order of arrival.
 type Place = (usize, u64);
 
 #[derive(Clone, Default)]
@@ -36,7 +36,7 @@ pub(super) struct Reassembly {
     arrivals: u64,
     bytes: usize,
     completed: VecDeque<(PacketKey, Bytes)>,
-    /// For each capture, how many first fragments it has; `None` once it has a later one.
+    /// For each capture, how many first fragments it has; `None` once it has a later fragment.
     lone_firsts: HashMap<u32, Option<u32>>,
     lists_frames: bool,
 }
@@ -51,7 +51,8 @@ struct Pending {
     frames: u16,
     listed: Vec<FrameId>,
     tunnels: u8,
-    /// Its place in the output, should it never complete. A mere repeat of fragments has none.
+    /// The datagram's place in the output, in case it never completes. Fragments that merely repeat a
+    /// whole datagram get no place.
     ticket: Option<Ticket>,
 }
 
@@ -70,7 +71,7 @@ pub(super) enum Remains {
         is_snapped: bool,
     },
     Unread(Unread),
-    /// It was a mere repeat of fragments.
+    /// The fragments merely repeated a whole datagram.
     Nothing,
 }
 
@@ -133,7 +134,7 @@ impl Reassembly {
         Some(payload)
     }
 
-    /// The oldest over IPv4, and the oldest over IPv6.
+    /// The oldest waiting packet over IPv4, and the oldest over IPv6.
     fn oldest(&self) -> impl Iterator<Item = (Place, &Pending)> {
         let first = |family| self.pending.range((family, 0)..(family + 1, 0)).next();
         (0..TIMEOUTS.len()).filter_map(first).map(|(place, pending)| (*place, pending))
@@ -149,7 +150,7 @@ impl Reassembly {
         hosts
     }
 
-    /// One whose time is up.
+    /// A waiting packet whose time is up.
     #[inline(always)]
     pub fn expired(&mut self, now: Option<Timestamp>) -> Option<Lost> {
         let now = now.filter(|_| !self.pending.is_empty())?;
@@ -159,7 +160,7 @@ impl Reassembly {
         self.give_up(place, false)
     }
 
-    /// The oldest, if there are too many.
+    /// The oldest waiting packet, if too many wait.
     pub fn excess(&mut self) -> Option<(Limit, Lost)> {
         let uses = [(limits::FRAGMENTED, self.pending.len()), (limits::FRAGMENT_BYTES, self.bytes)];
         let (limit, _) = uses.into_iter().find(|(limit, used)| *used > limit.most)?;
@@ -182,7 +183,8 @@ impl Reassembly {
         Some(pending)
     }
 
-    /// `all_is_seen` if the capture has ended, and not just where the rest would have come.
+    /// `all_is_seen` says that the capture has ended, and that it did not end just where the missing
+    /// fragments were due.
     fn give_up(&mut self, place: Place, all_is_seen: bool) -> Option<Lost> {
         let mut pending = self.remove(place)?;
         let listed = std::mem::take(&mut pending.listed);

@@ -15,14 +15,14 @@ use crate::loti::fields as f;
 use crate::loti::proof::ProofBuf;
 use crate::loti::traffic::{Discovery, Health};
 
-/// It grows with the capture, as such a front end's own list of frames does.
+/// The tables grow with the capture, as the front end's own list of frames does.
 #[derive(Default)]
 pub struct Hindsight {
-    /// By the frame of a request, that of its first response.
+    /// For the frame of each request, the frame of its first response.
     responses: HashMap<FrameId, u64>,
     /// For each event, its first sound response on each clock.
     claims: HashMap<Digest, Vec<(Origin, Dated)>>,
-    /// By the frame of a request or a response, that of the first that passes it on.
+    /// For the frame of each request or response, the first frame that passes it on.
     next_hops: HashMap<FrameId, u64>,
     endings: HashMap<u32, QueryEnd>,
     failed: Vec<u32>,
@@ -77,13 +77,13 @@ impl Hindsight {
         }
     }
 
-    /// Whether no earlier packet came from its address.
+    /// Whether no earlier packet came from this packet's source address.
     pub fn is_first_from_its_source(&self, packet: &Inspected) -> bool {
         let first = packet.packet.flow().and_then(|flow| self.speakers.first_moment(flow.src));
         first == Some(moment(packet.origin))
     }
 
-    /// Takes each discovery that is over.
+    /// Takes each query that is over.
     pub fn note_ending(&mut self, discovery: &Discovery) {
         let (number, outcome, stop) =
             (discovery.number, discovery.ending.outcome, discovery.ending.stop);
@@ -121,8 +121,8 @@ impl Hindsight {
         }
     }
 
-    /// The response as a proof file, if it is the first of its event that nothing refutes.
-    /// `is_final` if the whole capture has been read.
+    /// The response as a proof file, if it is the first response for its event that nothing refutes.
+    /// `is_final` says that the whole capture has been read.
     pub fn export(&self, packet: &Inspected, evidence: &Evidence, is_final: bool) -> Option<Sound> {
         let loti = packet.loti()?;
         let claim = valid_claim(&loti)?;

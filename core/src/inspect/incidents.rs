@@ -12,7 +12,7 @@ use crate::base::origin::{FrameId, Origin};
 use crate::base::time::Timestamp;
 use crate::loti::traffic::{Conclusion, Health, Incident};
 
-/// An early sign and an incident that begin further apart than this are two matters.
+/// If an early sign and an incident begin further apart than this, they are separate incidents.
 const SAME_BEGINNING: u64 = 60 * Timestamp::SECOND as u64;
 
 /// A frame, and a packet's number in it.
@@ -25,7 +25,7 @@ fn spot(origin: Origin) -> Spot {
 }
 
 fn matter(incident: &Incident) -> Matter {
-    // The node that is named for those changes from one failure to the next.
+    // For `queries-failing`, the node that is named changes from one failure to the next.
     let address = incident.address.filter(|_| incident.cause != Code::QueriesFailing);
     (
         incident.cause,
@@ -36,13 +36,13 @@ fn matter(incident: &Incident) -> Matter {
 /// Where the incidents of one capture are shown.
 #[derive(Default)]
 pub struct IncidentPlaces {
-    /// Those that no packet has followed yet.
+    /// The incidents that wait for a packet to be shown on.
     fresh: Vec<Incident>,
-    /// Told early, and not yet opened, with the time at which each began.
+    /// The incidents that were reported early and have not opened yet, with the time at which each began.
     likely: HashMap<Matter, Timestamp>,
-    /// As they stood when they were revealed.
+    /// The incidents as they stood when they were revealed.
     revealed: HashMap<Spot, Vec<Incident>>,
-    /// As they stand after all that was read; `None` while the first pass is under way.
+    /// The incidents as they stand after all that was read; `None` during the first pass.
     settled: Option<Settled>,
 }
 
@@ -50,7 +50,7 @@ pub struct IncidentPlaces {
 struct Settled {
     began: HashMap<Spot, Vec<Incident>>,
     revealed: HashMap<Spot, Vec<Incident>>,
-    /// By the number of a discovery that it lost, an incident's cause and beginning.
+    /// For the number of each lost query, the cause and the beginning of the incident that lost it.
     behind: HashMap<u32, (Code, Origin)>,
 }
 
@@ -84,7 +84,7 @@ impl IncidentPlaces {
         }
     }
 
-    /// Takes the incidents as they stand now. One that later frames have explained away is shown no more.
+    /// Takes the incidents as they stand now. An incident that later frames have explained away is no longer shown.
     pub(super) fn settle(&mut self, health: &Health, failed: impl Iterator<Item = u32>) {
         let mut settled = Settled::default();
         let mut by_matter = HashMap::<_, Vec<_>>::default();
@@ -122,7 +122,7 @@ impl IncidentPlaces {
         self.counted_at(origin).iter().chain(revealed.into_iter().flatten())
     }
 
-    /// The cause of each of those, and of the incident that lost this discovery, with the frame at which it began.
+    /// The cause and the first frame of each incident that is raised at this packet, or that lost this query.
     pub(super) fn causes_at(
         &self,
         origin: Origin,

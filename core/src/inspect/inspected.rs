@@ -15,15 +15,15 @@ use crate::loti::parsed::Outline;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Inspected {
-    /// Where it was seen.
+    /// Where the packet was seen.
     pub origin: Origin,
-    /// What it is.
+    /// The packet's protocol.
     pub protocol: &'static Protocol,
-    /// Its bytes, and how they came.
+    /// The packet's bytes, and how they came.
     pub packet: Packet,
-    /// What its protocol makes of it.
+    /// The result of parsing and checking the packet.
     pub dissection: Dissection,
-    /// Whether the user wants to hear of it, and so of what it is part of.
+    /// Whether the user's selectors match the packet. If so, the packet's query is selected too.
     pub selected: bool,
 }
 
@@ -53,35 +53,35 @@ impl Inspected {
         Some((&self.packet, self.dissection.loti_mut()?))
     }
 
-    /// What its own bytes amount to.
+    /// The verdict on the packet's own bytes.
     #[inline]
     pub fn verdict(&self) -> Verdict {
         self.dissection.verdict()
     }
 
-    /// All that is wrong or odd about it, so far.
+    /// The packet's findings so far.
     #[inline]
     pub fn findings(&self) -> impl Iterator<Item = &Finding> + Clone {
         self.dissection.findings().into_iter().flatten()
     }
 
-    /// Its fields, its report and its context. `None` for another protocol's packet.
+    /// The packet's fields, report and context. `None` for a packet of another protocol than LOTI.
     #[inline]
     pub fn loti(&self) -> Option<Loti<'_>> {
         self.dissection.loti().map(|checked| checked.view(&self.packet.payload))
     }
 
-    /// Appends the line that tells its story.
+    /// Appends the packet's summary line.
     pub fn summarise(&self, names: &Names, line: &mut String) {
         self.dissection.summarise(&self.packet.payload, names, line);
     }
 
-    /// Its fields.
+    /// The packet's fields as a tree.
     pub fn tree(&self, names: &Names) -> Tree {
         self.dissection.tree(&self.packet.payload, names)
     }
 
-    /// Drops the findings that later packets may refute. Those that stand come as conclusions.
+    /// Drops the findings that later packets may refute. Any that still stand at the end come again as conclusions.
     #[inline]
     pub fn drop_provisional(&mut self) {
         let comparison = self.dissection.loti_mut().map(|it| &mut it.context.comparison);

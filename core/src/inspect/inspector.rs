@@ -7,26 +7,27 @@ use crate::base::arrival::Arrival;
 use crate::base::origin::Origin;
 use crate::base::protocol::Settings;
 
-/// Three steps in a row. To use several threads, take it apart and run the checker on each.
+/// Runs the recogniser, the checker and the recorder in a row. To use several threads, take the
+/// inspector apart and run the checker on each thread.
 #[derive(Clone)]
 pub struct Inspector {
     /// Finds the packets, in order.
     pub recogniser: Recogniser,
     /// Judges each by itself.
     pub checker: Checker,
-    /// Compares them, in order.
+    /// Compares the packets with each other, in order.
     pub recorder: Recorder,
 }
 
 impl Inspector {
-    /// One that has seen nothing yet.
+    /// An inspector that has seen nothing yet.
     pub fn new(settings: &Settings) -> Self {
         let checker = Checker::new(settings);
         let recorder = Recorder::new(settings);
         Self { recogniser: Recogniser::new(settings, checker.clone()), checker, recorder }
     }
 
-    /// Takes the next thing that an input holds.
+    /// Takes the next item of an input.
     pub fn inspect(
         &mut self,
         origin: Origin,

@@ -57,7 +57,8 @@ fn shapes() -> impl Iterator<Item = (&'static Protocol, &'static Shape)> {
     PROTOCOLS.iter().flat_map(|&protocol| protocol.json.iter().map(move |shape| (protocol, shape)))
 }
 
-/// Reads such a line, or a bare object of one protocol. `unnamed` is the protocol of `raw` alone.
+/// Reads a line of [`write_line`], or a bare object of one protocol. `unnamed` is the protocol of a line
+/// that has only `raw`.
 pub fn read_line(
     json: &Json,
     unnamed: &'static Protocol,
@@ -80,7 +81,7 @@ pub fn read_line(
     Ok((Origin { frame, time, ..Origin::default() }, protocol, packet))
 }
 
-/// Its keys depend on the list of protocols, so no struct can name them.
+/// A line's keys depend on the list of protocols, so no struct can name them.
 struct Line<'a> {
     json: &'a Json<'a>,
     members: Vec<(String, Json<'a>)>,
@@ -152,7 +153,7 @@ impl<'a> Line<'a> {
             // There is no telling which of the two was edited, and either edit would be lost.
             Some(raw) if (shape.covered)(&raw).as_ref() != Some(&encoded) => {
                 Err(self.json.member("raw").error(format_args!(
-                    "\"raw\" and the fields disagree, so one was edited. Keep only that one: \
+                    "\"raw\" and the fields disagree, so one of them was edited. Keep only the edited one: \
                      `jq 'del(.raw)'` builds from the fields, and `jq '.{key} = null'` keeps \"raw\"",
                 )))
             }

@@ -16,7 +16,7 @@ fn long(frame: Frame) -> Option<u64> {
     frame.map(|it| it.get().into())
 }
 
-/// What other packets have added to a packet without findings.
+/// What other packets have added to a packet that has no findings.
 pub enum Note {
     /// For a request or a response.
     Query(QueryNote),
@@ -35,16 +35,16 @@ pub struct QueryNote {
     announced: Box<[[u32; 2]]>,
 }
 
-/// What other packets have added to a notification. Most frames have one, so it takes 12 bytes.
+/// What other packets have added to a notification. Most frames are notifications, so this note is kept to 12 bytes.
 #[derive(Clone, Copy, Default)]
 pub struct TickNote {
-    /// One more than the nanoseconds, so that zeros stand for none.
+    /// The nanoseconds plus one, so that zero can mean no interval.
     interval: [u8; 8],
     echoes: Frame,
 }
 
 impl Inspected {
-    /// `None` if a check of the packet by itself and a note would not give all of this.
+    /// `None` if checking the packet again and adding a note would not give the same result.
     pub fn note(&self) -> Option<Note> {
         let Some(checked) = self.dissection.loti() else {
             return self.protocol.streaming.is_none().then_some(Note::Tick(TickNote::default()));

@@ -9,12 +9,12 @@ use super::inspected::Inspected;
 use super::step::{Step, StepContent, Ticket};
 use crate::base::protocol::Notice;
 
-/// How much is held back for a datagram in doubt. Past it, that one comes late.
+/// How many bytes are held back while a datagram waits for a fragment. Past that size, the datagram is reported late.
 const MOST_HELD_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Default)]
 pub(super) struct InOrder {
-    /// Each with the bytes that it holds. A kept place holds its `Reserve`.
+    /// Each step, with the number of bytes that it holds. A place that is kept for a datagram holds a `Reserve`.
     slots: VecDeque<(Step<Inspected>, usize)>,
     /// How many have left.
     passed: u64,
@@ -37,7 +37,7 @@ impl InOrder {
         let size = size_of_val(&step)
             + match &mut step.content {
                 StepContent::Packet(inspected) => {
-                    // They can take twenty times the room of the bytes that they are about.
+                    // Findings can take twenty times the room of the bytes that they are about.
                     let findings =
                         inspected.findings().map(|it| size_of_val(it) + it.message.len());
                     let outline =

@@ -15,7 +15,7 @@ use crate::loti::traffic::{Analysis, Conclusion};
 #[cfg(feature = "companions")]
 use crate::{openmv, opennngp};
 
-/// Every protocol. An earlier one has the first claim on a datagram, and the first is the default.
+/// Every protocol. An earlier protocol has the first claim on a datagram, and the first protocol is the default.
 pub static PROTOCOLS: &[&Protocol] = &[
     &loti::PROTOCOL,
     #[cfg(feature = "companions")]
@@ -30,7 +30,7 @@ pub(super) fn index_of(protocol: &Protocol) -> usize {
     PROTOCOLS.iter().position(|listed| *listed == protocol).unwrap_or_default()
 }
 
-/// What its protocol makes of one packet. `bytes` are always that packet's.
+/// The result of parsing and checking one packet. In each method, `bytes` must be that packet's bytes.
 #[derive(Clone)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "nearly every packet is LOTI")]
@@ -46,7 +46,8 @@ pub enum Dissection {
 }
 
 impl Dissection {
-    /// Fills a blank dissection. A companion's packet is also judged at once, since that takes no key.
+    /// Fills a blank dissection. A packet of a companion protocol is also judged at once, since judging
+    /// it needs no key.
     #[inline(always)]
     #[cfg_attr(not(feature = "companions"), expect(unused_variables))]
     pub(super) fn parse(&mut self, protocol: &Protocol, packet: &Packet) {
@@ -131,7 +132,7 @@ impl Dissection {
         }
     }
 
-    /// Whether the device sent it, in a protocol between a host and a device.
+    /// Whether the device sent the packet, in a protocol between a host and a device.
     pub fn is_from_device(&self) -> bool {
         match self {
             #[cfg(feature = "companions")]

@@ -18,7 +18,7 @@ use crate::base::protocol::{Notice, Protocol, Settings};
 use crate::base::time::Timestamp;
 use crate::base::unread::{Unread, Wrapper};
 
-/// Finds the packets of every protocol. It must see all that arrives, in order.
+/// Finds the packets of every protocol. The recogniser must see all that arrives, in order.
 #[derive(Clone)]
 pub struct Recogniser {
     claims: Claims,
@@ -36,16 +36,16 @@ pub struct Recogniser {
 pub struct OtherTraffic {
     /// Of any kind.
     pub frames: u64,
-    /// Whether a UDP datagram or a TCP segment was among them.
+    /// Whether any of that traffic was UDP or TCP.
     pub has_ports: bool,
 }
 
 /// How far one capture has got.
 #[derive(Clone, Default)]
 struct Progress {
-    /// Its latest input and frame, and its latest time.
+    /// The capture's latest input, frame and time.
     reached: Origin,
-    /// In that frame or, without frames, in all.
+    /// The number of packets in that frame or, without frames, in the whole capture.
     packets: u32,
     next_second: Option<Timestamp>,
 }
@@ -76,7 +76,7 @@ impl Recogniser {
         found.into_iter().for_each(emit);
     }
 
-    /// Like [`Self::recognise`], but it appends to `steps`. That is faster, since no step has to move.
+    /// Like [`Self::recognise`], but appends to `steps`. Appending is faster, since no step has to move.
     #[inline(always)]
     pub fn recognise_into(&mut self, origin: Origin, mut arrival: Arrival, steps: &mut Vec<Step>) {
         while let Some(joined) = self.recognise_unjoined(origin, arrival, steps) {
@@ -84,8 +84,8 @@ impl Recogniser {
         }
     }
 
-    /// Like [`Self::recognise`], for a front end that joins fragments too. A fragment that completes its IP packet
-    /// gives that back.
+    /// Like [`Self::recognise`], for a front end that joins fragments too. When a fragment completes its
+    /// IP packet, that packet is returned.
     #[must_use]
     #[inline(always)]
     pub fn recognise_unjoined(
@@ -152,14 +152,14 @@ impl Recogniser {
         self.reassembly.awaited_hosts()
     }
 
-    /// What it has passed over so far.
+    /// The traffic that the recogniser has passed over so far.
     pub fn other_traffic(&self) -> OtherTraffic {
         self.other
     }
 
-    /// Whether a datagram of this frame is the protocol's, for a front end that must say so before
-    /// it gets to see more. It gives the same answer whenever it is asked about the same frame.
-    /// `length` is the size on the wire, where that is known.
+    /// Whether a datagram of this frame belongs to the protocol, for a front end that must decide before
+    /// it sees more. The answer for one frame never changes. `length` is the size on the wire, where
+    /// that is known.
     pub fn claims(
         &mut self,
         protocol: &Protocol,
@@ -326,7 +326,7 @@ impl Recogniser {
         joined
     }
 
-    /// Puts what there is of an IP packet in the place of its first frame.
+    /// Puts the received part of an IP packet in the place of its first frame.
     fn give_up(&mut self, Lost { origin, ticket, rest, frames }: Lost, steps: &mut Vec<Step>) {
         let first = steps.len();
         let unread = |unread| Step::new(StepContent::Unread(origin, unread));

@@ -12,7 +12,7 @@ use crate::base::unread::Unread;
 use crate::loti::evidence::Evidence;
 use crate::loti::traffic::{Analysis, Conclusion};
 
-/// So many steps take as long as the memory does to answer.
+/// Recording this many steps takes as long as one fetch from memory.
 const LOOK_AHEAD: usize = 3;
 const PAYLOAD_START: usize = 128;
 
@@ -20,7 +20,7 @@ const PAYLOAD_START: usize = 128;
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "nearly every observation is a packet")]
 pub enum Observation {
-    /// A packet, with what the earlier ones add to it.
+    /// A packet, with what the earlier packets add to it.
     Packet(Inspected),
     /// What only later packets, or the end, could settle.
     Conclusion(Conclusion),
@@ -32,7 +32,7 @@ pub enum Observation {
     Limit(Limit),
 }
 
-/// Compares each packet with those before it. It must see all of them, in order.
+/// Compares each packet with the packets before it. The recorder must see all packets, in order.
 #[derive(Clone)]
 pub struct Recorder {
     memories: Memories,
@@ -55,8 +55,8 @@ impl Recorder {
         }
     }
 
-    /// The same without moving a packet: one that need not wait is given back, and not observed.
-    /// Any other step is taken out of its place.
+    /// Like [`Self::record`], but moves no packet. A packet that need not wait is returned, and is not
+    /// observed. Any other step is taken out of its place.
     #[inline]
     pub fn record_in_place<'s>(
         &mut self,
@@ -71,7 +71,7 @@ impl Recorder {
         Some(packet)
     }
 
-    /// Tells it of the steps that come next. That changes nothing but the speed.
+    /// Tells the recorder which steps come next. This changes nothing but the speed.
     #[inline]
     pub fn prefetch(&self, coming: &[Step<Inspected>]) {
         if let Some(step) = coming.get(2 * LOOK_AHEAD) {
@@ -160,7 +160,7 @@ impl Recorder {
         self.memories.loti.as_mut().map(|analysis| &mut analysis.evidence)
     }
 
-    /// The caps that it has come up against.
+    /// The caps that the recorder has reached.
     pub fn reached(&self) -> impl Iterator<Item = Limit> {
         self.memories.reached()
     }

@@ -7,10 +7,10 @@ use crate::base::packet::Packet;
 use crate::base::protocol::{Notice, Protocol};
 use crate::base::unread::Unread;
 
-/// One thing in the order of the input.
+/// One packet or notice, in the order of the input.
 #[derive(Clone)]
 pub struct Step<P = Inspected> {
-    /// It belongs in the place that was kept under this ticket.
+    /// The step belongs in the place that was kept under this ticket.
     pub(super) redeems: Option<Ticket>,
     pub(super) content: StepContent<P>,
 }
@@ -55,7 +55,7 @@ impl Step {
         }
     }
 
-    /// Appends a step for each packet of a datagram. That is the datagram itself, unless it holds several.
+    /// Appends a step for each packet of a datagram. Most datagrams are a single packet.
     #[inline(always)]
     pub(super) fn push_each(
         steps: &mut Vec<Self>,
@@ -75,7 +75,7 @@ impl Step {
         protocol.split(several, &mut |part| Self::push_packet(steps, origin, protocol, part));
     }
 
-    /// The packet, if it is one.
+    /// The packet, if the step is a packet.
     #[inline]
     pub fn packet(&mut self) -> Option<&mut Inspected> {
         match &mut self.content {
@@ -84,7 +84,7 @@ impl Step {
         }
     }
 
-    /// Whether it belongs in an earlier place, as what is left of a datagram that never came whole.
+    /// Whether the step belongs in an earlier place, because it is the remains of a datagram that never came whole.
     pub fn is_late(&self) -> bool {
         self.redeems.is_some()
     }

@@ -39,7 +39,7 @@ struct Stream {
     /// Bytes in order that are no whole packet yet.
     buffer: Vec<u8>,
     order: Option<TcpOrder>,
-    /// Of its last segment, and that one's number among all.
+    /// The origin of the stream's last segment, and that segment's number among all segments.
     origin: Origin,
     last_used: u64,
 }
@@ -99,7 +99,7 @@ impl Streams {
         self.close(|stream| stream.last_used <= middle, found)
     }
 
-    /// Tells whether any of them had a known protocol: other streams are closed without a word.
+    /// Returns whether any of the closed streams had a known protocol. Other streams are closed silently.
     fn close(&mut self, is_over: impl Fn(&Stream) -> bool, found: &mut Vec<InStream>) -> bool {
         let mut over: Vec<_> =
             self.open.extract_if(|_, it| is_over(it)).map(|(_, it)| it).collect();
@@ -121,7 +121,7 @@ impl Stream {
         let Some(place) = segment.tcp else {
             return self.push(&segment.bytes, segment.missing > 0, found);
         };
-        // A new connection on the ports of an old one.
+        // A new connection on the ports of an old connection.
         if place.opens && self.order.as_ref().is_some_and(|order| order.first_seq != place.seq) {
             self.drain(true, found);
             self.order = None;

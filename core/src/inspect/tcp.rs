@@ -47,7 +47,7 @@ impl TcpOrder {
         self.place(place.seq) + size as i64 <= self.next
     }
 
-    /// Whether a segment has bytes from before the first that was seen. A lone one is a keep-alive.
+    /// Whether a segment has bytes from before the first byte that was seen. A single such byte is a keep-alive.
     pub fn is_before_start(&self, place: TcpPlace, size: usize) -> bool {
         size > 1 && self.place(place.seq) < self.first_seq.into()
     }
@@ -84,7 +84,7 @@ impl TcpOrder {
     }
 }
 
-/// With the map's own share, which outweighs a small segment.
+/// Includes the map's own overhead, which outweighs a small segment.
 fn cost(bytes: &[u8]) -> usize {
     bytes.len() + 96
 }

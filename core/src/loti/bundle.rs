@@ -1,4 +1,4 @@
-//! Files of records that are no chain: a node's snapshot, and an evidence file.
+//! Files whose records do not form a chain: a node's snapshot, and an evidence file.
 
 use loti_proof::evidence::{self, EvidenceFile};
 pub use loti_proof::evidence::{MAGIC as EVIDENCE_MAGIC, Statement};
@@ -17,7 +17,7 @@ pub struct Bundle<'a> {
     pub trailing: &'a [u8],
 }
 
-/// All of either kind of file but its records.
+/// Everything in a snapshot or an evidence file except its records.
 #[derive(Clone, Copy, Debug)]
 pub struct BundleHead<'a> {
     /// An evidence file's statement, and whether it says that the records are signed.

@@ -60,7 +60,7 @@ impl Identity {
         )
     }
 
-    /// `None` if it is unsigned.
+    /// `None` if the node is unsigned.
     pub fn public_key(&self) -> Option<PublicKey> {
         self.key.as_ref().map(|key| PublicKey(key.verifying_key().to_bytes()))
     }

@@ -8,9 +8,9 @@ use crate::loti::fields as f;
 use crate::loti::wire::layout::{HASH, ID};
 use crate::loti::wire::{Kind, Problem, parse};
 
-/// Whether a payload parses exactly, with hashes of 32 bytes; in a response, one will do. A payload
-/// that was cut short needs to fit only as far as it goes, through the length of its first hash.
-/// Several that GRO has merged count too.
+/// Whether a payload parses exactly, with hashes of 32 bytes. In a response, one such hash is enough. A
+/// payload that was cut short must fit as far as it goes, and must reach the length of its first hash.
+/// Several datagrams that GRO has merged count too.
 pub fn has_loti_shape(captured: &[u8], length: Option<usize>) -> bool {
     shape(captured, length).unwrap_or_else(|size| is_merged(captured, size))
 }
@@ -30,7 +30,7 @@ pub fn merged_size(payload: &[u8]) -> Option<usize> {
         Ok(rest) if is_merged(payload, payload.len() - rest) => return Some(payload.len() - rest),
         _ => {}
     }
-    // The first is damaged, so only its sender's id shows where the next one starts.
+    // The first datagram is damaged, so only its sender's id shows where the next datagram starts.
     let starts = memchr::memmem::find_iter(&payload[1..], &payload[1..=ID]);
     let starts = starts.filter(|at| *at > ID && Kind::of(&payload[*at..]).is_some());
     starts.take(MOST_TRIED).find(|size| payload.chunks(*size).nth(1).is_some_and(is_exact))
@@ -40,7 +40,7 @@ fn is_exact(payload: &[u8]) -> bool {
     shape(payload, Some(payload.len())) == Ok(true)
 }
 
-/// Whether something after the first `size` bytes is a datagram too, if only a damaged one.
+/// Whether the bytes after the first `size` are a datagram too, even a damaged datagram.
 fn is_merged(payload: &[u8], size: usize) -> bool {
     let sender = payload.get(1..=ID).filter(|id| id.iter().any(|byte| *byte != 0));
     let has_sender = |next: &[u8]| sender.is_some() && next.get(1..=ID) == sender;
@@ -51,7 +51,7 @@ fn is_merged(payload: &[u8], size: usize) -> bool {
 fn shape(captured: &[u8], length: Option<usize>) -> Result<bool, usize> {
     let mut reader = Reader::new(captured, HashLengths::default());
     let parsed = parse::datagram(&mut reader);
-    // A forgery has odd hashes, and must not go unseen for that.
+    // A forgery may have hashes of odd lengths, and must still be recognised.
     let is_response = parsed.is_ok_and(|whole| whole.chain().is_some()) && reader.observer.whole;
     if (reader.observer.odd && !is_response) || !reader.observer.seen {
         return Ok(false);

@@ -24,7 +24,7 @@ impl Rules {
         Self { checks: settings.checks, analyses: settings.analyses, keys, cache: Cache::default() }
     }
 
-    /// Sees each packet in order, before any check. The packet's keys count from that packet on.
+    /// Sees each packet in order, before any check. A packet's keys count from that packet on.
     #[inline]
     pub fn learn(&self, packet: &Packet, checked: &mut Checked, serial: u64) {
         checked.serial = serial;
@@ -34,8 +34,8 @@ impl Rules {
         }
     }
 
-    /// Has `check_all` check packets of so many bytes in all. They hope together that their
-    /// signatures hold, and are checked again one by one if any fails.
+    /// Has `check_all` check packets of this total size. The packets are first judged as if their
+    /// signatures hold. If any signature fails, they are checked again one by one.
     pub fn in_batch(&self, bytes: usize, mut check_all: impl FnMut(Option<&Mutex<Batch>>)) {
         let batch = Mutex::new(Batch::with_room(if self.checks { bytes } else { 0 }));
         check_all(Some(&batch));

@@ -9,7 +9,7 @@ use crate::loti::wire::{Label, NodeId, ParseError, Problem, Record, References, 
 
 /// A snapshot starts with its version, and has no other mark.
 pub const MAGIC: &[u8; 8] = &3_u64.to_be_bytes();
-/// Each is a count of eight bytes, then the elements.
+/// Each list is a count of eight bytes, then the elements.
 const LISTS: [&str; 5] = ["events", "clock_events", "unreferenced_events", "neighbors", "routes"];
 
 /// One part of a snapshot.
@@ -18,11 +18,11 @@ pub enum Item<'a> {
     Number,
     /// An event that the node has published.
     Event(Record<'a>),
-    /// With the neighbors' clock events that reference it.
+    /// A clock event, with the neighbors' clock events that reference it.
     Tick(Record<'a>, References<'a>),
     /// A copy of an event that no clock event references yet.
     Unreferenced(Record<'a>),
-    /// Its latest hash on each chain.
+    /// A neighbor, with its latest hash on each chain.
     Neighbor(NodeId, Vec<WireHash<'a>>),
     /// A destination, and the next hop.
     Route(NodeId, NodeId),
@@ -89,10 +89,10 @@ impl Cursor {
 /// Why the bytes of a [`Stream`] are no snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StreamError {
-    /// They do not parse.
+    /// The bytes do not parse.
     #[error("it is damaged, or not of this format: {0}")]
     Format(ParseError),
-    /// More follow the end, from this offset on.
+    /// More bytes follow the end, from this offset on.
     #[error("it is damaged: bytes follow its end at offset {0}")]
     Trailing(usize),
     /// One record is too large.
@@ -107,7 +107,7 @@ pub struct Stream {
     pending: Vec<u8>,
     /// How many bytes came before `pending`.
     offset: usize,
-    /// To try a long item again after each part would take quadratic time.
+    /// Trying a long item again after each part would take quadratic time.
     retry_at: usize,
 }
 
@@ -165,8 +165,8 @@ impl Stream {
     }
 }
 
-/// The pieces of a snapshot with so many events and clock events. `records` gives them in that
-/// order, and `tail` is the three lists after them.
+/// The pieces of a snapshot with these numbers of events and clock events. `records` gives the events
+/// first, and `tail` is the three lists after the records.
 pub fn pieces<E>(
     [events, ticks]: [u64; 2],
     mut records: impl Iterator<Item = Result<Vec<u8>, E>>,

@@ -47,7 +47,7 @@ impl Author {
         self.sign(content(bytes), references.iter().map(|record| record.name()).collect())
     }
 
-    /// An event between two new ticks, at these seconds.
+    /// An event between two new clock events, at these seconds.
     pub fn proof(&self, bytes: &[u8], lower: i64, upper: i64) -> ChainBuf {
         self.proof_after(&self.tick(0, lower, &[]), bytes, upper)
     }

@@ -14,7 +14,7 @@ struct Terms {
 
 #[derive(Clone, Default)]
 pub struct Capabilities {
-    /// The last request's. They count at once, since its ACK may be out of view.
+    /// The capabilities in the last request. They count at once, since the request's ACK may be out of view.
     asked: Option<Terms>,
     /// What the camera has acknowledged, or told of itself.
     agreed: Option<Terms>,

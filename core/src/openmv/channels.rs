@@ -18,13 +18,13 @@ const MOST_WAITING: usize = 32;
 
 /// A file to save. Its name never comes from captured text.
 pub struct Extracted {
-    /// Its name without the extension.
+    /// The file's name without the extension.
     pub stem: String,
     /// Without the dot.
     pub extension: &'static str,
-    /// Its content.
+    /// The file's content.
     pub bytes: Vec<u8>,
-    /// What the user must know of it, in words that follow its name.
+    /// What the user must know about the file, in words that can follow its name.
     pub note: Option<String>,
 }
 
@@ -34,7 +34,7 @@ pub struct Channels {
     /// Each channel's last file, oldest first: its next read may go on where that stopped.
     waiting: Vec<File>,
     is_in_use: bool,
-    /// Those that gave a file.
+    /// The channels that gave a file.
     channels: BTreeSet<u8>,
     files: u64,
     frames: u64,
@@ -49,19 +49,19 @@ struct File {
     number: u64,
     source: Source,
     is_stream: bool,
-    /// Offsets in the channel: of its start, after its last read, and after the last request that
-    /// went on from there.
+    /// Three offsets in the channel: the file's start, the end of its last read, and the end of the last
+    /// request that went on from there.
     span: Option<[u64; 3]>,
     data: Vec<u8>,
     /// The read whose fragments are coming, and where in `data` they start.
     open: Option<(u64, usize)>,
     has_gap: bool,
     is_cut_by_cap: bool,
-    /// A NAK ended its last read.
+    /// A NAK ended the file's last read.
     ran_dry: bool,
-    /// The conversation has had damaged or lost packets since its last read.
+    /// The conversation has had damaged or lost packets since the file's last read.
     follows_loss: bool,
-    /// Its numbers show that some never came again.
+    /// The sequence numbers show that some lost packets never came again.
     follows_jump: bool,
 }
 
@@ -70,7 +70,7 @@ struct File {
 enum Share {
     Fragment,
     All,
-    /// All that there was, though more was asked for.
+    /// The channel gave all that it had, though more was asked for.
     Dry,
 }
 
@@ -92,7 +92,7 @@ impl File {
                     .span
                     .zip(read.asked)
                     .is_some_and(|([_, end, _], it)| u64::from(it.offset) > end);
-                // Out of turn, it may answer another request than the one in view.
+                // A reply that is out of turn may answer another request than the request in view.
                 let starts_well = read.starts_in_turn.unwrap_or(read.asked.is_some())
                     && read.unanswered_from.is_none();
                 let may_be_next_frame = self.is_stream && self.follows_jump;
@@ -117,7 +117,7 @@ impl File {
         });
     }
 
-    /// Why it is not all that was read, or not a whole frame.
+    /// Why the file is not all that was read, or not a whole frame.
     fn lack(&self, picture: Option<Picture>) -> Option<String> {
         let size = Count(self.data.len(), "byte");
         let asked = self.span.map(|[start, _, asked_to]| asked_to - start);
@@ -167,7 +167,7 @@ impl Channels {
         }));
     }
 
-    /// The file that takes this read. The channel's earlier one is saved, if that is another.
+    /// The file that takes this read. If that is a new file, the channel's earlier file is saved.
     fn file_for(
         &mut self,
         source: Source,

@@ -1,4 +1,4 @@
-//! What is whole and undamaged, and yet not what the firmware sends or takes.
+//! Findings about packets that are whole and undamaged, but that the firmware would not send or accept.
 
 use std::fmt::Display;
 
@@ -44,7 +44,7 @@ pub fn findings(
                 Code::UnknownOpcode,
                 "opcode",
                 5..6,
-                &format_args!("expected a known one, found {:#04x}", opcode.0),
+                &format_args!("expected a known opcode, found {:#04x}", opcode.0),
             );
         }
     }
@@ -78,7 +78,7 @@ pub fn findings(
     findings
 }
 
-/// What was to be expected, if these flags are not that.
+/// The flags that were to be expected, if these flags are wrong.
 fn flags_due(Header { flags, opcode, .. }: Header, sender: Party) -> Option<&'static str> {
     let roles = [Flags::ACK, Flags::NAK, Flags::FRAGMENT, Flags::EVENT];
     if flags.has(Flags::RESERVED) {
@@ -94,7 +94,7 @@ fn flags_due(Header { flags, opcode, .. }: Header, sender: Party) -> Option<&'st
     }
 }
 
-/// What was to be expected, if the message's size is not that.
+/// The size that was to be expected, if the message's size is wrong.
 fn size_due(
     Header { flags, opcode, .. }: Header,
     message: &[u8],

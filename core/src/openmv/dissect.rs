@@ -14,7 +14,7 @@ use crate::base::reader::Reader;
 use crate::base::text::{Content, Count};
 use crate::base::tree::{Role, Tree};
 
-/// What is made of one piece of a stream.
+/// The result of parsing and checking one piece of a stream.
 #[derive(Clone)]
 pub struct OpenMv {
     pub(crate) judgement: Judgement,

@@ -27,7 +27,7 @@ pub struct Exchange {
     pub sender: Party,
     pub channel_name: Option<String>,
     pub part: Part,
-    /// Its number is not the one that was due, whether or not the camera checks that.
+    /// The packet's number is not the number that was due, whether or not the camera checks that.
     pub is_out_of_turn: bool,
     /// Set for a request to read, and for what the camera sends in reply.
     pub read: Option<Read>,
@@ -43,14 +43,14 @@ pub struct Extent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Read {
-    /// Tells it from the conversation's other reads.
+    /// Tells this read from the conversation's other reads.
     pub number: u64,
     /// `None` if the request is out of view.
     pub asked: Option<Extent>,
     /// Whether the reply's first packet has the number that was due, so that nothing went before
     /// it. `None` if that number is not known.
     pub starts_in_turn: Option<bool>,
-    /// The offset of the reads that it goes on from, if no reply to them is in view.
+    /// The offset of the earlier reads that this read continues, if no reply to them is in view.
     pub unanswered_from: Option<u32>,
 }
 
@@ -70,7 +70,7 @@ impl Extent {
 pub enum Part {
     #[default]
     Whole,
-    /// A fragment before the last, or one of a message that lacks a part.
+    /// A fragment before the last, or any fragment of a message that lacks a part.
     Piece,
     Damaged,
     /// A sound copy came before.

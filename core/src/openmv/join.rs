@@ -41,9 +41,10 @@ struct OpenMessage {
     is_requested: bool,
     bytes: Vec<u8>,
     fragments: u32,
-    /// Of the latest fragment with each number. The numbers come round again in a long message.
+    /// For each number, a digest of the latest fragment with that number. The numbers come round again
+    /// in a long message.
     digests: HashMap<u8, u64>,
-    /// A part is missing, and that has been told.
+    /// A part is missing, and that has been reported.
     is_lost: bool,
 }
 
@@ -78,7 +79,7 @@ impl OpenMessage {
         self.lose(format!("expected its fragment {due}, found {seq}"))
     }
 
-    /// Once its last packet has come, and `size` bytes in all.
+    /// Call this once the message's last packet has come, with `size` bytes in all.
     fn check_start(&mut self, size: usize) -> Option<Finding> {
         let asked = self
             .read

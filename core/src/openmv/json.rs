@@ -1,4 +1,4 @@
-//! A packet's JSON. Both CRCs are computed when it is read.
+//! A packet's JSON. Both CRCs are computed when the JSON is read.
 
 use serde::Deserialize;
 use serde::ser::{Serialize, SerializeStruct, Serializer};

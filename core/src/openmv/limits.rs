@@ -5,7 +5,7 @@ use crate::base::limits::{Hides, Limit};
 pub const CAMERAS: Limit = Limit {
     what: "OpenMV conversations",
     most: 1024,
-    effect: "all start afresh, without their counters and channel names",
+    effect: "all conversations start afresh, without their counters and channel names",
     hides: Hides::Warnings,
 };
 pub const MESSAGE_BYTES: Limit = Limit {

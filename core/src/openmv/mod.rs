@@ -50,7 +50,7 @@ pub static PROTOCOL: Protocol = Protocol {
         Code::Incomplete,
     ],
     limits: &[limits::CAMERAS, limits::MESSAGE_BYTES],
-    // That of the makers' UDP example.
+    // The port of the makers' UDP example.
     usual_port: 5555,
     marks: Marks {
         has_shape: |bytes, _| stream::starts_with_header(bytes),
@@ -69,5 +69,5 @@ pub static PROTOCOL: Protocol = Protocol {
         size_if_cut: stream::size_if_cut,
     }),
     json: &[json::SHAPE],
-    unverified: Some(["Without CRCs", "They were switched off, so damage would not show"]),
+    unverified: Some(["Without CRCs", "The CRCs were switched off, so damage would not show"]),
 };

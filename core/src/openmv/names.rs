@@ -47,7 +47,7 @@ impl Opcode {
             )
     }
 
-    /// Whether it is a protocol or system command, which belongs on channel 0.
+    /// Whether this is a protocol or system command, which belongs on channel 0.
     pub(super) fn is_control(self) -> bool {
         self.0 <= Self::SYS_MEMORY.0
     }

@@ -45,16 +45,16 @@ pub struct Header {
     pub seq: u8,
     /// Channel 0 is the protocol's own.
     pub channel: u8,
-    /// What kind of packet it is.
+    /// The kind of packet.
     pub flags: Flags,
-    /// What it asks for.
+    /// What the packet asks for.
     pub opcode: Opcode,
 }
 
 /// One packet, whose header is sound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpenMvPacket<'a> {
-    /// Its first fields.
+    /// The packet's first fields.
     pub header: Header,
     /// Zero if CRCs are off.
     pub header_crc: u16,
@@ -99,19 +99,19 @@ impl Opening {
         self.crc == self.due_crc
     }
 
-    /// Whether a real device could have sent it.
+    /// Whether a real device could have sent this header.
     pub fn is_plausible(&self) -> bool {
         self.header.channel <= LAST_CHANNEL
             && !self.header.flags.has(Flags::RESERVED)
             && self.length <= MOST_PAYLOAD
     }
 
-    /// Whether chance would not have made it.
+    /// Whether the header is too unlikely to be chance.
     pub fn is_certain(&self) -> bool {
         self.crc_holds() && self.is_plausible()
     }
 
-    /// Whether its length can be believed. With CRCs switched off, both sides write 0.
+    /// Whether the header's length can be believed. With CRCs switched off, both sides write a CRC of 0.
     pub fn is_good(&self) -> bool {
         self.crc_holds() || (self.crc == 0 && self.is_plausible())
     }
@@ -125,16 +125,16 @@ impl Opening {
 /// Why some bytes are not a packet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotAPacket {
-    /// They do not start with the sync word.
+    /// The bytes do not start with the sync word.
     Junk,
     /// The header is damaged.
     HeaderCrc {
-        /// The CRC that its fields give.
+        /// The CRC of the header's fields.
         due: u16,
-        /// The CRC that it has.
+        /// The CRC that the header has.
         found: u16,
     },
-    /// They end too soon.
+    /// The bytes end too soon.
     Cut(ParseError),
 }
 
@@ -174,7 +174,7 @@ pub struct Crcs {
 /// Why a packet cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EncodeError {
-    /// The payload has so many bytes.
+    /// The payload has this many bytes.
     #[error("a payload of {0} bytes is past the 65535 that the length field can count")]
     TooLong(usize),
     /// An empty payload has no CRC to spoil.
@@ -236,7 +236,7 @@ pub fn check(bytes: &[u8]) -> Judgement {
         .payload_crc
         .map(|found| (CRC32.checksum(packet.payload), found))
         .filter(|(due, found)| due != found);
-    // A header's CRC can be 0 by right, and then only the payload's can tell that CRCs are off.
+    // A header's true CRC can be 0, and then only the payload's CRC can tell that CRCs are off.
     let is_off = packet.header_crc == 0
         && (wrong.is_some() || Opening::of(bytes).is_some_and(|opening| !opening.crc_holds()));
     if let Some((due, found)) = wrong.filter(|_| !is_off) {

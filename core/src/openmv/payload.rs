@@ -1,4 +1,4 @@
-//! The fields inside a message. One of the wrong size for its opcode stays bytes.
+//! The fields inside a message. A message of the wrong size for its opcode is shown as bytes.
 
 use super::exchange::{Exchange, Party};
 use super::names::{SCRIPT_EVENTS, STATUSES, SYSTEM_EVENTS, ioctls, name_in};

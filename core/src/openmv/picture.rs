@@ -67,7 +67,7 @@ impl<'a> Picture<'a> {
         }
     }
 
-    /// Whether a format that is known has fewer bytes than it needs.
+    /// Whether the frame has fewer bytes than its format needs. False for an unknown format.
     pub fn lacks_pixels(&self) -> bool {
         let size = if let JPEG | PNG = self.format {
             self.compressed
@@ -77,7 +77,7 @@ impl<'a> Picture<'a> {
         name_in(PIXEL_FORMATS, self.format).is_some() && self.pixels.len() < size
     }
 
-    /// As a file that image viewers open, and its extension.
+    /// The frame as a file that image viewers open, with the file's extension.
     pub fn image(&self) -> Option<(&'static str, Vec<u8>)> {
         let Self { width, height, format, pixels, .. } = *self;
         if self.lacks_pixels() || width == 0 || height == 0 {

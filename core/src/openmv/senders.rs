@@ -11,7 +11,7 @@ use crate::base::flow::Carrier;
 pub struct Senders {
     /// A direction, and who was last seen to send in it.
     known: Option<(Carrier, Party)>,
-    /// The other direction has borne that out, so an odd packet no longer overturns it.
+    /// The other direction has confirmed the sender, so one odd packet no longer overturns that.
     is_settled: bool,
     host_in_view: bool,
 }

@@ -29,12 +29,13 @@ impl Counter {
         self.last_reply.is_some_and(|last| Header { flags: header.flags, ..last } == header)
     }
 
-    /// Whether a NAK with this header refuses the camera's last data. Its own would have a new number.
+    /// Whether a NAK with this header refuses the camera's last data. A NAK of the camera would have a new number.
     pub fn is_refused_by(&self, nak: Header) -> bool {
         self.is_last_reply(nak) && self.last_reply.is_some_and(|last| !last.flags.is_receipt())
     }
 
-    /// Takes a request, or a new packet of the camera's that is no event. Tells if it is out of turn.
+    /// Takes a request, or a new packet of the camera that is not an event. Returns whether the packet
+    /// is out of turn.
     pub fn see(&mut self, sender: Party, header: Header, is_checked: bool) -> Option<Finding> {
         let Header { seq, flags, opcode, channel } = header;
         let is_sync = opcode == Opcode::PROTO_SYNC && channel == 0;

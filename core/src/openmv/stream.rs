@@ -23,8 +23,8 @@ pub fn holds_header(bytes: &[u8]) -> bool {
     openings(bytes).any(|(_, opening)| opening.is_certain())
 }
 
-/// Whether a stream's first bytes are worth keeping until a header shows: the start of one, or a
-/// camera's console text.
+/// Whether a stream's first bytes are worth keeping until a header shows. They are if they start a
+/// header, or are a camera's console text.
 pub fn may_follow(bytes: &[u8], from_camera: bool) -> bool {
     let text = bytes
         .iter()
@@ -53,8 +53,9 @@ pub fn cut(bytes: &[u8], at_end: bool) -> Option<usize> {
     Some(damaged_header.filter(|at| *at > 0).unwrap_or(junk))
 }
 
-/// A packet that lost bytes on the way reaches into the next one, and must not swallow it. But a
-/// payload may hold a header by right, so that counts only if no sync word follows the stated end.
+/// A packet that lost bytes on the way reaches into the next packet, and must not swallow that packet.
+/// But a payload may also hold bytes that look like a header. So an inner header counts only if no sync
+/// word follows the stated end.
 fn cut_packet(bytes: &[u8], opening: Opening, at_end: bool) -> Option<usize> {
     let end = opening.size().min(bytes.len());
     if !opening.is_plausible() || payload_holds(bytes) {

@@ -28,13 +28,13 @@ pub static PROTOCOL: Protocol = Protocol {
     fields: fields::FIELDS,
     findings: &[Code::BadVersion, Code::BadLength, Code::UnknownCommand, Code::Incomplete],
     limits: &[],
-    // It has none of its own.
+    // The protocol has no port of its own.
     usual_port: 40100,
     marks: Marks {
         has_shape: |bytes, _| readings::has_opennngp_shape(bytes),
         is_too_short: |_| false,
         merged_size: |_| None,
-        // With no magic number, chance would take too much.
+        // With no magic number, too much other traffic would match by chance.
         is_sought: false,
         scope: Scope::Conversation,
         why_missed: "nothing marks OpenNNGP",
@@ -46,7 +46,7 @@ pub static PROTOCOL: Protocol = Protocol {
     unverified: None,
 };
 
-/// What is made of one datagram.
+/// The result of parsing and checking one datagram.
 #[derive(Clone)]
 pub struct OpenNngp {
     pub(crate) judgement: Judgement,

@@ -25,7 +25,7 @@ const RECORD: usize = 8;
 pub struct Measurement {
     /// What the value is.
     pub command: u8,
-    /// It has no known meaning.
+    /// This field has no known meaning.
     pub option: u8,
     /// Which sensor.
     pub id: u16,
@@ -62,9 +62,9 @@ impl Measurement {
 /// One datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Readings<'a> {
-    /// Its first byte.
+    /// The datagram's first byte.
     pub version: u8,
-    /// The size that it states.
+    /// The size that the datagram states.
     pub length: u8,
     /// The whole records that both the length and the datagram have room for.
     records: &'a [u8],
@@ -94,12 +94,12 @@ pub(super) fn read<'a>(reader: &mut Reader<'a, impl Observer>) -> Result<Reading
     Ok(Readings { version, length, records })
 }
 
-/// So many records do not fit into a datagram.
+/// This many records do not fit into a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0} records are too many: the length is one byte, so a datagram holds {MOST_RECORDS}")]
 pub struct TooManyRecords(pub usize);
 
-/// With no `length`, the right one is written.
+/// With no `length`, the right length is written.
 pub fn encode(
     version: u8,
     length: Option<u8>,
@@ -170,8 +170,9 @@ pub fn has_opennngp_shape(bytes: &[u8]) -> bool {
     bytes.len() > HEADER && bytes[0] == VERSION && check(bytes).findings.is_empty()
 }
 
-/// The size of the first message of several that stand back to back, or `None` if more bytes must
-/// come first. Nothing marks where the next starts after a bad length, so that takes all it can.
+/// The size of the first of several messages that stand back to back, or `None` if more bytes are
+/// needed. Nothing marks where the next message starts after a bad length, so such a message takes all
+/// the bytes that it can.
 pub fn cut(bytes: &[u8], at_end: bool) -> Option<usize> {
     let stated = bytes.get(1).copied().filter(|length| is_possible(*length));
     let size = usize::from(stated.unwrap_or(u8::MAX));

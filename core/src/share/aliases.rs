@@ -20,7 +20,7 @@ const IPV6_BLOCK: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0xa000, 0)
 /// No address ends in 0 or 255.
 const HOSTS_PER_SUBNET: u32 = 254;
 
-/// Keeps the noise for one kind of value apart from that for another.
+/// Keeps the noise for one kind of value apart from the noise for another kind.
 #[derive(Clone, Copy)]
 pub(super) enum Use {
     Key,
@@ -32,7 +32,7 @@ pub(super) enum Use {
 }
 
 pub(super) struct Aliases {
-    /// It has taken in the secret, as a whole block.
+    /// A hasher that has taken in the secret, as a whole block.
     keyed: Sha256,
     pub originals: Originals,
     keys: HashMap<PublicKey, SigningKey>,
@@ -123,7 +123,7 @@ impl Aliases {
         }
     }
 
-    /// A signature of `new` that holds just where that of `old` does.
+    /// A signature of `new` that holds exactly when the signature of `old` holds.
     pub fn signature(&mut self, old: &Record, new: &Record) -> &[u8] {
         let name = self.digest(Use::Signature, &[&old.creator.0, old.hash.0, old.signature]);
         if !self.signatures.contains_key(&name) {
@@ -156,7 +156,7 @@ impl Aliases {
         bytes
     }
 
-    /// The bytes of `new` that stand for those of `old` that the signature covers, if it covers any.
+    /// The bytes of `new` that correspond to the bytes of `old` that the signature covers, if it covers any.
     fn signed_message(
         &self,
         old: &Record,
@@ -179,7 +179,7 @@ impl Aliases {
         mistake?.signed_bytes(new)
     }
 
-    /// Hosts are numbered as they first appear. No new address is one that the capture has.
+    /// Hosts are numbered as they first appear. An address that the capture already has is never given out.
     pub fn host(&mut self, old: IpAddr) -> Result<IpAddr, Limit> {
         while !self.hosts.contains_key(&old) {
             let number = self.next_host;

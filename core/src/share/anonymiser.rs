@@ -1,4 +1,4 @@
-//! Rewrites datagrams so that nothing in them identifies anyone, and every check gives what it gave.
+//! Rewrites datagrams so that nothing in them identifies anyone, and every check has the same result as before.
 
 use foldhash::HashSet;
 use loti_proof::doubt;
@@ -13,8 +13,8 @@ use crate::loti::PROTOCOL;
 use crate::loti::verify::{Mistake, OddPrefixes};
 use crate::loti::wire::{Digest, Hashed, NodeId, PublicKey, parse};
 
-/// Replaces every key, id, hash, salt, signature, content and address. It forgets the new private
-/// keys when it is dropped.
+/// Replaces every key, id, hash, salt, signature, content and address. The new private keys are
+/// forgotten when the anonymiser is dropped.
 pub struct Anonymiser {
     pub(super) aliases: Aliases,
 }

@@ -1,4 +1,4 @@
-//! What a capture shows, in a form that can be held against a cut of it.
+//! What a capture shows, in a form that can be compared with a cut of that capture.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -38,7 +38,7 @@ impl fmt::Display for Fact {
 struct Tally {
     all: u64,
     selected: u64,
-    /// Of the first that is selected.
+    /// The frame of the first selected case.
     frame: Option<u64>,
 }
 
@@ -62,13 +62,13 @@ impl Diagnosis {
 
     /// Counts a finding.
     pub fn finding(&mut self, origin: Origin, finding: &Finding, is_selected: bool) {
-        // The discovery's ending stands for that one.
+        // The query's ending already stands for the finding `unanswered`.
         if finding.code != Code::Unanswered {
             self.add(Fact::Finding(finding.code, finding.hint), None, origin, is_selected);
         }
     }
 
-    /// Counts a discovery of which every datagram is selected.
+    /// Counts a query of which every datagram is selected.
     pub fn discovery(&mut self, discovery: &Discovery) {
         let stop = discovery.ending.stop;
         let ending = Fact::Ending(discovery.ending.outcome, stop.map(|it| it.cause.name()));

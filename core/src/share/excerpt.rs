@@ -16,16 +16,17 @@ use crate::inspect::Inspected;
 use crate::loti::traffic::Discovery;
 use crate::loti::wire::Kind;
 
-/// So many earlier notifications in one direction show a node's beat, and whether it hears the other.
+/// This many earlier notifications in one direction show a node's beat, and whether the node hears its neighbor.
 const LEAST_HISTORY: usize = 8;
 const HISTORY: usize = 2 * LEAST_HISTORY;
-/// So many first bytes tell a datagram from the others of its flow.
+/// This many first bytes tell a datagram from the other datagrams of its flow.
 const HEAD: usize = 85;
-/// An ICMP error comes within so many datagrams of the one that it is about.
+/// An ICMP error comes within this many datagrams of the datagram that it is about.
 const HEADS: usize = 64;
-/// How many of the latest notifications are searched for one of other hosts.
+/// How many of the latest notifications are searched for a notification between other hosts.
 const LATEST: usize = 64;
-/// A host that is silent for so long may be switched off, and a cut that ends so much earlier is too short.
+/// A host that is silent for this long may be switched off. A cut that ends this much before its capture
+/// is too short.
 const LONG: i64 = 3 * Timestamp::SECOND;
 
 /// Numbers from 0 up, at a bit each.
@@ -33,7 +34,7 @@ const LONG: i64 = 3 * Timestamp::SECOND;
 struct Bits(Vec<u64>);
 
 impl Bits {
-    /// Whether it is new.
+    /// Returns whether the frame is new.
     fn insert(&mut self, number: u64) -> bool {
         let (is_new, word) = (!self.contains(number), (number / 64) as usize);
         self.0.resize(self.0.len().max(word + 1), 0);
@@ -56,18 +57,18 @@ impl FrameSet {
         self.0.entry(id.input).or_default().insert(id.frame)
     }
 
-    /// Whether it has no frame.
+    /// Whether the set has no frame.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Whether the frame is among them.
+    /// Whether the set has this frame.
     pub fn contains(&self, id: FrameId) -> bool {
         self.0.get(&id.input).is_some_and(|frames| frames.contains(id.frame))
     }
 }
 
-/// A notification that is not selected, or an ICMP error about such a one.
+/// A notification that is not selected, or an ICMP error about such a notification.
 #[derive(Clone, Copy)]
 struct Spare {
     /// How many packets came before it.
@@ -95,11 +96,11 @@ struct Link {
 #[derive(Default)]
 struct Host {
     last_heard: Option<Timestamp>,
-    /// When a selected datagram last went from or to it.
+    /// When a selected datagram last went from or to this host.
     last_selected: Option<Timestamp>,
 }
 
-/// Picks the frames of a cut. It must be told of all that the inspector observes, in order.
+/// Picks the frames of a cut. The excerpt must be told of all that the inspector observes, in order.
 pub struct Excerpt {
     kept: FrameSet,
     /// By the frame that stands for an IP packet.
@@ -109,9 +110,9 @@ pub struct Excerpt {
     links_at: HashMap<SocketAddr, Vec<Flow>>,
     hosts: Capped<IpAddr, Host>,
     latest: VecDeque<(Flow, Spare)>,
-    /// The selected discoveries that are not over, each with the serial of its first packet.
+    /// The selected queries that are not over, each with the serial of its first packet.
     open: BTreeMap<u32, u64>,
-    /// The discoveries with a datagram that is not selected.
+    /// The queries with a datagram that is not selected.
     partial: Bits,
     serial: u64,
 }
@@ -185,7 +186,8 @@ impl Excerpt {
             }
             Aside::Icmp(error, quoted) => {
                 let quoted = &quoted[..quoted.len().min(HEAD)];
-                // The analysis too takes it to be about the latest datagram that starts so.
+                // Like the analysis, this takes the error to be about the latest datagram that starts
+                // with these bytes.
                 let mut heads = self.links.get(&error.about).into_iter().flat_map(|it| &it.heads);
                 if let Some(head) =
                     heads.find(|it| it.bytes.starts_with(quoted)).filter(|it| it.is_selected)
@@ -221,8 +223,8 @@ impl Excerpt {
         is_in(&hosts.src) && is_in(&hosts.dst)
     }
 
-    /// Takes each selected discovery as it ends, and tells whether all of it is selected. Only then
-    /// does the gossip that its outcome rests on go along.
+    /// Takes each selected query as it ends, and returns whether the whole query is selected. Only then
+    /// is the gossip kept that its outcome rests on.
     pub fn discovery(&mut self, discovery: &Discovery) -> bool {
         let since = self.open.remove(&discovery.number);
         let Some(since) = since.filter(|_| !self.partial.contains(discovery.number.into())) else {
@@ -282,8 +284,8 @@ impl Excerpt {
         }
     }
 
-    /// Keeps the links' gossip from a little before `since`, and gives the time of the latest. Where
-    /// they can, all links start at one moment, so that no node seems to start late.
+    /// Keeps the links' gossip from a little before `since`, and returns the time of the latest
+    /// notification. Where they can, all links start at one moment, so that no node seems to start late.
     fn keep_gossip(&mut self, links: &[Flow], since: u64) -> Option<Timestamp> {
         let before = |link: &Link, serial| link.spare.partition_point(|it| it.serial < serial);
         let start_of =

@@ -31,10 +31,10 @@ impl Reading {
     }
 }
 
-/// Times that agree in all but so many bits are of one era, which lasts 26 days.
+/// Times that differ only in this many low bits belong to one era, which lasts 26 days.
 const ERA_BITS: u32 = 51;
 
-/// So many readings of one hash are kept in step. Further ones fail their hash in the result.
+/// This many readings of one hash are kept in step. Further readings fail their hash in the result.
 const MOST_READINGS: usize = 8;
 
 /// What an [`Anonymiser`](super::Anonymiser) must know of the whole capture.
@@ -97,8 +97,9 @@ impl Originals {
         self.eras.extend(times.into_iter().map(|time| time.0 >> ERA_BITS));
     }
 
-    /// The number itself, if it can be a time of this capture. In a damaged datagram it may really be
-    /// part of a salt or of content, so any other gets a stand-in on the same side of all true times.
+    /// The number itself, if it can be a time of this capture. In a damaged datagram the number may
+    /// really be part of a salt or of content. So any other number gets a stand-in on the same side of
+    /// all true times.
     pub(super) fn time_for(&self, number: i64) -> i64 {
         let era = number >> ERA_BITS;
         match self.eras.range(..=era + 1).next_back() {

@@ -39,7 +39,7 @@ static ws_bool dissect_if_proof(tvbuff_t *tvb, packet_info *pinfo, proto_tree *t
     return true;
 }
 
-/* The one that UDP is about to look for. With deinterlacing, that depends on more than the ports. */
+/* The conversation that UDP is about to look for. With deinterlacing, that depends on more than the ports. */
 static conversation_t *conversation_of(const Visit *visit, packet_info *pinfo)
 {
     packet_info as_udp = *pinfo;

@@ -15,11 +15,11 @@ pub struct BehaviourArgs {
     #[arg(long, value_name = "S", default_value = "1", value_parser = values::seconds)]
     clock_interval: Duration,
 
-    /// Seconds after which a discovery is given up
+    /// Seconds after which a query is given up
     #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
     expiry: Duration,
 
-    /// How many clock events each chain keeps. The coarsest chain, and the clock events beside an event, are never pruned
+    /// How many clock events each clock chain keeps. The coarsest chain, and the clock events beside an event, are never pruned
     #[arg(long, value_name = "N", default_value_t = Config::DEFAULT.keep as u32, value_parser = clap::value_parser!(u32).range(2..))]
     keep: u32,
 

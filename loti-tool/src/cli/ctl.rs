@@ -18,7 +18,7 @@ use crate::output::{self, Out};
 use crate::write::{Force, Precious, Target, ensure_replaceable};
 use crate::{draft, files, values};
 
-/// Send one command to a running node: this one, or lotid
+/// Send one command to a running node, which may be `loti-tool node` or lotid
 #[derive(clap::Args)]
 #[command(after_help = "\
 Commands:
@@ -29,7 +29,7 @@ Commands:
   db-backup PATH                  db-restore PATH          peer-rm ID
   route-add DEST:NEXTHOP          route-rm DEST[:NEXTHOP]  route-ls
 
-An EVENT is `last`, a hash of the node's own or its start, or CREATOR:HASH.
+An EVENT is `last`, the hash of one of the node's own events, its first digits, or CREATOR:HASH.
 On a refusal the exit status is the node's code: 2 usage, 4 not found, 6 aborted or invalid.
 
 Examples:

@@ -10,7 +10,7 @@ use crate::exit::Status;
 use crate::read::{Input, is_capture_input, spooled};
 use crate::write::{Force, Format, Precious, Target};
 
-/// Save the selected frames with all that their diagnosis needs, or an anonymous copy of them
+/// Save a part of a capture that still shows the same fault, or an anonymous copy of a capture
 #[derive(clap::Args)]
 #[command(after_help = "\
 The selected datagrams keep their original frames, their IP fragments and their ICMP errors. A query

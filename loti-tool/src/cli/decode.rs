@@ -36,11 +36,11 @@ pub struct Args {
     #[arg(long)]
     no_verify: bool,
 
-    /// Show the bytes that each record's hash covers, and the hash that they give
+    /// Show the bytes that each record's hash covers, and the hash of those bytes
     #[arg(long)]
     preimage: bool,
 
-    /// Save the selected datagrams, reassembled, as a capture: pcapng if the name ends so, else pcap
+    /// Save the selected datagrams, reassembled, as a capture: pcapng if the name ends in .pcapng, else pcap
     #[arg(short = 'w', long, value_name = "FILE")]
     write: Option<PathBuf>,
 

@@ -11,7 +11,7 @@ use crate::output::{self, Out};
 use crate::read::{PastLimit, Who};
 use crate::render::events;
 
-/// List each event, with the tightest bounds that all the records together give it
+/// List each event in the inputs, with the narrowest time bounds that the records give it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Here --node picks events by their creator. Selectors narrow the list, and every record still counts

@@ -32,7 +32,7 @@ A file with a gap has -partial in its name.
 Example:
   loti-tool extract capture.pcap -o proofs")]
 pub struct Args {
-    /// The folder; made if there is none
+    /// The folder to save into, which is made if it does not exist
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
 

@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Serve metrics for Prometheus; a bare port is on loopback
+    /// Serve metrics for Prometheus; a port without a host is on loopback
     #[arg(long, value_name = "[HOST:]PORT", value_parser = listening)]
     metrics: Option<SocketAddr>,
 

@@ -35,11 +35,11 @@ pub struct InputArgs {
     #[arg(long, value_name = "HEX", value_parser = given)]
     hex: Vec<Input>,
 
-    /// Look for this protocol alone, and read hex and raw bytes as it [default: LOTI and OpenMV in captures, else LOTI]
+    /// Look only for this protocol, and read hex and raw bytes as this protocol [default: LOTI and OpenMV in captures, else LOTI]
     #[arg(long, value_parser = one_of(PROTOCOLS, |protocol| protocol.name))]
     protocol: Option<&'static Protocol>,
 
-    /// Take everything on this port as LOTI, or as --protocol, whatever it looks like
+    /// Treat all traffic on this port as LOTI, or as --protocol, even if it is too damaged to recognise
     #[arg(long = "port", value_name = "N", value_delimiter = ',')]
     ports: Vec<u16>,
 

@@ -8,11 +8,11 @@ use crate::exit::Status;
 use crate::keys;
 use crate::output::Out;
 
-/// Make a key file, and print the id of the node that it gives
+/// Make a key file, and print the node id that comes from the key
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  loti-tool keygen a.key\n  loti-tool keygen --show a.key")]
 pub struct Args {
-    /// Never overwritten
+    /// The new key file. An existing file is never overwritten
     #[arg(value_name = "FILE", required_unless_present = "output")]
     file: Option<PathBuf>,
 
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
     output: Option<PathBuf>,
 
-    /// Make nothing: print the id and public key of an existing file
+    /// Print the id and public key of an existing key file, and make no key
     #[arg(long)]
     show: bool,
 

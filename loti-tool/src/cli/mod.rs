@@ -118,7 +118,7 @@ pub fn main() -> ExitCode {
         Colour::Never => ColorChoice::Never,
     }
     .write_global();
-    // A check that was cut off must not look like one that passed.
+    // A check that was cut off must not look like a check that passed.
     let judges = matches!(
         cli.command,
         Command::Verify(_)

@@ -26,7 +26,7 @@ Examples:
   loti-tool node --key a.key --port 7000 --control a.sock
   loti-tool node --key b.key --port 7001 --peer ID:192.0.2.2:7000")]
 pub struct Args {
-    /// The private key; made if there is none
+    /// The private key, which is made if the file does not exist
     #[arg(long, value_name = "FILE", required_unless_present = "id")]
     key: Option<PathBuf>,
 
@@ -34,11 +34,11 @@ pub struct Args {
     #[arg(long, value_name = "N", conflicts_with = "key")]
     id: Option<NodeId>,
 
-    /// The UDP port; 0 takes a free one
+    /// The UDP port; 0 takes a free port
     #[arg(long, default_value = "7000")]
     port: u16,
 
-    /// The address to listen on [default: every one, IPv4 and IPv6]
+    /// The address to listen on [default: all addresses, IPv4 and IPv6]
     #[arg(long, value_name = "ADDR", value_parser = values::ip)]
     bind: Option<IpAddr>,
 
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long = "peer", value_name = "ID:HOST:PORT", value_parser = values::peer)]
     peers: Vec<(NodeId, Place)>,
 
-    /// The neighbor that leads to a node. DEST:NEXTHOP@LO..HI holds only for events in that time
+    /// Send requests for node DEST to the neighbor NEXTHOP. With @LO..HI added, the route holds only for events in that time
     #[arg(long = "route", value_name = "DEST:NEXTHOP", value_parser = values::route)]
     routes: Vec<(NodeId, Route)>,
 
@@ -66,7 +66,7 @@ pub struct Args {
     #[arg(long, value_name = "SOCKET")]
     control: Option<PathBuf>,
 
-    /// Add the node's own traffic to this file: pcapng if the name ends so, else pcap. SIGHUP reopens it
+    /// Add the node's own traffic to this file: pcapng if the name ends in .pcapng, else pcap. SIGHUP reopens it
     #[arg(long, value_name = "FILE")]
     capture: Option<PathBuf>,
 
@@ -77,11 +77,11 @@ pub struct Args {
     #[arg(short, long)]
     verbose: bool,
 
-    /// Accepted for lotid's sake: this store grows by itself
+    /// A flag of lotid that has no effect here: the store grows by itself
     #[arg(long, value_name = "GIB")]
     store_mapsize: Option<f64>,
 
-    /// Accepted for lotid's sake: this store syncs every write
+    /// A flag of lotid that has no effect here: the store syncs every write
     #[arg(long, value_name = "S")]
     store_sync_interval: Option<f64>,
 
@@ -116,7 +116,7 @@ fn open_store(args: &Args, owner: NodeId, keep: usize) -> Result<(Store, History
             const ADVICE: &str = "Name another with --store, or give --no-store to keep nothing";
             ensure!(
                 key.is_file(),
-                "the key is no plain file, so no store can be beside it. {ADVICE}"
+                "the key is not a plain file, so no store can be beside it. {ADVICE}"
             );
             let path = store_beside(key);
             Store::open(&path, owner, keep)

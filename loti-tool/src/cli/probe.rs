@@ -22,7 +22,7 @@ use crate::{environment, interrupt, keys, udp, values};
 /// Where the first neighbor is, if nothing says otherwise. The others follow it.
 const FIRST_PORT: u16 = 17001;
 
-/// Play a live node's neighbors, and run the built-in checks or your own scripts
+/// Test a running node by acting as its neighbors, with the built-in checks or your own scripts
 #[derive(clap::Args)]
 #[command(after_help = "\
 The node must know the probe's neighbors. With --control the probe adds them itself; without, start
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", required_unless_present = "list")]
     to: Option<String>,
 
-    /// Run only these built-in checks. Those that they rest on run too, and show only if they fail
+    /// Run only these built-in checks. The checks that they depend on run too, and are shown only if they fail
     #[arg(long, value_name = "NAME", value_delimiter = ',', hide_possible_values = true, value_parser = PossibleValuesParser::new(CHECKS.map(|it| it.name)))]
     only: Vec<String>,
 
@@ -57,11 +57,11 @@ pub struct Args {
     #[arg(long)]
     list: bool,
 
-    /// A neighbor's private key; once for each, in their order [default: sample keys]
+    /// A neighbor's private key. Give the option once for each neighbor, in their order [default: sample keys]
     #[arg(long = "key", value_name = "FILE")]
     keys: Vec<PathBuf>,
 
-    /// A neighbor's address; once for each [default: free ports with --control, else 17001, 17002 and so on]
+    /// A neighbor's address. Give the option once for each neighbor [default: free ports with --control, else 17001, 17002 and so on]
     #[arg(long, value_name = "ADDR:PORT")]
     from: Vec<SocketAddr>,
 
@@ -69,7 +69,7 @@ pub struct Args {
     #[arg(long, value_name = "SOCKET")]
     control: Option<PathBuf>,
 
-    /// An event of the node's to ask for, published while it was linked with the first neighbor
+    /// An event to ask the node for. The node must have published it while linked with the first neighbor
     #[arg(long, value_name = "HASH")]
     event: Option<Digest>,
 
@@ -77,7 +77,7 @@ pub struct Args {
     #[arg(long, value_name = "S", default_value = "5", value_parser = values::seconds)]
     timeout: Duration,
 
-    /// After the checks, send damaged datagrams for this long. Only for a node that may break
+    /// After the checks, send damaged datagrams for this long. This may crash the node
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     fuzz: Option<Duration>,
 
@@ -108,7 +108,7 @@ pub struct Args {
 type Results = Vec<(String, CheckResult, Duration)>;
 
 impl Args {
-    /// Each with its file's name.
+    /// Each script, with its file's name.
     fn read_scripts(&self) -> Result<Vec<(String, Script)>> {
         let means = Means {
             has_control: self.control.is_some() || self.peers,
@@ -183,7 +183,7 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// Gives whether the check has passed. One that is not `is_picked` is told only if it fails.
+    /// Returns whether the check has passed. A check that is not `is_picked` is shown only if it fails.
     fn run(
         &mut self,
         name: &str,

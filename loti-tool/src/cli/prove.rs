@@ -32,42 +32,42 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Asked {
-    /// An event's tightest bounds on one clock, as a proof file
+    /// Prove when an event happened: write a proof file with its narrowest bounds on one clock
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove bounds 3eb89a79 captures/backups --reference 00902344ff1652db70179af504371d47"
     )]
     Bounds {
-        /// Its hash, or the start of that
+        /// The event's hash, or its first digits
         event: Prefix,
-        /// The node on whose clock
+        /// The node whose clock is to give the bounds
         #[arg(long, value_name = "ID")]
         reference: NodeId,
         #[command(flatten)]
         common: Common,
     },
-    /// Which of two events came first, as an evidence file with the records between them
+    /// Prove which of two events came first: write an evidence file with the records between them
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove order 3eb89a79 97184964 captures/backups -o order.json"
     )]
     Order {
-        /// A hash, or the start of one
+        /// One event's hash, or its first digits
         #[arg(value_name = "EVENT_A")]
         a: Prefix,
         /// The other event, named in the same way as EVENT_A
         #[arg(value_name = "EVENT_B")]
         b: Prefix,
-        /// If no records lead from one to the other, write a proof file on this node's clock
+        /// If no records lead from one event to the other, compare their bounds on this node's clock
         #[arg(long, value_name = "ID")]
         reference: Option<NodeId>,
         #[command(flatten)]
         common: Common,
     },
-    /// That a node told two stories, as an evidence file with its two clock events, and any records that show them to be no events
+    /// Prove that a node's clock has forked: write an evidence file with the two rival clock events
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
     )]
     Fork {
-        /// Its id, the start of its id, or its --name
+        /// The node's id, the first digits of that id, or the node's --name
         node: String,
         #[command(flatten)]
         common: Common,
@@ -76,7 +76,7 @@ enum Asked {
 
 #[derive(clap::Args)]
 struct Common {
-    /// Save it; - is standard output
+    /// Save the proof in this file; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -128,7 +128,7 @@ pub fn run(args: Args) -> Result<Status> {
                 evidence.clocks().filter(|node| patterns.iter().any(|it| it.starts(&node.0)));
             let first = found.next();
             if let Some((a, b)) = first.zip(found.next()) {
-                bail!("several nodes start so, such as {a} and {b}. Give more digits");
+                bail!("several node ids start with those digits, such as {a} and {b}. Give more digits");
             }
             Ok((
                 first.map_or_else(|| Err(evidence.no_such_clock()), |it| evidence.prove_fork(it)),
@@ -141,7 +141,9 @@ pub fn run(args: Args) -> Result<Status> {
 fn find_event(evidence: &Evidence, prefix: &Prefix) -> Result<Result<Digest, Refusal>> {
     let found = evidence.find_events(prefix);
     if let Ok([a, b, ..]) = found.as_deref() {
-        bail!("several events start so, such as {a} and {b}. Give more digits");
+        bail!(
+            "several event hashes start with those digits, such as {a} and {b}. Give more digits"
+        );
     }
     Ok(found.map(|hashes| hashes[0]))
 }

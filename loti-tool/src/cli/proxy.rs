@@ -21,15 +21,15 @@ use crate::render::packets::{PacketStyle, Printer};
 use crate::write::{Exchange, Force};
 use crate::{environment, interrupt, udp};
 
-/// How many lines may wait for a slow reader. Further ones are only counted.
+/// How many lines may wait for a slow reader. Further lines are only counted.
 const MOST_REPORTS: usize = 1024;
-/// How often it looks for Ctrl-C.
+/// How often the proxy looks for Ctrl-C.
 const SLICE: Duration = Duration::from_millis(50);
 
-/// For so many of those, the last lines are waited for.
+/// For how many slices the proxy waits for its last lines to be printed.
 const LAST_SLICES: u32 = 20;
 
-/// Stand on the link between two nodes, and drop, delay or alter their datagrams
+/// Relay the traffic between two nodes, and drop, delay or alter chosen datagrams
 #[derive(clap::Args)]
 #[command(after_help = "\
 Actions:
@@ -54,15 +54,15 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT")]
     b: String,
 
-    /// Where B is told that A lives; port 0 takes a free one
+    /// The proxy's address that node B must have as A's --peer address; port 0 takes a free port
     #[arg(long, value_name = "HOST:PORT")]
     as_a: String,
 
-    /// Where A is told that B lives
+    /// The proxy's address that node A must have as B's --peer address
     #[arg(long, value_name = "HOST:PORT")]
     as_b: String,
 
-    /// What to do to which datagrams. Several apply in their order
+    /// What to do to which datagrams. Several rules apply in their order
     #[arg(long = "rule", value_name = "RULE")]
     rules: Vec<String>,
 

@@ -24,7 +24,7 @@ Examples:
   loti-tool report capture.pcap -o report.html
   loti-tool report deed.loti --content deed.txt -o certificate.html")]
 pub struct Args {
-    /// The page; - is standard output
+    /// Where to write the page; - is standard output
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
 
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<Status> {
     let inquiry = reading.evidence()?.inquire(&question);
     let answer = question.is_asked().then(|| inquiry.answer());
     let asked = Asked { question: &question, document, inquiry, answer };
-    // A part of the inputs is better than no report, but not better than an earlier one.
+    // A report on a part of the inputs is better than no report, but must not replace an earlier report.
     if reading.trouble.is_none() || (!target.holds_a_file() && gathered.shown() > 0) {
         target.write_whole(page(&gathered, &pipeline, &reading, &asked)?.0.as_bytes())?;
     }

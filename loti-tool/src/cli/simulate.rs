@@ -25,13 +25,13 @@ use crate::write::{Force, LEAST_MTU, Precious, Target};
 #[command(after_help = "\
 Nodes are numbered from 1, and node N has the address 10.77.0.N. Each publishes and asks about once
 in 10 s, for another node's event that is at least 12 s old. Datagrams are recorded as they leave,
-so lost ones are in the capture.
+so lost datagrams are in the capture too.
 
 Examples:
   loti-tool simulate -o mesh.pcap --nodes 20 --duration 120
   loti-tool simulate -o odd.pcap --topology line --tamper 2 --offset 4=42 --down 5@30-50")]
 pub struct Args {
-    /// The capture: pcapng if the name ends so, else pcap; - is standard output
+    /// The capture: pcapng if the name ends in .pcapng, else pcap; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
@@ -94,7 +94,7 @@ pub struct Args {
     #[arg(long = "offset", value_name = "NODE=SECONDS", value_parser = offset, help_heading = "Faults")]
     offsets: Vec<Fault>,
 
-    /// Take a node down at a time, for good or until another
+    /// Stop a node at FROM seconds, for good or until UNTIL seconds
     #[arg(long = "down", value_name = "NODE@FROM[-UNTIL]", value_parser = down, help_heading = "Faults")]
     downs: Vec<Fault>,
 

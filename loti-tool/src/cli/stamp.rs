@@ -9,7 +9,7 @@ use super::trust::TrustArgs;
 use crate::documents;
 use crate::exit::Status;
 
-/// Prove that documents exist now: publish each one's SHA-256, and save its proofs beside it
+/// Prove that documents exist now: publish each document's SHA-256, and save the proofs beside the document
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each document gets a file DOCUMENT.CLOCK.loti for each clock. A clock is the node's own, or that of

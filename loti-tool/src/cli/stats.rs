@@ -9,7 +9,7 @@ use crate::exit::Status;
 use crate::output::{self, Out};
 use crate::render::stats::{self, CsvTable};
 
-/// Sum up nodes, links, rates, sizes, clock offsets and discoveries
+/// Sum up nodes, links, rates, sizes, clock offsets and queries
 #[derive(clap::Args)]
 #[command(after_help = "\
 A clock's offset is known only once a response has shown one of the node's announced clock events.

@@ -9,10 +9,11 @@ use crate::output::Out;
 use crate::render::trace::{COLUMNS, TraceStyle, Tracer, outcome_counts};
 use crate::values::one_of;
 
-/// Follow each discovery hop by hop, and say where it stopped
+/// Follow each query hop by hop, and say where it stopped
 #[derive(clap::Args)]
 #[command(after_help = "\
-A discovery is shown if any of its datagrams is selected.
+A query is one node's attempt to get a proof. The protocol calls it a discovery, so the output
+numbers queries as \"Discovery 1\" and so on. A query is shown if any of its datagrams is selected.
 
 Examples:
   loti-tool trace capture.pcap --outcome unanswered
@@ -22,11 +23,11 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Write CSV, with a row for each discovery
+    /// Write CSV, with a row for each query
     #[arg(long, conflicts_with = "json")]
     csv: bool,
 
-    /// Only discoveries that ended so
+    /// Only queries with these outcomes
     #[arg(long = "outcome", value_name = "OUTCOME", value_delimiter = ',', value_parser = one_of(&Outcome::ALL, Outcome::name))]
     outcomes: Vec<Outcome>,
 

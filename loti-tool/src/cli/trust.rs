@@ -20,7 +20,7 @@ pub struct TrustArgs {
     #[arg(long = "references", value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Demand that N of the trusted clocks agree. Others may then dissent [default: one will do, and none may dissent]
+    /// Demand that N of the trusted clocks agree. Other clocks may then dissent [default: one clock is enough, and no clock may dissent]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     require: Option<u16>,
 }

@@ -22,7 +22,7 @@ Exit status:
   2  bad usage, or an input could not be read to its end
   3  no error was found, but something went unchecked, a limit was reached, or no clock was named
 
-With --reference and no content or event named, every proof file must be proven on a trusted clock.
+With --reference alone, every proof file must be proven on a trusted clock.
 
 Examples:
   loti-tool verify capture.pcap
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     allow_unsigned: bool,
 
-    /// Also fail on a finding with one of these codes; `warning` is any
+    /// Also fail on a finding with one of these codes; `warning` stands for every warning
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = fatal)]
     fail_on: Vec<Vec<Code>>,
 
@@ -54,7 +54,7 @@ struct AuditArgs {
     #[command(flatten)]
     trust: TrustArgs,
 
-    /// Treat the inputs as documents or folders of them, and check each against the proofs that `stamp` has put beside it
+    /// Treat the inputs as documents or folders of them, and check each document against the proofs that `stamp` has saved beside it
     #[arg(long, conflicts_with_all = ["expect_event", "content", "digest_of", "allow_unsigned", "fail_on", "hex", "interface", "keys"])]
     documents: bool,
 
@@ -72,7 +72,7 @@ fn fatal(text: &str) -> Result<Vec<Code>> {
         codes.iter().copied().filter(|code| text == code.name() || text == "warning").collect();
     ensure!(
         !Code::INCIDENTS.iter().any(|code| text == code.name()),
-        "that is an incident, and `health` fails on those"
+        "that code is an incident, which makes `health` fail and not `verify`"
     );
     ensure!(
         !named.is_empty(),

@@ -18,20 +18,20 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
 
-    /// The tshark of the Wireshark that is meant
+    /// Which tshark to use, if several versions of Wireshark are installed
     #[arg(long, global = true, value_name = "PROGRAM", default_value = "tshark")]
     tshark: PathBuf,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Install the plugin and its profile, or the Lua dissector if no plugin was built, then prove that tshark loads it
+    /// Install the plugin and its profile, or the Lua dissector if no plugin was built, then check that tshark loads it
     #[command(after_help = "\
 Examples:
   loti-tool wireshark install
   sudo loti-tool wireshark install --global --plugin target/release/libloti_dissector.so")]
     Install {
-        /// For every user. Wireshark that runs as root loads no other
+        /// Install for every user. When Wireshark runs as root, it loads only such plugins
         #[arg(long)]
         global: bool,
 
@@ -42,7 +42,7 @@ Examples:
     /// Remove just what `install` put there. A file that was changed since is kept
     #[command(after_help = "Example:\n  loti-tool wireshark uninstall")]
     Uninstall {
-        /// What was installed for every user
+        /// Remove what was installed for every user
         #[arg(long)]
         global: bool,
     },

@@ -26,7 +26,7 @@ pub struct Connection {
     publishes: bool,
 }
 
-/// Asks the node behind `path`. Its refusal comes as an error that is a [`Refusal`].
+/// Asks the node behind `path`. A refusal comes as an error that is a [`Refusal`].
 pub fn call(path: &Path, line: &str) -> Result<Fields> {
     call_within(path, line, USUAL_TIMEOUT)
 }

@@ -48,7 +48,7 @@ impl Faults {
         Ok(faults)
     }
 
-    /// The simplest type of LOTI datagram that can have them all.
+    /// The simplest type of LOTI datagram that can have all these faults.
     pub fn simplest_kind(&self) -> Option<Kind> {
         let kinds = self.codes.iter().map(|fault| kind_for(*fault));
         self.mistake.map(|_| Kind::Response).or(kinds.max_by_key(|kind| *kind as u8))

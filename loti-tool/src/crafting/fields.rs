@@ -47,11 +47,11 @@ impl Fields {
     }
 }
 
-/// A clock tick, as a node tells its neighbors
+/// A notification, in which a node tells a neighbor of a new clock event
 #[derive(clap::Args, Default)]
 #[command(after_help = "Example:\n  loti-tool craft notification --sender 7 --neighbor-hash ''")]
 pub struct NotificationArgs {
-    /// The node that sends it
+    /// The node that sends the notification
     #[arg(long, value_name = "ID")]
     sender: Option<NodeId>,
 
@@ -63,7 +63,7 @@ pub struct NotificationArgs {
     #[arg(long, value_name = "HEX", value_parser = values::hash)]
     last_hash: Option<HashBuf>,
 
-    /// The receiver's clock event that it references; may be empty
+    /// The receiver's clock event that the new clock event references; may be empty
     #[arg(long, value_name = "HEX", value_parser = values::hash)]
     neighbor_hash: Option<HashBuf>,
 }
@@ -83,7 +83,7 @@ struct Parties {
     #[arg(long, value_name = "ID")]
     creator: Option<NodeId>,
 
-    /// The path, with commas between ids; alone, the option empties it
+    /// The path, with commas between the ids. With no value, the path is empty
     #[arg(long, value_name = "ID", value_delimiter = ',', num_args = 0..=1)]
     path: Option<Vec<NodeId>>,
 }
@@ -112,7 +112,7 @@ pub struct RequestArgs {
     hop_limit: u64,
 }
 
-/// A real chain: hashed, linked and signed
+/// A response with a real chain: hashed, linked and signed
 #[derive(clap::Args, Default)]
 #[command(after_help = "\
 To set a field of one clock event, edit the output of `--format json` and give it to --from-json.

@@ -11,14 +11,14 @@ use crate::spool::{Spool, Stretch};
 
 /// How each comment of ours starts.
 pub const MARK: &str = "LOTI verdict: ";
-/// A comment has all codes, and at most so many messages.
+/// A comment has all codes, and at most this many messages.
 const MOST_MESSAGES: usize = 32;
 
 /// The messages wait in a temporary file, since they can be larger than the capture.
 pub struct Comments {
     spool: Spool,
     findings: HashMap<FrameId, Vec<(Code, Option<Stretch>)>>,
-    /// Without those that are valid.
+    /// The verdicts other than `valid`.
     verdicts: HashMap<FrameId, Verdict>,
 }
 
@@ -61,7 +61,7 @@ impl Comments {
         if is_renumbered {
             write!(
                 comment,
-                "\nNumbers of frames and discoveries are those of the uncut capture, where this is frame {}.",
+                "\nNumbers of frames and queries are those of the uncut capture, where this is frame {}.",
                 frame.frame
             )?;
         }

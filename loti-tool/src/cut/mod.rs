@@ -84,7 +84,7 @@ impl Cut {
         }
         if plan.partial_queries > 0 {
             output::note(format_args!(
-                "the selectors take only a part of {}, which `trace` may tell differently. --discovery and --event take whole ones",
+                "the selectors take only a part of {}, so `trace` may come to another outcome. --discovery and --event select whole queries",
                 Count(plan.partial_queries, "query")
             ));
         }

@@ -25,7 +25,7 @@ pub struct Plan {
     pub comments: Comments,
     pub diagnosis: Diagnosis,
     pub partial_queries: u64,
-    /// Only for an anonymous copy, as are the rest.
+    /// This and the following fields are only for an anonymous copy.
     pub originals: Option<Originals>,
     /// The frames that stand for a datagram whose first fragment is missing.
     pub headless: FrameSet,

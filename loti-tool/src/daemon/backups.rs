@@ -21,7 +21,7 @@ use crate::{draft, stored};
 struct Replacement {
     store: Store,
     restored: Restored,
-    /// How many of the node's events it lacks. `None` if the restore is forced.
+    /// How many of the node's events the snapshot lacks. `None` if the restore is forced.
     lost: Option<usize>,
     _ticket: Arc<()>,
 }
@@ -103,7 +103,7 @@ impl Daemon {
         let Replacement { store, restored, lost, .. } = replacement;
         let is_needless = lost.is_some() && self.node.has_grown_from(&restored);
         let lost = lost.unwrap_or(0);
-        // A file takes a while to free, and the old one must stay locked until the next commit.
+        // A file takes a while to free, and the old file must stay locked until the next commit.
         let unneeded = if lost > 0 || is_needless {
             (store, restored.history)
         } else {
@@ -114,7 +114,7 @@ impl Daemon {
         ensure!(lost == 0, LoadError::LosesEvents(lost));
         let outcome = match is_needless {
             true => {
-                "kept the node's records, which have the snapshot's events and later clock events"
+                "kept the node's records: the node has every event of the snapshot already, and later clock events"
             }
             false => "restored a snapshot, and started each clock chain anew",
         };
@@ -130,7 +130,7 @@ impl Daemon {
         }
     }
 
-    /// `db-restore` with a path. `db-take` without: the client sends the snapshot after a first reply.
+    /// Serves `db-restore`, which has a path, and `db-take`, where the client sends the snapshot after a first reply.
     pub(super) fn restore(
         &self,
         path: Option<&Path>,
@@ -168,7 +168,7 @@ impl Daemon {
     }
 }
 
-/// Says so if the file is a store, and no snapshot.
+/// Gives a clear error if the file is a store and not a snapshot.
 pub fn open_snapshot(path: &Path) -> Result<File, Refusal> {
     let refuse = |why: &str| unchanged(anyhow!("{}: {why}", path.display()));
     if path.join("data.mdb").exists() {
@@ -180,9 +180,9 @@ pub fn open_snapshot(path: &Path) -> Result<File, Refusal> {
     let mut start = [0; 32];
     match file.read_at(&mut start, 0) {
         _ if stored::is_lmdb(&start) => Err(refuse(stored::LMDB_ADVICE)),
-        _ if start.starts_with(stored::MAGIC) => {
-            Err(refuse("it is a node's store, and no snapshot. `db-backup` writes a snapshot"))
-        }
+        _ if start.starts_with(stored::MAGIC) => Err(refuse(
+            "the file is a node's store, and not a snapshot. `db-backup` writes a snapshot",
+        )),
         _ => Ok(file),
     }
 }

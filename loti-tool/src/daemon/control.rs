@@ -20,7 +20,7 @@ pub use crate::control::{ABORTED, ControlReply, Fields, NOT_FOUND, Refusal};
 /// How long a client may take to send its line, or to take its reply.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 
-/// How long it may pause in the middle of a long transfer. Meanwhile the store's file grows.
+/// How long a client may pause in the middle of a long transfer. Meanwhile the store's file grows.
 const WORK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often a waiting client is looked after, and a failed `accept` tried again.
@@ -44,7 +44,7 @@ impl Answer {
     }
 }
 
-/// The socket file, which goes away with it.
+/// The listening socket. Its file is removed when this is dropped.
 pub struct Server {
     path: PathBuf,
     /// Each connection holds a clone.
@@ -59,7 +59,7 @@ impl Server {
         let counter = Arc::downgrade(&connections);
         thread::spawn(move || {
             for stream in listener.incoming() {
-                // Out of file descriptors, it fails at once until one is closed.
+                // With no file descriptor left, `accept` fails at once until a descriptor is closed.
                 let Ok(stream) = stream else {
                     thread::sleep(PAUSE);
                     continue;

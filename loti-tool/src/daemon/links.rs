@@ -1,7 +1,7 @@
 //! Peers and routes, which outlast a restart.
 //!
-//! The store has a line for each, and remembers the flags of the last start. A start applies only
-//! what has changed in the flags, so it does not undo what a command has changed since.
+//! The store has a line for each peer and route, and remembers the flags of the last start. A start
+//! applies only what has changed in the flags, so it does not undo what a command has changed since.
 
 use anyhow::{Context, Result, ensure};
 use loti_core::node::Route;
@@ -24,7 +24,7 @@ fn route_line(to: NodeId, route: Route) -> String {
     format!("route {}", route_text(to, route))
 }
 
-/// As `--route` takes it.
+/// A route in the form that `--route` takes.
 pub(super) fn route_text(to: NodeId, Route { next_hop, valid }: Route) -> String {
     match valid {
         TimeRange::ANY => format!("0x{to}:0x{next_hop}"),
@@ -38,8 +38,8 @@ fn subject(line: &str) -> Option<&str> {
 }
 
 impl Daemon {
-    /// Takes those of the store, and what has changed in the flags. A start with no `--peer` leaves
-    /// the peers as they are, and so it is with `--route`.
+    /// Sets the peers and routes from the store, and from what has changed in the flags. A start with no
+    /// `--peer` leaves the peers as they are, and a start with no `--route` leaves the routes.
     pub fn set_links(
         &mut self,
         peers: &[(NodeId, Place)],
@@ -56,7 +56,7 @@ impl Daemon {
         let stored = std::mem::take(&mut self.store.links);
         let unmarked = |line| str::strip_suffix(line, BY_FLAG).or(line.strip_prefix(UNDONE));
         let earlier: Vec<_> = stored.lines().filter_map(unmarked).collect();
-        // The order of the flags for one node counts too, since the last one wins.
+        // The order of the flags for one node counts too, since the last flag wins.
         let is_unchanged = |line: &str| {
             let is_kind_given =
                 if line.starts_with("peer") { !peers.is_empty() } else { !routes.is_empty() };
@@ -87,7 +87,7 @@ impl Daemon {
             ));
         }
         for (id, peer) in &self.peers {
-            // It stays stored, since the next start may reach it again.
+            // The peer stays stored, since the next start may reach it again.
             if let Some(Err(why)) =
                 peer.place.address().map(|it| self.ensure_reachable(&peer.place, &[it]))
             {
@@ -115,7 +115,7 @@ impl Daemon {
         peers.chain(self.node.routes().map(|(to, route)| route_line(to, route))).collect()
     }
 
-    /// Has them written before the next reply.
+    /// Has the peers and routes written before the next reply.
     pub(super) fn store_links(&mut self) {
         let lines = self.lines();
         let flags = self.flags.iter().map(|flag| match lines.contains(flag) {
@@ -154,7 +154,7 @@ impl Daemon {
                 let next_hop = route.next_hop;
                 ensure!(
                     self.peers.contains_key(&next_hop),
-                    "the next hop {next_hop} is no peer. Add it with peer-add first"
+                    "the next hop {next_hop} is not a peer. Add it with peer-add first"
                 );
                 self.node.add_route(to, route);
                 Ok(true)

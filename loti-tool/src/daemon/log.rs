@@ -64,7 +64,7 @@ pub fn flush() {
     }
 }
 
-/// The troubles that last, each told as it begins and as it ends.
+/// The troubles that last. Each is logged when it begins and when it ends.
 #[derive(Default)]
 pub struct Troubles(BTreeSet<String>);
 

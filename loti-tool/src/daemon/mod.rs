@@ -31,7 +31,7 @@ use control::{ABORTED, Answer, Call, ControlReply, Refusal};
 use recording::Recording;
 use telling::Telling;
 
-/// Past this, datagrams wait in the kernel, which drops what it cannot hold.
+/// Past this many, datagrams wait in the kernel, which drops what it cannot hold.
 const QUEUE: usize = 256;
 
 pub struct Daemon {
@@ -45,7 +45,7 @@ pub struct Daemon {
     inbox: Inbox,
     arrivals: Receiver<Incoming>,
     waiting: BTreeMap<QueryId, (Sender<Answer>, Telling)>,
-    /// Held until what they speak of is on disk.
+    /// Replies that are held until what they report is on disk.
     replies: Vec<(Sender<Answer>, Answer)>,
     /// Lines for the log, held in the same way.
     notes: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Daemon {
 /// A neighbor, as the operator named it.
 struct Peer {
     place: Place,
-    /// What its name stood for at the last lookup.
+    /// The addresses that the peer's name had at the last lookup.
     found: Vec<SocketAddr>,
     /// `None` while a lookup is under way.
     next_lookup: Option<Instant>,

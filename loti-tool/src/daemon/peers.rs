@@ -25,7 +25,7 @@ impl Daemon {
         Ok(())
     }
 
-    /// Adds a neighbor, or moves one. A name is looked up soon.
+    /// Adds a neighbor, or moves a neighbor. A name is looked up soon.
     pub(super) fn add_peer(&mut self, id: NodeId, place: Place) -> Result<()> {
         self.node.add_neighbor(id, place.address().unwrap_or(NOWHERE))?;
         self.peers.insert(id, Peer { place, found: Vec::new(), next_lookup: Some(Instant::now()) });
@@ -102,8 +102,8 @@ impl Daemon {
         }
     }
 
-    /// Learns from a datagram at which of its addresses a neighbor is, and at which of this host's it
-    /// reaches this node. Another address than the neighbor's counts only while the neighbor is silent:
+    /// Learns from a datagram which of its addresses a neighbor uses, and at which of this host's
+    /// addresses the neighbor reaches this node. A new address counts only while the neighbor is silent:
     /// two hosts may each start with an address that the other does not know.
     pub(super) fn note_arrival(
         &mut self,

@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Recording {
     queue: Sender<(Timestamp, Flow, Vec<u8>)>,
-    /// It closes when the thread ends.
+    /// This channel closes when the thread ends.
     ended: Receiver<()>,
 }
 
@@ -36,7 +36,7 @@ impl Recording {
             while let next @ (Ok(_) | Err(RecvTimeoutError::Timeout)) = waiting.recv_timeout(SLICE)
             {
                 if must_reopen.swap(false, Ordering::Relaxed) && target.can_reopen() {
-                    // The old one first, since it holds the lock.
+                    // Close the old file first, since it holds the lock.
                     drop(capture);
                     capture = target.resume_capture();
                 }

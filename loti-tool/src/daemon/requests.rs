@@ -16,13 +16,13 @@ use super::peers::NOWHERE;
 use super::telling::{Telling, id, printable};
 use crate::write::Force;
 
-/// A long list goes out in parts of so many fields.
+/// A long list goes out in parts of this many fields.
 const FIELDS_AT_ONCE: usize = 1024;
 
 pub enum Handled {
     Answer(Answer),
     Publish(Vec<u8>),
-    /// On the clock of that node.
+    /// A query for a proof on that node's clock.
     Discover(Question, TimeRange, NodeId, Telling),
 }
 
@@ -158,7 +158,7 @@ impl Daemon {
         Ok(reply)
     }
 
-    /// `last`, a hash or the start of one, or that behind this node's id.
+    /// The event that a word names: `last`, a hash or its first digits, or either of those after this node's id.
     fn local_event(&self, name: &str) -> Result<RecordBuf, Refusal> {
         let history = self.node.history();
         let missing =
@@ -175,9 +175,9 @@ impl Daemon {
         let prefix: Prefix = digits.parse().map_err(|_| missing())?;
         let mut found = history.events_from(&prefix);
         match (found.next(), found.next()) {
-            (Some(_), Some(_)) => {
-                Err(Refusal::usage("more than one event starts so; give more digits"))
-            }
+            (Some(_), Some(_)) => Err(Refusal::usage(
+                "more than one event starts with those digits; give more digits",
+            )),
             (only, _) => only.ok_or_else(missing),
         }
     }

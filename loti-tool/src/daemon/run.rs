@@ -24,7 +24,7 @@ const SLICE: Duration = Duration::from_millis(50);
 /// Neighbors can cause warnings, so they come at most this often.
 const WARNING_PAUSE: Duration = Duration::from_secs(1);
 
-/// The host's clock, held against the monotonic one.
+/// The host's clock, compared with the monotonic clock.
 struct Watch {
     began: Instant,
     last: (Instant, Timestamp),
@@ -154,7 +154,7 @@ impl Daemon {
                     let Some((reply, telling)) = self.waiting.remove(&query) else { continue };
                     let aborted = |why| match why {
                         QueryError::BeforeLink(_) => Refusal::new(NOT_FOUND, why),
-                        _ => Refusal::new(ABORTED, format_args!("discovery aborted: {why}")),
+                        _ => Refusal::new(ABORTED, format_args!("query aborted: {why}")),
                     };
                     let outcome = outcome.map(|proof| telling.tell(&proof)).map_err(aborted);
                     self.replies.push((reply, Answer::Now(outcome)));

@@ -19,11 +19,11 @@ use crate::draft::{self, Draft};
 use crate::stored::{self, FORMAT, Inspection, LMDB_ADVICE, META, ROWS, Rows, checksum, guarded};
 
 const IN_USE: &str = "another node has it open, or a command is reading it";
-/// An import writes after so many bytes of its snapshot, so that its memory stays the same.
+/// An import writes after this many bytes of its snapshot, so that its memory does not grow.
 const BATCH: u64 = 4 << 20;
 
 pub struct Store {
-    /// `None` if it is in memory.
+    /// `None` if the store is in memory.
     pub path: Option<PathBuf>,
     owner: NodeId,
     database: Arc<Database>,
@@ -34,7 +34,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// An empty one. What is at `path` stays there until the first commit.
+    /// An empty store. What is at `path` stays there until the first commit.
     pub fn new(path: Option<&Path>, owner: NodeId) -> Result<Self> {
         let draft = path.map(|path| Draft::beside(path, draft::PRIVATE)).transpose()?;
         let database = Arc::new(match &draft {
@@ -48,14 +48,14 @@ impl Store {
         Ok(Self { path: path.map(Path::to_owned), owner, database, draft, links: String::new() })
     }
 
-    /// Makes the store if there is none, and upgrades one of an older format.
+    /// Makes the store if there is none, and upgrades a store of an older format.
     pub fn open(path: &Path, owner: NodeId, keep: usize) -> Result<(Self, History)> {
         let is_new = path.symlink_metadata().is_err();
         let inspection = inspect(path)?;
         if let Some(node) = inspection.node {
             ensure!(node == owner, "it belongs to node {node}, and this node is {owner}");
         }
-        // They only take room, so a folder that cannot be listed is no reason to stay down.
+        // Abandoned drafts only take room, so a folder that cannot be listed is no reason to stay down.
         let _ = draft::remove_abandoned(path);
         let links = inspection.links.clone();
         if inspection.format < FORMAT {
@@ -113,7 +113,8 @@ impl Store {
         guarded(|| {
             let mut writing = self.database.begin_write()?;
             // This also commits in two phases. Otherwise damage to the last commit would pass for a
-            // crash during it, and redb would go back to the one before: a fork, in silence.
+            // crash during that commit. redb would then silently go back one commit, and the node would
+            // fork.
             writing.set_quick_repair(true);
             let mut rows = writing.open_table(ROWS)?;
             for (key, value) in changes {
@@ -135,7 +136,7 @@ impl Store {
     }
 }
 
-/// Makes an empty file if there is none, and changes no other.
+/// Makes an empty file if there is none, and changes no existing file.
 fn inspect(path: &Path) -> Result<Inspection> {
     ensure!(!path.join("data.mdb").exists(), LMDB_ADVICE);
     let file: File = OpenOptions::new()
@@ -156,6 +157,6 @@ fn inspect(path: &Path) -> Result<Inspection> {
     ensure!(start.is_empty() || start.starts_with(stored::MAGIC), "it is not a store of loti-tool");
     let opened = Handle::from_file(file.try_clone()?)?;
     let inspection = Inspection::alone(file)?;
-    // Another node may have put a new file there before this one got the lock.
+    // Another node may have put a new file there before this node got the lock.
     inspection.filter(|_| Handle::from_path(path).is_ok_and(|it| it == opened)).context(IN_USE)
 }

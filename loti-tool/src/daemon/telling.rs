@@ -6,7 +6,7 @@ use loti_core::wire::{ChainBuf, NodeId, RecordBuf};
 
 use super::control::{Fields, fields};
 
-/// How the outcome of a discovery is to be told.
+/// How the outcome of a query is to be worded.
 #[derive(Clone, Copy)]
 pub enum Telling {
     Bounds,

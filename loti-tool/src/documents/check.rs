@@ -17,7 +17,7 @@ use crate::output::{self, BAD, GOOD, Out};
 use crate::render::answer::{support_json, support_lines};
 
 struct Failure {
-    /// Its name in JSON.
+    /// The reason's name in JSON.
     reason: &'static str,
     message: String,
     status: Status,
@@ -29,7 +29,7 @@ impl Failure {
     }
 }
 
-/// A document, or a file that should have been one or had one.
+/// A document, a file that could not be read as a document, or a proof whose document is missing.
 struct Row<'a> {
     path: &'a Path,
     proofs: Vec<&'a Path>,

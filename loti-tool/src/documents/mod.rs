@@ -1,4 +1,4 @@
-//! Documents with their proofs beside them: `stamp` makes those, and `verify --documents` checks them.
+//! Documents with their proofs beside them. `stamp` makes the proofs, and `verify --documents` checks them.
 
 mod check;
 mod document;

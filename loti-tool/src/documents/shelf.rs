@@ -130,9 +130,9 @@ impl Shelf {
     fn take(&mut self, path: &Path) {
         if !path.is_file() {
             let why = if path.is_dir() {
-                "a link to a folder is followed only where it is named"
+                "this is a link to a folder, which is followed only if you name it on the command line"
             } else {
-                "it is no plain file"
+                "it is not a plain file"
             };
             self.unread.insert(path.into(), why.into());
         } else if !is_proof(path) {

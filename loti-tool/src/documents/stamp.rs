@@ -27,7 +27,7 @@ struct Clocks {
     own: NodeId,
     /// The named clocks or, if none was named, the neighbors.
     asked: Vec<NodeId>,
-    /// Each document needs a proof on these. A silent neighbor is left out, unless it was named.
+    /// Each document needs a proof on these clocks. A silent neighbor is left out, unless it was named.
     demanded: Vec<NodeId>,
 }
 
@@ -52,7 +52,8 @@ impl Clocks {
         document.has_proof_on(self.own) && !self.has_neighbors_proof(document)
     }
 
-    /// A clock on which the document still needs a proof. With `required` at 0, it needs one on each demanded clock.
+    /// A clock on which the document still needs a proof. With `required` at 0, it needs a proof on each
+    /// demanded clock.
     fn missing_for(&self, document: &Document, required: usize) -> Option<NodeId> {
         let (has, lacks): (Vec<_>, Vec<_>) =
             self.demanded.iter().partition(|clock| document.has_proof_on(**clock));
@@ -165,8 +166,8 @@ fn fetch_proofs(
     Ok(())
 }
 
-/// The last word is that of `verify --documents`. That reads each document again, because a
-/// document may have changed during the wait. It also compares the clocks with each other.
+/// Ends with the check of `verify --documents`, which compares the clocks with each other. That check
+/// reads each document again, because a document may have changed during the wait.
 fn check<'a>(
     paths: &[PathBuf],
     documents: &[&Document<'a>],

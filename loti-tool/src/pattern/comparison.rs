@@ -11,7 +11,7 @@ use loti_core::wire::{Kind, NodeId, Timestamp, parse_hex};
 
 use crate::render::fields::Column;
 
-/// The fields that start so come from other datagrams of a capture.
+/// The fields with these prefixes come from other datagrams of a capture.
 const OF_A_CAPTURE: [&str; 8] = [
     "loti.discovery",
     "loti.incident",
@@ -52,7 +52,7 @@ enum Operand {
 pub struct Comparison {
     field: &'static Field,
     operator: Operator,
-    /// Several are all of the field's values, in their order.
+    /// A list of several operands must be all of the field's values, in their order.
     operands: Vec<Operand>,
 }
 
@@ -74,7 +74,7 @@ fn tokens(words: &[String]) -> Vec<&str> {
 }
 
 impl Comparison {
-    /// All must hold, with or without `and` between them.
+    /// Reads the comparisons in some words. An `and` between them is optional.
     pub fn all_in(words: &[String], names: &Names) -> Result<Vec<Self>> {
         let mut tokens = tokens(words).into_iter().peekable();
         let mut all = Vec::new();
@@ -164,7 +164,8 @@ impl Comparison {
                 && self.operands == notification)
     }
 
-    /// Whether it asks for a datagram that is not sound. `loti.hash.status == good` does not, since one record would do.
+    /// Whether the comparison asks for a datagram that is not sound. `loti.hash.status == good` does not
+    /// count, since one good record would meet it.
     pub fn is_about_soundness(&self) -> bool {
         let is_good = self.operands == [Operand::Bytes(b"good".into())];
         let asks_for_good = matches!(self.operator, Operator::Equal) == is_good;

@@ -63,7 +63,7 @@ impl PatternArgs {
 }
 
 impl Pattern {
-    /// The answer, where the datagram's first byte decides it. That spares its checks.
+    /// The answer, if the datagram's first byte decides it. That saves checking the datagram.
     pub fn matches_by_type(&self, payload: &[u8]) -> Option<bool> {
         let kinds = &self.selectors.kinds;
         if !kinds.is_empty() && !Kind::of(payload).is_some_and(|kind| kinds.contains(&kind)) {
@@ -85,12 +85,12 @@ impl Pattern {
             || self.comparisons.iter().any(Comparison::is_about_gossip)
     }
 
-    /// Whether the datagram breaks an `expect-none`. Gossip does only where it was asked for.
+    /// Whether the datagram breaks an `expect-none`. Gossip breaks it only if the pattern asks for gossip.
     pub fn forbids(&self, datagram: &Inspected) -> bool {
         (self.asks_for_gossip() || !is_gossip(datagram)) && self.matches(datagram)
     }
 
-    /// Whether the datagram meets an `expect`. It must be sound, unless the pattern speaks of soundness.
+    /// Whether the datagram meets an `expect`. The datagram must be sound, unless the pattern speaks of soundness.
     pub fn is_met_by(&self, datagram: &Inspected, allows_unsigned: bool) -> bool {
         let is_sound = match datagram.loti() {
             Some(loti) => loti.report.is_correct(allows_unsigned),
@@ -101,7 +101,7 @@ impl Pattern {
         (is_sound || judges) && self.forbids(datagram)
     }
 
-    /// One line with the datagram's verdict, its story, and its values of the compared fields.
+    /// One line with the datagram's verdict, its summary, and its values of the compared fields.
     pub fn describe(&self, datagram: &Inspected) -> String {
         let mut marks = vec![datagram.verdict().name()];
         marks.extend(codes(datagram.findings()));

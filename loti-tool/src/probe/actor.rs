@@ -19,18 +19,18 @@ pub struct Actor {
     pub identity: Identity,
     pub socket: UdpSocket,
     pub address: SocketAddr,
-    /// Whether the user has chosen the address, which may then reach the node under another, through NAT.
+    /// Whether the user has chosen the address. NAT may then show the node another address.
     pub is_placed: bool,
-    /// It comes to life once the other side's id is known.
+    /// `None` until the id of the node under test is known.
     pub life: Option<Life>,
 }
 
-/// What a script's `neighbor` line says about its behaviour.
+/// What a script's `neighbor` line says about the neighbor's behaviour.
 #[derive(Clone, Default)]
 pub struct Role {
-    /// Their times count from the moment at which the neighbor is linked.
+    /// The times of the faults count from the moment at which the neighbor is linked.
     pub faults: Vec<Fault>,
-    /// It answers each request for its own events by itself.
+    /// Whether the neighbor answers each request for its own events by itself.
     pub answers: bool,
 }
 
@@ -38,18 +38,18 @@ pub struct Life {
     pub host: Host,
     pub answers: bool,
     pub linked_at: Option<Instant>,
-    /// The serial of its latest tick that the node has given back, on the finest chain.
+    /// The serial of the neighbor's latest clock event that the node has echoed, on the finest chain.
     pub echoed: Option<u64>,
-    /// What has come for it, and no expectation has taken.
+    /// The datagrams that came for the neighbor, and that no expectation has taken.
     pub inbox: Vec<Inspected>,
     pub has_overflowed: bool,
     pub last_request: Option<Vec<u8>>,
-    /// The event that its name stands for.
+    /// The event that the neighbor's name stands for.
     pub event: Option<Digest>,
 }
 
 impl Actor {
-    /// Starts its clock, signed or not as the node under test is.
+    /// Starts the neighbor's clock. The neighbor signs if the node under test does.
     pub fn start(&mut self, node: (NodeId, SocketAddr), signed: bool, role: &Role) -> Result<()> {
         let config = Config { interval: TICK.as_nanos() as i64, ..Config::DEFAULT };
         let start = |identity: &Identity| -> Result<Node> {
@@ -86,17 +86,17 @@ impl Actor {
 }
 
 impl Life {
-    /// The time by which its faults go. It is negative until the link is up.
+    /// The time by which the neighbor's faults are scheduled. It is negative until the link is up.
     pub fn age(&self) -> i64 {
         self.linked_at.map_or(-1, |then| then.elapsed().as_nanos() as i64)
     }
 
     fn now(&self) -> Timestamp {
-        // A clock that is off for good is so from its first tick.
+        // A clock with a lasting offset has that offset from its first tick.
         environment::now().plus(self.host.offset(self.age().max(0)))
     }
 
-    /// The serial of its next tick.
+    /// The serial of the neighbor's next clock event.
     pub fn next_tick(&self) -> u64 {
         self.host.node.history().tip_slot(0).map_or(0, |tip| tip.serial + 1)
     }
@@ -105,7 +105,7 @@ impl Life {
         Ok(self.host.node.publish(self.now(), content)?)
     }
 
-    /// Lets its clock tick, and gives what it sends by itself.
+    /// Lets the neighbor's clock tick, and returns what the neighbor sends by itself.
     pub fn run(&mut self) -> Vec<Vec<u8>> {
         let age = self.age();
         if self.host.back_at(age).is_some() {
@@ -125,7 +125,7 @@ impl Life {
         sent
     }
 
-    /// Gives the place of its own tick that the notification gives back.
+    /// Returns the place of the neighbor's own clock event that the notification echoes.
     pub fn hear_gossip(
         &mut self,
         from: SocketAddr,
@@ -149,7 +149,7 @@ impl Life {
         }
     }
 
-    /// Its sound response to a request that came from `from`.
+    /// The neighbor's sound response to a request that came from `from`.
     pub fn respond(&mut self, from: SocketAddr, request: &[u8]) -> Result<Vec<u8>> {
         if let Message::Request(request) = wire::parse(request)?.message {
             let creator = request.event.creator;

@@ -7,17 +7,17 @@ use super::script::{Means, Script};
 use super::{CheckResult, Probe};
 
 pub struct Check {
-    /// It is stable.
+    /// The name is stable, since users match it.
     pub name: &'static str,
-    /// It is skipped unless one of these has passed.
+    /// The check is skipped unless one of these checks has passed.
     pub needs: &'static [&'static str],
     body: Body,
 }
 
 enum Body {
-    /// Its first line says what it checks.
+    /// A script, whose first line says what it checks.
     Script(&'static str),
-    /// What it checks, and the code, for a check that counts, measures or warns.
+    /// A description and a function, for a check that counts, measures or warns.
     Code(&'static str, fn(&mut Probe<'_>) -> Result<CheckResult>),
 }
 
@@ -45,7 +45,12 @@ const A_PROOF: &[&str] = &["answer", "relay-response"];
 
 pub const CHECKS: [Check; 20] = [
     code("gossip", &[], "The node sends notifications.", |it| it.gossip()),
-    code("echo", &["gossip"], "Its notifications give our clock events back.", |it| Ok(it.echo())),
+    code(
+        "echo",
+        &["gossip"],
+        "The node's notifications echo our clock events.",
+        |it| Ok(it.echo()),
+    ),
     script!("answer", &["echo"]),
     script!("relay-request", &["echo"]),
     script!("relay-response", &["relay-request"]),
@@ -66,7 +71,7 @@ pub const CHECKS: [Check; 20] = [
     code(
         "duplicates",
         &["relay-request"],
-        "The node passes on a flood's copies, and multiplies none.",
+        "Given several copies of one flood, the node forwards at least one, and no more than it got.",
         |it| it.duplicates(),
     ),
     code(
@@ -75,13 +80,21 @@ pub const CHECKS: [Check; 20] = [
         "The node takes no tampered response for a proof.",
         |it| it.invalid_then_sound(),
     ),
-    code("clock-chains", &["echo"], "Each of its chains links our chain of that number.", |it| {
-        Ok(it.clock_chains())
+    code(
+        "clock-chains",
+        &["echo"],
+        "Each clock chain of the node references our clock chain of the same number.",
+        |it| Ok(it.clock_chains()),
+    ),
+    code(
+        "own-links",
+        A_PROOF,
+        "Each clock event of the node references the clock event before it.",
+        |it| Ok(it.own_links()),
+    ),
+    code("own-timestamps", A_PROOF, "The node's timestamps never go back.", |it| {
+        Ok(it.own_timestamps())
     }),
-    code("own-links", A_PROOF, "Each of its ticks references the one before.", |it| {
-        Ok(it.own_links())
-    }),
-    code("own-timestamps", A_PROOF, "Its timestamps never go back.", |it| Ok(it.own_timestamps())),
     code("alive", &["gossip"], "The node still gossips afterwards.", |it| Ok(it.alive())),
 ];
 
@@ -97,16 +110,16 @@ impl Check {
         }
     }
 
-    /// Whether `name` is this check, or one that it rests on.
+    /// Whether `name` is this check, or a check that this check rests on.
     pub fn takes(&self, name: &str) -> bool {
         self.name == name || CHECKS.iter().any(|it| self.needs.contains(&it.name) && it.takes(name))
     }
 
-    /// `has_passed` tells of the checks before it.
+    /// `has_passed` tells whether an earlier check has passed.
     pub fn run(&self, probe: &mut Probe, has_passed: impl Fn(&str) -> bool) -> Result<CheckResult> {
         if !self.needs.is_empty() && !self.needs.iter().any(|it| has_passed(it)) {
             return Ok(CheckResult::Skip(format!(
-                "this needs a pass of {}",
+                "this check runs only if {} has passed",
                 self.needs.join(" or ")
             )));
         }

@@ -25,7 +25,7 @@ impl Probe<'_> {
         let links: BTreeSet<_> = links.collect();
         let chains: Vec<_> = links.iter().map(|(chain, _)| chain).collect();
         match links.iter().find(|(own, ours)| own != ours) {
-            Some((own, ours)) => Fail(format!("a tick of its chain {own} linked our chain {ours}")),
+            Some((own, ours)) => Fail(format!("a clock event of the node's chain {own} referenced our chain {ours}")),
             None if chains.len() > 1 => Pass(format!("chains {chains:?} each linked our chain of that number; no other did meanwhile")),
             None => Warn("no coarser chain linked ours, so events cannot be proven once the finest is pruned".into()),
         }
@@ -66,7 +66,7 @@ impl Probe<'_> {
                 && (own_links.next().is_none() || earlier.any(|it| links(it.hash)))
             {
                 return Fail(format!(
-                    "{name} does not reference {}, the tick before it",
+                    "{name} does not reference {}, the clock event before it",
                     Brief(&before.hash.0)
                 ));
             }
@@ -74,7 +74,7 @@ impl Probe<'_> {
         match ticks.len() {
             0 => Skip(NO_TICKS.into()),
             count => Pass(format!(
-                "none of {} skips the one announced before it",
+                "none of {} skips the clock event that was announced before it",
                 Count(count, "clock event")
             )),
         }
@@ -97,11 +97,11 @@ impl Probe<'_> {
                 Fail(format!("on chain {}, {} came after {}", a.chain, b.timestamp, a.timestamp))
             }
             (_, Some(off)) if off > TOLERATED_SKEW => Warn(format!(
-                "as nanoseconds, its timestamps are up to {} from this host's clock",
+                "read as nanoseconds, the node's timestamps are up to {} from this host's clock",
                 Span(off)
             )),
             (_, Some(off)) => Pass(format!(
-                "its timestamps are in order, and within {} of this host's clock",
+                "the node's timestamps are in order, and within {} of this host's clock",
                 Span(off)
             )),
             (_, None) => Skip(NO_TICKS.into()),

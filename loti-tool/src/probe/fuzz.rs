@@ -13,7 +13,7 @@ use super::CheckResult::{self, Fail, Pass, Skip};
 use super::{NEAR, Probe, tag};
 use crate::environment::SEEDED_TIME;
 
-/// How many datagrams go between two notifications. So many are suspects if the gossip stops.
+/// How many datagrams go between two notifications. If the gossip stops, that many datagrams are suspects.
 const BETWEEN_TICKS: usize = 256;
 /// How many datagrams go between two notifications when no query paces them.
 const UNPACED: usize = 16;
@@ -71,7 +71,7 @@ impl Probe<'_> {
             while batch.len() < if event.is_some() { BETWEEN_TICKS } else { UNPACED }
                 && Instant::now() < end
             {
-                // Its own generator, so that what the node sent cannot shift later choices.
+                // A separate generator, so that what the node sent cannot shift later choices.
                 let mut random = random.split();
                 let sound = self.sound_datagrams(node, &mut random);
                 let damaged =

@@ -32,7 +32,7 @@ impl<'a> Guests<'a> {
         Ok(())
     }
 
-    /// Gives why the node keeps each of those that it keeps.
+    /// Removes the neighbors. For each neighbor that the node keeps, returns the reason.
     pub fn dismiss(&mut self) -> Vec<String> {
         let (Some(path), mut kept) = (self.control, Vec::new()) else { return Vec::new() };
         self.added.retain(|id| {

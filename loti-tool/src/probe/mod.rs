@@ -35,11 +35,11 @@ use lack::Lack;
 use stage::Heard;
 
 const CONTENT: &str = "loti-tool probe";
-/// The actor that asks, and the one beyond the node.
+/// The actor that asks, and the actor beyond the node.
 const NEAR: usize = 0;
 const FAR: usize = 1;
 const RESEND: Duration = Duration::from_millis(200);
-/// How long a reaction that must not come is waited for, once its sound twin's has.
+/// How long to wait for a reaction that must not come, once the reaction to a correct control datagram has come.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// A check's outcome, with its evidence.
@@ -47,7 +47,7 @@ pub enum CheckResult {
     Pass(String),
     Fail(String),
     Skip(String),
-    /// The protocol allows it, but it is unwise.
+    /// The protocol allows the behaviour, but it is unwise.
     Warn(String),
 }
 
@@ -71,7 +71,7 @@ pub struct Probe<'a> {
     pub stage: Stage,
     guests: Guests<'a>,
     patience: Duration,
-    /// An event of the node's that the user has named, and the one that the probe has published there.
+    /// An event of the node that the user has named, and the event that the probe has published on the node.
     given_event: Option<Digest>,
     node_event: Option<ReferenceBuf>,
     random: Random,
@@ -81,7 +81,7 @@ pub struct Probe<'a> {
     is_settled: bool,
     /// The events that the node has answered for, or passed on a request for.
     acted_on: Vec<ReferenceBuf>,
-    /// The sound chains that it has sent.
+    /// The sound chains that the node has sent.
     proofs: Vec<ChainBuf>,
 }
 
@@ -136,7 +136,7 @@ impl<'a> Probe<'a> {
     pub fn clear_stage(&mut self) {
         self.stage.actors.iter_mut().for_each(|actor| actor.life = None);
         (self.node_event, self.acted_on, self.proofs) = Default::default();
-        // Those that stay are told of at the end.
+        // Neighbors that the node keeps are reported at the end.
         self.guests.dismiss();
     }
 
@@ -211,7 +211,7 @@ impl<'a> Probe<'a> {
         Ok(ReferenceBuf { creator: self.node.unwrap_or(0.into()), hash: hash.into() })
     }
 
-    /// The owner's usual event. It is published when it is first needed.
+    /// The owner's usual event, which is published when it is first needed.
     fn event_of(&mut self, owner: Owner) -> Result<ReferenceBuf> {
         match (owner, self.given_event.zip(self.node), self.guests.control) {
             (Owner::Neighbor(actor), ..) => {
@@ -258,7 +258,7 @@ impl<'a> Probe<'a> {
             actor.start(node, self.is_signed, &Role::default())?;
         }
         let tick = self.stage.announcements.back().map(|it| format!(" {}", Brief(&it.hash.0)));
-        Ok(Pass(format!("node {} announced{}", node.0, tick.unwrap_or(" a tick".into()))))
+        Ok(Pass(format!("node {} announced{}", node.0, tick.unwrap_or(" a clock event".into()))))
     }
 
     fn echo(&mut self) -> CheckResult {
@@ -279,7 +279,8 @@ impl<'a> Probe<'a> {
         DatagramBuf::new(self.stage.actors[NEAR].identity.id, MessageBuf::Request(request))
     }
 
-    /// Asks until `look` finds a reaction. Each try has its own tag, so that no forward cap bites.
+    /// Asks until `look` finds a reaction. Each try has its own tag, so that the node's cap on forwards
+    /// does not drop it.
     fn ask<T>(
         &mut self,
         event: &ReferenceBuf,

@@ -151,7 +151,7 @@ impl<'a> Play<'a, '_> {
         match &line.step {
             Step::Neighbor(index, role) => {
                 if *index >= self.probe.stage.actors.len() {
-                    bail!(Lack("this takes one more --from or --key, or else --control".into()));
+                    bail!(Lack("this needs one more --from or --key, or else --control".into()));
                 }
                 self.started = self.started.max(index + 1);
                 self.probe.link(*index, role.as_ref())

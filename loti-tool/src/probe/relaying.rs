@@ -13,7 +13,7 @@ use super::{FAR, GRACE, NEAR, Probe, tag};
 use crate::control::client;
 
 const SMALL_CONTENT: usize = 101;
-/// Between the sizes of content from which the largest that fits is picked.
+/// The step between the sizes of content that are published. The largest size that fits is then asked for.
 const STEP: usize = 1000;
 const COPIES: usize = 16;
 
@@ -26,7 +26,7 @@ impl Probe<'_> {
         })
     }
 
-    /// The size of the sound response that comes back for the event, or why none does.
+    /// The size of the sound response that comes back for the event, or why no sound response comes.
     fn carry(&mut self, event: &ReferenceBuf) -> Result<usize, String> {
         let allows_unsigned = !self.is_signed;
         let judged = self.ask(event, |heard| {
@@ -48,7 +48,8 @@ impl Probe<'_> {
         judged.unwrap_or_else(|| Err(format!("no response came in {}", self.waited())))
     }
 
-    /// Events of one moment have chains of one size, so a small one tells which large one just fits.
+    /// Events of one moment have chains of one size, so the response for a small event tells which large
+    /// event just fits.
     pub(super) fn largest_response(&mut self) -> Result<CheckResult> {
         let twin = self.far_event(SMALL_CONTENT);
         let sizes = (48_001..MAX_DATAGRAM).step_by(STEP);
@@ -69,14 +70,16 @@ impl Probe<'_> {
                     return Ok(Pass(format!("a sound response of {bytes} bytes came through")));
                 }
                 Err(why) => {
-                    result = Fail(format!("with {size} bytes of content, unlike with a few, {why}"))
+                    result = Fail(format!(
+                        "a small response came through, but with {size} bytes of content {why}"
+                    ))
                 }
             }
         }
         Ok(result)
     }
 
-    /// A flood brings one request by several paths. A node may drop the later ones, but not multiply them.
+    /// A flood brings one request by several paths. A node may drop the later copies, but must not multiply them.
     pub(super) fn duplicates(&mut self) -> Result<CheckResult> {
         let event = self.event_of(Owner::Neighbor(FAR))?;
         let request = self.request(&event);
@@ -97,7 +100,7 @@ impl Probe<'_> {
         Ok(if (1..=COPIES).contains(&forwards) { Pass(evidence) } else { Fail(evidence) })
     }
 
-    /// The node itself asks, and gets a tampered response before the sound one.
+    /// The node itself asks, and gets a tampered response before the sound response.
     pub(super) fn invalid_then_sound(&mut self) -> Result<CheckResult> {
         let Some(path) = self.guests.control.map(ToOwned::to_owned) else {
             return Ok(Skip("this takes --control".into()));

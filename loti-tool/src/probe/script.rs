@@ -141,7 +141,7 @@ impl Reader {
             let is_known = means.has_control || means.has_event;
             ensure!(
                 owner != Owner::Node || is_known,
-                "an event of the node's takes --control or --event"
+                "asking for an event of the node needs --control or --event"
             );
             ensure!(has_neighbor, "an event's name needs a `neighbor` line before it");
             Ok(ReferenceBuf { creator: 1.into(), hash: Digest([0; 32]).into() })
@@ -221,7 +221,7 @@ impl Reader {
         );
         ensure!(
             ![&VERBS[..], &[NODE, ANY, "neighbour"]].concat().contains(&&name[..]),
-            "{name} is a word of the language"
+            "{name} is a keyword of scripts"
         );
         ensure!(members.len() < limits::NEIGHBORS.most, limits::NEIGHBORS);
         let forks = fork.then(|| quirks::always(Quirk::Forks));

@@ -33,17 +33,17 @@ pub struct Announcement {
     pub chain: u64,
     pub hash: Digest,
     pub heard: Timestamp,
-    /// The chain of the actor's clock event that it gives back.
+    /// The chain of the actor's clock event that the notification echoes.
     pub echoed_chain: Option<u64>,
 }
 
 /// A datagram from the node under test.
 pub struct Heard<'a> {
-    /// The index of the actor that got it.
+    /// The index of the actor that got the datagram.
     pub by: usize,
     pub payload: &'a [u8],
     pub datagram: Datagram<'a>,
-    /// Whether it is a notification that links one of that actor's clock events.
+    /// Whether the datagram is a notification that echoes one of that actor's clock events.
     pub echoes: bool,
 }
 
@@ -51,7 +51,7 @@ pub struct Stage {
     pub actors: Vec<Actor>,
     pub target: SocketAddr,
     arrivals: Receiver<(usize, SocketAddr, Timestamp, Vec<u8>)>,
-    /// The latest ones, oldest first.
+    /// The latest announcements, oldest first.
     pub announcements: VecDeque<Announcement>,
     pub exchange: Exchange,
     /// The last datagram that had to be passed over, and why.
@@ -145,7 +145,7 @@ impl Stage {
         let (loss, delay) = life.host.hindrance(life.age(), self.target, false);
         if self.random.fraction() < loss {
         } else if delay > 0 {
-            // Both ways' delay is put on this one.
+            // The delay of both directions is put on this direction.
             self.late.push_back((
                 Instant::now() + 2 * Duration::from_nanos(delay as u64),
                 actor,
@@ -172,7 +172,7 @@ impl Stage {
         }
     }
 
-    /// Runs the actors, and shows `look` one datagram if one comes soon.
+    /// Runs the actors. If a datagram comes soon, shows it to `look`.
     fn turn<T>(&mut self, look: impl FnOnce(&Heard) -> Option<T>) -> Option<T> {
         self.run_actors();
         let (by, from, heard, payload) = self.arrivals.recv_timeout(SLICE).ok()?;
@@ -268,8 +268,9 @@ impl Stage {
         }
     }
 
-    /// Waits until the node has linked, `rounds` times over, a new tick of each neighbor that it can hear.
-    /// A response can pass only once the clocks on its way enclose its event, which takes a round for each link.
+    /// Waits until the node has linked a new clock event of each neighbor that it can hear, `rounds`
+    /// times over. A response can pass only once the clocks on its way enclose its event, which takes a
+    /// round for each link.
     pub fn await_rounds(&mut self, rounds: usize, patience: Duration) {
         for _ in 0..rounds {
             let wanted: Vec<_> =
@@ -280,12 +281,12 @@ impl Stage {
             let all_done = |stage: &mut Self| {
                 stage.lives().zip(&wanted).all(|(it, wanted)| is_done(&it, *wanted)).then_some(())
             };
-            // What a node that has stopped gossiping fails to do is for the expectations to say.
+            // If the node has stopped gossiping, the expectations report what it fails to do.
             if self.until(patience, all_done).is_none() {
                 break;
             }
         }
-        // Our own clocks must link the node's last tick too, however soon that came.
+        // Our own clocks must link the node's last clock event too, however soon that came.
         self.pause(2 * TICK);
     }
 }

@@ -36,7 +36,7 @@ pub struct Act {
     pub deeds: Vec<(u64, String)>,
     time: Timestamp,
     flow: Flow,
-    /// As the rules have left it.
+    /// The payload as the rules have left it.
     payload: Vec<u8>,
 }
 
@@ -58,9 +58,9 @@ pub struct Tally {
     pub passed: u64,
     /// From other addresses than the two nodes'.
     pub foreign: u64,
-    /// They could not be sent, or found no room to wait.
+    /// Datagrams that could not be sent, or found no room to wait.
     pub lost: u64,
-    /// Acted on, and not reported since the output was too slow.
+    /// Datagrams that were acted on, but not reported because the output was too slow.
     pub untold: u64,
 }
 

@@ -46,7 +46,7 @@ impl Proxy {
         self.link().add(rule)
     }
 
-    /// Starts a thread for each direction, one for what waits, and one for standard input.
+    /// Starts a thread for each direction, a thread for the datagrams that wait, and a thread for standard input.
     pub fn start(&self, replies: Sender<Report>) -> Result<()> {
         for side in [Side::A, Side::B] {
             let proxy = self.clone();
@@ -76,7 +76,7 @@ impl Proxy {
         Ok(())
     }
 
-    /// Each line gets one line in reply, once it is in force.
+    /// Each line gets one line in reply, once the change is in force.
     fn obey_input(&self, replies: &Sender<Report>) -> io::Result<()> {
         // Otherwise a proxy in a shell's background would be stopped as it reads the terminal.
         #[cfg(unix)]

@@ -89,7 +89,7 @@ pub enum Action {
         jitter: Duration,
     },
     Duplicate(u8),
-    /// Until the next datagram that the rule selects, or for this long.
+    /// Waits until the next datagram that the rule selects, or for this long.
     Reorder(Duration),
     Fault(Faults, Keyring),
     Set(Edit),
@@ -105,10 +105,10 @@ pub struct Rule {
     pattern: Pattern,
     nth: Vec<RangeInclusive<u64>>,
     chance: f64,
-    /// How many datagrams it could have acted on.
+    /// How many datagrams the rule could have acted on.
     counted: u64,
     pub acted: u64,
-    /// One for each direction, so that a seed gives the same choices however the two interleave.
+    /// One generator for each direction, so that a seed gives the same choices however the directions interleave.
     randoms: [Random; 2],
     pub has_warned: bool,
 }
@@ -215,8 +215,8 @@ impl Rule {
         self.randoms[from as usize].fraction()
     }
 
-    /// The bytes that the action makes of `payload`, if it changes bytes, with a caveat if it has one.
-    /// `Ok(None)` if the datagram has nothing to change.
+    /// The bytes that the action makes of `payload`, and perhaps a warning. `Ok(None)` if the action
+    /// changes no bytes, or the datagram has nothing to change.
     pub fn altered(
         &self,
         payload: &[u8],

@@ -1,4 +1,5 @@
-//! Captures on an interface through dumpcap or tcpdump, which already have the right to, or know how to get it.
+//! Captures on an interface through dumpcap or tcpdump. Those programs have the right to capture, or
+//! know how to get it.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
@@ -31,7 +32,7 @@ pub struct Captured {
 impl Capturer {
     pub fn start(interface: &str, protocol: &Protocol) -> Result<(Self, Captured)> {
         let filter = if protocol.streaming.is_some() { "" } else { FILTER };
-        // Both get a buffer of 16 MiB, since a burst of fragments overflows the usual one.
+        // Both programs get a buffer of 16 MiB, since a burst of fragments overflows the default buffer.
         let programs = [
             ("dumpcap", ["-q", "-B", "16", "-w", "-", "-i", interface, "-f", filter]),
             ("tcpdump", ["-U", "-B", "16384", "-w", "-", "-i", interface, "--", filter]),

@@ -1,5 +1,5 @@
-//! pcap and pcapng framing. It uses pcap-file's raw records, since its typed ones refuse files
-//! that tshark reads: a snap length of 0, lengths that disagree, options that are not UTF-8.
+//! pcap and pcapng framing. This uses pcap-file's raw records, since its typed records refuse files that
+//! tshark reads: a snap length of 0, lengths that disagree, options that are not UTF-8.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ use super::line_ends::{CONVERTED, LineEnds};
 
 const PCAPNG: [u8; 4] = SECTION_HEADER_BLOCK.to_be_bytes();
 const PCAP: u32 = 0xa1b2_c3d4;
-/// Some embedded systems write it. Its records have a longer header.
+/// Some embedded systems write this kind of pcap. Its records have a longer header.
 const MODIFIED_PCAP: u32 = 0xa1b2_cd34;
 const PCAP_MAGICS: [u32; 3] = [PCAP, 0xa1b2_3c4d, MODIFIED_PCAP];
 /// The rest of a pcap header's link type field describes the frame check sequence.

@@ -11,7 +11,7 @@ use loti_core::wire::Timestamp;
 #[derive(Default)]
 pub struct Units(VecDeque<(Origin, Unit)>);
 
-/// Nearly all are frames, and those take less than a third of an arrival's room.
+/// Nearly all units are frames, and a frame takes less than a third of the room of an arrival.
 enum Unit {
     Frame(Frame),
     Other(Box<Arrival>),
@@ -26,7 +26,7 @@ impl Units {
         });
     }
 
-    /// The next, if it is a frame.
+    /// The next unit, if it is a frame.
     #[inline(always)]
     pub fn pop_frame(&mut self) -> Option<(Origin, Frame)> {
         match self.0.pop_front_if(|(_, unit)| matches!(unit, Unit::Frame(_)))? {
@@ -53,7 +53,7 @@ impl Units {
 
 /// Reads one kind of input, as its bytes arrive.
 pub trait Decoder: Send {
-    /// Takes what it can off the front of `buffer`.
+    /// Takes as many whole units as possible off the front of `buffer`.
     fn feed(&mut self, buffer: &mut BytesMut, units: &mut Units) -> Result<()>;
 
     /// The input has come to its end, with `rest` left over.

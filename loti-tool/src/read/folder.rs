@@ -12,7 +12,7 @@ use super::input::{Input, ReadOptions};
 use super::source::Source;
 use super::unpack::FileKind;
 
-/// Adds its files to `inputs`, and gives those that it had to pass over, each with the reason.
+/// Adds the folder's files to `inputs`. Returns the files that had to be passed over, each with the reason.
 pub fn list_folder(
     folder: &Path,
     options: &ReadOptions,
@@ -43,7 +43,7 @@ pub fn list_folder(
             }
         }
     }
-    // It then fails as any other input does, and the rest go on.
+    // An empty folder then fails as any other input does, and the other inputs go on.
     if inputs.len() == before {
         inputs.push(Input::File(folder.into()));
     }
@@ -68,6 +68,8 @@ fn check(input: &Input, options: &ReadOptions) -> Result<()> {
     match source.fault {
         _ if is_ours => Ok(()),
         Some(fault) => Err(fault),
-        None => Err(anyhow!("it does not start with a datagram. Name it to have it read")),
+        None => Err(anyhow!(
+            "it does not start with a datagram. To have the file read anyway, name it on the command line"
+        )),
     }
 }

@@ -39,7 +39,7 @@ impl Input {
         metadata.is_ok_and(|file| !file.is_file())
     }
 
-    /// Whether it is a file, which can be read twice.
+    /// Whether the input is a file, which can be read twice.
     pub fn is_stored(&self) -> bool {
         !matches!(self, Self::Stdin | Self::Given(_)) && !self.is_live()
     }
@@ -68,7 +68,7 @@ impl Input {
 /// How to read inputs that are not captures.
 #[derive(Clone)]
 pub struct ReadOptions {
-    /// Of bytes that do not name their own.
+    /// The protocol of bytes that do not name their own protocol.
     pub protocol: &'static Protocol,
     pub raw: Raw,
     pub sealer: Option<Sealer>,
@@ -83,7 +83,7 @@ pub struct ReadOptions {
 /// When an input's bytes are themselves one datagram.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Raw {
-    /// If they parse as one. Any other binary file is a mistake.
+    /// Only if the bytes parse as a datagram. Any other binary file is a mistake.
     #[default]
     IfSound,
     IfBinary,

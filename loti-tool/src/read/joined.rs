@@ -47,8 +47,7 @@ impl Pipeline {
         self.split_joined();
     }
 
-    /// Incidents and the numbers of discoveries need the frames in time order, so a joined file
-    /// becomes several inputs.
+    /// Incidents and the numbers of queries need the frames in time order, so a joined file becomes several inputs.
     pub fn split_joined(&mut self) {
         if !self.frames_of_inputs.is_empty() {
             return;

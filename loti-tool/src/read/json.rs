@@ -11,7 +11,7 @@ use serde::de::{
 };
 
 pub struct Splitter {
-    /// That of the buffer's first byte.
+    /// The line number of the buffer's first byte.
     line: usize,
     in_array: bool,
 }
@@ -71,7 +71,7 @@ impl Splitter {
     }
 }
 
-/// Any value that is not nested too deeply. It holds the depth at which it stands.
+/// Any value that is not nested too deeply. The field is the depth at which the value stands.
 #[derive(Clone, Copy)]
 struct Shallow(usize);
 

@@ -17,7 +17,7 @@ impl LineEnds {
         ends
     }
 
-    /// The first bare LF settles it, so a sound file costs next to nothing.
+    /// The first bare LF shows that nothing was converted, so a sound file costs next to nothing.
     pub fn look_at(&mut self, bytes: &[u8]) {
         let mut feeds = memchr::memchr_iter(b'\n', bytes);
         while !self.without
@@ -28,7 +28,7 @@ impl LineEnds {
         }
     }
 
-    /// That is the likely cause only of a file that is known to be damaged.
+    /// Converted line ends are the likely cause only if the file is known to be damaged.
     pub fn are_converted(&self) -> bool {
         self.with_return && !self.without
     }

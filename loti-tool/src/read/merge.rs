@@ -29,7 +29,7 @@ struct Part {
     input: Input,
     options: ReadOptions,
     capture: u32,
-    /// The times of its first and its latest frame, if it is a stored capture among several inputs.
+    /// The times of the part's first and latest frame, if it is a stored capture among several inputs.
     span: Option<[Timestamp; 2]>,
     source: Option<Box<Source>>,
     waiting: Option<(Origin, Arrival)>,
@@ -101,7 +101,7 @@ impl Merged {
             });
             match start {
                 Some(start) => merged.unopened.push_back((start, index)),
-                // That closes a small file at once, so that thousands of proofs can be named.
+                // This closes a small file at once, so that thousands of proofs can be named.
                 None => merged.open_part(index),
             }
         }
@@ -153,7 +153,7 @@ impl Merged {
         self.parts[index].waiting.take()
     }
 
-    /// Whether the part that is due next only seems to overlap with one that begins at `start`.
+    /// Whether the part that is due next only seems to overlap with a part that begins at `start`.
     fn is_about_to_end(&mut self, start: Timestamp) -> bool {
         let soon = start.plus(JITTER);
         let due = self.waiting.first().filter(|(due, _)| *due <= Some(soon));
@@ -189,7 +189,7 @@ impl Merged {
             Ok(source) => part.source = Some(Box::new(source)),
             Err(error) => self.ending.faults.push((part.input.clone(), error)),
         }
-        // An earlier part may have left the end of the capture to this one.
+        // An earlier part may have left the end of the capture to this part.
         if part.source.is_none() && part.capture != index as u32 {
             part.waiting =
                 Some((Origin { capture: part.capture, ..Origin::default() }, Arrival::End));

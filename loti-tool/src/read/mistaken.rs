@@ -8,7 +8,7 @@ use memchr::memmem;
 use super::container::{is_capture, starts_pcap};
 use super::line_ends::{CONVERTED, LineEnds};
 
-/// So many first bytes tell what a file is.
+/// This many first bytes tell what a file is.
 pub const TELLING: usize = 8192;
 
 /// By the extension that `infer` gives: the name of an archive, and the command that opens it.

@@ -12,13 +12,13 @@ const MOST_REPEATED: usize = 1 << 16;
 /// One line.
 pub struct Row {
     number: usize,
-    /// In a base that only the other lines tell. It is empty for `*`, which repeats the line before.
+    /// The offset, in a base that only the other lines tell. It is empty for `*`, which repeats the line before.
     offset: String,
     bytes: Vec<u8>,
 }
 
 impl Row {
-    /// A first line must look like nothing else. Later ones may be shorter, down to the bare offset.
+    /// A first line must look like nothing else. Later lines may be shorter, down to the bare offset.
     pub fn parse(number: usize, line: &str, in_dump: bool) -> Option<Self> {
         let line = line.trim();
         if line == "*" {
@@ -83,7 +83,7 @@ fn is_text_of(bytes: &[u8], text: &str) -> bool {
 }
 
 pub fn join_rows(rows: &[Row]) -> Result<Vec<u8>> {
-    // Of the errors, that which comes last is about the right base.
+    // The base that fails at the latest line is likely the right base, so its error is reported.
     let mut latest = (0, 0);
     for base in [16, 8, 10] {
         match join_in_base(rows, base) {

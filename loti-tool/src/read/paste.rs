@@ -24,7 +24,7 @@ pub struct Paste {
 
 pub struct Pasted {
     pub bytes: Vec<u8>,
-    /// What stands around it shows that it is a frame, whatever it holds.
+    /// The surrounding text shows that the bytes are a frame, whatever they hold.
     pub is_frame: bool,
 }
 
@@ -39,7 +39,7 @@ impl From<Vec<u8>> for Pasted {
 enum Caption {
     Nothing,
     Frame,
-    /// Its bytes were in the frames before.
+    /// The dump's bytes were in the frames before.
     Reassembled,
 }
 
@@ -161,7 +161,7 @@ impl Paste {
         Ok(())
     }
 
-    /// Nothing more has come for a while, so what looks whole is taken to be.
+    /// Nothing more has come for a while, so what looks whole is taken to be whole.
     pub fn pause(&mut self) -> Result<()> {
         let is_over = match &self.held {
             Held::Wrapped { bytes, width } => {

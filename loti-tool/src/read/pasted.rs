@@ -1,4 +1,4 @@
-//! What pasted bytes are: a packet, or a whole frame around one.
+//! What pasted bytes are: a packet, or a whole frame around a packet.
 
 use loti_core::inspect::{Arrival, PROTOCOLS, Protocol};
 use loti_core::layers::{assume_frame, guess_frame, tunnelled};

@@ -33,14 +33,14 @@ const LONG_RUN: Duration = Duration::from_millis(500);
 
 /// What a command does with the stream.
 pub trait Consumer: Send {
-    /// Whether it tells the user of each incomplete datagram, so that no note need do so.
+    /// Whether the consumer reports each incomplete datagram, so that no note is needed.
     const SHOWS_FINDINGS: bool = false;
-    /// Whether it takes a finding that later input may refute only once that is settled.
+    /// Whether the consumer wants a provisional finding only once later input has settled it.
     const CONCLUDES: bool = false;
-    /// Whether it has nothing to say of the companion protocols.
+    /// Whether the consumer has nothing to say of the companion protocols.
     const LOTI_ONLY: bool = false;
 
-    /// Whether it must see the true content even where that is to be redacted, and hides it itself.
+    /// Whether the consumer must see the true content even with `--redact`. It then hides the content itself.
     const NEEDS_CONTENT: bool = false;
 
     fn packet(&mut self, inspected: &Inspected, out: &mut Out) -> Result<()>;
@@ -54,7 +54,7 @@ pub trait Consumer: Send {
     /// A packet that the selectors leave out.
     fn unselected(&mut self, _inspected: &Inspected) {}
 
-    /// A discovery is over, and one of its datagrams was selected.
+    /// A query is over, and one of its datagrams was selected.
     fn discovery(&mut self, _discovery: &Discovery, _out: &mut Out) {}
 
     /// A finding about an earlier datagram, which only what followed could settle.
@@ -81,9 +81,9 @@ pub struct Pipeline {
     pub given: Vec<Input>,
     /// The inputs, with each folder replaced by its files.
     pub inputs: Vec<Input>,
-    /// If a joined file is among them once for each of its captures: the frames of each input.
+    /// The frames to read of each input, if a joined file is listed once for each of its captures.
     pub frames_of_inputs: Vec<Range<u64>>,
-    /// The files of a folder that are not among them, each with the reason.
+    /// The files of a folder that are not read, each with the reason.
     pub passed_over: Vec<(PathBuf, String)>,
     /// The file that a question is about.
     pub document: Option<PathBuf>,
@@ -108,7 +108,7 @@ pub struct Reading {
     pub trouble: Option<Status>,
     /// The caps that were reached.
     pub limits: Vec<Limit>,
-    /// The program ends with it, and to free its tables one by one would only delay that.
+    /// Never dropped: the program ends next, and freeing the tables one by one would only delay that.
     recorder: ManuallyDrop<Recorder>,
 }
 
@@ -154,7 +154,7 @@ struct Delivery<'a, C> {
     holds_back: bool,
     seen: u64,
     selected: u64,
-    /// The packets of the selected discoveries, if any are selected by number.
+    /// The packets of the selected queries, if any queries are selected by number.
     members: Option<HashSet<(u32, Option<u64>, u32)>>,
     warnings: Vec<String>,
     limits: Vec<Limit>,
@@ -264,7 +264,7 @@ impl Pipeline {
         let mut settings = self.settings.clone();
         ensure!(
             settings.analyses || self.selectors.discoveries.is_empty(),
-            "--discovery needs the checks, since the numbers of discoveries rest on them"
+            "--discovery needs the checks, since queries are numbered with their help"
         );
         if C::LOTI_ONLY {
             let protocol = *settings.protocol.get_or_insert(&LOTI);
@@ -375,7 +375,7 @@ impl Pipeline {
         })
     }
 
-    /// A folder may hold documents beside their proofs. Those are no inputs that went unread.
+    /// A folder may hold documents beside their proofs. Documents do not count as unread inputs.
     fn unread_files(&self, evidence: Option<&Evidence>) -> Vec<(Input, &str)> {
         let evidence = evidence.filter(|_| !self.passed_over.is_empty());
         let contents: HashSet<_> = evidence.into_iter().flat_map(Evidence::contents).collect();
@@ -414,7 +414,7 @@ impl Pipeline {
         ));
     }
 
-    /// Hidden at first. It has a length only if every input is a file.
+    /// The bar is hidden at first. It has a length only if every input is a file.
     fn progress_bar(&self) -> ProgressBar {
         let size = |input: &Input| match input {
             Input::File(path) => {

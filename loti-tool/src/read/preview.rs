@@ -1,4 +1,4 @@
-//! A first, silent reading of stored inputs, for what only later packets tell about earlier ones.
+//! A first, silent reading of stored inputs, to learn what later packets tell about earlier packets.
 
 use anyhow::Result;
 use loti_core::inspect::{Conclusion, Hindsight, Inspected};

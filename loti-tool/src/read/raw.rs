@@ -26,7 +26,7 @@ pub struct RawRecord {
     pub pcapng_order: Option<Endianness>,
 }
 
-/// The input in a form that can be read twice. Ctrl-C ends the program that fills a pipe, and not this one.
+/// The input in a form that can be read twice. Ctrl-C ends the program that fills a pipe, and not this program.
 pub fn spooled(input: Input) -> Result<Input> {
     let mut source: Box<dyn io::Read> = match &input {
         Input::Stdin => Box::new(io::stdin()),
@@ -52,7 +52,8 @@ pub fn is_capture_input(input: &Input) -> Result<bool> {
     }
 }
 
-/// The records of one capture. They end in silence where it is damaged, since the first reading has told of that.
+/// The records of one capture. The list ends silently where the capture is damaged, since the first
+/// reading has reported that.
 pub fn raw_records(input: &Input) -> Result<impl Iterator<Item = RawRecord> + use<>> {
     let opened = Chunks::open(input, &ReadOptions::default(), &ProgressBar::hidden());
     let (mut chunks, _) = opened.with_context(|| input.label())?;

@@ -61,7 +61,7 @@ fn moment(origin: Origin) -> i64 {
 #[derive(Clone, Copy)]
 pub enum Moment {
     At(Timestamp),
-    /// So many nanoseconds after midnight in UTC, on any day.
+    /// This many nanoseconds after midnight in UTC, on any day.
     OfDay(i64),
 }
 
@@ -79,7 +79,7 @@ fn any_or_none<T>(wanted: &[T], test: impl FnMut(&T) -> bool) -> bool {
 }
 
 impl Selectors {
-    /// Takes out those that can speak of an event itself.
+    /// Takes out the selectors that can apply to an event itself.
     pub fn take_those_of_events(&mut self) -> Self {
         Self {
             nodes: std::mem::take(&mut self.nodes),
@@ -129,7 +129,7 @@ impl Selectors {
         self.senders.is_empty() && !self.picks_by_content() && !self.picks_by_place()
     }
 
-    /// Whether they must know which node speaks from which address.
+    /// Whether the selectors must know which node speaks from which address.
     pub fn need_speakers(&self) -> bool {
         self.receivers.iter().any(|it| !it.is_address())
             || self.nodes.iter().any(|it| it.is_address() || self.includes_inbound)
@@ -181,7 +181,7 @@ impl Selectors {
         Some(picked)
     }
 
-    /// By all but the number of the discovery.
+    /// Applies every selector except the number of the query.
     pub fn matches(&self, inspected: &Inspected) -> bool {
         let loti = || inspected.loti();
         let (src, dst) = inspected.packet.flow().map(|flow| (flow.src, flow.dst)).unzip();

@@ -30,14 +30,14 @@ pub struct Source {
     buffer: BytesMut,
     /// How much of the buffer the decoder has seen, and left there.
     left: usize,
-    /// Its first bytes, until anything has come of them.
+    /// The input's first bytes, until any unit has been read from them.
     start: Option<Vec<u8>>,
     decoder: Box<dyn Decoder>,
     units: Units,
     hurried: Instant,
     keeps_time: bool,
     wanted: Range<u64>,
-    /// The time of its latest frame, and when the silence after that began.
+    /// The time of the input's latest frame, and when the silence after that began.
     latest: Option<(Timestamp, Option<Instant>)>,
     pub fault: Option<anyhow::Error>,
     /// Ctrl-C came before the end of a file. For a pipe, that is the usual way to end.
@@ -112,7 +112,7 @@ impl Source {
         time.map(|time| next.filter(|next| time.since(*next) > MOST_DISORDER).unwrap_or(time))
     }
 
-    /// Whether it has nothing later than `time`.
+    /// Whether the input has nothing later than `time`.
     pub fn ends_by(&mut self, time: Timestamp) -> bool {
         let is_early = |then| then <= Some(time);
         while self.chunks.is_some()
@@ -141,7 +141,7 @@ impl Source {
             start.extend(self.buffer[known..].iter().take(TELLING - start.len()));
         }
         let result = match chunk {
-            // To try a long record again after each chunk would take quadratic time.
+            // Trying a long record again after each chunk would take quadratic time.
             Ok(Chunk::Bytes) if self.left > CHUNK && self.buffer.len() < 2 * self.left => Ok(()),
             Ok(Chunk::Bytes) => self.feed(),
             Ok(Chunk::Silence) => {

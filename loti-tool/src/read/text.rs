@@ -51,7 +51,7 @@ pub struct Text {
     any_read: bool,
     /// A line has begun with more hex digits than prose does.
     is_surely_hex: bool,
-    /// The protocol whose packets its first bytes hold, if it is no text after all.
+    /// The protocol whose packets the first bytes hold, in case the input is not text after all.
     dump_of: Option<&'static Protocol>,
 }
 
@@ -138,7 +138,7 @@ impl Text {
                     "this looks like an {short_title} serial dump. Read it with --protocol {name}"
                 )
             }
-            // A cause that is no slip of the hand says more by itself.
+            // An error that is more than a typing slip is clearer by itself.
             None if result.as_ref().is_err_and(|error| error.chain().len() == 1) => result,
             None if self.is_surely_hex => result.map_err(with_rest_unread),
             None => result.context(UNKNOWN_FORMAT),
@@ -160,7 +160,7 @@ impl Text {
             && let Some(Protocol { name, short_title, .. }) = PROTOCOLS[1..].iter().find(has_shape)
         {
             output::note(format_args!(
-                "hex is read as {}, but this looks like {short_title}; --protocol {name} reads it so",
+                "hex is read as {}, but this looks like {short_title}. Read it with --protocol {name}",
                 protocol.short_title,
             ));
         }

@@ -1,5 +1,5 @@
-//! The threads. Each reads a batch and checks it. Whichever finishes the batch that is due hands it
-//! on, with all that waited for it. Only the checks run side by side.
+//! The threads. Each thread reads a batch and checks it. The thread that finishes the batch that is due
+//! hands that batch on, with all later batches that waited for it. Only the checks run side by side.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,7 +16,7 @@ use crate::exit::Status;
 const BATCH_BYTES: usize = 512 << 10;
 const BATCH_STEPS: usize = 1024;
 const BATCHES_PER_THREAD: usize = 2;
-/// More would only wait for the steps that go in order.
+/// More threads would only wait for the steps that go in order.
 const MOST_THREADS: usize = 8;
 
 type Batch = Vec<Step<Inspected>>;
@@ -31,11 +31,11 @@ struct Reader {
 struct Order<'a> {
     due: u64,
     checked: BTreeMap<u64, Batch>,
-    /// Out while a thread uses it. Once it has failed, no batch comes back, and so all threads end.
+    /// `None` while a thread uses the taker. Once the taker has failed, no batch comes back, and so all threads end.
     taker: Option<(Take<'a>, Sender<Batch>)>,
 }
 
-/// The other threads would wait for ever for the batch of one that has panicked.
+/// Without this, the other threads would wait for ever for the batch of a thread that has panicked.
 struct EndOnPanic;
 
 impl Drop for EndOnPanic {
@@ -51,7 +51,7 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Reader {
-    /// Gives the batch's number; `None` at the end. It waits for a pipe only while it has nothing.
+    /// Returns the batch's number; `None` at the end. This waits for a pipe only while the batch is empty.
     fn fill(&mut self, steps: &mut Vec<Step<Recognised>>) -> Option<u64> {
         let mut bytes = 0;
         while bytes < BATCH_BYTES && steps.len() < BATCH_STEPS {
@@ -72,7 +72,7 @@ impl Reader {
     }
 }
 
-/// Gives back one of the batches that it could hand on. Its memory is still in this core's cache.
+/// Returns one of the batches that were handed on, for reuse. That batch's memory is still in this core's cache.
 fn hand_on(shared: &Mutex<Order>, number: u64, batch: Batch) -> Result<Option<Batch>> {
     let (mut order, mut kept) = (lock(shared), None);
     order.checked.insert(number, batch);

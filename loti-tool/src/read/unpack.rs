@@ -61,7 +61,7 @@ pub fn explain(error: io::Error) -> anyhow::Error {
     anyhow::Error::new(error).context(context)
 }
 
-/// Also one that is compressed, in a format that is not read, or perhaps in an archive.
+/// This includes a capture that is compressed, in a format that is not read, or perhaps in an archive.
 pub fn is_capture(file: ByteSource) -> bool {
     let is_foreign = |magic: &[u8]| FOREIGN.iter().any(|(start, ..)| magic.starts_with(start));
     let holds_one = |(reader, kind): (ByteSource, FileKind)| {
@@ -141,7 +141,7 @@ pub fn as_utf8(reader: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(reader)
 }
 
-/// Whether it is hex or JSON. A serial dump can start with any bytes, console text among them.
+/// Whether the input is hex or JSON. A serial dump can start with any bytes, console text among them.
 fn tell_from_dump(mut reader: ByteSource, protocol: &Protocol) -> Result<(bool, ByteSource)> {
     let mut scratch = vec![0; CHUNK];
     let mut start = Vec::new();

@@ -55,7 +55,7 @@ impl Column {
         }
     }
 
-    /// Its name, if only later packets give its value.
+    /// The field's name, if only later packets give its value.
     pub fn needs_hindsight(&self) -> Option<&'static str> {
         matches!(self, Self::Field(field) if Hindsight::is_needed_for(field)).then(|| self.name())
     }

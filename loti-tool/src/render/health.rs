@@ -22,7 +22,7 @@ pub struct Watch<'a> {
     coverage: Coverage,
     queries: u64,
     failed: u64,
-    /// Those whose end the capture does not show.
+    /// The queries whose end the capture does not show.
     unsettled: u64,
 }
 

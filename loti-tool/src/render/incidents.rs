@@ -39,7 +39,7 @@ impl<'a> From<&'a Incident> for IncidentJson<'a> {
     }
 }
 
-/// Its node and its address.
+/// The incident's node and address.
 pub fn place(incident: &Incident, names: &Names) -> String {
     let node = incident.node.map_or("unknown node".into(), |node| names.of(node).to_string());
     incident.address.map_or(node.clone(), |address| format!("{node} ({address})"))

@@ -27,7 +27,7 @@ type Series = (&'static str, Option<NodeId>, Option<SocketAddr>);
 pub struct Metrics {
     page: Arc<Mutex<String>>,
     written: Option<Instant>,
-    /// How many have opened, and how many have closed.
+    /// How many incidents have opened, and how many have closed.
     incidents: BTreeMap<Series, [u64; 2]>,
     outcomes: [u64; Outcome::ALL.len()],
     latencies: [u64; BUCKETS.len()],
@@ -113,12 +113,12 @@ impl Metrics {
         for (labels, node) in &nodes {
             node.clock_offset.iter().for_each(|offset| page.sample("", labels, seconds(*offset)));
         }
-        page.family("loti_discoveries_total", "counter", "Discoveries that have ended");
+        page.family("loti_discoveries_total", "counter", "Queries that have ended");
         outcomes.for_each(|(labels, count)| page.sample("", &labels, count));
         page.family(
             "loti_discovery_latency_seconds",
             "histogram",
-            "Time from a discovery's first request to its answer",
+            "Time from a query's first request to its answer",
         );
         for (most, count) in BUCKETS.iter().zip(self.latencies) {
             page.sample("_bucket", &format!(r#"le="{most}""#).replace("inf", "+Inf"), count);

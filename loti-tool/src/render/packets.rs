@@ -1,4 +1,4 @@
-//! Packets and findings as text. It names no protocol.
+//! Packets and findings as text, for any protocol.
 
 use std::fmt::{self, Display};
 
@@ -36,7 +36,7 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    /// `inputs` names them, if there are several.
+    /// `inputs` names the inputs, if there are several.
     pub fn new(style: PacketStyle, names: &'a Names, inputs: Vec<String>) -> Self {
         Self {
             style,

@@ -1,4 +1,4 @@
-//! Serves one page over HTTP. No client can keep another from it.
+//! Serves one page over HTTP. No client can lock another client out.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -16,11 +16,11 @@ use hyper_util::rt::TokioIo;
 use loti_core::limits;
 use tokio::task::JoinHandle;
 
-/// For a whole request and its reply.
+/// The time for a whole request and its reply.
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_HEADER_BYTES: usize = 16 << 10;
 
-/// Gives the address on which it listens.
+/// Returns the address on which the server listens.
 pub fn serve(
     address: SocketAddr,
     kind: &'static str,
@@ -42,7 +42,7 @@ pub fn serve(
         loop {
             let accepted = listener.accept().await;
             clients.retain(|client| !client.is_finished());
-            // A scrape takes a moment, so the oldest connection is one that idles.
+            // A scrape takes only a moment, so the oldest connection is idle.
             if (accepted.is_err() || clients.len() >= limits::METRICS_CLIENTS.most)
                 && let Some(oldest) = clients.pop_front()
             {

@@ -31,13 +31,13 @@ pub struct Summary {
     pub invalid: u64,
     pub malformed: u64,
     pub incomplete: u64,
-    /// Those of the unverified whose only doubt is that nothing is signed.
+    /// The unverified packets whose only doubt is that nothing is signed.
     pub unsigned: u64,
-    /// Those of the unverified whose only doubt is a key that was not known.
+    /// The unverified packets whose only doubt is a key that was not known.
     #[serde(skip)]
     pub lacking_keys: u64,
     pub unanswered: u64,
-    /// The codes that fail the run, even as warnings, and how many findings had one.
+    /// The codes that fail the run, even as warnings, and how many findings had such a code.
     #[serde(skip)]
     pub fatal: Vec<Code>,
     #[serde(skip)]
@@ -51,7 +51,7 @@ pub struct Summary {
     pub unread_files: u64,
     #[serde(skip)]
     pub unverified_by_protocol: BTreeMap<[&'static str; 2], u64>,
-    /// Those of the datagrams that are no packet at all.
+    /// How many of the counted datagrams are junk, and not packets at all.
     #[serde(skip)]
     pub junk: u64,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,4 @@
-//! Each discovery, hop by hop.
+//! Each query, hop by hop.
 
 use std::collections::VecDeque;
 
@@ -47,19 +47,20 @@ pub struct Tracer<'a> {
     pub inputs: Vec<String>,
     pub counts: [u64; Outcome::ALL.len()],
     pub is_live: bool,
-    /// From a failed one on, since only later ones show its incident, and all that this has cost.
+    /// The queries from the first failed query on. They wait because only later queries show that
+    /// failure's incident, and all that the incident has cost.
     pub waiting: VecDeque<Discovery>,
 }
 
 const MOST_WAITING: u32 = 8192;
 
-/// "5 discoveries: 2 answered, 3 unanswered"
+/// "5 queries: 2 answered, 3 unanswered"
 pub fn outcome_counts(counts: &[u64; Outcome::ALL.len()]) -> String {
     let each = Outcome::ALL.iter().zip(counts).filter(|(_, count)| **count > 0);
     let each: Vec<_> = each.map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
     format!(
         "{}{}{}",
-        Count(counts.iter().sum::<u64>(), "discovery"),
+        Count(counts.iter().sum::<u64>(), "query"),
         if each.is_empty() { "" } else { ": " },
         each.join(", ")
     )
@@ -109,7 +110,7 @@ impl Consumer for Tracer<'_> {
 }
 
 impl Tracer<'_> {
-    /// A failed one waits until `most` others have ended.
+    /// A failed query waits until `most` other queries have ended.
     pub fn write_waiting(&mut self, health: &Health, most: u32, out: &mut Out) -> Result<()> {
         while let Some(next) = self.waiting.front() {
             let incident = health.incident_behind(next.number);
@@ -196,7 +197,7 @@ impl Tracer<'_> {
         }
         if let Some(first) = discovery.first_invalid() {
             let heading = paint.paint(BAD, format!("First invalid from {}", ends(first, names)[1]));
-            out.line(format_args!("  {heading}: that node spoiled the chain, unless it got it so from a hop that is out of view"));
+            out.line(format_args!("  {heading}: that node spoiled the chain, unless the damage came from a hop that is out of view"));
         }
         if let Some(stop) = discovery.ending.stop {
             let address = stop.address.map_or("?".into(), |address| address.to_string());
@@ -217,7 +218,7 @@ impl Tracer<'_> {
         out.line("");
     }
 
-    /// The frame, and the time since the discovery began in that same capture.
+    /// The frame, and the time since the query began in that same capture.
     fn when(&self, discovery: &Discovery, origin: Origin) -> String {
         let since = discovery.starts.iter().find_map(|start| origin.since(*start));
         let input =

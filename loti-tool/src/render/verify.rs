@@ -78,7 +78,7 @@ impl Consumer for Verify<'_> {
         self.summary.count_finding(finding.code, -1);
         let (code, place) = (finding.code, self.place(Some(origin)));
         output::note(format_args!(
-            "{place}the {code} that was told here is withdrawn: the whole input does not show it"
+            "{place}the {code} that was reported here is withdrawn: the whole input does not show it"
         ));
     }
 }

@@ -1,4 +1,4 @@
-//! The formats of a node's store, and how one is read without any change to the file.
+//! The formats of a node's store, and how a store is read without any change to the file.
 
 mod guard;
 mod overlay;
@@ -61,7 +61,7 @@ pub fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
 /// The rows of a store as they were at one commit.
 pub struct Rows {
     table: ReadOnlyTable<&'static [u8], &'static [u8]>,
-    /// The table can be read only while this is open.
+    /// The table can be read only while the database is open.
     _database: Opened,
 }
 
@@ -110,12 +110,12 @@ pub struct Inspection {
 type Pieces = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
 
 impl Inspection {
-    /// Lets nobody else use the file meanwhile. `None` if somebody does.
+    /// Opens the store, and lets nobody else use it meanwhile. `None` if somebody is using it.
     pub fn alone(file: File) -> Result<Option<Self>> {
         Self::idle(file, true)
     }
 
-    /// Also beside the store's node. `None` if that node does not share the file.
+    /// Opens the store even while its node runs. `None` if that node does not share the file.
     pub fn shared(file: File) -> Result<Option<Self>> {
         if let Some(idle) = Self::idle(file.try_clone()?, false)? {
             return Ok(Some(idle));
@@ -165,7 +165,7 @@ impl Inspection {
         guarded(|| Ok(History::open(Rows::of(self.database.clone())?)?))
     }
 
-    /// Its records, as the bytes of a snapshot.
+    /// The store's records, as the bytes of a snapshot.
     pub fn snapshot(&self) -> Result<impl Read + Send + use<>> {
         let pieces: Pieces = match self.format {
             0 => Box::new(Backup::of(History::default()).pieces().map(|it| Ok(it?))),

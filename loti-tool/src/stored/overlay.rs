@@ -1,4 +1,4 @@
-//! A file whose changes stay in memory, since merely to open a redb file writes to it.
+//! A file whose changes stay in memory. Merely opening a redb file writes to it.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -22,9 +22,9 @@ pub struct Overlay {
 #[derive(Debug)]
 struct State {
     length: u64,
-    /// So much of the file still shows. Zeros follow.
+    /// This many bytes of the file still show. Zeros follow.
     shown: u64,
-    /// By their offset.
+    /// The changed pages, by their offset.
     changed: BTreeMap<u64, Vec<u8>>,
 }
 

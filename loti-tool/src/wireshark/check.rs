@@ -54,7 +54,7 @@ pub fn check(tshark: &Tshark, out: &mut Out) -> Result<Status> {
         );
         problems.push(obstacle(
             cause,
-            "remove one of them; `loti-tool wireshark uninstall` removes the one that it installed",
+            "remove one of them; `loti-tool wireshark uninstall` removes the copy that `install` made",
         ));
     }
     let listed = tshark.run(&["-G", "plugins"], Stdio::null())?;

@@ -35,8 +35,7 @@ pub fn install(
     let mut others = Plugin::find_installed(tshark).into_iter().flatten().map(|copy| copy.path);
     if let Some(other) = others.find(|path| tshark.looks_at(path) && !receipt.owns(path)) {
         bail!(
-            "Wireshark already has the plugin as {}, and two copies clash. `loti-tool wireshark check` tells \
-             whether that one works. To replace it, first remove it the way that it came",
+            "Wireshark already has the plugin as {}, and two copies clash. `loti-tool wireshark check` tells whether that copy works. To replace that copy, first remove it in the way in which it was installed",
             other.display()
         );
     }
@@ -88,7 +87,7 @@ pub fn install(
                 out.line(format_args!("Installed {}", path.display()));
             }
         }
-        // Such as the plugin for the version that Wireshark had before.
+        // An example is the plugin for the previous version of Wireshark.
         let outdated =
             receipt.files().into_iter().filter(|old| files.iter().all(|(path, ..)| path != old));
         remove(outdated, &mut receipt, out)

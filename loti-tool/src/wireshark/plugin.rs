@@ -29,12 +29,12 @@ impl Plugin {
         Ok(Self { path: path.into(), bytes, built_for })
     }
 
-    /// The one that was built with this program.
+    /// The plugin that was built with this program.
     pub fn find_built() -> Option<PathBuf> {
         Some(std::env::current_exe().ok()?.with_file_name(BUILT_NAME)).filter(|path| path.exists())
     }
 
-    /// Every copy in or near the plugin folders. An error is a file named like one, but unusable.
+    /// Every copy in or near the plugin folders. An error is a file that has a plugin's name, but is unusable.
     pub fn find_installed(tshark: &Tshark) -> Vec<Result<Self>> {
         let mut files = Vec::new();
         for folders in [&tshark.global, &tshark.personal] {

@@ -17,9 +17,9 @@ const NAME: &str = "loti-installed.json";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Receipt {
-    /// Each with the SHA-256 that it had.
+    /// Each installed file, with the SHA-256 that it had.
     files: BTreeMap<PathBuf, String>,
-    /// Those that had to be made.
+    /// The folders that had to be made.
     folders: BTreeSet<PathBuf>,
     #[serde(skip)]
     path: PathBuf,
@@ -42,7 +42,7 @@ impl Receipt {
         let mut read = read.with_context(|| {
             format!("cannot read {}, the list of what was installed", path.display())
         })?;
-        // One that came with a copied home names the files of another.
+        // A receipt that came with a copied home names the files of the other home.
         let roots =
             [folders.plugins.parent(), Some(&folders.configuration), folders.extcap.as_deref()];
         let is_under = |path: &Path| roots.iter().flatten().any(|root| path.starts_with(root));
@@ -64,7 +64,7 @@ impl Receipt {
             .is_some_and(|then| fs::read(path).is_ok_and(|now| digest(&now) == *then))
     }
 
-    /// The file takes its place in one step, since a running Wireshark may have the old one mapped.
+    /// The file takes its place in one step, since a running Wireshark may have the old file mapped.
     pub fn put(&mut self, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         for file in [&self.path.clone(), path] {
             let missing: Vec<_> =
@@ -79,7 +79,7 @@ impl Receipt {
                 self.folders.insert(folder.into());
             }
         }
-        // First, so that nothing is installed that cannot be recorded.
+        // The receipt is saved first, so that nothing is installed that cannot be recorded.
         self.save()?;
         draft::replace_file(path, bytes, mode)?;
         crate::platform::set_mode(path, mode)?;
@@ -87,7 +87,7 @@ impl Receipt {
         self.save()
     }
 
-    /// Removes the file if it is as it was installed, and tells whether it was.
+    /// Removes the file if it is unchanged since it was installed. Returns whether the file was removed.
     pub fn take_back(&mut self, path: &Path) -> Result<bool> {
         let is_ours = self.owns(path);
         if is_ours {

@@ -30,12 +30,12 @@ pub struct Folders {
     /// Named after the version.
     pub plugins: PathBuf,
     pub configuration: PathBuf,
-    /// Wireshark 4.0 has no personal one.
+    /// Wireshark 4.0 has no personal extcap folder.
     pub extcap: Option<PathBuf>,
 }
 
 impl Folders {
-    /// The only one from which dissectors are loaded.
+    /// The only folder from which dissectors are loaded.
     pub fn dissectors(&self) -> PathBuf {
         self.plugins.join("epan")
     }
@@ -74,8 +74,8 @@ fn run(command: &mut Command) -> Result<Said> {
     Ok(Said { out, err })
 }
 
-/// A damaged or doubled plugin ends tshark before it answers. It is then asked again with an empty
-/// home, in which it finds none, and the answer is put in terms of the real home.
+/// A damaged or doubled plugin ends tshark before it answers. tshark is then asked again with an empty
+/// home, in which it finds no plugin. The paths in that answer are rewritten for the real home.
 fn ask(program: &Path, args: &[&str]) -> Result<Said> {
     let said = run(Command::new(program).args(args))?;
     let Some(home) = std::env::home_dir().filter(|_| said.out.is_empty()) else { return Ok(said) };

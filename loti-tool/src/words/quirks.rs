@@ -41,7 +41,7 @@ pub fn cause(text: &str) -> Result<Fault> {
 }
 
 pub fn tamper(name: &str) -> Result<Fault> {
-    // The others need a request, or the keys of other nodes.
+    // The other faults need a request, or the keys of other nodes.
     let others = [Code::BadPath, Code::InvertedRange, Code::AmbiguousContent, Code::AmbiguousKind];
     let possible = || FAULTS.iter().filter(|fault| !others.contains(fault));
     let names = || possible().map(|fault| fault.name()).collect::<Vec<_>>().join(", ");

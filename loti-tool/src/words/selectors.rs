@@ -12,7 +12,7 @@ use loti_core::wire::Kind;
 use crate::read::{Moment, Selectors, Who};
 use crate::values::{self, one_of};
 
-/// Each takes a list, and a datagram must match every one that is given.
+/// Each selector takes a list, and a datagram must match every selector that is given.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Selectors")]
 pub struct SelectorArgs {
@@ -32,7 +32,7 @@ pub struct SelectorArgs {
     #[arg(long = "receiver", value_name = "ID", value_delimiter = ',')]
     receivers: Vec<String>,
 
-    /// Only the requests and responses of the discovery that has this number in `trace`
+    /// Only the requests and responses of the query that has this number in `trace`
     #[arg(long = "discovery", value_name = "N", value_delimiter = ',')]
     discoveries: Vec<u32>,
 

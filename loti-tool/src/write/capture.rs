@@ -95,7 +95,7 @@ impl<W: Write> CaptureWriter<W> {
             Some(Loss::Filtered | Loss::FirstOnly) => {
                 return self.first_fragments(time, flow, &segment, usize::MAX);
             }
-            // Two, so that the copy shows that later fragments were captured.
+            // Two fragments, so that the copy shows that later fragments were captured.
             Some(Loss::LostFragment) => {
                 let first = (segment.len() - 1).max(8) / 8 * 8;
                 return self.first_fragments(time, flow, &segment, first);

@@ -9,7 +9,8 @@ use loti_core::limits;
 
 use crate::read::Pipeline;
 
-/// Its bytes, and a line that says what it shows. It fails if a reader would not get the same back.
+/// The file's bytes, and a line that says what the file shows. This fails if a reader would not get the
+/// same records back.
 pub fn proof_file(sound: &Sound, pipeline: &Pipeline) -> Result<(Vec<u8>, String)> {
     let mut file = sound.file().to_vec();
     let mut limit = limits::PROOF_BYTES;

@@ -9,7 +9,7 @@ use super::{CaptureWriter, Force, Precious, Target, Writer};
 use crate::environment;
 use crate::read::Input;
 
-/// Without a file it does nothing. After an error it writes no more, and the exchange goes on.
+/// Records an exchange, if a file was named. After an error nothing more is written, and the exchange goes on.
 #[derive(Default)]
 pub struct Exchange {
     file: Option<(Target, Result<CaptureWriter<Writer>>)>,

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use crate::draft::{PUBLIC, create_file};
 use crate::files;
 
-/// Writes `STEM.EXTENSION` or, if that holds other bytes, a name with a hash of these as well.
+/// Writes `STEM.EXTENSION`. If that file holds other bytes, the new file's name also gets a hash of its bytes.
 pub fn save(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> Result<PathBuf> {
     let digest = Sha256::digest(bytes);
     for name in [format!("{stem}.{extension}"), format!("{stem}-{}.{extension}", Hex(&digest[..8]))]

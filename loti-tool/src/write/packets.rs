@@ -220,7 +220,7 @@ impl PacketWriter {
         })
     }
 
-    /// A result that `is_whole` is saved even if it is empty, and only such a one replaces a file.
+    /// A result that `is_whole` is saved even if it is empty. Only a whole result replaces a file.
     pub fn finish(mut self, is_whole: bool) -> Result<()> {
         if is_whole {
             self.opened()?;

@@ -12,7 +12,7 @@ use crate::{read, stored};
 
 const KEY_SIZE: usize = 32;
 
-/// What may be the only copy of its evidence.
+/// A kind of file that may be the only copy of some evidence.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Precious {
     Capture,
@@ -27,13 +27,13 @@ impl Precious {
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Force {
-    /// Write over a capture, proof, evidence file or snapshot, though this command makes none
+    /// Replace the output file even if it is a capture, proof, evidence file or snapshot
     #[arg(long, global = true)]
     pub force: bool,
 }
 
 impl Force {
-    /// What a command that `makes` these may replace.
+    /// What a command that `makes` these kinds of file may replace.
     pub fn or(self, makes: &'static [Precious]) -> &'static [Precious] {
         if self.force { Precious::ALL } else { makes }
     }

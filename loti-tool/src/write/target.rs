@@ -109,7 +109,7 @@ impl Target {
         self.check(file.map(|file| BufWriter::with_capacity(64 << 10, file)))
     }
 
-    /// pcapng if the name ends so, else pcap.
+    /// pcapng if the name ends in .pcapng, else pcap.
     pub fn open_capture(&self, mtu: Option<u16>) -> Result<CaptureWriter<Writer>> {
         self.check(CaptureWriter::new(
             self.open()?,

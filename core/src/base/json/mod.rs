@@ -1,4 +1,4 @@
-//! What each protocol's JSON is read and written with.
+//! Helpers for reading and writing the JSON of every protocol.
 
 mod read;
 mod write;

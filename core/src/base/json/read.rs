@@ -13,14 +13,14 @@ use crate::base::text::{Content, Escaped};
 
 /// One kind of object that describes a packet's bytes.
 pub struct Shape {
-    /// Its key in a line.
+    /// The object's key in a line.
     pub key: &'static str,
-    /// The keys by which it is known when it stands bare.
+    /// The keys by which the object is recognised when it stands alone.
     pub marks: &'static [&'static str],
-    /// The keys beside it that were worked out, and are not read back.
+    /// The neighboring keys whose values were worked out. They are not read back.
     pub derived: &'static [&'static str],
     pub encode: fn(&Json, &mut Sealing) -> Result<Vec<u8>, JsonError>,
-    /// What the object that is written for some bytes would encode as.
+    /// The bytes that come out if the object for some bytes is written and then read again.
     pub covered: fn(&[u8]) -> Option<Vec<u8>>,
 }
 
@@ -28,16 +28,16 @@ pub struct Shape {
 #[derive(Clone, Default)]
 pub struct Sealer {
     pub(crate) keys: Vec<SigningKey>,
-    /// Computes those that were given anew, too.
+    /// Also recompute the hashes and signatures that were given.
     pub rehash: bool,
 }
 
-/// What the reading of one document may fill in, and what it has to say.
+/// What may be filled in while one document is read, and the warnings about that.
 #[derive(Default)]
 pub struct Sealing<'a> {
-    /// A reader that judges has none, so that it judges what was given.
+    /// `None` when verifying, so that the input is judged as it was given.
     pub sealer: Option<&'a Sealer>,
-    /// About the records that could not be signed.
+    /// A warning for each record that could not be signed.
     pub warnings: Vec<JsonError>,
 }
 
@@ -56,7 +56,7 @@ pub struct JsonError {
 /// A value of a well-formed document.
 #[derive(Clone)]
 pub struct Json<'a> {
-    /// A slice of `document`, so its address tells its line.
+    /// A slice of `document`. The slice's address gives its line number.
     text: &'a str,
     document: &'a str,
     first_line: usize,
@@ -82,7 +82,7 @@ impl<'a> Json<'a> {
         })
     }
 
-    /// One of serde's messages about this value, in words for somebody who typed it.
+    /// Rewords one of serde's messages about this value, for somebody who typed the JSON.
     fn reword(&self, message: &str) -> JsonError {
         let message = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
         let named = |start| message.strip_prefix(start).map(|key: &str| key.trim_matches('`'));
@@ -115,7 +115,7 @@ impl<'a> Json<'a> {
         Ok(members.map_err(|_| self.wrong("expected an object"))?.into_iter().map(member).collect())
     }
 
-    /// The last member with this key, or else this value: the place for an error about it.
+    /// Where to report an error about a key: at the last member with that key, or else at this value.
     pub fn member(&self, key: &str) -> Self {
         let found = self.members().unwrap_or_default().into_iter().rfind(|(other, _)| other == key);
         found.map_or(self.clone(), |(_, value)| value)

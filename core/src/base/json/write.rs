@@ -90,8 +90,7 @@ impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
     }
 }
 
-/// A value in its JSON form. The released types have none of their own, so serde is no part of
-/// the public API.
+/// A value in its JSON form. The public types do not implement `Serialize`, which keeps serde out of the public API.
 pub struct AsJson<T>(pub T);
 
 /// Implements `Serialize` as an object, whose members the body adds with `put!`.

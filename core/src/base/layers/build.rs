@@ -1,5 +1,5 @@
-//! Writes the plainest headers there are, with correct checksums. Each function gives `None` if the
-//! two addresses are of different versions, or the packet is too large.
+//! Writes minimal headers with correct checksums. Each function gives `None` if the two addresses have
+//! different IP versions, or if the packet is too large.
 
 use std::net::IpAddr;
 

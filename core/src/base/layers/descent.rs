@@ -28,7 +28,7 @@ impl Way {
                 Layer::Ip => match Ip::parse(bytes) {
                     Some(ip) if labelled.is_none() && ip.is_whole_udp() => {
                         let (hosts, span) = (ip.hosts, ip.span_in(&whole));
-                        // The datagram takes the bytes over, since to share them costs two atomic steps.
+                        // The datagram takes ownership of the bytes, since sharing them costs two atomic operations.
                         whole.truncate(span.end);
                         whole.advance(span.start);
                         return udp(hosts, whole, self)
@@ -68,7 +68,7 @@ impl Way {
         }
     }
 
-    /// Where a wrapper's content was guessed, what makes no sense may just be something else.
+    /// If a wrapper's content was only guessed, bytes that do not parse may be other traffic and not damage.
     fn guessed(self, arrival: Arrival, wrapper: Wrapper, bytes: Bytes) -> Arrival {
         match arrival {
             Arrival::Unread(Unread::DamagedHeaders) => self.opaque(wrapper, bytes),
@@ -91,7 +91,7 @@ impl Way {
 }
 
 impl Frame {
-    /// What it carries, as far as that shows without other frames.
+    /// What the frame carries, as far as that shows without other frames.
     pub fn arrival(&self) -> Arrival {
         self.clone().into_arrival()
     }
@@ -124,7 +124,7 @@ impl Ip<'_> {
 }
 
 impl IpPayload {
-    /// What it carries, as far as that shows without other packets.
+    /// What the IP packet carries, as far as that shows without other packets.
     #[inline(always)]
     pub fn arrival(mut self) -> Arrival {
         let way = self.way;
@@ -146,7 +146,7 @@ impl IpPayload {
             IpNumber::GRE => tunnel::gre(&self.bytes)
                 .map_or(way.unreadable(), |start| way.enter_tunnel(start, &self.bytes)),
             IpNumber::IPV6_ICMP if let Some(hosts) = self.solicitation() => Arrival::Lookup(hosts),
-            // The packet that a redirect or an error quotes is not sent by it.
+            // A redirect or an error only quotes a packet, so the quoted packet must not count as sent.
             IpNumber::ICMP | IpNumber::IPV6_ICMP if !self.is_echo() => {
                 self.icmp_error().unwrap_or(way.opaque(Wrapper::IpProtocol(number.0), Bytes::new()))
             }
@@ -171,7 +171,7 @@ pub fn tunnelled(packet: &Packet) -> Option<Arrival> {
     Some(way.guessed(way.enter_tunnel(start, payload), Wrapper::UdpPort(port), payload.clone()))
 }
 
-/// The bytes as a frame, if under a common link header they are an IP packet of just their size.
+/// The bytes as a frame, if they are a common link header and an IP packet that fills the rest exactly.
 pub fn guess_frame(bytes: &[u8]) -> Option<Frame> {
     let fits = |link_type: &u32| {
         let start = Some((Layer::Link(*link_type), bytes));

@@ -24,14 +24,14 @@ pub struct Way {
     pub vlan: Option<u16>,
     /// Why bytes are missing, if any are.
     pub loss: Loss,
-    /// How many IP packets are wrapped around their own.
+    /// How many IP packets are wrapped around the innermost packet.
     pub tunnels: u8,
-    /// How many frames brought them; 0 if they came whole.
+    /// How many frames brought the bytes; 0 if they were not fragmented.
     pub fragments: u16,
 }
 
 impl Way {
-    /// In one frame, with no tag and no tunnel.
+    /// For bytes that came in one frame, with no tag and no tunnel.
     pub fn direct(loss: Loss) -> Self {
         Self { vlan: None, loss, tunnels: 0, fragments: 0 }
     }
@@ -39,13 +39,13 @@ impl Way {
 
 /// An IP packet, as far as it was captured.
 pub struct Ip<'f> {
-    /// Its two ends.
+    /// The source and the destination.
     pub hosts: Hosts,
     number: IpNumber,
     payload: &'f [u8],
     /// The payload's size according to the header.
     length: usize,
-    /// The whole packet's; 0 if the network card was to fill it in.
+    /// The size of the whole packet according to its header; 0 if the network card was to fill that in.
     stated_size: usize,
     /// Id, offset, and whether more follow.
     fragment: Option<(u32, usize, bool)>,
@@ -55,17 +55,17 @@ pub struct Ip<'f> {
 pub struct IpPayload {
     /// The packet's two ends.
     pub hosts: Hosts,
-    /// The protocol that it carries.
+    /// The protocol that the payload belongs to.
     pub number: IpNumber,
-    /// As far as they were captured.
+    /// The bytes, as far as they were captured.
     pub bytes: Bytes,
     /// The size on the wire.
     pub length: usize,
-    /// How they came.
+    /// The tags, tunnels and fragments through which the bytes came.
     pub way: Way,
 }
 
-/// What follows the extension headers. They end at one that fragments the packet.
+/// What follows the extension headers. A header that fragments the packet ends the list.
 pub(super) fn past_extensions(
     hosts: Hosts,
     mut number: IpNumber,
@@ -139,12 +139,12 @@ impl<'f> Ip<'f> {
         })
     }
 
-    /// Whether its header gives just the size of the bytes that it was read from.
+    /// Whether the size in the header is exactly the size of the bytes that were parsed.
     pub fn fills(&self, bytes: &[u8]) -> bool {
         (bytes.len().saturating_sub(MOST_TRAILER).max(20)..=bytes.len()).contains(&self.stated_size)
     }
 
-    /// Whether it is only a part of an IP packet.
+    /// Whether this is only a part of an IP packet.
     pub fn is_fragment(&self) -> bool {
         self.fragment.is_some()
     }
@@ -161,12 +161,12 @@ impl<'f> Ip<'f> {
         start..start + self.payload.len()
     }
 
-    /// Whether it carries ICMP or ICMPv6.
+    /// Whether the packet carries ICMP or ICMPv6.
     pub fn is_icmp(&self) -> bool {
         matches!(self.number, IpNumber::ICMP | IpNumber::IPV6_ICMP)
     }
 
-    /// Whether it is UDP, and was captured no further than that header.
+    /// Whether the packet is UDP, and the capture ends with the UDP header.
     pub fn is_bare_udp(&self) -> bool {
         self.number == IpNumber::UDP && self.payload.len() == UdpHeader::LEN
     }
@@ -194,7 +194,7 @@ impl<'f> Ip<'f> {
         Some(Fragment { key, offset, more, bytes, length, tunnels, frames: fragments.max(1) })
     }
 
-    /// The datagram that it starts, as far as that is here. `whole` holds its bytes.
+    /// The start of the UDP datagram in this first fragment. `whole` holds the fragment's bytes.
     pub(crate) fn udp_start(&self, whole: &Bytes) -> Option<Packet> {
         let is_start = self.fragment.is_none_or(|(_, offset, _)| offset == 0);
         let start = || udp(self.hosts, whole.slice_ref(self.payload), Way::direct(Loss::Snapped));
@@ -224,7 +224,7 @@ pub(super) fn udp(hosts: Hosts, mut bytes: Bytes, way: Way) -> Option<Packet> {
 }
 
 impl IpPayload {
-    /// A segment, unless it only acknowledges.
+    /// A TCP segment, unless the segment only acknowledges.
     pub(super) fn tcp(&self) -> Option<Segment> {
         let header = TcpHeaderSlice::from_slice(&self.bytes).ok()?;
         let bytes = self.bytes.slice(header.slice().len()..);

@@ -132,7 +132,7 @@ pub fn vlan_id(tag: &[u8]) -> Option<u16> {
     Some(SingleVlanHeaderSlice::from_slice(tag).ok()?.vlan_identifier().value())
 }
 
-/// After a header of `size` bytes, with an EtherType `at` this place in it.
+/// Skips a header of `size` bytes, which has an EtherType at the offset `at`.
 fn typed(bytes: &[u8], at: usize, size: usize) -> Option<Start<'_>> {
     Some((Layer::of_ether_type(be16(bytes, at)?), bytes.get(size..)?))
 }

@@ -47,7 +47,7 @@ pub struct PlantError {
 
 #[derive(Debug, thiserror::Error)]
 enum Obstacle {
-    #[error("only a {} can have it", .0.name())]
+    #[error("only a {} can have that fault", .0.name())]
     OtherType(Kind),
     #[error("the chain lacks a bound")]
     NoBound,
@@ -70,7 +70,7 @@ pub fn kind_for(fault: Code) -> Kind {
     }
 }
 
-/// The bytes of `datagram` with the faults and, if it was sound, no others.
+/// The bytes of `datagram` with these faults. If the datagram was sound, it gets no other fault.
 pub fn plant(
     faults: &[Code],
     mut datagram: DatagramBuf,
@@ -184,7 +184,7 @@ fn plant_in_chain(
             foreign.signature.truncate(last.signature.len());
             chain.upper.push(foreign);
         }
-        // The rest change the last record, which nothing references, and make it anew.
+        // The other faults change the last record, which nothing references, and then hash and sign it again.
         _ => {
             match fault {
                 OutOfRange => tick.chain |= TOO_LARGE,
@@ -209,7 +209,7 @@ fn plant_in_chain(
     Ok(())
 }
 
-/// Gives the event other content, and makes all that follows it anew.
+/// Gives the event other content, and hashes and signs all later records again.
 fn republish(chain: &mut ChainBuf, content: Vec<u8>, keys: &Keyring) -> Result<(), Obstacle> {
     chain.event.body = BodyBuf::Content(content);
     seal(chain, &[], true, keys)
@@ -238,7 +238,8 @@ fn recut(chain: &mut ChainBuf, keys: &Keyring) -> Result<(), Obstacle> {
     Ok(())
 }
 
-/// The response with a twin of its last clock event: as sound as the first, and together a fork.
+/// The response with a rival in place of its last clock event. Both responses are sound, and together
+/// they show a fork.
 pub fn fork(mut datagram: DatagramBuf, sender: &Identity) -> Option<Vec<u8>> {
     let MessageBuf::Response(response) = &mut datagram.message else { return None };
     let last = response.chain.upper.pop()?;

@@ -6,12 +6,12 @@ use crate::base::ids::NodeId;
 use crate::base::json::Sealer;
 use crate::loti::identity::Identity;
 
-/// The private keys at hand: the ones given, and the samples.
+/// The private keys at hand: the keys that the user gave, and the sample keys.
 #[derive(Clone, Debug, Default)]
 pub struct Keyring(pub Vec<Identity>);
 
 impl Keyring {
-    /// What completes JSON with these keys.
+    /// A sealer that completes JSON with these keys.
     pub fn sealer(&self, rehash: bool) -> Sealer {
         Sealer { keys: self.0.iter().filter_map(|identity| identity.key.clone()).collect(), rehash }
     }

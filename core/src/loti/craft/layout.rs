@@ -8,7 +8,7 @@ use crate::loti::wire::parse;
 
 pub(super) struct Extent {
     pub span: Range<usize>,
-    /// It is a length or a count.
+    /// Whether the field is a length or a count.
     pub is_prefix: bool,
 }
 

@@ -13,14 +13,14 @@ use crate::loti::wire::*;
 #[derive(Debug, thiserror::Error)]
 pub enum MistakeError {
     /// The mistake needs a response.
-    #[error("only a response can show it")]
+    #[error("only a response can show that mistake")]
     NoChain,
     /// This node's private key is not at hand.
     #[error("the private key of {0} is needed to sign again")]
     NoKey(NodeId),
     /// The bytes would be the same as without the mistake.
     #[error(
-        "this datagram would not show it: it takes signatures with their keys, references, or two hops"
+        "this datagram would not show the mistake, which needs signatures with their keys, references, or two hops"
     )]
     NoEffect,
 }

@@ -1,4 +1,4 @@
-//! Makes sound chains, mends edited ones, and breaks datagrams in one chosen way.
+//! Makes sound chains, mends edited chains, and breaks datagrams in one chosen way.
 
 mod fault;
 mod keyring;
@@ -22,7 +22,7 @@ use crate::loti::wire::{BodyBuf, ChainBuf, RecordBuf, ReferenceBuf, Salt, Tick, 
 pub struct ChainPlan<'a> {
     /// The event's creator.
     pub creator: &'a Identity,
-    /// The nodes that passed it on, in that order. The bounds are on the last one's clock.
+    /// The nodes that passed the chain on, in that order. The bounds are on the last node's clock.
     pub relays: &'a [Identity],
     /// What the event publishes.
     pub content: Vec<u8>,

@@ -12,7 +12,7 @@ pub struct Gaps {
     pub hash: bool,
     pub signature: bool,
     pub references: bool,
-    /// The references whose hash was left out. Each means the record before.
+    /// The references whose hash was left out. Each of them stands for the record before.
     pub reference_hashes: Vec<usize>,
 }
 
@@ -22,12 +22,12 @@ pub struct Unsealed {
     /// In time order.
     pub index: usize,
     pub creator: NodeId,
-    /// It keeps a signature that no longer holds. Otherwise it has none.
+    /// Whether the record keeps a signature that no longer holds. Otherwise it has no signature.
     pub stale: bool,
 }
 
-/// Fills the `gaps`, which are in time order. With `rehash` it also recomputes every hash, links each
-/// record to the one before, and signs again, in the same form.
+/// Fills the `gaps`, which are in time order. With `rehash`, this also recomputes every hash, links each
+/// record to the record before it, and signs again with signatures of the same length.
 pub(crate) fn seal(
     chain: &mut ChainBuf,
     gaps: &[Gaps],

@@ -12,13 +12,13 @@ use crate::loti::wire::{NodeId, Timestamp};
 /// What other packets add to one datagram or file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Context {
-    /// How it stands in the capture.
+    /// The datagram's place in the capture.
     pub placement: Placement,
-    /// The query that it is part of.
+    /// The query that the datagram is part of.
     pub query: QueryPart,
-    /// What it shows of its link, if it is a notification.
+    /// What a notification shows of its link.
     pub(crate) measure: Measure,
-    /// What the traffic before it shows to be odd.
+    /// The findings from comparing the datagram with earlier traffic.
     pub(crate) findings: Vec<Finding>,
     /// What the records of other packets show.
     pub comparison: Comparison,
@@ -28,21 +28,22 @@ pub struct Context {
     pub sequel: Option<Box<Sequel>>,
 }
 
-/// How a datagram stands in its capture.
+/// A datagram's place in its capture.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
-    /// A capture, this one or another, has shown the datagram already.
+    /// Whether this capture or another has shown the datagram already.
     pub is_repeat: bool,
-    /// Its time without the jumps of the capture's clock. `None` where that is in doubt.
+    /// The datagram's time, corrected for jumps of the capture's clock. `None` where that time is in doubt.
     pub steady_time: Option<Timestamp>,
-    /// The datagram shows that all earlier ones on this flow, and on the opposite flow, were copies from behind NAT.
+    /// Set if the datagram shows that all earlier datagrams on this flow, and on the opposite flow, were
+    /// copies from behind NAT.
     pub(crate) inner_flow: Option<Box<Flow>>,
 }
 
 /// The place of a request or a response in its query.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueryPart {
-    /// The number of the discovery.
+    /// The number of the query.
     pub discovery: Option<u32>,
     /// For a response, the frame of its request.
     pub request_in: Option<u64>,
@@ -54,7 +55,7 @@ pub struct QueryPart {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Comparison {
     pub(crate) findings: Vec<Finding>,
-    /// How many of the findings, at their end, a later input may refute.
+    /// How many findings at the end of the list a later input may refute.
     pub(crate) provisional: usize,
     /// The packet gives grounds for a finding that the end of the inputs may bring.
     pub accuses: bool,
@@ -62,7 +63,8 @@ pub struct Comparison {
     pub(crate) is_first_announcement: bool,
     /// A clock event's offset, and the frame that announced that clock event.
     pub(crate) announced: Vec<(usize, u64)>,
-    /// By how many nanoseconds its clock events are ahead of their announcements, and when those came.
+    /// For each clock event in the packet: how many nanoseconds it is ahead of its announcement, and
+    /// when the announcement came.
     pub(crate) clock_offsets: Vec<(NodeId, i64, Timestamp)>,
 }
 
@@ -84,14 +86,14 @@ pub(crate) struct Trail {
 pub(crate) struct Alteration {
     pub offset: usize,
     pub frame: u64,
-    /// Those that have changed, in words.
+    /// The fields that have changed, in words.
     pub fields: String,
 }
 
 /// How a query ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct QueryEnd {
-    /// As `trace` names it.
+    /// The outcome, as `trace` names it.
     pub outcome: &'static str,
     /// Why the query went unanswered, once that is known.
     pub cause: Option<&'static str>,
@@ -108,7 +110,7 @@ pub struct Sequel {
     pub(crate) response_in: Option<u64>,
     pub(crate) next_hop_in: Option<u64>,
     pub(crate) stopped_in: Option<u64>,
-    /// The cause of each incident that it is part of, and the frame at which that began.
+    /// The cause and the first frame of each incident that the packet is part of.
     pub(crate) incidents: Vec<(Code, Option<u64>)>,
     /// The destination, and the node that speaks from there.
     pub(crate) receiver: Option<(SocketAddr, Option<NodeId>)>,

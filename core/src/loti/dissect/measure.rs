@@ -5,7 +5,7 @@
 pub(crate) struct Trials {
     pub lost: u32,
     pub arrived: u32,
-    /// Those that an earlier count took for lost, and that were only late.
+    /// Notifications that an earlier count took for lost, but that were only late.
     pub found: u32,
 }
 
@@ -15,14 +15,14 @@ impl Trials {
         self.arrived = self.arrived.saturating_add(more.arrived + more.found);
     }
 
-    /// Of the lost ones.
+    /// The share of the notifications that were lost.
     pub fn share(self) -> Option<f64> {
         let all = f64::from(self.lost) + f64::from(self.arrived);
         (all > 0.0).then(|| f64::from(self.lost) / all)
     }
 }
 
-/// Bounds in nanoseconds. A node answers gossip only at its next tick, so they are a tick apart.
+/// Bounds on a delay, in nanoseconds. A node answers gossip only at its next tick, so the bounds are one tick apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Delay {
     pub least: i64,
@@ -31,11 +31,11 @@ pub(crate) struct Delay {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Measure {
-    /// Of the notification's own direction, up to the capturing host.
+    /// Losses in the notification's own direction, before the capturing host.
     pub outbound: Trials,
-    /// Of the other direction, from the capturing host on.
+    /// Losses in the other direction, after the capturing host.
     pub inbound: Trials,
-    /// From a datagram of the other direction to the first that follows it in this direction.
+    /// The time from a datagram in the other direction to the next datagram in this direction.
     pub inbound_delay: Option<Delay>,
     /// In nanoseconds, there and back.
     pub least_round_trip: Option<i64>,

@@ -15,8 +15,8 @@ use crate::loti::wire::{Kind, Record};
 /// After the type, the sender, the originator and the event's name.
 const REQUEST_RANGE_START: usize = 1 + 3 * ID + PREFIX + HASH;
 
-/// The content; the salt, with which a short content could be guessed from the hash; and the
-/// references, if the content's end may have been moved into them.
+/// The private parts of a record. The salt is private because it lets a short content be guessed from
+/// the hash. The references are private if the content's end may have been moved into them.
 pub(crate) fn private_to(event: &Record) -> Vec<Range<usize>> {
     let content = event.content_span();
     let mut spans = vec![content.end..content.end + NUMBER, content];
@@ -45,7 +45,7 @@ impl Observer for Contents<'_> {
     }
 }
 
-/// Also all that could not be parsed, since nothing tells what it is.
+/// Includes all that could not be parsed, since those bytes might be content.
 pub(crate) fn private_spans(parsed: &Parsed) -> Vec<Range<usize>> {
     let end = parsed.bytes.len();
     let mut spans = Vec::new();

@@ -1,4 +1,4 @@
-//! The one line that tells a datagram's story.
+//! The one line that sums up a datagram.
 
 use std::fmt::{self, Display, Write};
 
@@ -130,7 +130,7 @@ pub fn bounds_phrase(bounds: Bounds, verb: &'static str, names: &Names) -> impl 
     })
 }
 
-/// How the first event of an order proof stands to the second.
+/// The order of an order proof's two events, in words.
 pub(crate) fn order_phrase(order: Order) -> &'static str {
     match order {
         Order::Before => "came before",
@@ -162,7 +162,7 @@ fn damaged(loti: &Loti, error: &ParseError, names: &Names, line: &mut String) ->
     }
 }
 
-/// What the start of a datagram tells, for one that is damaged or merely quoted.
+/// A summary from the start of a datagram, for a datagram that is damaged or only quoted.
 pub fn headline(payload: &[u8], names: &Names) -> String {
     let title = |kind| ["Notification", "Request", "Response"][kind as usize];
     let mut line = Kind::of(payload).map_or("Datagram", title).to_string();

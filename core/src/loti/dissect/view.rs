@@ -7,9 +7,9 @@ use crate::loti::verify::Report;
 /// A LOTI datagram or file, with all that is known about it.
 #[derive(Clone, Copy)]
 pub struct Loti<'a> {
-    /// Its bytes and its fields.
+    /// The packet's bytes and fields.
     pub parsed: Parsed<'a>,
-    /// What its own bytes amount to.
+    /// The verdict and the findings on the packet's own bytes.
     pub report: &'a Report,
     /// What other packets add.
     pub context: &'a Context,
@@ -19,13 +19,13 @@ pub struct Loti<'a> {
 #[derive(Clone)]
 pub struct Checked {
     pub(crate) outline: Outline,
-    /// What its own bytes amount to.
+    /// The verdict and the findings on the packet's own bytes.
     pub report: Report,
     /// What other packets add.
     pub context: Context,
     /// Blank for a file, and where packets are not compared.
     pub(crate) repeat_key: RepeatKey,
-    /// Its place among all packets. Only the keys up to there count for it.
+    /// The packet's place among all packets. Only keys that were seen up to that place are used to check it.
     pub(crate) serial: u64,
 }
 

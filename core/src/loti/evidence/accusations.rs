@@ -1,5 +1,5 @@
-//! The findings that rest on several records. What comes later may refute one, so each is told
-//! early where that is cheap, and decided at the end of the inputs.
+//! The findings that rest on several records. A later record may refute such a finding. So each is
+//! reported early where that is cheap, and is decided at the end of the inputs.
 
 use foldhash::HashMap;
 
@@ -18,9 +18,10 @@ use crate::loti::wire::NodeId;
 
 /// The accusations, once every input has ended.
 pub(crate) struct Verdicts {
-    /// In the order of the input, each with whether it came with its packet.
+    /// The accusations that stand, in the order of the input. The flag says that the accusation was
+    /// already reported with its packet.
     pub standing: Vec<(Accusation, bool)>,
-    /// They came with their packets, and no longer stand.
+    /// The accusations that were reported with their packets, and no longer stand.
     pub withdrawn: Vec<Accusation>,
 }
 
@@ -39,9 +40,12 @@ impl Evidence {
 
     fn of_fork(&self, contest @ (node, place): (NodeId, Succession)) -> Option<Accusation> {
         let (code, [a, b], verb, cause) = match self.trial(contest) {
-            Trial::Convicted(rivals, _) => {
-                (Code::Fork, rivals, "signed", "It lies, or was restored from an old backup")
-            }
+            Trial::Convicted(rivals, _) => (
+                Code::Fork,
+                rivals,
+                "signed",
+                "The node is cheating, or was restored from an old backup",
+            ),
             // What was forgotten may have cleared the node.
             Trial::Unsettled(rivals) if self.forgot().is_none() => {
                 let cause = "One of the two may be an event that poses as a clock event";
@@ -110,7 +114,7 @@ impl Evidence {
         let timing = Some(docket.suspects[suspect])
             .filter(|it| it.weight(graph, &self.announcements) >= Ownership::Likely)
             .filter(|it| !it.is_excused(graph, &self.announcements))?;
-        // The records that would show it to pose may have been forgotten.
+        // The records that would show a rival to be a posing event may have been forgotten.
         if self.forgot().is_some() && graph.may_be_event(timing.tick) {
             return None;
         }
@@ -173,7 +177,7 @@ impl Evidence {
         raised
     }
 
-    /// All that stands by the records at hand, one for each matter.
+    /// Every accusation that the records at hand support, with no matter raised twice.
     fn standing(&mut self) -> HashMap<Matter, Accusation> {
         let (held, most) = (&self.held, self.room.steps);
         let mut standing = HashMap::default();
@@ -208,8 +212,9 @@ impl Evidence {
         Skews::new(self.graph(), &self.announcements, &self.held.docket.suspects)
     }
 
-    /// Keeps the accusations that stand, before their records are forgotten. A fork is kept only
-    /// if no event could pose as its clock events, since what shows that may be yet to come.
+    /// Keeps the accusations that stand, before their records are forgotten. A fork is kept only if
+    /// neither rival could be a posing event, since the records that would show a pose may be yet to
+    /// come.
     pub(super) fn settle(&mut self) {
         let mut standing = self.standing();
         for contest in self.held.forks.contested() {

@@ -1,4 +1,4 @@
-//! Tells a node's own address from one that merely uses its id.
+//! Tells a node's own address from an address that merely uses the node's id.
 //!
 //! Nothing authenticates a datagram, and an impostor can be first and loudest. But a neighbor sends
 //! a node's hashes back to the address that it was configured with, and to no other. Each capture is
@@ -22,21 +22,21 @@ pub(super) struct AddressIndex(pub u8);
 #[derive(Clone, Copy)]
 pub(super) enum Sign {
     Notifies = 0,
-    /// It sends requests or responses.
+    /// The address sends requests or responses.
     TakesPart = 1,
     IsSentTo = 2,
-    /// A neighbor has sent it back a hash that it announced.
+    /// A neighbor has echoed to the address a hash that the address announced.
     IsEchoed = 4,
 }
 
 /// Whether an address is the node's, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ownership {
-    /// Another address is echoed, and this one is not.
+    /// Another address is echoed, and this address is not.
     Foreign,
-    /// Enough to doubt the node's clock, but not to accuse it.
+    /// No address is echoed. That is enough to doubt the node's clock, but not to accuse the node.
     Unchallenged,
-    /// It has the most to show, in a capture that shows no gossip going both ways.
+    /// The capture shows no echoes at all, and this address has the best claim.
     Likely,
     Echoed,
 }
@@ -106,7 +106,8 @@ impl Addresses {
         Some((AddressIndex(at as u8), addresses.len()))
     }
 
-    /// Notes a notification to `address`. `is_echo` tells whether it gives back a hash of that address's.
+    /// Notes a notification to `address`. `is_echo` tells whether the notification echoes a hash that
+    /// the address announced.
     #[inline(always)]
     pub fn sent_to(
         &mut self,
@@ -131,7 +132,7 @@ impl Addresses {
         self.speakers.get(&speaker).map_or(&[], |spoken| &spoken.addresses)
     }
 
-    /// Whether the address is echoed, or else has more to show than any other.
+    /// Whether the address is echoed, or else has a better claim than any other address.
     #[inline(always)]
     pub fn leads(&self, speaker: Speaker, at: AddressIndex) -> bool {
         let addresses = self.of(speaker);

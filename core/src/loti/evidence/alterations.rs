@@ -1,4 +1,4 @@
-//! Holds a record that fails its checks against the same record as it was seen before.
+//! Compares a record that fails its checks with an earlier, sound copy of that record.
 
 use super::body::Evidence;
 use super::store::{Index, Seal};
@@ -45,7 +45,7 @@ impl Evidence {
         altered
     }
 
-    /// The sound record that this one was made from, and the fields in which the two differ.
+    /// The sound record that this record was made from, and the fields in which the two differ.
     fn original_of(
         &self,
         record: &Record,

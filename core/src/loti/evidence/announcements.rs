@@ -11,7 +11,7 @@ use crate::base::origin::Origin;
 use crate::base::recent::Recent;
 use crate::loti::wire::{NodeId, Notification, Reference, Timestamp};
 
-/// Small, since there is one for every tick of every node.
+/// Kept small, since every clock event of every node has an announcement.
 #[derive(Clone, Copy)]
 struct Announcement {
     time: Timestamp,
@@ -20,7 +20,7 @@ struct Announcement {
     from: u32,
 }
 
-/// By a hash of the clock event's name, plus the number of its earlier announcements.
+/// The key is a hash of the clock event's name, plus the number of its earlier announcements.
 #[derive(Clone)]
 struct Table {
     entries: Recent<u64, Announcement>,
@@ -34,7 +34,7 @@ pub(super) struct Announcements {
     pub addresses: Addresses,
     pub excuses: Excuses,
     table: Table,
-    /// What was added last. It only spares lookups: a node tells all its neighbors in a row.
+    /// The entry that was added last. It saves lookups, because a node notifies all its neighbors in a row.
     latest: Option<(u64, u32, AddressIndex)>,
     is_crowded: bool,
 }
@@ -76,8 +76,8 @@ impl Announcements {
         }
     }
 
-    /// If this capture has not shown the announcement from this address before: the address, and
-    /// whether this is the [likely](Self::likely) announcement.
+    /// Returns `None` if this capture has shown the announcement from this address before. Otherwise
+    /// returns the address, and whether this is the [likely](Self::likely) announcement.
     #[inline(always)]
     pub fn add(
         &mut self,
@@ -120,13 +120,13 @@ impl Announcements {
         Some((address, (earlier == 0 && addresses == 1) || self.likely(tick).is_some_and(is_this)))
     }
 
-    /// Its first announcement in each capture, from each address that uses its creator's id.
+    /// The clock event's first announcement in each capture, from each address that uses its creator's id.
     #[inline(always)]
     pub fn of(&self, tick: Reference) -> impl Iterator<Item = (AddressIndex, Origin)> {
         self.table.of(tick)
     }
 
-    /// Its first announcement from an address that is likely its creator's.
+    /// The clock event's first announcement from an address that is likely its creator's.
     #[inline(always)]
     pub fn likely(&self, tick: Reference) -> Option<(AddressIndex, Origin)> {
         self.of(tick).find(|(from, seen)| self.addresses.leads((seen.capture, tick.creator), *from))

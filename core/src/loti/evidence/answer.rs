@@ -18,7 +18,7 @@ use crate::base::text::Count;
 pub struct Answer {
     /// The best proof that the records give, or why they give none.
     pub outcome: Outcome,
-    /// How many more events with the content that was asked about have such bounds.
+    /// How many other events with the content in question also have bounds.
     pub others: usize,
     /// Each proof file with its own outcome, the failures first.
     pub files: Vec<(Origin, Outcome)>,
@@ -31,8 +31,9 @@ pub struct Answer {
 impl Evidence {
     /// Gives the best proof of what is asked, or the reason why the inputs give none.
     ///
-    /// Of content, that is the proof with the earliest upper bound, and otherwise the narrowest. If
-    /// the question names only clocks, every proof file must be proven on one of them.
+    /// For a question about content, the best proof is that with the earliest upper bound. Otherwise it
+    /// is the narrowest proof. If the question names only clocks, every proof file must be proven on one
+    /// of those clocks.
     pub fn ask(&self, question: &Question) -> Outcome {
         self.inquire(question).answer().outcome
     }
@@ -117,7 +118,7 @@ impl Inquiry<'_> {
         (outcome, events.collect::<HashSet<_>>().len().saturating_sub(1))
     }
 
-    /// Content existed by its earliest upper bound. Of an event, the narrowest bounds say most.
+    /// Content existed by its earliest upper bound. For one event, the narrowest bounds say the most.
     pub(super) fn rank(&self, found: &mut [Enclosed]) {
         let graph = self.evidence.graph();
         found.sort_by_cached_key(|it| {
@@ -128,7 +129,8 @@ impl Inquiry<'_> {
         });
     }
 
-    /// The first that is proven, or would be on a named clock. Otherwise the gravest refusal.
+    /// The first candidate that is proven, or would be proven on a named clock. If there is none, the
+    /// gravest refusal.
     pub(super) fn first_proof(&self, found: &[Enclosed]) -> Option<Outcome> {
         let mut gravest: Option<Refusal> = None;
         for &enclosed in found {

@@ -29,11 +29,11 @@ pub struct Evidence {
     /// A 64-byte signature has failed under a key that came after it.
     pub(super) has_late_failure: bool,
     pub(super) has_cut_file: bool,
-    /// The accusations that came with their packets.
+    /// The accusations that were reported with their packets.
     pub(super) told: HashMap<Matter, Accusation>,
     /// The accusations that stood for certain when their records were forgotten.
     pub(super) settled: HashMap<Matter, Accusation>,
-    /// How many more steps may go into telling accusations early.
+    /// How many more steps may be spent on reporting accusations early.
     pub(super) credit: isize,
     /// By input: what could not be read.
     unread: BTreeMap<String, String>,
@@ -52,7 +52,8 @@ pub(super) struct Held {
     pub forks: Forks,
     pub docket: Docket,
     pub trials: std::cell::RefCell<BTreeMap<(NodeId, Succession), Trial>>,
-    /// By node: the 64-byte signatures that wait for its key, and whether their records support.
+    /// For each node: the 64-byte signatures that wait for its key, and whether their records may then
+    /// be used in proofs.
     pub unchecked: HashMap<NodeId, HashMap<(Index, [u8; 64]), bool>>,
     /// The selected proof files.
     pub files: Vec<(Origin, Vec<u8>)>,
@@ -67,16 +68,16 @@ pub(super) struct Held {
 #[derive(Clone)]
 pub(super) struct FirstChain {
     pub records: Box<[Index]>,
-    /// It came with signatures. The first such chain takes the place of one that came without.
+    /// Whether the chain came with signatures. The first signed chain replaces an unsigned chain.
     pub is_signed: bool,
 }
 
 /// What the captures showed of one record.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Corroboration {
-    /// The first notification with its hash, from its creator's address.
+    /// The first notification with the record's hash, from its creator's address.
     pub announced: Option<Origin>,
-    /// The first response that held it.
+    /// The first response that held the record.
     pub carried: Option<Origin>,
 }
 
@@ -118,8 +119,9 @@ impl Evidence {
         }
     }
 
-    /// Says that only these events will be asked about. The others keep their place among the records,
-    /// so every verdict stays the same, but a large backup's contents then need no memory.
+    /// Says that only these events will be asked about. The other events keep their place among the
+    /// records, so every verdict stays the same. Their contents are dropped, so that a large backup
+    /// needs little memory.
     pub fn seek_only(&mut self, events: &[Prefix]) {
         self.held.graph.store.sought = Some(events.into());
     }
@@ -148,7 +150,7 @@ impl Evidence {
         self.unread.iter().map(|(input, why)| (Escaped(input), &why[..]))
     }
 
-    /// Says that a limit has kept records away, or has made them forgotten.
+    /// Says that a limit has kept records out, or has caused records to be forgotten.
     pub(crate) fn note_limit(&mut self, limit: Limit) {
         if !self.reached.contains(&limit) {
             self.reached.push(limit);
@@ -188,7 +190,7 @@ impl Evidence {
         Escaped(&self.input_name(input)).to_string()
     }
 
-    /// Names a spot, in a message that stands in the input `here`.
+    /// Names a place in the inputs, for a message about the input `here`.
     pub(super) fn place(&self, spot: Spot, here: Option<u32>) -> String {
         match (spot.frame(), here == Some(spot.input)) {
             (Some(frame), true) => format!("frame {frame}"),
@@ -239,7 +241,7 @@ impl Evidence {
         self.graph().clocks().keys().copied()
     }
 
-    /// How many packets had unsound or doubtful records, and how many had unsigned ones.
+    /// How many packets had unsound or doubtful records, and how many had unsigned records.
     pub fn left_out(&self) -> [u64; 2] {
         [self.with_unsound, self.with_unsigned]
     }

@@ -28,9 +28,9 @@ struct Vertex {
 /// Which records the search leaves out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strictness {
-    /// Those that other records speak against.
+    /// Leave out the records that other records speak against.
     Strict,
-    /// Only those that are unsound. What this finds shows why a strict search found nothing.
+    /// Leave out only unsound records. What this search finds shows why a strict search found nothing.
     Lenient,
 }
 
@@ -62,9 +62,9 @@ impl<'g> Sweep<'g> {
         seal.is_some() && seal == self.vertices[other.at()].seal
     }
 
-    /// Spreads from the clock's ticks: forward from the latest down, and backward from the earliest
-    /// up. So the first tick to reach an event is its tightest bound on that side. It uses only
-    /// records with at least this seal.
+    /// Spreads out from the clock's clock events: forward, starting with the latest, and backward,
+    /// starting with the earliest. The first clock event to reach an event is therefore its tightest
+    /// bound on that side. Only records with at least this seal are used.
     pub fn on(&mut self, clock: NodeId, least: Seal) -> Vec<Enclosed> {
         let (graph, vertices) = (self.graph, &self.vertices);
         let ticks = graph
@@ -110,7 +110,7 @@ impl<'g> Sweep<'g> {
 }
 
 impl Graph {
-    /// The proof file of these records, which are in time order, on the clock of the first.
+    /// The proof file of these records, which are in time order. The bounds are on the first record's clock.
     pub fn file_of(&self, path: &[Index]) -> Vec<u8> {
         let mut lower: Vec<_> = path.iter().map(|it| self.store.record(*it)).collect();
         let after_event = lower.iter().position(|it| it.tick().is_none()).map_or(0, |at| at + 1);

@@ -1,4 +1,4 @@
-//! What may turn out to be a finding, and what has been told of it.
+//! What may turn out to be a finding, and which of that has been reported.
 
 use foldhash::{HashMap, HashSet};
 use loti_proof::Name;
@@ -15,7 +15,7 @@ use crate::loti::wire::{Label, NodeId, Timestamp};
 pub(crate) struct Accusation {
     /// The creator of those records.
     pub node: NodeId,
-    /// The datagram or file that raised it.
+    /// The datagram or file that raised the accusation.
     pub origin: Origin,
     pub finding: Finding,
     /// Whether the user selected that datagram.
@@ -70,22 +70,22 @@ pub(super) enum Grounds {
     Skew(usize),
 }
 
-/// The grounds that the records at hand give. They are forgotten with those records.
+/// The grounds for accusations in the records at hand. The grounds are forgotten with those records.
 #[derive(Clone, Default)]
 pub(super) struct Docket {
     /// Of each second successor and each second reading.
     pub sites: HashMap<Index, Site>,
     pub second_readings: Vec<Index>,
-    /// The timings that are off, and beside them their sites.
+    /// The timings that are off, each with its site.
     pub suspects: Vec<Timing>,
     pub suspect_sites: HashMap<usize, Site>,
-    /// By capture: the clock events that a response has shown too early.
+    /// For each capture: the clock events that a response showed before their own timestamps.
     pub early: HashSet<(u32, Index)>,
     pub fresh: Vec<Grounds>,
 }
 
 impl Docket {
-    /// About how much memory it takes.
+    /// About how much memory the docket takes.
     pub fn size(&self) -> usize {
         2 * size_of::<Site>() * (self.sites.len() + self.suspect_sites.len())
             + size_of_val(&self.suspects[..])

@@ -42,7 +42,7 @@ impl Evidence {
     }
 }
 
-/// Whether other named clocks may stand in for a proof that is refused so.
+/// Whether other named clocks may stand in for a proof that is refused for this reason.
 fn is_about_a_clock(reason: Reason) -> bool {
     use Reason::*;
     matches!(
@@ -52,9 +52,9 @@ fn is_about_a_clock(reason: Reason) -> bool {
 }
 
 impl Documents<'_> {
-    /// `forms` are the ways in which an event may hold the document. A sound proof on a clock that was not
-    /// named is ignored, and a damaged proof or one for other content fails the document. A refusal comes with
-    /// its proof's place.
+    /// `forms` are the ways in which an event may hold the document. A sound proof on a clock that was
+    /// not named is ignored. A damaged proof, or a proof of other content, fails the document. A refusal
+    /// comes with the index of its proof.
     pub fn judge(
         &self,
         forms: &[Wanted],
@@ -83,7 +83,8 @@ impl Documents<'_> {
         let first = dates
             .first()
             .ok_or((None, Refusal::new(Reason::NoEvent, "the document has no proof")))?;
-        // Other documents' proofs may show a dissent, but the clocks that agree must be in this document's own.
+        // The proofs of other documents may show a dissent, but the agreeing clocks must be in this
+        // document's own proofs.
         let required = self.0.question.required;
         let mut own = Support::count(dates.iter().map(|it| it.bounds).collect(), required);
         let existed_by = own.existed_by.ok_or((None, too_few(own.agreeing.len(), required)))?;
@@ -100,13 +101,13 @@ impl Documents<'_> {
         let changed = || {
             Refusal::new(
                 Reason::OtherContent,
-                "the proof is for other content, so the document has changed or is another",
+                "the proof is for other content, so the document has changed or is the wrong file",
             )
         };
         let outcome = self.0.judge(proof);
         let (sound, claim) = match (outcome.claimed(), &outcome) {
             (Some(claimed), _) => claimed,
-            // A fault of its clock must not hide that the proof is for other content.
+            // A fault of the clock must not hide that the proof is for other content.
             (None, Err(refusal)) if is_about_a_clock(refusal.reason) => {
                 let sound = self.0.evidence.check(proof)?;
                 let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());

@@ -1,6 +1,6 @@
-//! What makes a capture's time for a clock event wrong through no fault of that clock.
+//! Reasons why a capture's time for a clock event may be wrong, though the node's clock is right.
 //!
-//! An excuse keeps a node from being accused. It rests on nothing signed, so it never saves a proof.
+//! An excuse keeps a node from being accused. An excuse rests on nothing signed, so it never saves a proof.
 
 use foldhash::{HashMap, HashSet};
 use loti_proof::TOLERATED_SKEW;
@@ -20,7 +20,7 @@ const MOST_STEPS: usize = 8;
 #[derive(Clone, Copy, Default)]
 struct Stretch {
     first: Position,
-    /// The sum of the steps before it.
+    /// The sum of the steps before this stretch.
     moved: i64,
     /// How many clock events were on time by the capture's clock, and how many were not.
     votes: [u32; 2],
@@ -75,7 +75,7 @@ impl Excuses {
         }
     }
 
-    /// Some clock was so far ahead of the capture's in this frame.
+    /// Notes by how much some clock was ahead of the capture's clock in this frame.
     pub fn note_offset(&mut self, seen: Origin, offset: i64) {
         let mut stretches = self.stretches_of(seen.capture).iter_mut();
         if let Some(Stretch { votes, .. }) =
@@ -119,8 +119,8 @@ impl Excuses {
         self.stretches.get(&seen.capture)?.iter().rfind(|it| it.first <= (seen.input, seen.frame))
     }
 
-    /// Whether a right clock could have seemed so far ahead in this frame. If the frame `is_early`,
-    /// it shows only that the clock was at least that far ahead.
+    /// Whether a right clock could have seemed this far ahead in this frame. If the frame `is_early`, it
+    /// shows only that the clock was at least this far ahead.
     pub(super) fn cover(&self, node: NodeId, seen: Origin, offset: i64, is_early: bool) -> bool {
         let was_slow = |Slowness { during: [from, until], .. }: &&Slowness| {
             seen.time.is_some_and(|time| (from.plus(-LEAD)..=until.plus(LEAD)).contains(&time))

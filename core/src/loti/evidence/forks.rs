@@ -1,4 +1,4 @@
-//! Finds a node that tells two stories: two successors of one clock event.
+//! Finds forks: two successors that a node has signed for one clock event.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,15 +15,15 @@ use super::store::{Index, Seal};
 use crate::base::limits::Limit;
 use crate::loti::wire::{NodeId, Reference};
 
-/// To check a fork's signatures takes about as long as so many steps of a search.
+/// Checking a fork's signatures takes about as long as this many steps of a search.
 const STEPS_PER_CHECK: usize = 4096;
 
-/// What several successors of one clock event amount to.
+/// The result of examining several successors of one clock event.
 #[derive(Clone)]
 pub(super) enum Trial {
-    /// The further records explain them.
+    /// Further records show that there is no fork.
     Cleared,
-    /// Two stories, unless one of these two is an event.
+    /// A fork, unless one of these two rivals is a posing event.
     Unsettled([Index; 2]),
     /// With the evidence file, which `loti-proof` has accepted.
     Convicted([Index; 2], Box<Proven>),
@@ -40,7 +40,8 @@ pub(super) struct Forks {
 }
 
 impl Forks {
-    /// Takes each authentic record once. Gives its place, if that was filled already.
+    /// Call this once for each authentic record. Returns the record's place in its chain, if another
+    /// record has that place already.
     pub fn add(&mut self, graph: &Graph, tick: Index) -> Option<Succession> {
         let place = Some(graph.succession(tick)?);
         let hash = |it: &Index| self.hasher.hash_one(graph.succession(*it));
@@ -67,7 +68,8 @@ impl Forks {
         from_node.take_while(move |(other, _)| *other == node)
     }
 
-    /// `has_forgotten` says that records were dropped, and one of those may have shown a rival to be an event.
+    /// `has_forgotten` says that records were dropped. A dropped record might have shown that a rival is
+    /// a posing event.
     pub fn trial(
         &self,
         graph: &Graph,
@@ -129,7 +131,7 @@ fn convict(graph: &Graph, node: NodeId, rivals: [Index; 2], has_forgotten: bool)
     loti_proof::prove(&evidence::encode(Statement::Fork(node), true, &records), &[], None).ok()
 }
 
-/// The further records which show that a clock event is no event, if it looks like one.
+/// If a clock event looks like an event: the further records which show that it is a true clock event.
 fn settling(graph: &Graph, tick: Index) -> Vec<Index> {
     let used = RefCell::new(Vec::new());
     let held = &|name: Reference| {

@@ -8,7 +8,7 @@ use super::store::Index;
 use crate::loti::wire::NodeId;
 
 impl Graph {
-    /// The nodes between an event and `goal`, and that one, of which `links` reach no clock event.
+    /// Of `goal` and the nodes between an event and `goal`: those of which `links` reach no clock event.
     pub fn unreached(&self, event: Index, links: &Links, goal: NodeId) -> Vec<NodeId> {
         let store = &self.store;
         let mut flood = Flood::new(store);
@@ -20,7 +20,8 @@ impl Graph {
         way
     }
 
-    /// Along the neighbors that any record shows; just the two, if none does.
+    /// The nodes on a way between two nodes, by the neighbors that the records show. If the records show
+    /// no way, just the two nodes.
     fn way_between(&self, start: NodeId, goal: NodeId) -> Vec<NodeId> {
         let mut neighbors = BTreeMap::<_, BTreeSet<_>>::new();
         for index in self.store.all().filter(|it| self.store[*it].supports) {

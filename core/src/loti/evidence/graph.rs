@@ -1,7 +1,7 @@
-//! The records with their links, and which clock events descend from later ones.
+//! The records with their links, and which clock events descend from later clock events.
 //!
-//! All of this follows from the set of records. It is worked out when it is first needed, and
-//! dropped when a record is added.
+//! The graph follows from the set of records. It is worked out when it is first needed, and dropped when
+//! a record is added.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -21,13 +21,13 @@ pub(super) struct Graph {
 
 #[derive(Clone, Default)]
 struct Derived {
-    /// How many records have been looked at to work it out.
+    /// How many records have been looked at to work out the graph.
     steps: Cell<usize>,
     earlier: OnceCell<Links>,
     later: OnceCell<Links>,
     clocks: OnceCell<BTreeMap<NodeId, Vec<Index>>>,
     endings: OnceCell<HashSet<u64>>,
-    /// By clock: each clock event that descends from a later one, and that later one.
+    /// For each clock: each clock event that descends from a later clock event, with that later clock event.
     backward: RefCell<HashMap<NodeId, HashMap<Index, Index>>>,
     /// For clock events that end with a reference to their creator.
     traits: RefCell<HashMap<Index, Traits>>,
@@ -49,7 +49,7 @@ pub(super) struct Succession {
 }
 
 impl Graph {
-    /// Call it before the store changes.
+    /// Call this before the store changes.
     #[inline(always)]
     pub fn thaw(&mut self) {
         if self.steps() > 0 {
@@ -72,7 +72,8 @@ impl Graph {
         })
     }
 
-    /// Each record with each that it references. The hash makes that true, whoever signed it.
+    /// Each record, paired with each record that it references. The hash alone proves such a link,
+    /// whoever signed the record.
     fn pairs(&self) -> impl Iterator<Item = (Index, Index)> + Clone {
         self.store.all().flat_map(move |later| {
             let earlier =
@@ -145,7 +146,7 @@ impl Graph {
         let store = &self.store;
         let is_own = |it: &NameId| store.creator(*it) == store.creator(store[tick].name);
         let references = store.references(tick);
-        // Most clock events end with a neighbor's, and need not be rebuilt.
+        // Most clock events end with a reference to a neighbor, and need not be rebuilt.
         if !references.last().is_some_and(is_own) {
             return Traits { may_be_event: false, has_neighbor: !references.is_empty() };
         }
@@ -157,13 +158,14 @@ impl Graph {
         })
     }
 
-    /// No record can explain away a clock event for which this is false.
+    /// If this is false, no further record can show that the clock event is a posing event.
     pub fn may_be_event(&self, tick: Index) -> bool {
         self.traits(tick).may_be_event
     }
 
-    /// The clock events that reference `tick` as they would a published event. Of its creator's
-    /// other clock events, a clock event references only its predecessor, first, and those of finer chains.
+    /// The clock events that reference `tick` as they would reference a published event. Of its
+    /// creator's other clock events, a clock event references only its predecessor, which comes first,
+    /// and clock events of finer chains.
     fn accusers(&self, tick: Index) -> impl Iterator<Item = Index> {
         let (store, entry) = (&self.store, &self.store[tick]);
         self.later().of(tick).iter().copied().filter(move |&later| {
@@ -177,19 +179,19 @@ impl Graph {
                 && store[later].seal >= entry.seal;
             let has_its_place =
                 || self.succession(tick).is_some_and(|it| self.succession(later) == Some(it));
-            // The tips of an event that poses would look misplaced too.
+            // If the accuser is itself a posing event, its references to the chains' tips would look misplaced too.
             let is_no_plain_event = || !self.may_be_event(later) || self.traits(later).has_neighbor;
             is_misplaced && self.may_be_event(tick) && (has_its_place() || is_no_plain_event())
         })
     }
 
-    /// A record that takes `tick` for an event. That is enough to build no proof on it.
+    /// A record that treats `tick` as an event. One such record is enough to keep `tick` out of proofs.
     pub fn taken_for_event(&self, tick: Index) -> Option<Index> {
         self.accusers(tick).next()
     }
 
-    /// Whether a record that cannot pose itself takes `tick` for an event. Only then does `tick`
-    /// count against nobody.
+    /// Whether a record that cannot be posing itself treats `tick` as an event. Only then is `tick` no
+    /// evidence against anybody.
     pub fn is_shown_to_pose(&self, tick: Index) -> bool {
         self.accusers(tick).any(|accuser| !self.may_be_event(accuser))
     }
@@ -204,7 +206,7 @@ impl Graph {
     fn find_backward(&self, clock: NodeId) -> HashMap<Index, Index> {
         let (store, ticks) = (&self.store, self.ticks_of(clock));
         let best = ticks.iter().map(|tick| store[*tick].seal).max();
-        // So that a forgery which shows as one takes nothing from a true proof.
+        // A forgery that is known to be a forgery must not block a true proof.
         let counts = |tick: &Index| {
             Some(store[*tick].seal) == best
                 && (store[*tick].supports || !self.may_be_event(*tick))
@@ -213,7 +215,7 @@ impl Graph {
         let counted: HashSet<_> = ticks.iter().copied().filter(counts).collect();
         let mut latest = self.marks(&self.derived.on_one_clock).borrow_mut();
         let mut backward = HashMap::default();
-        // No ancestor can be later than the clock's last tick.
+        // No ancestor can be later than the clock's last clock event.
         for &tick in ticks.split_last().map_or(&[][..], |(_, others)| others) {
             let ancestor = latest.of(tick, (store, self.earlier()), |it| counted.contains(&it));
             backward.extend(
@@ -237,7 +239,7 @@ impl Graph {
             let is_tick = |it| store[it].tick().is_some();
             marks.of(record, (store, self.earlier()), is_tick).map(|it| store[it].time())
         };
-        // Whatever descends from a record has all its ancestors too. That keeps the search near.
+        // A record's descendants have all of its ancestors too. That limits how far back the search must go.
         let floor = latest(earlier);
         self.earlier().path(later, earlier, |it| latest(it) >= floor).is_some()
     }

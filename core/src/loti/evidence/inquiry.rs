@@ -55,7 +55,7 @@ impl<'e> Inquiry<'e> {
             .get_or_init(|| RefCell::new(Sweep::new(self.evidence.graph(), Strictness::Strict)))
     }
 
-    /// Every event that the clock bounds, unless it may have forked.
+    /// Every event that the clock bounds. There are none if the clock may have forked.
     pub(super) fn enclosed_on(&self, clock: NodeId) -> Vec<Enclosed> {
         let graph = self.evidence.graph();
         let is_trusted = self.evidence.distrust(clock).is_none();
@@ -81,7 +81,7 @@ impl<'e> Inquiry<'e> {
         self.question.allow_unsigned || self.evidence.graph().store[record].seal == Seal::Signed
     }
 
-    /// The named clocks that the inputs hold or, if no clock is named, all that they hold.
+    /// The named clocks that the inputs hold or, if no clock is named, all clocks that the inputs hold.
     pub(super) fn clocks_to_search(&self) -> impl Iterator<Item = NodeId> {
         let named = &self.question.clocks;
         self.evidence.clocks().filter(|it| named.is_empty() || named.contains(it))
@@ -186,7 +186,7 @@ impl<'e> Inquiry<'e> {
         }
     }
 
-    /// Like [`Self::judge`], but it assumes that the inputs were all read and that no record has been forgotten.
+    /// Like [`Self::judge`], but assumes that the inputs were all read and that no record has been forgotten.
     pub(super) fn judge_on(&self, file: &[u8], named: &[NodeId]) -> Result<Proven, Refusal> {
         let (evidence, question) = (self.evidence, self.question);
         let sound = evidence.check(file)?;
@@ -261,7 +261,7 @@ pub(super) fn disagreement(mut both: [Bounds; 2]) -> Refusal {
     both.sort_by_key(|bounds| bounds.upper);
     let [early, late] = both.map(|Bounds { clock, lower, upper }| {
         format!(
-            "the clock of {clock} puts it between {} and {}",
+            "the clock of {clock} puts the event between {} and {}",
             Date::millis(lower),
             Date::millis(upper)
         )

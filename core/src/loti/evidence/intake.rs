@@ -19,7 +19,7 @@ use crate::loti::verify::{Cache, ChainReport, Check, Keys, RecordReport, Report,
 use crate::loti::wire::layout::{HASH, MIN_CLOCK_EVENT, SIGNATURE};
 use crate::loti::wire::*;
 
-/// For each record that comes, so many steps may go into telling accusations early.
+/// For each record that comes, this many steps may be spent on reporting accusations early.
 const CREDIT_PER_RECORD: isize = 64;
 
 /// About the size of the smallest record whose hash can hold.
@@ -70,7 +70,7 @@ impl Evidence {
         }
     }
 
-    /// Takes a notification or a request. Gives the accusations that it raises, by all that came before.
+    /// Takes a notification or a request. Returns the accusations that it raises, given all that came before.
     #[inline(always)]
     pub(crate) fn take_gossip(
         &mut self,
@@ -132,7 +132,7 @@ impl Evidence {
                 self.held.files.push((origin, bytes.to_vec()));
             }
         }
-        // A cut file may have lost a record, and bytes after the end may hold one.
+        // A cut file may have lost a record, and bytes after the end may hold a record.
         let is_gap = |finding: &&Finding| match finding.code {
             Code::TrailingBytes => finding.span.as_ref().is_some_and(|it| it.len() >= LEAST_RECORD),
             code => code.verdict() == Verdict::Malformed,
@@ -159,7 +159,7 @@ impl Evidence {
             // Keys, signatures and timings take room too, even if no record is new.
             self.make_room(comparison);
             for (entry, checks) in records.iter().zip(&report.records) {
-                // A trace of forgery does not show which of a chain's records is the forged one.
+                // A trace of forgery does not show which record of the chain is forged.
                 let supports =
                     if is_bundle { !checks.is_doubtful() } else { !report.shows_forgery };
                 let seal = self.take_record(intake, entry, (*checks, supports), comparison);

@@ -1,4 +1,4 @@
-//! Each event with its bounds on every clock, and whether those agree.
+//! Each event with its bounds on every clock, and whether the clocks agree.
 
 use loti_proof::Name;
 
@@ -14,17 +14,17 @@ use crate::loti::wire::Record;
 /// One event, with what the records say about its time.
 pub struct Listed {
     event: Rebuilt,
-    /// Otherwise anyone could have made it.
+    /// Whether the event is signed. Anyone could have made an unsigned event.
     pub is_signed: bool,
-    /// By clock, each with whether it is proven.
+    /// The bounds on each clock, and whether they are proven.
     pub bounds: Vec<(Bounds, bool)>,
-    /// That clocks disagree, or why bounds on a named clock are not proven.
+    /// Findings that clocks disagree, or that say why the bounds on a named clock are not proven.
     pub findings: Vec<Finding>,
 }
 
 impl Inquiry<'_> {
-    /// The events that the question is about and that are `picked`, in the order of time. If it
-    /// names clocks, only the events that one of them bounds.
+    /// The events that the question is about and that are `picked`, in time order. If the question names
+    /// clocks, only the events that a named clock bounds.
     pub fn list(
         &self,
         picked: impl Fn(Name) -> bool,
@@ -93,7 +93,7 @@ fn disagreement(bounds: &[(Bounds, bool)]) -> Option<Finding> {
     let (late, _) =
         bounds.iter().max_by_key(|(it, _)| it.lower).filter(|(it, _)| it.lower > early.upper)?;
     let message = format!(
-        "the clock of {} puts it before {}, and that of {} after {}",
+        "the clock of {} puts the event before {}, and the clock of {} puts it after {}",
         early.clock,
         Date::millis(early.upper),
         late.clock,
@@ -103,7 +103,7 @@ fn disagreement(bounds: &[(Bounds, bool)]) -> Option<Finding> {
 }
 
 impl Listed {
-    /// With its content overwritten, if the question redacts.
+    /// The event. Its content is overwritten if the question redacts.
     pub fn event(&self) -> Record<'_> {
         self.event.view()
     }

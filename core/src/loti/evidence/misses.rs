@@ -70,7 +70,7 @@ impl Inquiry<'_> {
         }
     }
 
-    /// The clock of the event's first sound chain, if that is not among the named ones.
+    /// The clock of the event's first sound chain, if that clock was not named.
     fn other_clock(&self, event: Index) -> Option<NodeId> {
         let first = self.evidence.held.first_chains.get(&event)?.records[0];
         let named = &self.question.clocks;
@@ -94,15 +94,17 @@ impl Inquiry<'_> {
                 )
             }
             (Reason::Unsound, _) => format!(
-                "expected a sound chain for event {hash}, found no signature of it that holds"
+                "expected a sound chain for event {hash}, found no copy of the event with a signature that holds"
             ),
             (Reason::Unsigned, _) => format!("for event {hash}, {}", self.unsigned()),
             (_, Some(clock)) => {
-                format!("expected the clock of {clocks}, found event {hash} on that of {clock}")
+                format!(
+                    "expected the clock of {clocks}, found event {hash} on the clock of {clock}"
+                )
             }
             _ if named.is_empty() => {
                 format!(
-                    "expected clock events on both sides of event {hash}, found no path of sound ones"
+                    "expected clock events on both sides of event {hash}, found no path of sound records to any"
                 )
             }
             _ => format!(
@@ -166,7 +168,7 @@ fn sha256(bytes: &[u8]) -> Digest {
     Digest(Sha256::digest(bytes).into())
 }
 
-/// Where the event that agrees with `wanted` for longest starts to differ, unless a preview shows that.
+/// Where the closest event starts to differ from `wanted`, unless a preview of the content shows that already.
 fn first_difference(wanted: &[u8], events: &[(Digest, &[u8])]) -> Option<String> {
     /// How much of what the two have in common is shown.
     const BEFORE: usize = 12;

@@ -27,8 +27,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The search may be clever, because all that it finds is a file, which `loti-proof` checks from
-//! the bytes. Only that crate can make a [`Proven`].
+//! The search need not be trusted. Its result is a file, which `loti-proof` checks from the bytes. Only
+//! that crate can make a [`Proven`].
 
 mod accusations;
 mod addresses;

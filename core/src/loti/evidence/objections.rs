@@ -36,8 +36,7 @@ impl Evidence {
             Trial::Unsettled(rivals) => Some(Refusal::new(
                 Reason::PossibleFork,
                 format!(
-                    "the clock may have a fork, {}: two signed records follow one clock event. One \
-                     may be an event that poses, which the node's backup would show",
+                    "the clock may have a fork, {}: two signed records follow one clock event. One of the two may be an event that poses as a clock event. The node's backup would settle that",
                     places(rivals)
                 ),
             )),
@@ -80,7 +79,7 @@ impl Evidence {
         }
         let later = place(graph.taken_for_event(record)?);
         let message = format!(
-            "the clock event {} poses: in {later}, its creator references it as a published event",
+            "the clock event {} is really an event that poses: in {later}, its creator references it as a published event",
             hash()
         );
         Some(Refusal::new(Reason::Posing, message))
@@ -121,15 +120,12 @@ impl Evidence {
         let Claim::Statement(Statement::Fork(node)) = *claim else { return None };
         let is_cleared = self.held.forks.of(node).next().is_some() && self.distrust(node).is_none();
         is_cleared.then(|| {
-            Refusal::new(
-                Reason::NoFork,
-                "other inputs show that the two records are no two stories",
-            )
+            Refusal::new(Reason::NoFork, "other inputs show that the two records are no fork")
         })
     }
 
-    /// The file, if it is a proof that no signed record refutes. That does not make it proven: this
-    /// asks neither whose clock it is on, nor whether that clock was right.
+    /// The file, if it is a proof that no signed record refutes. Such a file is not yet proven: this
+    /// function asks neither whose clock the proof is on, nor whether that clock was right.
     pub fn unrefuted(&self, file: &[u8]) -> Result<Sound, Refusal> {
         let sound = self.check(file)?;
         let dates = proof::parse(file).ok().and_then(|proof| sound.dates_on(proof.reference));
@@ -155,7 +151,7 @@ impl Evidence {
         }
     }
 
-    /// What is missing may be the very reason for a refusal, unless that rests on signed records.
+    /// A missing part of the inputs may be the real reason for a refusal, unless the refusal rests on signed records.
     pub(super) fn unless_incomplete(&self, refusal: Refusal) -> Refusal {
         self.incompleteness().filter(|gap| gap.reason < refusal.reason).unwrap_or(refusal)
     }
@@ -173,8 +169,7 @@ impl Evidence {
             .then(|| format!(" The same goes for {}.", Count(unread.len(), "other input")));
         let message = format!(
             "not all of {input} could be read ({why}), and the rest may speak against the proof. Get a \
-             whole copy, or leave that input out. Of a capture, the part that can be read is \
-             saved by {}.{}",
+             whole copy, or leave that input out. If the input is a capture, you can save its readable part by {}.{}",
             self.remedies.save_readable_part,
             others.unwrap_or_default(),
         );
@@ -211,7 +206,7 @@ pub(super) fn about(dated: &Dated, refusal: Refusal) -> Refusal {
     Refusal { message, ..refusal }
 }
 
-/// `loti-proof` has refused the file. The verifier has the words for why.
+/// `loti-proof` has refused the file. The verifier is asked only for the wording of the reason.
 fn unsound(file: &[u8], refusal: loti_proof::Refusal) -> Refusal {
     let fault = Verifier::explain(file, &refusal);
     let reason = if fault.code.verdict() == Verdict::Unverified {

@@ -9,7 +9,7 @@ use loti_proof::TOLERATED_SKEW;
 use super::graph::Graph;
 use crate::loti::wire::{NodeId, Timestamp};
 
-/// With so many clocks off by one amount, the capture's own clock is taken to be wrong.
+/// If this many clocks are off by the same amount, the capture's own clock is taken to be wrong.
 const LEAST_AGREEING: usize = 3;
 
 /// By how many nanoseconds a clock was ahead, at some time of the capture.
@@ -60,8 +60,8 @@ impl Offsets {
 
     /// The offsets that do not count against `clock`.
     ///
-    /// Anyone can run three clocks. So if clocks of its own network were on time meanwhile, the
-    /// group must have more clocks of that network.
+    /// Anyone can run three clocks. So if clocks that are connected to `clock` were on time meanwhile,
+    /// the group must have more connected clocks than were on time.
     pub fn of_the_capture(&self, clock: NodeId, network: &Network) -> Vec<i64> {
         let own = OnceCell::new();
         let count = |clocks: &BTreeSet<_>| {
@@ -75,7 +75,7 @@ impl Offsets {
     }
 }
 
-/// Which clocks each node's signed clock events reference. Nobody without its key can add to those.
+/// Which clocks each node's signed clock events reference. Only a node's own key can add to that node's links.
 pub(super) struct Network<'g> {
     graph: &'g Graph,
     neighbors: OnceCell<HashMap<NodeId, HashSet<NodeId>>>,

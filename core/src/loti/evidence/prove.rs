@@ -18,7 +18,7 @@ use crate::loti::proof::{self, Order, ProofBuf, ProofKind};
 use crate::loti::wire::{Digest, NodeId};
 
 impl Evidence {
-    /// The hashes of the events that start so. There is at least one.
+    /// The hashes of the events that start with these digits. The list is never empty.
     pub fn find_events(&self, prefix: &Prefix) -> Result<Vec<Digest>, Refusal> {
         let store = &self.graph().store;
         let events = store.events().filter(|it| store[*it].seal > Seal::Broken);
@@ -60,8 +60,7 @@ impl Evidence {
         }
         let ticks = Count(self.graph().ticks_of(node).len(), "clock event");
         let message = format!(
-            "no two of its {ticks} in the inputs are two stories. That takes records from both of \
-             its stories, such as a backup and a proof"
+            "the node's {ticks} in the inputs show no fork. Evidence needs records from both sides of a fork, such as a backup and a proof"
         );
         let refusal = self.distrust(node).unwrap_or_else(|| Refusal::new(Reason::NoFork, message));
         Err(self.unless_incomplete(Refusal { holders: vec![node], ..refusal }))
@@ -89,7 +88,7 @@ impl Inquiry<'_> {
         });
         let (a, b) = (a?, b?);
         if a == b {
-            return Err(Refusal::new(Reason::NoPath, "the two are one event"));
+            return Err(Refusal::new(Reason::NoPath, "both hashes name the same event"));
         }
         for (earlier, later) in [(a, b), (b, a)] {
             let passes = |it: Index| store.is_whole(it) && self.sweep().borrow().joins(it, later);
@@ -142,9 +141,9 @@ impl Inquiry<'_> {
 
     /// A proof of each selected event that `is_due`, or why it has none.
     ///
-    /// If the question names clocks, each is proven on one of them. Otherwise each is only
-    /// [unrefuted](Evidence::unrefuted): the event's first sound chain, or else the tightest on its
-    /// creator's clock, or on any other.
+    /// If the question names clocks, each proof is proven on one of them. Otherwise each proof is only
+    /// [unrefuted](Evidence::unrefuted). It is then the event's first sound chain, or else the tightest
+    /// chain on the creator's clock, or else on any other clock.
     pub fn proofs(
         &self,
         is_due: impl Fn(Name) -> bool,

@@ -33,22 +33,23 @@ impl Claims for Outcome {
 /// What must be proven. A part that is left out asks for nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Question {
-    /// The clocks that you trust. Any one of them will do, and without one no time is proven.
+    /// The clocks that you trust. A proof on any one of them is enough. With no clock, no time is proven.
     pub clocks: Vec<NodeId>,
-    /// So many of those clocks must agree, and any others may dissent. With 0, one will do and none may dissent.
+    /// How many of the trusted clocks must agree. Other clocks may then dissent. With 0, one clock is
+    /// enough and no clock may dissent.
     pub required: usize,
     /// The event must have this hash.
     pub event: Option<Digest>,
-    /// The event must hold this.
+    /// The event must hold this content.
     pub content: Option<Wanted>,
-    /// Also search among unsigned records. What they give is never proven.
+    /// Also search among unsigned records. A result from unsigned records is never proven.
     pub allow_unsigned: bool,
     /// No message may show content.
     pub redacts: bool,
 }
 
 impl Question {
-    /// Whether it asks for anything.
+    /// Whether the question asks for anything.
     pub fn is_asked(&self) -> bool {
         !self.clocks.is_empty() || self.names_an_event()
     }
@@ -70,7 +71,7 @@ impl Question {
 
 macro_rules! reasons {
     ($($reason:ident $name:literal $meaning:literal;)*) => {
-        /// Why something is not proven. Of several reasons, the one that is listed first is given.
+        /// Why something is not proven. If several reasons apply, the first in this list is given.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[non_exhaustive]
         pub enum Reason { $(#[doc = $meaning] $reason,)* }
@@ -116,14 +117,14 @@ reasons! {
 
 /// The heading of what is proven, for a reader who is no engineer.
 pub const PROVEN: &str = "Proven, on a clock that was named as trusted";
-/// The heading of what lacks only a named clock.
+/// The heading of a result that lacks only a named clock.
 pub const ONLY_IF_TRUSTED: &str = "Proven only if this clock can be trusted";
 
 impl Reason {
     /// One sentence for a reader who is no engineer.
     pub fn in_plain_words(self) -> &'static str {
         match self {
-            Self::Limit => "There was too much to check all of it.",
+            Self::Limit => "The evidence was too large to be checked in full.",
             Self::Fork => "The clock has told two different stories.",
             Self::PossibleFork => "The clock may have told two different stories.",
             Self::ContentConflict | Self::Posing | Self::Doubtful => {
@@ -132,15 +133,15 @@ impl Reason {
             Self::BackwardClock => "The clock has run backwards.",
             Self::ClocksDisagree => "The trusted clocks contradict each other.",
             Self::ClockSkew => "The clock was seen to be wrong at the time.",
-            Self::TooFewClocks => "Too few of the trusted clocks confirm it.",
+            Self::TooFewClocks => "Too few of the trusted clocks confirm the date.",
             Self::Unread => "A part of the evidence could not be read.",
             Self::NoClock => "No clock was named as trusted.",
             Self::Unsigned => "Nothing is signed, so anyone could have made this proof.",
             Self::OtherClock => "The proof is not on a clock that was named as trusted.",
-            Self::NoPath => "Nothing links it to a trusted clock.",
+            Self::NoPath => "Nothing links the document to a trusted clock.",
             Self::Unsound => "This proof is damaged or forged.",
             Self::OtherContent => "The proof is for another document, or the document has changed.",
-            Self::NoEvent => "There is no proof of it here.",
+            Self::NoEvent => "These files hold no proof of the document.",
             Self::NoFork => "The clock has not told two stories.",
         }
     }
@@ -157,7 +158,7 @@ impl Reason {
 pub struct Refusal {
     /// The kind of reason.
     pub reason: Reason,
-    /// The reason in full, with the inputs that show it.
+    /// The reason in full, with the inputs that show the problem.
     pub message: String,
     /// The nodes whose backups are likely to hold what is missing.
     pub holders: Vec<NodeId>,
@@ -170,7 +171,7 @@ impl Refusal {
         Self { reason, message: message.to_string(), holders: Vec::new(), nearest: None }
     }
 
-    /// The error that it amounts to, unless something merely went unchecked.
+    /// The refusal as an error finding. `None` if something merely went unchecked.
     pub fn finding(&self) -> Option<Finding> {
         (!self.reason.leaves_doubt()).then(|| Finding::new(Code::NotProven, self.message.clone()))
     }

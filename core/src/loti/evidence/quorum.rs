@@ -1,4 +1,4 @@
-//! Holds bounds to a question that requires several of the named clocks.
+//! Checks bounds against a question that requires several of the named clocks.
 
 use foldhash::HashMap;
 use loti_proof::{Dated, Name, Sound, Wanted};
@@ -28,8 +28,9 @@ impl Inquiry<'_> {
         Some(self.supports.known.borrow_mut().entry(place).or_insert_with(count).clone())
     }
 
-    /// The clock and the time that a summary may state for one file. Of an order proof's two events, that is the one with
-    /// the content in question. Where several clocks are required, it is no earlier than the time that they support.
+    /// The clock and the time that a summary may state for one file. For an order proof, the time is
+    /// that of the event with the content in question, or else of the later event. If several clocks are
+    /// required, the time is no earlier than the time that they support.
     pub fn existed_by(&self, outcome: &Outcome) -> Option<(NodeId, Timestamp)> {
         let (sound, _) = outcome.claimed()?;
         let forms = self.question.content.as_slice();

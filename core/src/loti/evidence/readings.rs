@@ -1,4 +1,4 @@
-//! One hash with several readings, and which of them no honest node would sign.
+//! One hash with several readings, and which readings no honest node would sign.
 
 use loti_proof::doubt::{HASHED_REFERENCE, Held, SWALLOWED_REFERENCE, shows_tick};
 
@@ -8,8 +8,8 @@ use crate::loti::wire::layout::ID;
 use crate::loti::wire::{NodeId, Reference, WireHash};
 
 impl Graph {
-    /// Why no honest node would sign this reading. A true reading never has a reason, whatever
-    /// records someone without the key adds.
+    /// Why no honest node would sign this reading. A true reading never gets a reason, whatever records
+    /// are added by someone without the key.
     pub fn falsity(&self, reading: Index) -> Option<&'static str> {
         let (store, entry) = (&self.store, &self.store[reading]);
         let (references, creator) = (store.references(reading), store.creator(entry.name));
@@ -55,7 +55,7 @@ impl Graph {
         self.witness_by(reading, &|name| self.held(name))
     }
 
-    /// A signed record of the same creator which shows that the reading's hash is a clock event's.
+    /// A signed record of the same creator which shows that the reading's hash belongs to a clock event.
     pub fn witness_by(
         &self,
         reading: Index,
@@ -71,7 +71,7 @@ impl Graph {
         })
     }
 
-    /// Another reading of the same hash, and among several, one that is not false.
+    /// Another reading of the same hash. Among several, a reading that is not false is preferred.
     pub fn other_reading(&self, reading: Index) -> Option<Index> {
         let store = &self.store;
         let others = store.has_other_readings(reading).then(|| store.readings(store[reading].name));
@@ -84,7 +84,7 @@ impl Graph {
         self.dispute(record).or_else(|| self.taken_for_event(record)).is_some()
     }
 
-    /// The other reading, unless that one is false and this one is not.
+    /// The other reading of this hash. `None` if the other reading is false and this reading is not.
     pub fn dispute(&self, reading: Index) -> Option<Index> {
         let other = self.other_reading(reading)?;
         (self.falsity(other).is_none() || self.falsity(reading).is_some()).then_some(other)

@@ -60,7 +60,7 @@ impl Links {
     }
 }
 
-/// A value for each record that a search has reached. To clear it costs only what was reached.
+/// A value for each record that a search has reached. Clearing it takes time only for the records that were reached.
 #[derive(Clone, Default)]
 pub(super) struct Marks<T> {
     marks: Vec<Option<T>>,
@@ -118,7 +118,7 @@ impl Flood {
     }
 }
 
-/// Marks each record with the latest clock event that counts among it and its ancestors.
+/// Marks each record with the latest clock event that counts among the record and its ancestors.
 pub(super) type Latest = Marks<Option<Index>>;
 
 impl Latest {

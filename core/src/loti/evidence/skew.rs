@@ -18,9 +18,9 @@ use crate::loti::wire::{NodeId, Timestamp};
 /// What gives the capture's time for a clock event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
-    /// Its notification, which anyone can send late.
+    /// The clock event's notification, which anyone can send late.
     Announced(AddressIndex),
-    /// A response that holds it, which nobody can send early.
+    /// A response that holds the clock event, which nobody can send early.
     Captured,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Timing {
     pub tick: Index,
     pub moment: Moment,
     pub seen: Origin,
-    /// By how many nanoseconds its timestamp is ahead of the capture's time.
+    /// By how many nanoseconds the clock event's timestamp is ahead of the capture's time.
     pub offset: i64,
 }
 
@@ -44,19 +44,19 @@ impl Timing {
         self.seen.time.unwrap_or_default()
     }
 
-    /// Whether the clock is wrong, if a right one would have the offset `expected`.
+    /// Whether the clock is wrong, given that a right clock would have the offset `expected`.
     #[inline(always)]
     pub fn is_off(&self, expected: i64) -> bool {
         let ahead = self.offset.saturating_sub(expected);
         ahead > TOLERATED_SKEW || (self.moment != Moment::Captured && ahead < -TOLERATED_SKEW)
     }
 
-    /// How surely it is the node's own doing.
+    /// How surely the timing is the node's own doing, and not an impostor's.
     pub fn weight(&self, graph: &Graph, announcements: &Announcements) -> Ownership {
         let (tick, (node, hash)) = (self.tick, graph.store.name_of(self.tick));
         let ownership =
             |address| announcements.addresses.ownership((self.seen.capture, node), address);
-        // Anyone can announce a hash again, but nobody can before it is made.
+        // Anyone can announce a hash again, but nobody can announce it before it is made.
         let is_replay = || {
             let mut all =
                 announcements.of(hash.by(node)).filter(|(_, it)| it.capture == self.seen.capture);
@@ -81,7 +81,7 @@ impl Timing {
         announcements.excuses.cover(node, self.seen, self.offset, is_early)
     }
 
-    /// The same by the capture's clock as it would be without its steps.
+    /// The timing as it would be if the capture's clock had never stepped.
     pub fn without_steps(self, announcements: &Announcements) -> Self {
         let error = announcements.excuses.error_at(self.seen);
         let seen = Origin { time: self.seen.time.map(|time| time.plus(error)), ..self.seen };
@@ -122,7 +122,7 @@ struct Period {
 #[derive(Default)]
 pub(super) struct Skews {
     periods: HashMap<NodeId, Vec<Period>>,
-    /// By capture: the clock events that it saw announced on time.
+    /// For each capture: the clock events that were announced on time.
     on_time: HashSet<(u32, Index)>,
 }
 
@@ -167,11 +167,11 @@ impl Skews {
         mut timings: Vec<Timing>,
     ) {
         let node = |timing: &Timing| graph.store.name_of(timing.tick).0;
-        // An announcement gives the offset itself, and a response only a least one.
+        // An announcement gives the exact offset. A response gives only a lower bound on the offset.
         let announced = timings.iter().filter(|it| it.moment != Moment::Captured);
         let announced: HashSet<_> = announced.map(|it| it.tick).collect();
         timings.retain(|it| it.moment != Moment::Captured || !announced.contains(&it.tick));
-        // Anyone can send a response, so those count here only where nothing else does.
+        // Anyone can send a response, so responses count here only where there is no announcement.
         let votes =
             timings.iter().filter(|it| announced.is_empty() || it.moment != Moment::Captured);
         let measured =

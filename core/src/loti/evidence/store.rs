@@ -36,7 +36,7 @@ pub(super) struct NameId(u32);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct NodeIndex(u32);
 
-/// The best signature that a record has come with. Anyone can strip or spoil one.
+/// The best signature that a record has come with. Anyone can strip or spoil a signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Seal {
     Broken,
@@ -49,7 +49,7 @@ pub(super) enum Shape {
     Sound,
     /// An event that has a trace of another reading.
     Doubtful,
-    /// No node writes such lengths or numbers. Its references are not kept.
+    /// The record has lengths or numbers that no node writes. Its references are not kept.
     Odd,
 }
 
@@ -82,22 +82,22 @@ impl From<Origin> for Spot {
 #[derive(Clone)]
 pub(super) struct Entry {
     pub name: NameId,
-    /// Where its references start. They end where the next entry's start.
+    /// Where the record's references start. They end where the next entry's references start.
     references: u32,
     body: Stored,
     pub salt: Salt,
     pub spot: Spot,
     pub seal: Seal,
     pub shape: Shape,
-    /// It came in a list of records that shows no forgery, so a proof may be built on it.
+    /// The record came in a list that shows no forgery, so a proof may be built on it.
     pub supports: bool,
-    /// A packet that the user selected holds it.
+    /// A packet that the user selected holds the record.
     pub is_selected: bool,
-    /// Its offset from its announcement has been told.
+    /// The record's offset from its announcement has been reported.
     pub is_measured: bool,
-    /// The first packet that held it was a file.
+    /// The first packet that held the record was a file.
     pub came_in_file: bool,
-    /// A selected snapshot or evidence file holds it.
+    /// A selected snapshot or evidence file holds the record.
     pub is_in_bundle: bool,
 }
 
@@ -129,7 +129,7 @@ struct Named {
 const UNREAD: Index = Index(u32::MAX);
 /// In place of an event's start, if its content was not kept.
 const LEFT_OUT: u32 = u32::MAX;
-/// Up to so many bytes of content, that of events which are not sought is kept too.
+/// Content of up to this size is kept even for events that are not sought.
 const SPARE_CONTENT: usize = 16 << 20;
 const MOST_PREFETCHED: usize = 32;
 
@@ -155,7 +155,7 @@ pub(super) struct Store {
     name_ids: HashTable<NameId>,
     hasher: foldhash::fast::RandomState,
     entries: Vec<Entry>,
-    /// One for each entry, and apart from them since few are ever read.
+    /// One signature for each entry. They are stored apart from the entries, since few are ever read.
     signatures: Vec<[u8; SIGNATURE]>,
     /// For the few names that have several readings: all but the first.
     later_readings: HashMap<NameId, Vec<Index>>,
@@ -170,7 +170,7 @@ impl Store {
         self.entries.len()
     }
 
-    /// About how much memory it takes.
+    /// About how much memory the store takes.
     pub fn size(&self) -> usize {
         128 * self.nodes.len()
             + 48 * self.names.len()
@@ -191,7 +191,7 @@ impl Store {
         self.nodes[self.node_indices.get(&node)?.0 as usize].1
     }
 
-    /// Gives the key's node, if the key is news.
+    /// Returns the key's node, if the key was not known before.
     pub fn learn(&mut self, key: PublicKey) -> Option<NodeId> {
         let index = self.node_index(key.fingerprint());
         let (node, known) = &mut self.nodes[index.0 as usize];
@@ -253,7 +253,7 @@ impl Store {
         !self.later_readings.is_empty() && self.later_readings.contains_key(&self[index].name)
     }
 
-    /// The entry of a record whose hash holds. One odd reading stands for all of a name's.
+    /// The entry of a record whose hash holds. All odd readings of one name share one entry.
     #[inline(always)]
     pub fn index_of(&self, record: &Record) -> Option<Index> {
         let id = self.find(record.name())?;
@@ -264,7 +264,8 @@ impl Store {
         }
     }
 
-    /// One hash stands for one run of bytes. With whole hashes, the body's length fixes all cuts.
+    /// One hash stands for one run of bytes. If all hashes in it are whole, the body's length fixes
+    /// where every field ends.
     #[inline(always)]
     fn is_reading(&self, index: Index, record: &Record) -> bool {
         let has_same_body = match (self[index].body, record.body) {
@@ -336,7 +337,7 @@ impl Store {
         !matches!(self[index].body, Stored::Event { start: LEFT_OUT, .. })
     }
 
-    /// Of an event's content, whether or not that was kept.
+    /// The size of an event's content, whether or not the content was kept.
     pub fn content_size(&self, index: Index) -> usize {
         if let Stored::Event { length, .. } = self[index].body { length as usize } else { 0 }
     }
@@ -345,7 +346,7 @@ impl Store {
         self.signatures[index.at()] = signature;
     }
 
-    /// These names will soon be looked up. One by one, each would wait for the memory in turn.
+    /// These names will soon be looked up. Without this hint, each lookup would wait for memory in turn.
     #[inline(always)]
     pub fn prefetch<'a>(&self, names: impl Iterator<Item = Reference<'a>>) {
         for name in names.take(MOST_PREFETCHED) {
@@ -382,7 +383,7 @@ impl Store {
         }
     }
 
-    /// With the signer's key, without which the reference implementation refuses the record.
+    /// The record, with the signer's key. The reference implementation refuses a record without that key.
     pub fn record(&self, index: Index) -> RecordBuf {
         let entry = &self[index];
         let reference = |id: &NameId| {

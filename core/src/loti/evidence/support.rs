@@ -15,7 +15,7 @@ use crate::loti::wire::Timestamp;
 pub struct Support {
     /// The bounds on each clock that agrees with the others, the earliest upper bound first.
     pub agreeing: Vec<Bounds>,
-    /// The bounds on each clock that contradicts those.
+    /// The bounds on each clock that contradicts the agreeing clocks.
     pub dissenting: Vec<Bounds>,
     /// The earliest time that the required number of agreeing clocks support. `None` if too few do.
     pub existed_by: Option<Timestamp>,
@@ -35,10 +35,10 @@ impl Support {
     pub(super) fn of(events: impl Iterator<Item = Vec<Bounds>>, required: usize) -> Self {
         let (mut agreeing, mut dissenting) = (Vec::<Bounds>::new(), Vec::new());
         for all in events {
-            // Those that end no earlier than one, and do not contradict that one, agree with each other.
+            // All bounds that end no earlier than `first`, and do not contradict `first`, agree with each other.
             let sides_with =
                 |first: &Bounds, it: &Bounds| it.upper >= first.upper && !it.contradict(first);
-            // Of two camps of one size the later wins, since both camps support the later time.
+            // If two camps have the same size, the later camp wins, since both camps support the later time.
             let weight = |first: &&Bounds| {
                 (all.iter().filter(|it| sides_with(first, it)).count(), first.upper)
             };

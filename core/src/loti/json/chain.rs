@@ -1,4 +1,4 @@
-//! Reads a chain, and has what was left out of it computed.
+//! Reads a chain from JSON, and has any missing hashes and signatures computed.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -49,7 +49,7 @@ pub struct ReferenceJson<Hash = Option<HexBytes>> {
     pub hash: Hash,
 }
 
-/// A string is hex, as `decode` writes it. A number is itself.
+/// A string is hex, as `decode` writes it. A JSON number is taken as the salt's value.
 pub struct SaltJson(pub Salt);
 
 impl<'a> Deserialize<'a> for SaltJson {
@@ -111,7 +111,7 @@ impl TickJson {
 }
 
 impl ChainJson {
-    /// `json` is the object that it was read from.
+    /// `json` is the object that the chain was read from.
     pub fn build(self, json: &Json, sealing: &mut Sealing) -> Result<ChainBuf, JsonError> {
         let (lower, mut gaps): (Vec<_>, Vec<_>) =
             self.lower.into_iter().map(TickJson::build).unzip();
@@ -134,7 +134,7 @@ impl ChainJson {
             if let Some((key, _)) = keys.iter().find(|(_, is_gap)| *is_gap && is_judged) {
                 return Err(place(index).missing(key));
             }
-            // A hash that is left out means the record before, and the first has none.
+            // A missing hash stands for the record before, and the first record has no record before it.
             if let Some(at) = gaps.reference_hashes.first().filter(|_| is_judged || index == 0) {
                 return Err(place(index).member("references").element(*at).missing("hash"));
             }

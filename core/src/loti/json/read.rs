@@ -35,7 +35,7 @@ pub const SHAPES: &[Shape] = &[
     },
 ];
 
-/// What the fields that `raw` decodes to would encode as.
+/// The bytes that come out if `raw` is decoded to fields and encoded again.
 fn covered(raw: &[u8]) -> Option<Vec<u8>> {
     let trailing = wire::parse(raw)
         .map(|whole| whole.trailing)

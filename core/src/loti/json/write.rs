@@ -12,7 +12,7 @@ use crate::loti::parsed::{Form, Parsed, Records};
 use crate::loti::proof::Proof;
 use crate::loti::wire::{Body, Chain, Datagram, Message, Record, Reference, TimeRange};
 
-/// A number while a double can hold it, and a string above.
+/// Written as a number while a double can hold it exactly, and as a string above that.
 struct Exact(u64);
 
 impl Serialize for Exact {

@@ -8,9 +8,9 @@ use super::{CHAINS, Node, Output};
 use crate::base::text::{Date, Span};
 use crate::loti::wire::*;
 
-/// Each chain is this many times slower than the one before.
+/// Each chain is this many times slower than the chain before it.
 const SLOWDOWN: i64 = 8;
-/// A neighbor is taken to be at most so many times slower, so that it cannot stop the pruning.
+/// A neighbor is taken to be at most this many times slower, so that it cannot stop the pruning.
 const SLOWEST_NEIGHBOR: i64 = 64;
 
 impl Node {
@@ -32,8 +32,7 @@ impl Node {
     fn tell_step(&mut self, now: Timestamp, by: i64) {
         self.last_step = Some((now, by));
         self.outputs.push_back(Output::Alarm(format!(
-            "the host's clock has stepped {} by {}, to {}, and this node signs what it says. If that is wrong, \
-             correct it; no restart is needed. Publish again what was published while it was wrong",
+            "the host's clock has stepped {} by {}, to {}, and this node signs that time. If that time is wrong, correct the clock; no restart is needed. Then publish again what was published while the clock was wrong",
             if by < 0 { "back" } else { "ahead" },
             Span(by.saturating_abs()),
             Date::millis(now),
@@ -100,8 +99,8 @@ impl Node {
         }
         // After a pause, or a step of the system clock, the beat starts anew.
         self.next_ticks[chain] = if (0..period).contains(&late) { due } else { now }.plus(period);
-        // A new node's first events need the finest chain to be provable at once, and the
-        // coarsest to stay so. First ticks of the others would only make them larger.
+        // A new node's first events need the finest chain to be provable at once, and the coarsest chain
+        // to stay provable. A first clock event on the other chains would only make those events larger.
         let is_new = due == NOT_STARTED && self.history.tip(chain).is_none();
         !(is_new && (1..COARSEST).contains(&chain))
     }
@@ -121,8 +120,9 @@ impl Node {
         self.cover(now, chain, &covered);
     }
 
-    /// Makes a seam in every chain. The tick after a seam references none of the node's own records,
-    /// so it rivals no tick of another life. Its successor covers the events that still wait.
+    /// Makes a seam in every chain. The clock event after a seam references none of the node's own
+    /// records, so it cannot be a rival of a clock event from before the restore. Its successor covers
+    /// the events that still wait.
     pub(super) fn start_anew(&mut self, now: Timestamp) {
         for chain in 0..CHAINS {
             let mut covered = self.history.unlinked(chain);
@@ -135,15 +135,15 @@ impl Node {
         self.hurry.start();
     }
 
-    /// Only a history from elsewhere has more waiting than one tick takes.
+    /// Only a restored history has more events waiting than one clock event can cover.
     fn cover(&mut self, now: Timestamp, chain: usize, covered: &[ReferenceBuf]) {
         for part in covered.chunks(2 * MOST_EVENTS_PER_TICK as usize) {
             self.sign_tick(now, chain, true, part);
         }
     }
 
-    /// A slower neighbor takes longer to link the next coarser chain, so the finer chain must last
-    /// for more ticks than `keep` may say.
+    /// A slower neighbor takes longer to link the next coarser chain. So the finer chain must keep more
+    /// clock events than `keep` may say.
     fn keep(&self) -> usize {
         let slowest = self.neighbors.values().filter_map(|it| it.gaps.into_iter().min()).max();
         let ratio = (slowest.unwrap_or(0) / self.config.interval.max(1)).clamp(0, SLOWEST_NEIGHBOR);
@@ -166,7 +166,7 @@ impl Node {
         self.outputs.push_back(Output::Store);
         if self.history.is_pruning(chain) && !was_pruning {
             self.outputs.push_back(Output::Note(format!(
-                "chain {chain} is being pruned to its newest {keep} clock events, and those beside events"
+                "chain {chain} is being pruned to its newest {keep} clock events. The clock events beside an event are kept too"
             )));
         }
         let is_call = chain == COARSEST && self.hurry.is_calling();

@@ -1,4 +1,4 @@
-//! Which clock events cover a node's events, and which of them pruning spares.
+//! Which clock events cover a node's events, and which clock events are spared by pruning.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,10 +9,11 @@ use super::table::End;
 use crate::loti::wire::layout::COARSEST;
 use crate::loti::wire::{RecordBuf, ReferenceBuf};
 
-/// A clock event that referenced thousands would fit in no response. So with this many waiting the
-/// finest chain ticks early, and past it a coarser one references finer ticks in their place.
+/// A clock event that referenced thousands of events would fit in no response. So when this many events
+/// wait, the finest chain ticks early. Past this number, a coarser chain references finer clock events
+/// in place of the events.
 pub(super) const MOST_EVENTS_PER_TICK: u64 = 128;
-/// A response has room for a walk along about so many clock events.
+/// A response has room for a walk along about this many clock events.
 const LONGEST_WALK: u64 = 128;
 /// After `keep` has been lowered, pruning catches up in steps, so that the clock goes on.
 const MOST_PRUNED_AT_ONCE: usize = 512;
@@ -39,7 +40,7 @@ impl History {
         end.saturating_sub(start)
     }
 
-    /// What the chain's next tick references to reach the events that wait for it.
+    /// What the chain's next clock event must reference to reach the events that wait for it.
     pub(super) fn to_cover(&self, chain: usize) -> Vec<ReferenceBuf> {
         let events = self.awaiting_tick(chain);
         let finer = chain.checked_sub(1).filter(|_| self.waiting(chain) > MOST_EVENTS_PER_TICK);
@@ -53,7 +54,7 @@ impl History {
         covers.filter(|it| self.covered_by(it).next().is_some()).map(|it| it.name()).collect()
     }
 
-    /// What the chain's last ticks cover, if some neighbor has not yet linked to them. Once the
+    /// What the chain's last clock events cover, if some neighbor has not yet linked to them. Once the
     /// chain has started anew, that link can never come.
     pub(super) fn unlinked(&self, chain: usize) -> Vec<ReferenceBuf> {
         let serial = self.head.chains[chain].end.saturating_sub(LONGEST_WALK);
@@ -71,17 +72,18 @@ impl History {
         unlinked.iter().flat_map(|tick| self.covered_by(&tick.record)).cloned().collect()
     }
 
-    /// A tick's references to its creator's events and finer ticks.
+    /// A clock event's references to its creator's events and finer clock events.
     fn covered_by<'a>(&self, tick: &'a RecordBuf) -> impl Iterator<Item = &'a ReferenceBuf> {
-        // In `lotid`, a chain's first tick has an event where others have their predecessor.
+        // In `lotid`, a chain's first clock event references an event where later clock events reference
+        // their predecessor.
         let starts_with_event =
             tick.references.first().is_some_and(|it| self.has_event(it.hash.view()));
         let references = tick.references.iter().skip((!starts_with_event).into());
         references.filter(|it| it.creator == tick.creator)
     }
 
-    /// The way up from `record` to the first or last tick of `chain` that reaches it: that tick
-    /// alone, or after the finer ones through which it does.
+    /// The way up from `record` to the first or last clock event of `chain` that reaches the record. The
+    /// way ends with that clock event, and starts with any finer clock events in between.
     pub(super) fn way_up(
         &self,
         record: &ReferenceBuf,
@@ -95,7 +97,8 @@ impl History {
         })
     }
 
-    /// Whether pruning has yet to reach this slot, so that neighbors too may have that time's ticks.
+    /// Whether pruning has yet to reach this slot. If so, neighbors may also still have their clock
+    /// events of that time.
     pub(super) fn is_recent(&self, slot: Slot) -> bool {
         slot.serial >= self.head.chains[slot.chain].first_recent
     }
@@ -104,13 +107,13 @@ impl History {
         self.head.chains[chain].first_recent > 0
     }
 
-    /// A tick that came early does not count, so a burst shortens no chain's reach.
+    /// An early clock event does not count, so a burst of events does not shorten the time that a chain covers.
     fn counts_toward_keep(&self, tick: &RecordBuf) -> bool {
         (self.covered_by(tick).count() as u64) < MOST_EVENTS_PER_TICK
     }
 
-    /// Adds the chain's next tick. Past the newest `keep`, a finer chain keeps only the ticks on
-    /// both sides of the node's events.
+    /// Adds the chain's next clock event. Beyond the newest `keep`, a finer chain keeps only the clock
+    /// events on both sides of the node's events.
     pub(super) fn add_tick(&mut self, chain: usize, tick: OwnTick, keep: usize) {
         self.head.chains[chain].recent += u64::from(self.counts_toward_keep(&tick.record));
         self.append(chain, tick);
@@ -121,7 +124,7 @@ impl History {
             }
             let oldest = Slot { chain, serial: head.first_recent };
             let Some((slot, tick)) = self.ticks_from(oldest).next() else {
-                // It cannot be read, and must not hold up the pruning of the rest.
+                // The clock event cannot be read, and must not hold up the pruning of the rest.
                 self.head.chains[chain].first_recent += 1;
                 return;
             };

@@ -16,7 +16,7 @@ use crate::loti::wire::{
 };
 
 impl Node {
-    /// Starts a discovery. Its outcome comes as [`Output::Answered`].
+    /// Starts a query. Its outcome comes as [`Output::Answered`].
     pub fn ask(&mut self, now: Timestamp, question: Question, range: TimeRange) -> QueryId {
         self.ask_on(now, question, range, self.id())
     }
@@ -104,7 +104,7 @@ impl Node {
         sought.trouble.take_if(|it| matches!(it, Trouble::Stuck(_)));
         let (originator, event) = (self.id(), sought.event.clone());
         let request = RequestBuf { originator, event, range, hop_limit: 0, path: vec![originator] };
-        // It may have been removed since, and then the query expires.
+        // The neighbor may have been removed since, and then the query expires.
         let _ = self.send(witness, MessageBuf::Request(request));
         sought.requests += 1;
     }
@@ -154,7 +154,7 @@ impl Node {
         if self.config.routing == Routing::Auto
             && self.config.floods().get(sought.floods).is_some_and(is_due)
         {
-            // Relays tell the two floods apart by this.
+            // Relays tell the two floods apart by their hop limits.
             request.hop_limit = Flood::AUTO.hop_limit + sought.floods as u64;
             hops = self.next_hops(now, &request);
             sought.floods += usize::from(!hops.is_empty());
@@ -174,7 +174,7 @@ impl Node {
         sought.any(|it| it.chain.is_none() && it.event == *event)
     }
 
-    /// A response has come home. A bad one is noted, and the discovery goes on.
+    /// Takes a response to this node's own query. A bad response is noted, and the query goes on.
     pub(super) fn take_answer(&mut self, sender: NodeId, chain: &ChainBuf) {
         let event = chain.event.name();
         let wants = |sought: &Sought| sought.chain.is_none() && sought.event == event;

@@ -25,9 +25,9 @@ pub enum Refused {
         "{size} bytes could never be proven: a response has room for {most}. Publish their hash instead"
     )]
     TooLarge {
-        /// Its size.
+        /// The content's size.
         size: usize,
-        /// The most that fits.
+        /// The largest size that fits.
         most: usize,
     },
     /// Content of this size could pose as a clock event.
@@ -51,10 +51,10 @@ pub enum LoadError {
     /// The records do not fit together.
     #[error("it is damaged: {0}")]
     Damaged(String),
-    /// The records are not this node's.
+    /// The records belong to another node.
     #[error("it holds the records of node {found}, and this node is {owner}")]
     OtherNode {
-        /// Their creator.
+        /// The records' creator.
         found: NodeId,
         /// This node.
         owner: NodeId,
@@ -65,10 +65,10 @@ pub enum LoadError {
     /// This record is not signed as the node signs.
     #[error("record {} is not signed as this node signs", .0.view())]
     Signature(HashBuf),
-    /// It has more chains than a node runs.
+    /// The records have more chains than a node runs.
     #[error("it has more than {CHAINS} clock chains")]
     TooManyChains,
-    /// It lacks so many of the node's events.
+    /// The snapshot lacks this many of the node's events.
     #[error("it lacks {} of this node, which would be lost. `loti-tool ctl --force` restores it anyway", Count(*.0, "event"))]
     LosesEvents(usize),
 }
@@ -91,13 +91,13 @@ pub enum Stuck {
 /// Why a datagram had no effect.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Dropped {
-    /// It does not parse.
+    /// The datagram does not parse.
     #[error("malformed: {0}")]
     Malformed(ParseError),
-    /// Its sender is no neighbor.
+    /// The sender is not a neighbor.
     #[error("{0} is not a neighbor")]
     Stranger(NodeId),
-    /// Its sender is a neighbor with this other address.
+    /// The sender is a neighbor, but its address should be the given address.
     #[error("neighbor {0} is at {1}")]
     WrongAddress(NodeId, SocketAddr),
     /// This field is not 32 bytes long.

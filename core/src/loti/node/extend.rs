@@ -12,16 +12,16 @@ use crate::loti::wire::{ChainBuf, MAX_DATAGRAM, NodeId, RecordBuf};
 pub(super) struct Finest {
     pub lower: usize,
     pub upper: usize,
-    /// The upper bound goes on by so many ticks, if it can. A node that was restored has lost its
-    /// first links to the event, and has made later ones.
+    /// The upper bound goes on by this many clock events, if it can. A restored node has lost its first
+    /// links to the event, and has made later links.
     pub onward: u64,
 }
 
 /// Why a walk along a chain did not come to a link.
 enum Stop {
-    /// It came to the tip, so the link may still come.
+    /// The walk came to the tip, so the link may still come.
     Tip,
-    /// It came to a pruned tick, a seam or the chain's start.
+    /// The walk came to a pruned clock event, a seam or the chain's start.
     Gap,
     TooLarge,
 }
@@ -48,7 +48,8 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    /// The finest comes first. But the next hop has likely pruned what this node has merely spared.
+    /// The finest chain comes first. But if this node has a clock event only because pruning spared it,
+    /// the next hop has likely pruned its own clock events of that time.
     fn rank(&self, slot: Slot) -> (bool, Slot) {
         (self.next_hop.is_some() && !self.history.is_recent(slot), slot)
     }
@@ -79,7 +80,7 @@ impl Walker<'_> {
 
     fn upper(&self, last: &RecordBuf, finest: Finest) -> Result<Vec<RecordBuf>, Stuck> {
         let (history, last) = (self.history, last.name());
-        // The last tick that reaches the record is another than the first across a seam.
+        // Across a seam, the last clock event that reaches the record differs from the first.
         let starts =
             (finest.upper..CHAINS).flat_map(|chain| [(chain, End::First), (chain, End::Last)]);
         let ways = starts.filter_map(|(chain, end)| history.way_up(&last, chain, end));
@@ -99,7 +100,7 @@ impl Walker<'_> {
                     let covers = way.into_iter().filter_map(|slot| Some(history.get(slot)?.record));
                     return Ok(covers.chain(records).collect());
                 }
-                // To take a coarser chain here would make every later hop wait for a tick of it.
+                // Taking a coarser chain here would make every later hop wait until that chain ticks.
                 Err(Stop::Tip) => return Err(unlinked),
                 Err(Stop::Gap) => unlinked,
                 Err(Stop::TooLarge) => Stuck::TooLarge,
@@ -109,7 +110,7 @@ impl Walker<'_> {
         Err(failure.unwrap_or(Stuck::NoUpper))
     }
 
-    /// The clock events from `slot` along its chain, up to one that `reaches` the next hop.
+    /// The clock events from `slot` along its chain, up to the first that `reaches` the next hop.
     fn walk(
         &self,
         mut slot: Slot,
@@ -125,7 +126,7 @@ impl Walker<'_> {
             if has_arrived {
                 return Ok(records);
             } else if size > MAX_DATAGRAM * 3 / 4 {
-                // That leaves room for the other end and for later hops.
+                // This limit leaves room for the other end and for later hops.
                 return Err(Stop::TooLarge);
             } else if step > 0 && Some(slot) == self.history.tip_slot(slot.chain) {
                 return Err(Stop::Tip);

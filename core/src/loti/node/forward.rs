@@ -6,7 +6,7 @@ use crate::base::ids::NodeId;
 use crate::base::time::Timestamp;
 use crate::loti::wire::{ChainBuf, RequestBuf, TimeRange};
 
-/// For so many times [`super::Config::silence`], a learned route goes before a configured one.
+/// A learned route goes before a configured route for this many times [`super::Config::silence`].
 const DETOUR: i64 = 12;
 
 fn overlap(a: TimeRange, b: TimeRange) -> bool {
@@ -14,7 +14,7 @@ fn overlap(a: TimeRange, b: TimeRange) -> bool {
 }
 
 impl Node {
-    /// It replaces the routes to `destination` whose times lie within its own.
+    /// The new route replaces the routes to `destination` whose times lie within its own.
     pub fn add_route(&mut self, destination: NodeId, route: Route) {
         let routes = self.router.routes.entry(destination).or_default();
         routes.retain(|old| old.valid.lo < route.valid.lo || route.valid.hi < old.valid.hi);
@@ -22,7 +22,7 @@ impl Node {
         self.forget_learned(destination);
     }
 
-    /// The configured ones, oldest first for each destination.
+    /// The configured routes, oldest first for each destination.
     pub fn routes(&self) -> impl Iterator<Item = (NodeId, Route)> {
         self.router.routes.iter().flat_map(|(to, routes)| routes.iter().map(|route| (*to, *route)))
     }
@@ -51,7 +51,7 @@ impl Node {
             .filter(|it| self.neighbors.contains_key(&it.next_hop))
     }
 
-    /// A sound chain has come from `next_hop`, which so leads to every node in it.
+    /// A sound chain has come from `next_hop`, so that neighbor leads to every node in the chain.
     pub(super) fn learn_routes(&mut self, now: Timestamp, next_hop: NodeId, chain: &ChainBuf) {
         let creator = chain.event.creator;
         if self
@@ -66,8 +66,7 @@ impl Node {
         }
     }
 
-    /// Such a route never takes another's place. So it leads to a node that knew the way earlier, and
-    /// makes no loop.
+    /// Such a route never replaces another route. So it leads to a node that knew the way earlier, and makes no loop.
     pub(super) fn learn_if_new(&mut self, now: Timestamp, destination: NodeId, next_hop: NodeId) {
         if self.learned(destination).is_none() {
             self.router
@@ -76,7 +75,7 @@ impl Node {
         }
     }
 
-    /// How `request` is flooded, if it is.
+    /// How `request` is flooded. `None` if it is not a flood.
     fn flood_of(&self, request: &RequestBuf) -> Option<Flood> {
         match self.config.routing {
             Routing::Flood(flood) => Some(flood),
@@ -116,7 +115,7 @@ impl Node {
         hops
     }
 
-    /// Counts a forward against the cap, and tells whether it is within it.
+    /// Counts a forward against the cap, and tells whether the forward is within the cap.
     pub(super) fn may_forward(&mut self, now: Timestamp, request: &RequestBuf) -> bool {
         use std::hash::BuildHasher;
         let Some(flood) = self.flood_of(request) else { return true };

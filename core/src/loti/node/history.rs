@@ -13,7 +13,7 @@ use crate::loti::wire::{
     Digest, NodeId, RecordBuf, ReferenceBuf, TimeRange, Timestamp, WireHash, parse,
 };
 
-/// A clone sees no later change. It is cheap once the changes have been saved.
+/// A clone sees no later change. Cloning is cheap once the changes have been saved.
 #[derive(Clone, Default)]
 pub struct History {
     pub(super) table: Table,
@@ -40,7 +40,7 @@ impl History {
         Ok(history)
     }
 
-    /// Has `write` store the changes, and give back all that is then stored.
+    /// Has `write` store the changes. `write` returns a view of all that is then stored.
     pub fn save<E>(
         &mut self,
         write: impl FnOnce(&Changes) -> Result<Arc<dyn Stored>, E>,
@@ -61,7 +61,7 @@ impl History {
         self.head.events
     }
 
-    /// How many clock events it keeps.
+    /// How many clock events the history keeps.
     pub fn tick_count(&self) -> u64 {
         self.head.ticks
     }
@@ -87,7 +87,7 @@ impl History {
         self.table.get(&Key::Event(hash.0).bytes()).is_some()
     }
 
-    /// The events whose hash starts so.
+    /// The events whose hash starts with these digits.
     pub fn events_from(&self, prefix: &Prefix) -> impl Iterator<Item = RecordBuf> {
         let high = Key::Event(&[0xff; HASH]).bytes();
         let next = move |low: &[u8]| self.table.row(low, &high, End::First);
@@ -167,7 +167,7 @@ impl History {
         Some(Slot { chain, serial: serial_in(&key)? })
     }
 
-    /// Makes `tick` the chain's tip. A serial is left out if it does not follow the tip before.
+    /// Makes `tick` the chain's tip. If `tick` does not follow the old tip, one serial number is skipped.
     pub(super) fn append(&mut self, chain: usize, tick: OwnTick) {
         let predecessor = self.tip(chain).map(RecordBuf::name);
         let follows = predecessor.is_some_and(|it| tick.record.references.first() == Some(&it));
@@ -217,7 +217,7 @@ impl History {
         self.table.put(Key::Linked(neighbor).bytes(), span);
     }
 
-    /// From the first to the last clock event that `neighbor` has referenced.
+    /// The time from the first to the last clock event that `neighbor` has referenced.
     pub(super) fn linked(&self, neighbor: NodeId) -> Option<TimeRange> {
         let span = numbers(&self.table.get(&Key::Linked(neighbor).bytes())?)?;
         let [lo, hi] = span.map(|it| Timestamp(it.cast_signed()));

@@ -4,13 +4,13 @@
 //! after a new link could be proven across that link only until the finer chains are pruned. A *beat* is a
 //! regular tick of the finest chain.
 
-/// For how many beats a node hurries. A new link then serves about so many hops.
+/// For how many beats a node hurries. A new link then serves about this many hops.
 const BEATS: u32 = 32;
-/// In its first beats it calls on its neighbors to hurry too.
+/// In its first beats, a node calls on its neighbors to hurry too.
 const CALLS: u32 = 2;
-/// Within so many beats, a neighbor's call is the echo of this node's.
+/// Within this many beats, a neighbor's call is only the answer to this node's own call.
 const ECHO: u32 = 8;
-/// Each regular tick earns one hurried tick, so neighbors can at most double what is kept for good.
+/// Each regular tick earns one hurried tick, so neighbors can at most double the clock events that are kept for good.
 const MOST_CREDIT: u32 = 32 * BEATS;
 
 pub(super) struct Hurry {
@@ -49,7 +49,7 @@ impl Hurry {
         self.left.checked_sub(1).map(|left| self.left = left).is_some()
     }
 
-    /// A call is a notification of the coarsest chain that gives no hash back.
+    /// A call is a notification of the coarsest chain that echoes no hash.
     pub fn is_calling(&self) -> bool {
         self.left >= BEATS - CALLS
     }

@@ -49,20 +49,20 @@ use covering::MOST_EVENTS_PER_TICK;
 pub(crate) const EVENTS_PER_INTERVAL: i64 = 320;
 /// How many may come at once.
 const EVENTS_AT_ONCE: i64 = 64;
-/// For so many ticks, a new node holds back its first events until it has heard a neighbor.
+/// For up to this many ticks, a new node holds back its first events until it has heard a neighbor.
 const TICKS_FOR_FIRST_LINK: u64 = 3;
 /// The most content for which the manual's guarantee holds.
 pub const GUARANTEED_CONTENT: usize = 8192;
 
 struct Neighbor {
     address: SocketAddr,
-    /// The last hash that it announced on each chain.
+    /// The last hash that the neighbor announced on each chain.
     tips: [Option<Digest>; CHAINS],
     heard: Option<Timestamp>,
-    /// When its finest chain last ticked, and the times between the ticks before.
+    /// When the neighbor's finest chain last ticked, and the times between its earlier ticks.
     last_beat: Option<Timestamp>,
     gaps: [i64; 3],
-    /// Its last notification gave back a recent tick of this node.
+    /// Whether the neighbor's last notification echoed a recent clock event of this node.
     hears_us: bool,
 }
 
@@ -85,7 +85,7 @@ pub struct Node {
     neighbors: BTreeMap<NodeId, Neighbor>,
     router: routing::Router,
     next_ticks: [Timestamp; CHAINS],
-    /// When the events so far would have ended, at the steady rate.
+    /// When the events so far would all have been published, at the steady rate.
     paced_until: Timestamp,
     last_step: Option<(Timestamp, i64)>,
     hurry: hurry::Hurry,
@@ -97,7 +97,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// It ticks at the first [`Self::wake`], so give it its neighbors before that.
+    /// The node ticks at the first [`Self::wake`], so add its neighbors before that.
     pub fn new(
         identity: Identity,
         config: Config,
@@ -124,22 +124,22 @@ impl Node {
         }
     }
 
-    /// Its id.
+    /// The node's id.
     pub fn id(&self) -> NodeId {
         self.identity.id
     }
 
-    /// Its id and its key.
+    /// The node's id and key.
     pub fn identity(&self) -> &Identity {
         &self.identity
     }
 
-    /// Its settings.
+    /// The node's settings.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    /// Its records.
+    /// The node's records.
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -154,7 +154,7 @@ impl Node {
         self.neighbors.iter().map(|(id, neighbor)| (*id, neighbor.address))
     }
 
-    /// Adds a neighbor, or moves one to a new address.
+    /// Adds a neighbor, or moves a neighbor to a new address.
     pub fn add_neighbor(&mut self, id: NodeId, address: SocketAddr) -> Result<(), Refused> {
         if id == self.id() {
             return Err(Refused::Itself(id));
@@ -179,7 +179,7 @@ impl Node {
         Ok(())
     }
 
-    /// Its routes go with it.
+    /// Also removes the routes through that neighbor.
     pub fn remove_neighbor(&mut self, id: NodeId) -> bool {
         for routes in self.router.routes.values_mut() {
             routes.retain(|route| route.next_hop != id);
@@ -192,20 +192,21 @@ impl Node {
         self.neighbors.get(&id)?.heard
     }
 
-    /// Whether the neighbor's notifications show that it hears this node. `None` if it is silent.
+    /// Whether the neighbor's notifications show that it hears this node. `None` if the neighbor is silent.
     pub fn hears_us(&self, now: Timestamp, id: NodeId) -> Option<bool> {
         let neighbor = self.neighbors.get(&id)?;
         (now.since(neighbor.heard?) < self.config.silence()).then_some(neighbor.hears_us)
     }
 
-    /// A driver holds an event back until then, so that every one can be proven.
+    /// The earliest time for the next event. A driver holds events back until then, so that every event
+    /// can be proven.
     pub fn next_publication(&self) -> Timestamp {
         let paced =
             self.paced_until.plus(-EVENTS_AT_ONCE * (self.config.interval / EVENTS_PER_INTERVAL));
         if self.awaits_first_link() { paced.max(self.next_ticks[0]) } else { paced }
     }
 
-    /// An event can be proven to a neighbor only if it follows a tick that references that neighbor.
+    /// An event can be proven to a neighbor only if it follows a clock event that references that neighbor.
     fn awaits_first_link(&self) -> bool {
         let is_linked = |tip: &RecordBuf| tip.references.iter().any(|it| it.creator != self.id());
         !self.neighbors.is_empty()
@@ -243,7 +244,7 @@ impl Node {
             - record(tick, links + 1)
     }
 
-    /// Gives the new event's hash. It counts as published once its [`Output::Store`] is done.
+    /// Returns the new event's hash. The event counts as published once its [`Output::Store`] is done.
     pub fn publish(&mut self, now: Timestamp, content: Vec<u8>) -> Result<Digest, Refused> {
         let most = self.largest_content();
         if content.len() > most {

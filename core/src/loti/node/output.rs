@@ -17,7 +17,7 @@ pub enum Output {
     Answered(QueryId, Result<Box<ProofBuf>, QueryError>),
     /// Something that the operator should know.
     Warning(String),
-    /// A warning that no neighbor can cause, so the log must never leave one out.
+    /// A warning that no neighbor can cause. It cannot flood the log, so the log must never drop it.
     Alarm(String),
     /// Something for the log.
     Note(String),

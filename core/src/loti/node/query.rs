@@ -1,4 +1,4 @@
-//! A discovery that a node has begun.
+//! A query that a node has begun.
 
 use super::errors::Trouble;
 use crate::base::ids::NodeId;

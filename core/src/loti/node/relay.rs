@@ -13,14 +13,14 @@ use crate::loti::verify::{Code, Verifier};
 use crate::loti::wire;
 use crate::loti::wire::*;
 
-/// For each neighbor that got a request: the finest response, and a coarser one.
+/// For each neighbor that got a request: the finest response, and a coarser response.
 const RESPONSES_PER_FORWARD: usize = 2;
 const MOST_RESPONSES: usize = 16;
 
-/// A request that comes again may mean that a node on the way has pruned the chain of the response.
-/// So each repeat also gets a response on the next of these chains. A finer upper bound serves while
-/// the coarsest chain has not yet carried the event to the asker. The finest comes last, since it
-/// would give wide bounds for an event that is merely new.
+/// A request that comes again may mean that a node on the way has pruned the chain of the response. So
+/// each repeat also gets a response on the next of these chains. A finer upper bound serves while the
+/// coarsest chain has not yet carried the event to the asker. The finest upper bound comes last, since
+/// it would give wide bounds for an event that is merely new.
 const COARSER: [Finest; 7] = [
     Finest { lower: 1, upper: 1, onward: 0 },
     Finest { lower: 2, upper: 2, onward: 0 },
@@ -30,7 +30,7 @@ const COARSER: [Finest; 7] = [
     Finest { lower: 3, upper: 3, onward: 48 },
     Finest { lower: 3, upper: 0, onward: 0 },
 ];
-/// Each may take a long walk, so the others wait a millisecond, and the clock need not.
+/// Each retry may take a long walk. Further retries wait a millisecond, so that they do not delay a tick.
 const RETRIES_AT_ONCE: usize = 8;
 
 /// What a request, as it came, and its response have in common.
@@ -60,7 +60,7 @@ impl Node {
         match datagram.message {
             Message::Notification(tick) => self.note_tick(now, sender, tick),
             Message::Request(request) => {
-                // So one flood shows every node the way to its asker.
+                // In this way, one flood shows every node the way to its asker.
                 if self.is_auto() && request.hop_limit > 0 {
                     self.learn_if_new(now, request.originator, sender);
                 }
@@ -88,7 +88,7 @@ impl Node {
         self.config.routing == Routing::Auto
     }
 
-    /// Whether this node would put its name to somebody else's response.
+    /// Whether another node's response is sound enough for this node to pass it on.
     fn check(&self, response: &Response, payload: &[u8]) -> Result<(), Dropped> {
         self.keys.learn(&response.chain, 0);
         let report = Verifier::new(&self.keys, &self.cache.0).datagram(payload);
@@ -144,7 +144,8 @@ impl Node {
         } else if (1..=request.path.len() as u64).contains(&request.hop_limit) {
             Err(Dropped::HopLimit(request.hop_limit))
         } else {
-            // A neighbor that wants its own event on this node's clock gets its request back, and answers that.
+            // A neighbor that wants its own event on this node's clock gets its request back, and then
+            // answers that request itself.
             let is_for_itself = request.originator == sender
                 && request.event.creator == sender
                 && request.path == [sender];
@@ -152,7 +153,7 @@ impl Node {
         }
     }
 
-    /// To `next_hop` if that is given.
+    /// Forwards to `next_hop` if that is given, and otherwise by the routes.
     fn forward(
         &mut self,
         now: Timestamp,
@@ -230,7 +231,7 @@ impl Node {
         self.pass_back(now, key, extended, flood)
     }
 
-    /// Adds this node's part to a response. Gives its next hop too.
+    /// Adds this node's clock events to a response. Also returns the response's next hop.
     fn extend(&self, mut response: ResponseBuf, finest: Finest) -> Extended {
         let next_hop = response.path.pop().ok_or(Dropped::NoPath)?;
         match enclose(&self.history, self.id(), &mut response.chain, Some(next_hop), finest) {
@@ -239,7 +240,7 @@ impl Node {
         }
     }
 
-    /// Sends a response on. If it cannot go and answers a `flood`, this node asks again by itself.
+    /// Sends a response on. If that fails and the response answers a `flood`, this node asks again by itself.
     fn pass_back(
         &mut self,
         now: Timestamp,

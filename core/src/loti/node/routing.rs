@@ -40,7 +40,7 @@ impl Flood {
 pub struct Route {
     /// The neighbor that gets the requests.
     pub next_hop: NodeId,
-    /// The events that it is good for, by their time.
+    /// The times of the events for which the route holds.
     pub valid: TimeRange,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Wave {
 #[derive(Clone, Copy)]
 pub(super) struct Learned {
     pub next_hop: NodeId,
-    /// Until then it goes before a configured route, which may be the one that failed.
+    /// Until this time, the route goes before a configured route. The configured route may be the route that failed.
     pub preferred_until: Timestamp,
 }
 
@@ -72,7 +72,7 @@ pub(super) struct Awaited {
 
 /// A flood whose response this node cannot pass on yet. Its asker will not flood again soon.
 pub(super) struct Retry {
-    /// As it came.
+    /// The request as it came.
     pub request: RequestBuf,
     /// The neighbor that answered, unless this node is the creator.
     pub next_hop: Option<NodeId>,

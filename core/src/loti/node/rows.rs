@@ -7,12 +7,12 @@ use crate::loti::snapshot::linked_tick;
 use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{NodeId, Record, RecordBuf, ReferenceBuf, References};
 
-/// A clock event's place. Two clock events have adjacent serials only if one follows the other.
+/// A clock event's place. Two clock events have adjacent serials only if the second references the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     /// Which of the node's chains.
     pub chain: usize,
-    /// Its number along that chain.
+    /// The clock event's number along that chain.
     pub serial: u64,
 }
 
@@ -21,7 +21,7 @@ pub struct Slot {
 pub struct OwnTick {
     /// The clock event itself.
     pub record: RecordBuf,
-    /// The neighbors' clock events that reference it, one for each neighbor.
+    /// The neighbors' clock events that reference this clock event, one for each neighbor.
     pub back_links: Vec<ReferenceBuf>,
 }
 

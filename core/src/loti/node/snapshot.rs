@@ -15,7 +15,7 @@ use crate::loti::wire::{Digest, NodeId, RecordBuf, TimeRange, Timestamp};
 
 type Tips = [Option<Digest>; CHAINS];
 
-/// A snapshot of one moment, as pieces of bytes. Any thread may take them while the node goes on.
+/// A snapshot of one moment, as pieces of bytes. Any thread may take the pieces while the node goes on.
 pub struct Backup {
     history: History,
     /// The lists after the records.
@@ -32,7 +32,7 @@ impl Backup {
         Self { history, tail: NO_TAIL.into() }
     }
 
-    /// The records that it will hold.
+    /// The records that the snapshot will hold.
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -69,7 +69,7 @@ pub struct Import {
     stream: Stream,
     restored: Restored,
     owner: NodeId,
-    /// Signing is deterministic, so with this the right signatures are known.
+    /// Signing is deterministic, so the signer can work out what each signature must be.
     signer: Option<Identity>,
     keep: usize,
 }
@@ -181,8 +181,8 @@ impl Node {
         Import { signer, ..Import::trusting(self.id(), self.config.keep) }
     }
 
-    /// Takes a snapshot's records in place of the node's own, and gives those back. The node may
-    /// have ticked since the snapshot, so every chain starts anew.
+    /// Replaces the node's records with a snapshot's, and returns the old records. The node may have
+    /// ticked since the snapshot, so every chain starts anew.
     pub fn restore(&mut self, now: Timestamp, restored: Restored) -> History {
         let Restored { history, tips, routes } = restored;
         for (id, neighbor) in &mut self.neighbors {
@@ -200,8 +200,8 @@ impl Node {
         replaced
     }
 
-    /// Whether the snapshot is of this very history, and lacks only clock events that came later.
-    /// To restore it would then gain nothing, and lose the node's part in its neighbors' proofs.
+    /// Whether the snapshot is of this very history, and lacks only later clock events. Restoring it
+    /// would then gain nothing, and would lose the node's part in its neighbors' proofs.
     pub fn has_grown_from(&self, Restored { history, .. }: &Restored) -> bool {
         let tip = history.tip(COARSEST).and_then(|tip| tip.hash.view().digest());
         let last = history.event_count().saturating_sub(1);

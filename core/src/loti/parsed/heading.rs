@@ -52,7 +52,7 @@ impl<'a> Heading<'a> {
             }
             _ => {}
         };
-        // The fields before a fault are just what is wanted.
+        // The parse may fail: the fields before the fault are all that is wanted.
         let _ = wire::parse::datagram(&mut Reader::new(payload, Each(payload, note)));
         heading
     }
@@ -71,7 +71,7 @@ impl<'a> From<&Datagram<'a>> for Heading<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    /// The first fields, if it is a datagram.
+    /// The first fields, if the packet is a datagram.
     #[inline]
     pub fn heading(&self) -> Heading<'a> {
         match &self.datagram() {
@@ -81,7 +81,7 @@ impl<'a> Parsed<'a> {
         }
     }
 
-    /// Whether any node id in it, up to a fault, is one that is wanted.
+    /// Whether any node id in the packet, up to a fault, is wanted.
     pub fn mentions(&self, is_wanted: impl Fn(NodeId) -> bool) -> bool {
         let is_outside_records = match &self.form() {
             Form::Datagram(Ok(datagram)) => {

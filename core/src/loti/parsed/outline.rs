@@ -14,7 +14,7 @@ pub(crate) struct Outline {
     shape: Shape,
     /// Where the bytes start that follow the end.
     trailing: usize,
-    /// `None` for nearly every notification, which then takes no allocation.
+    /// `None` for nearly every notification, so that a notification needs no allocation.
     details: Option<Box<Details>>,
 }
 
@@ -37,7 +37,7 @@ enum Shape {
     Response(Box<ResponseOutline>),
     Proof(Box<ProofOutline>),
     Bundle(Option<Box<(Statement, bool)>>),
-    /// It holds the error.
+    /// The bytes do not parse, for the given reason.
     Damaged(Box<Form<'static>>),
 }
 
@@ -192,13 +192,13 @@ impl Outline {
         self.trailing == bytes.len() && !matches!(self.shape, Shape::Damaged(_))
     }
 
-    /// Whether any record is in it.
+    /// Whether the packet holds any record.
     #[inline]
     pub fn has_records(&self) -> bool {
         !self.records().is_empty()
     }
 
-    /// About the memory that it takes beside its own.
+    /// About how much heap memory the outline takes.
     pub fn heap_size(&self) -> usize {
         size_of_val(self.records())
     }
@@ -212,7 +212,7 @@ impl Outline {
         self.details.as_ref().map_or(&[], |details| &details.oddities)
     }
 
-    /// Whether it is a notification with nothing odd in it or after it.
+    /// Whether the packet is a notification with no odd value and no trailing bytes.
     #[inline]
     pub(super) fn is_plain_notification(&self, bytes: &[u8]) -> bool {
         matches!(self.shape, Shape::Notification { .. })
@@ -290,7 +290,7 @@ impl Outline {
                 Form::Bundle(Ok(BundleHead { claim: claim.as_deref().copied(), trailing }))
             }
             Shape::Damaged(form) => **form,
-            // Only bytes other than the parsed ones can be too short for the outline.
+            // The outline can overrun the bytes only if they are not the bytes that were parsed.
             _ => Form::Datagram(self.datagram(bytes).map_or_else(|| parse(bytes), Ok)),
         }
     }

@@ -13,13 +13,13 @@ use crate::loti::wire::{self, Chain, Datagram, Label, Record};
 /// A datagram or a file, with what the parser made of it.
 #[derive(Clone, Copy, Debug)]
 pub struct Parsed<'a> {
-    /// As far as they were captured.
+    /// The packet's bytes, as far as they were captured.
     pub bytes: &'a [u8],
     outline: &'a Outline,
 }
 
 impl Outline {
-    /// `bytes` are those that were parsed.
+    /// `bytes` must be the bytes that were parsed.
     #[inline]
     pub fn view<'a>(&'a self, bytes: &'a [u8]) -> Parsed<'a> {
         Parsed { bytes, outline: self }
@@ -82,7 +82,7 @@ impl<'a> Parsed<'a> {
         self.outline.is_plain_notification(self.bytes)
     }
 
-    /// About the values that are odd, though nodes accept them.
+    /// The findings about values that are odd, though nodes accept them.
     pub(crate) fn oddities(&self) -> &'a [Finding] {
         self.outline.oddities()
     }
@@ -113,7 +113,7 @@ impl<'a> Parsed<'a> {
         [first, second].into_iter().take(lists).map(move |outlines| Records { bytes, outlines })
     }
 
-    /// A copy of each of those lists.
+    /// A copy of each list of records.
     pub fn records(&self) -> Vec<Vec<(Label, Record<'a>)>> {
         self.lists().map(|list| list.iter().collect()).collect()
     }
@@ -123,7 +123,8 @@ impl<'a> Parsed<'a> {
         self.outline.trailing(self.bytes)
     }
 
-    /// Tells an observer of every field up to the end or to the fault, which no view can.
+    /// Parses again, and tells an observer of every field up to the end or to the fault. A view does not
+    /// keep that much.
     pub(crate) fn replay(&self, reader: &mut Reader<impl Observer>) {
         // The outline has the parse's result already.
         match self.form() {

@@ -70,7 +70,7 @@ pub(super) struct RecordOutline {
     offset: usize,
     creator: NodeId,
     hash: Span,
-    /// A clock event's tick, or else the span of an event's content.
+    /// A clock event's chain and timestamp, or else the span of an event's content.
     body: Result<Tick, Span>,
     salt: Salt,
     references: ListSpan,
@@ -128,7 +128,7 @@ impl Observer for Watch {
 
     #[inline]
     fn record(&mut self, record: &Record, place: &Place) {
-        /// A response that has come over two hops has no more.
+        /// A response that has come over two hops has no more records than this.
         const USUAL_RECORDS: usize = 7;
         if self.records.is_empty() {
             self.records.reserve_exact(USUAL_RECORDS);

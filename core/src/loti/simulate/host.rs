@@ -12,44 +12,44 @@ use crate::loti::wire::{self, Kind, Message, NodeId};
 
 /// The source port that NAT gives.
 const REWRITTEN_PORT: u16 = 40_000;
-/// There and back takes longer than a query lasts.
+/// A round trip then takes longer than a query lasts.
 const SLOW_WAY: i64 = 2_800_000_000;
 
-/// One way in which a node is not as it should be.
+/// One way in which a node misbehaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quirk {
-    /// Its clock is ahead by so many nanoseconds.
+    /// The node's clock is ahead by this many nanoseconds.
     ClockOffset(i64),
-    /// It neither sends nor receives.
+    /// The node neither sends nor receives.
     Down,
-    /// It plants this fault in every response that it sends.
+    /// The node plants this fault in every response that it sends.
     Tampers(Code),
-    /// It sends every response twice, with two different clock events at its end.
+    /// The node sends every response twice, with two different clock events at the end.
     Forks,
-    /// It hears nothing from its first neighbor.
+    /// The node hears nothing from its first neighbor.
     Deaf,
-    /// It drops the requests for the creator to which it relays most.
+    /// The node drops the requests for the creator to which it relays most.
     NoRoute,
-    /// It gets no datagram that needs IP fragments.
+    /// The node gets no datagram that needs IP fragments.
     DropsFragments,
-    /// Its first neighbor sees it at another port.
+    /// The node's first neighbor sees it at another port.
     Nat,
-    /// It runs with a new key and no records.
+    /// The node runs with a new key and no records.
     NewKey,
-    /// It runs with no records.
+    /// The node runs with no records.
     NoHistory,
-    /// It loses half of what its first neighbor sends.
+    /// The node loses half of what its first neighbor sends.
     Lossy,
-    /// The link with its first neighbor takes [`SLOW_WAY`] each way.
+    /// The link with the node's first neighbor takes [`SLOW_WAY`] each way.
     Slow,
-    /// Nothing crosses the link with its first neighbor.
+    /// Nothing crosses the link with the node's first neighbor.
     Cut,
-    /// It drops the requests for its own events.
+    /// The node drops the requests for its own events.
     Unanswering,
 }
 
 impl Quirk {
-    /// One that gives an incident with this cause.
+    /// The quirk that gives an incident with this cause.
     pub fn causing(cause: Code) -> Option<Self> {
         Some(match cause {
             Code::NodeDown => Self::Down,
@@ -74,7 +74,7 @@ impl Quirk {
 /// Nodes are numbered from 0, and times are nanoseconds from the start.
 #[derive(Clone, Debug)]
 pub struct Fault {
-    /// The node that has it.
+    /// The node that has the fault.
     pub node: usize,
     /// What is wrong.
     pub quirk: Quirk,
@@ -86,7 +86,7 @@ pub struct Fault {
 pub struct Host {
     /// The node that is running.
     pub node: Node,
-    /// The node that is not running: the one with no records, or while that runs the true one.
+    /// The node that is not running. Usually that is the node with no records; during its fault, it is the true node.
     pub(super) spare: Option<Node>,
     pub(super) runs_spare: bool,
     pub(super) address: SocketAddr,
@@ -113,7 +113,7 @@ impl Host {
         }
     }
 
-    /// The faults of a link are those of the first neighbor's.
+    /// A fault of a link always affects the link with the first neighbor.
     pub fn add_neighbor(&mut self, id: NodeId, address: SocketAddr) -> Result<(), Refused> {
         let mut nodes = [&mut self.node].into_iter().chain(&mut self.spare);
         nodes.try_for_each(|node| node.add_neighbor(id, address))?;
@@ -121,7 +121,7 @@ impl Host {
         Ok(())
     }
 
-    /// Whether a fault keeps its clock from being linked with its first neighbor's.
+    /// Whether a fault keeps the node's clock from being linked with its first neighbor's clock.
     pub fn is_cut_off(&self, time: i64) -> bool {
         use Quirk::*;
         self.faults_at(time).any(|it| matches!(it.quirk, Down | Deaf | Nat | NewKey | Slow | Cut))
@@ -135,19 +135,19 @@ impl Host {
         self.faults_at(time).any(|fault| fault.quirk == quirk)
     }
 
-    /// How far its clock is ahead.
+    /// How far the host's clock is ahead.
     pub fn offset(&self, time: i64) -> i64 {
         let offset =
             |it: &Fault| if let Quirk::ClockOffset(by) = it.quirk { Some(by) } else { None };
         self.faults_at(time).rev().find_map(offset).unwrap_or(0)
     }
 
-    /// `None` unless it is down.
+    /// When the host is up again. `None` unless the host is down.
     pub fn back_at(&self, time: i64) -> Option<i64> {
         self.faults_at(time).find(|it| it.quirk == Quirk::Down).map(|it| it.during.end)
     }
 
-    /// Starts the other node if it is time to, and tells whether it was.
+    /// Swaps the running node and the spare node if that is due, and tells whether they were swapped.
     pub fn restart(&mut self, time: i64) -> bool {
         let is_due =
             self.runs_spare != (self.has(Quirk::NewKey, time) || self.has(Quirk::NoHistory, time));
@@ -190,7 +190,7 @@ impl Host {
         (loss, if has(Quirk::Slow) { SLOW_WAY } else { 0 })
     }
 
-    /// The ends of a datagram to `dst`, as that sees them.
+    /// The ends of a datagram to `dst`, as `dst` sees them.
     pub fn flow_to(&self, time: i64, dst: SocketAddr) -> Flow {
         let is_rewritten = self.has(Quirk::Nat, time) && Some(dst) == self.first_neighbor;
         Flow {

@@ -36,11 +36,11 @@ pub struct Scenario {
     pub config: Config,
     /// Whether the nodes have keys.
     pub signed: bool,
-    /// Whether their addresses are IPv6.
+    /// Whether the nodes have IPv6 addresses.
     pub ipv6: bool,
     /// The time at which the nodes start.
     pub start: Timestamp,
-    /// How long they run.
+    /// How long the nodes run.
     pub duration: i64,
     /// One seed always gives the same traffic.
     pub seed: u64,
@@ -54,15 +54,15 @@ pub struct Scenario {
     pub faults: Vec<Fault>,
 }
 
-/// A datagram as it leaves its sender. It may be lost afterwards.
+/// A datagram as it leaves its sender. The datagram may be lost afterwards.
 pub struct Transmission {
-    /// When it is sent.
+    /// When the datagram is sent.
     pub time: Timestamp,
-    /// When it reaches its receiver's host, unless it is lost.
+    /// When the datagram reaches its receiver's host, unless it is lost.
     pub arrival: Option<Timestamp>,
-    /// Its two ends.
+    /// The source and the destination.
     pub flow: Flow,
-    /// Its bytes.
+    /// The datagram's bytes.
     pub payload: Vec<u8>,
 }
 
@@ -73,7 +73,7 @@ pub struct Ended {
     pub asker: NodeId,
     /// The event in question.
     pub event: ReferenceBuf,
-    /// When it was asked.
+    /// When the query began.
     pub began: Timestamp,
     /// Whether the asker got its proof.
     pub was_answered: bool,
@@ -82,11 +82,11 @@ pub struct Ended {
 /// What a simulation has done so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
-    /// Those that were sent.
+    /// How many datagrams were sent.
     pub datagrams: u64,
-    /// Those that were asked.
+    /// How many queries began.
     pub queries: u64,
-    /// The queries that were answered.
+    /// How many queries were answered.
     pub completed: u64,
 }
 
@@ -97,7 +97,7 @@ enum Happening {
     Arrive(SocketAddr, Vec<u8>),
 }
 
-/// A network of nodes in simulated time. It is an iterator over their datagrams.
+/// A network of nodes in simulated time, as an iterator over their datagrams.
 pub struct Simulation {
     scenario: Scenario,
     hosts: Vec<Host>,
@@ -109,7 +109,7 @@ pub struct Simulation {
     workload: Random,
     network: Random,
     published: Vec<(i64, ReferenceBuf)>,
-    /// By host, its life and the number that the node gave it.
+    /// The key is the host, which of its lives, and the number that the node gave the query.
     open_queries: BTreeMap<(usize, bool, QueryId), Ended>,
     /// The truth about each query that is over.
     pub ended_queries: Vec<Ended>,
@@ -123,7 +123,7 @@ impl Simulation {
     pub fn new(scenario: Scenario) -> Self {
         let mut random = Random::from_seed(scenario.seed);
         let links = scenario.topology.links(scenario.nodes, &mut random.split());
-        // A cache changes no verdict, so the nodes may as well share one.
+        // A cache changes no verdict, so the nodes can share one cache.
         let cache = CheckedSignatures::default();
         let host = |index: usize| {
             let secret = random.digest().0;
@@ -214,7 +214,7 @@ impl Simulation {
             let ways = topology::ways_to(goal, &neighbors);
             let goal = self.hosts[goal].node.id();
             let mut relayed = vec![0; self.hosts.len()];
-            // The farthest first, so that each has heard of all that lie behind it.
+            // The farthest node comes first, so that each node has heard of all nodes behind it.
             for &(host, next, distance) in ways.iter().rev() {
                 diameter = diameter.max(distance as i64);
                 relayed[next] += relayed[host] + 1;

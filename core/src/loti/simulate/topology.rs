@@ -22,7 +22,7 @@ pub enum Topology {
 }
 
 impl Topology {
-    /// Every one, in order.
+    /// Every topology, in order.
     pub const ALL: [Self; 5] = [Self::Line, Self::Ring, Self::Star, Self::Tree, Self::Mesh];
 
     /// The name on the command line.
@@ -30,7 +30,7 @@ impl Topology {
         ["line", "ring", "star", "tree", "mesh"][self as usize]
     }
 
-    /// Connected, and each link once with its lower end first.
+    /// The links of a connected network. Each link comes once, with its lower node number first.
     pub(super) fn links(self, nodes: usize, random: &mut Random) -> BTreeSet<(usize, usize)> {
         let mut parent = |node: usize| match self {
             Self::Line | Self::Ring => node - 1,

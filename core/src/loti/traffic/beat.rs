@@ -1,10 +1,10 @@
 //! How often a node ticks.
 
-/// The usual time between a node's ticks. A burst of early ticks, a lost one or a pause hardly moves it.
+/// The usual time between a node's ticks. A burst of early ticks, a lost notification or a pause hardly changes it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Beat {
     usual: f64,
-    /// The first gap, and the longest of the others.
+    /// The first gap, and the longest of the other gaps.
     first: f64,
     rest: f64,
     gaps: u8,
@@ -23,7 +23,7 @@ impl Beat {
             }
             ..Self::SETTLED => (gap - self.usual).max(0.0),
             _ if gap > self.usual => (gap.min(3.0 * self.usual) - self.usual) / 4.0,
-            // By time and not by count, so that many short gaps weigh no more than one long one.
+            // Gaps are weighed by time and not by count, so that many short gaps weigh no more than one long gap.
             _ => (gap - self.usual) * gap / self.usual / 16.0,
         };
         *if self.gaps == 0 { &mut self.first } else { &mut self.rest } = gap.max(self.rest);

@@ -152,7 +152,7 @@ impl Bench {
         std::iter::from_fn(|| discoveries.next_ended().map(|it| *it)).collect()
     }
 
-    /// Those that stand so far.
+    /// The accusations that stand so far.
     pub fn accusations(&mut self) -> Vec<Code> {
         self.analysis.evidence.verdicts().standing.iter().map(|(it, _)| it.finding.code).collect()
     }

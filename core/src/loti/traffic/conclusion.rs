@@ -10,11 +10,11 @@ use crate::base::origin::Origin;
 pub enum Conclusion {
     /// A finding about an earlier packet.
     Finding {
-        /// That packet's.
+        /// The origin of the packet that the finding is about.
         origin: Origin,
         /// What was found.
         finding: Finding,
-        /// The packet came with the finding, as a provisional one.
+        /// Whether the packet was already reported with this finding, as a provisional finding.
         was_told: bool,
     },
     /// A provisional finding no longer stands.
@@ -28,7 +28,8 @@ pub enum Conclusion {
     Discovery(Box<Discovery>),
     /// An incident has opened or closed.
     Incident(Box<Incident>),
-    /// An incident will open, unless an ICMP error or a late response still explains its queries. It may be told more than once.
+    /// An incident will open, unless an ICMP error or a late response still explains its queries. This
+    /// may be reported more than once.
     LikelyIncident(Box<Incident>),
     /// Something that the user should know about the inputs as a whole.
     Warning(String),

@@ -7,11 +7,11 @@ use crate::base::text::Count;
 /// What the inputs show of a network, and what they leave in doubt.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// Those that gossip.
+    /// How many nodes gossip.
     pub nodes: usize,
     /// Pairs of addresses with gossip between them at the end.
     pub links: usize,
-    /// Those whose signed time could be held against the capture's.
+    /// How many clocks had a signed time that could be compared with the capture's time.
     pub clocks: usize,
     /// Each is a reason why the network cannot be called healthy.
     pub doubts: Vec<String>,

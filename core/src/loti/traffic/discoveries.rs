@@ -27,7 +27,7 @@ use crate::loti::wire::{Datagram, Kind, Message};
 /// on its fragments.
 const PATIENCE: [i64; 2] = [35 * Timestamp::SECOND, 65 * Timestamp::SECOND];
 
-/// How many of the newest discoveries are searched for a packet that names none.
+/// How many of the newest queries are searched for a packet that does not name its query.
 const SEARCHED: usize = 64;
 
 /// The originator, the creator, the event, and the neighbor that is asked for the originator's own event.
@@ -43,7 +43,7 @@ fn query_key(heading: &Heading, flow: Option<&Flow>) -> Option<QueryKey> {
 
 #[derive(Clone)]
 pub(super) struct Discoveries {
-    /// Their numbers follow one another.
+    /// The open queries, with consecutive numbers.
     open: VecDeque<Box<Discovery>>,
     latest: HashMap<QueryKey, u32>,
     ended: VecDeque<Box<Discovery>>,
@@ -51,7 +51,7 @@ pub(super) struct Discoveries {
     answered: Recent<(NodeId, Digest), Timestamp>,
     count: u32,
     bytes: usize,
-    /// How long an answered one stays open, for late branches and other captures' copies.
+    /// How long an answered query stays open, for late branches and for copies in other captures.
     linger: i64,
     pub reached: Option<Limit>,
 }
@@ -72,7 +72,7 @@ impl Discoveries {
         }
     }
 
-    /// Those that [`Self::next_ended`] has yet to give.
+    /// The queries that [`Self::next_ended`] has yet to give.
     pub fn ended(&self) -> impl Iterator<Item = &Discovery> {
         self.ended.iter().map(Box::as_ref)
     }
@@ -81,7 +81,7 @@ impl Discoveries {
         self.ended.pop_front()
     }
 
-    /// `datagram` is there if it is whole. For a repeat, `repeated` has the discovery of the first copy.
+    /// `datagram` is given if the datagram is whole. For a repeat, `repeated` has the query of the first copy.
     pub fn see(
         &mut self,
         seen: &Sighting,
@@ -186,7 +186,7 @@ impl Discoveries {
         Some(part)
     }
 
-    /// Where it is among the open ones; past their end if it is over.
+    /// The query's place among the open queries; past their end if the query is over.
     fn place(&self, number: u32) -> usize {
         number.wrapping_sub(self.open.front().map_or(0, |oldest| oldest.number)) as usize
     }
@@ -222,7 +222,7 @@ impl Discoveries {
         self.open.iter_mut().rev().take(SEARCHED).flat_map(|discovery| &mut discovery.hops)
     }
 
-    /// Part of something went the opposite way of the flows that `answers` picks.
+    /// An incomplete datagram went against the direction of the flows that `answers` picks, so it may be a response.
     pub fn unreadable_reply(&mut self, origin: Origin, answers: impl Fn(Flow) -> bool) {
         if let Some(hop) =
             self.newest_hops().find(|hop| hop.reply.is_none() && hop.flow.is_some_and(&answers))
@@ -310,7 +310,7 @@ impl Discoveries {
             judge(discovery, gossip, |node| self.answered.get(&(node, discovery.event)).copied());
     }
 
-    /// The oldest open discoveries, as far as their askers have stopped waiting.
+    /// The oldest open queries whose askers have stopped waiting.
     pub fn given_up(&self, now: Timestamp) -> impl Iterator<Item = &Discovery> {
         let is_over = move |it: &&Discovery| {
             it.idle(Some(now)).is_some_and(|idle| idle > LONGEST_WAIT)
@@ -320,7 +320,7 @@ impl Discoveries {
     }
 }
 
-/// The hop that a request or a response is part of. A response's path is its request's but for the last node.
+/// The hop that a request or a response is part of. A response's path is its request's path without the last node.
 fn describe(
     seen: &Sighting,
     datagram: Option<&Datagram>,

@@ -12,12 +12,12 @@ use crate::loti::parsed::Records;
 use crate::loti::verify::{Bounds, Verdict};
 use crate::loti::wire::{Digest, Kind, NodeId, Timestamp};
 
-/// After this, another request is another discovery.
+/// After this time, another request starts another query.
 pub(super) const LIFETIME: i64 = 5 * Timestamp::SECOND;
 /// One query, with all its hops and resends.
 #[derive(Clone, Debug)]
 pub struct Discovery {
-    /// From 1, in the order in which they began.
+    /// Queries are numbered from 1, in the order in which they began.
     pub number: u32,
     /// The node that asked.
     pub originator: NodeId,
@@ -27,20 +27,20 @@ pub struct Discovery {
     pub event: Digest,
     /// If the originator asks for its own event: the neighbor on whose clock it wants the proof.
     pub witness: Option<std::net::SocketAddr>,
-    /// In the order in which they were first seen; at least one.
+    /// The hops in the order in which they were first seen. There is at least one.
     pub hops: Vec<Hop>,
-    /// Its first datagram in each capture.
+    /// The query's first datagram in each capture.
     pub starts: Vec<Origin>,
-    /// Whether the user wants to hear of one of its datagrams.
+    /// Whether the user has selected one of the query's datagrams.
     pub selected: bool,
-    /// Set once it is over.
+    /// Set once the query is over.
     pub ending: Ending,
-    /// The frame of its last datagram.
+    /// The frame of the query's last datagram.
     pub last: Option<FrameId>,
     pub(super) last_time: Option<Timestamp>,
     /// Where the capture's clock has jumped to while the query was under way.
     pub(super) resumed: Option<Timestamp>,
-    /// Some of it was dropped to stay within a limit.
+    /// Whether a part of the query was dropped to stay within a limit.
     pub(super) clipped: bool,
     /// `None` until a request has been seen whole.
     pub(super) tries: Option<Tries>,
@@ -55,13 +55,13 @@ pub struct Hop {
     pub from: Option<NodeId>,
     /// The node that got the request.
     pub to: Option<NodeId>,
-    /// The request's; empty if that was not seen whole.
+    /// The request's path; empty if the request was not seen whole.
     pub path: SmallVec<[NodeId; 6]>,
     /// The length of that path, which a response also tells.
     pub depth: Option<usize>,
     /// The request's; zero means no limit.
     pub hop_limit: u64,
-    /// Some request over it was no flood.
+    /// Whether some request over this hop was not a flood.
     pub(super) is_routed: bool,
     /// The first request over this hop.
     pub request: Option<Origin>,
@@ -85,7 +85,7 @@ const MOST_PASSAGES: usize = 8;
 /// One response over a hop, and its copies.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Passage {
-    /// A relay keeps this chain inside its own.
+    /// A relay keeps this chain inside its own longer chain.
     chain: ChainMark,
     first: Option<FrameId>,
     latest: Option<FrameId>,
@@ -121,15 +121,15 @@ impl ChainMark {
 /// A response over one hop.
 #[derive(Clone, Copy, Debug)]
 pub struct Reply {
-    /// Where it was seen.
+    /// Where the response was seen.
     pub origin: Origin,
-    /// What its bytes amount to.
+    /// The verdict on the response.
     pub verdict: Verdict,
-    /// Its bounds, on its sender's clock.
+    /// The response's bounds, on its sender's clock.
     pub bounds: Option<Bounds>,
-    /// What its sender added to those bounds.
+    /// How much the sender widened those bounds.
     pub widening: Option<Widening>,
-    /// Its size in bytes, and whether it took IP fragments.
+    /// The response's size in bytes, and whether it needed IP fragments.
     pub(super) size: (usize, bool),
     /// Nanoseconds since the request, within one capture.
     pub latency: Option<i64>,
@@ -145,7 +145,8 @@ pub struct Widening {
 }
 
 impl Widening {
-    /// `records` are a response's. The chain that its sender got is still inside, so no other hop need be in view.
+    /// `records` are the records of a response. The chain that its sender got is still inside, so no
+    /// other hop need be in view.
     pub(super) fn of(records: Records, bounds: Bounds) -> Option<Self> {
         let all = || records.iter().map(|(_, record)| record);
         let ends = [all().next()?.tick()?, all().next_back()?.tick()?];
@@ -171,13 +172,13 @@ impl Hop {
             && is_joined
     }
 
-    /// Nanoseconds from its first request to its response, with any resends.
+    /// Nanoseconds from the hop's first request to its response, with any resends.
     fn wait(&self) -> Option<i64> {
         let reply = self.reply?;
         self.request.and_then(|request| reply.origin.since(request)).or(reply.latency)
     }
 
-    /// The most bytes that it can come to take.
+    /// The most memory that the hop can come to take.
     pub(super) fn size(&self) -> usize {
         let path = if self.path.spilled() { size_of_val(&self.path[..]) } else { 0 };
         size_of::<Discovery>() + 2 * size_of::<Self>() + size_of::<(Origin, IcmpError)>() + path
@@ -204,7 +205,7 @@ impl Hop {
         }
     }
 
-    /// A sound reply outranks a missing part, which outranks a bad reply.
+    /// A sound reply outranks an incomplete reply, which outranks an invalid reply.
     pub(super) fn take_reply(&mut self, reply: Reply) {
         let rank = |reply: &Reply| match reply.verdict {
             Verdict::Valid | Verdict::Unverified => 0,
@@ -214,7 +215,7 @@ impl Hop {
         match &mut self.reply {
             Some(kept) if rank(kept) <= rank(&reply) => {
                 kept.latency = kept.latency.or(reply.latency);
-                // A repeated request gets a second response, which may pass where a larger one does not.
+                // A repeated request gets a second response, which may pass where a larger response does not.
                 if rank(&reply) == 0 {
                     kept.size = kept.size.min(reply.size);
                 }
@@ -225,7 +226,7 @@ impl Hop {
 }
 
 impl Discovery {
-    /// Its first datagram.
+    /// The query's first datagram.
     pub fn began(&self) -> Origin {
         self.starts.first().copied().unwrap_or_default()
     }
@@ -254,14 +255,14 @@ impl Discovery {
             .min_by_key(|reply| reply.origin.time)
     }
 
-    /// The hop farthest from the originator whose response is invalid. Its sender spoiled the
-    /// chain, unless it got it so from a hop that is out of view.
+    /// The hop farthest from the originator whose response is invalid. Its sender spoiled the chain,
+    /// unless the damage came from a hop that is out of view.
     pub fn first_invalid(&self) -> Option<&Hop> {
         let is_invalid = |hop: &&Hop| hop.reply.is_some_and(|it| it.verdict == Verdict::Invalid);
         self.hops.iter().filter(is_invalid).max_by_key(|hop| hop.depth)
     }
 
-    /// Nanoseconds from its first request to its answer, within one capture.
+    /// Nanoseconds from the query's first request to its answer, within one capture.
     pub fn latency(&self) -> Option<i64> {
         let answer = self.answer().filter(|_| self.ending.outcome == Outcome::Answered)?;
         self.wait_until(answer.origin)
@@ -285,7 +286,7 @@ impl Discovery {
                 let hop = known.unwrap_or(hop);
                 let is_inside = |it: &&Passage| it.chain.is_inside(seen);
                 let inner = others.filter(|it| hop.leads_to(it)).flat_map(|it| &it.passages);
-                // A flood brings different responses over one hop, and those are no resends.
+                // A flood brings different responses over one hop, and those do not count as resends.
                 let chain = ChainMark::of(hash_starts(seen));
                 let is_copy =
                     |it: &&Passage| it.chain == chain || (hop.resends > 0 && hop.hop_limit == 0);

@@ -1,7 +1,8 @@
 //! An early look at the incidents that only failed queries show.
 //!
 //! A query is judged when it has been quiet for over half a minute, since an ICMP error can take that
-//! long. A front end that reads a short capture once would then have no frame left to tell it on.
+//! long. A front end that reads a short capture once would by then have no frame left on which to show
+//! the incident.
 
 use super::discoveries::Discoveries;
 use super::gossip::Gossip;

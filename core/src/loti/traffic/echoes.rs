@@ -1,4 +1,4 @@
-//! Links each notification to the last of its chain, and to the one whose hash it gives back.
+//! Links each notification to the previous notification of its chain, and to the notification whose hash it echoes.
 
 use std::collections::VecDeque;
 
@@ -12,7 +12,7 @@ use crate::loti::dissect::Trail;
 use crate::loti::wire::Notification;
 use crate::loti::wire::layout::CHAINS;
 
-/// A hash that is given back after more ticks of its chain is not found.
+/// If a hash is echoed after more ticks of its chain than this, its notification is not found.
 const REMEMBERED: usize = 16;
 
 #[derive(Clone, Default)]

@@ -24,13 +24,13 @@ pub(super) struct Sender {
     pub last_heard: Option<Timestamp>,
     /// Of chain 0.
     pub beat: Beat,
-    /// One capture, and the first address to which it showed this one sending.
+    /// One capture, and the first address to which this sender sent in that capture.
     first_peer: Option<(u32, End)>,
-    /// One capture shows it sending to two peers, so that capture is not just a neighbor's.
+    /// One capture shows this sender sending to two peers, so that capture was not taken at just one neighbor.
     pub fans_out: bool,
-    /// When it last stopped giving a neighbor's hash back.
+    /// When the sender last stopped echoing a neighbor's hash.
     pub restarted: Option<Timestamp>,
-    /// When it last sent a response, and a response that needs fragments.
+    /// When the sender last sent a response, and when it last sent a response that needs fragments.
     pub last_responses: [Option<Timestamp>; 2],
 }
 
@@ -39,10 +39,10 @@ pub(super) struct Sender {
 struct Direction {
     count: u64,
     last: Option<Origin>,
-    /// The other direction's count at the last of these.
+    /// The other direction's count at the time of the last notification.
     answered: u64,
     deaf_streak: u8,
-    /// The last hash that it gave back, and how often that was a new one, up to 2.
+    /// The last hash that was echoed, and how often the echo was a new hash, counted up to 2.
     echo: Option<Mark>,
     fresh_echoes: u8,
     meter: Meter,
@@ -51,9 +51,9 @@ struct Direction {
 #[derive(Clone, Default)]
 struct View {
     end: Option<Timestamp>,
-    /// When the last time began in which nothing was captured.
+    /// The start of the last period in which nothing was captured.
     hole: Option<Timestamp>,
-    /// The addresses that are an end of every datagram so far: where it may have been taken.
+    /// The addresses that are an end of every datagram so far. The capture may have been taken at one of them.
     vantage: Option<[Option<End>; 2]>,
 }
 
@@ -181,8 +181,8 @@ impl Gossip {
             .is_some_and(|link| link.deaf_streak >= DEAF_AFTER)
     }
 
-    /// `datagram` is there if it is whole, and no repeat. A frame that `may_be_joined` may be of
-    /// another capture, and so tells nothing of where this capture was taken.
+    /// `datagram` is given if the datagram is whole, and not a repeat. A frame that `may_be_joined` may
+    /// belong to another capture, so it tells nothing of where this capture was taken.
     pub fn see(
         &mut self,
         seen: &Sighting,
@@ -238,8 +238,7 @@ impl Gossip {
     fn one_way_link(&self, node: NodeId, unheard: SocketAddr) -> Finding {
         let other = self.sender(&unheard).and_then(|sender| sender.node).unwrap_or_default();
         let what = format!(
-            "expected a hash of {other}, found none in {DEAF_AFTER} ticks: {node} does not hear it. \
-             Its --peer must say {other}:{unheard}, unless NAT is between them",
+            "expected a hash of {other}, found none in {DEAF_AFTER} notifications: {node} does not hear that neighbor. Its --peer must say {other}:{unheard}, unless NAT is between them",
         );
         Finding::at(Code::OneWayLink, "neighbor_hash", 61..65, what)
     }
@@ -260,7 +259,7 @@ impl Gossip {
 }
 
 impl Directions {
-    /// The other direction. Behind NAT it comes from another port than the one that is sent to.
+    /// The other direction. Behind NAT, its source port differs from the port that this direction sends to.
     fn opposite(&self, flow: Flow) -> Option<(Flow, &Direction)> {
         let rewritten = || {
             let other = (*self.from_host.get(&(flow.dst.ip(), flow.src))?)?;
@@ -272,7 +271,7 @@ impl Directions {
         with_link(flow.reversed()).or_else(|| with_link(rewritten()?))
     }
 
-    /// Gives the address that the sender has just proved not to hear.
+    /// Returns an address if this notification proves that the sender does not hear that address.
     #[inline(always)]
     fn note_tick(
         &mut self,

@@ -1,4 +1,4 @@
-//! Works out how a discovery ended.
+//! Works out how a query ended.
 
 use super::discovery::{Discovery, Hop};
 use super::gossip::Gossip;
@@ -10,14 +10,14 @@ use crate::base::origin::Origin;
 use crate::base::text::Brief;
 use crate::base::time::Timestamp;
 
-/// A discovery that began this close to the capture's end may yet be answered.
+/// A query that began this close to the capture's end may yet be answered.
 const TOO_SOON: i64 = Timestamp::SECOND / 2;
 
 /// A node that misses this many ticks has stopped.
 const MISSED_TICKS: i64 = 3;
 
 impl Discovery {
-    /// The finding, if the discovery is unanswered. It belongs to the discovery's first frame.
+    /// The finding, if the query is unanswered. The finding belongs to the query's first frame.
     pub fn finding(&self) -> Option<Finding> {
         let stop = self.ending.stop?;
         let place = match (stop.node, stop.address) {
@@ -35,7 +35,7 @@ impl Discovery {
     }
 }
 
-/// `last_answer` tells when a node last sent a sound response for the discovery's event.
+/// `last_answer` tells when a node last sent a sound response for the query's event.
 pub(super) fn judge(
     discovery: &Discovery,
     gossip: &Gossip,
@@ -46,7 +46,7 @@ pub(super) fn judge(
         Some(gossip.end_after(start.capture, discovery.last_time)?.since(start.time?))
     };
     let is_flood = discovery.hops.iter().any(|hop| hop.hop_limit != 0);
-    // A neighbor of the originator sees one branch begin, and takes it for the whole.
+    // A neighbor of the originator sees one branch of a flood begin, and would take it for the whole query.
     let shows_start = |hop: &Hop| {
         let shows_all = |start: &Origin| {
             hop.flow.is_some_and(|flow| gossip.shows_all_of(start.capture, flow.src))
@@ -154,7 +154,7 @@ fn stop(discovery: &Discovery, gossip: &Gossip) -> Option<Stop> {
     })
 }
 
-/// The receiver's silence before the request, if that or the silence since is too long for a live node.
+/// The receiver's silence before the request, if that silence or the silence since is too long for a live node.
 fn stopped_gossiping(hop: &Hop, gossip: &Gossip) -> Option<i64> {
     let receiver = gossip.sender(&hop.flow?.dst)?;
     let request = hop.request?;

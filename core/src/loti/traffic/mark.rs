@@ -1,4 +1,4 @@
-//! The start of a hash, which is enough to tell one node's ticks apart.
+//! The start of a hash, which is enough to tell one node's clock events apart.
 
 use crate::loti::wire::WireHash;
 

@@ -1,7 +1,7 @@
 //! What gossip shows of one direction of a link: how much it loses, and how long it takes.
 //!
-//! A notification that is lost before the capturing host leaves a gap in its sender's beat. One that
-//! is lost after it is never given back by its receiver.
+//! A notification that is lost before the capturing host leaves a gap in its sender's beat. A
+//! notification that is lost after the capturing host is never echoed by its receiver.
 
 use std::collections::VecDeque;
 
@@ -11,11 +11,11 @@ use crate::loti::wire::Timestamp;
 
 /// A longer gap is an outage, and no measure of loss.
 const LONGEST_RUN: i64 = 20;
-/// How many hashes may wait to be given back.
+/// How many hashes may wait for their echo.
 const MOST_WAITING: usize = 128;
-/// A receiver that ticks so soon after a notification may not have read it yet.
+/// A receiver that ticks this soon after a notification may not have read it yet.
 const MOST_JITTER: i64 = Timestamp::SECOND / 40;
-/// Chain 1 ticks once for so many regular ticks of chain 0.
+/// Chain 1 ticks once for this many regular ticks of chain 0.
 const SLOWDOWN: i64 = 8;
 
 /// The last `N` numbers of a series.
@@ -53,25 +53,25 @@ impl<const N: usize> Last<N> {
 struct Sent {
     mark: Mark,
     time: Timestamp,
-    /// Its age when it was counted as lost or as arrived.
+    /// The hash's age when it was counted as lost or as arrived.
     counted_at: Option<i64>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Meter {
     gaps: Last<8>,
-    /// Of chain 1, whose beat a burst of events does not change.
+    /// The gaps of chain 1, whose beat a burst of events does not change.
     coarser_gaps: Last<4>,
     last_coarser: Option<Timestamp>,
-    /// Hashes that the receiver gave back, though the capture missed them.
+    /// Hashes that the receiver echoed, though the capture missed them.
     missed_by_capture: u32,
-    /// From the hash that was last given back.
+    /// The hashes that were sent, starting with the hash that was last echoed.
     sent: VecDeque<Sent>,
     echo: Option<Mark>,
-    /// When hashes were first given back: their age, and that of the next hash, which was still on its way.
+    /// For each first echo of a hash: the age of that hash, and the age of the next hash, which was still on its way.
     ages: Last<6>,
     lags: Last<6>,
-    /// A hash has been given back after it was taken for lost at nearly this age.
+    /// A hash has been echoed after it was taken for lost at nearly this age.
     sure_age: i64,
 }
 
@@ -120,8 +120,8 @@ impl Meter {
         Trials { lost: (beats as u32 - 1).saturating_sub(excused), arrived: 1, found: 0 }
     }
 
-    /// Takes the hash that the receiver gives back. Only the newest hash that had time to arrive
-    /// shows whether it did, and so on back to the hash that is given.
+    /// Takes the hash that the receiver echoes. Of the hashes that had time to arrive, the newest would
+    /// be echoed. So every hash after the echoed hash that had time to arrive was lost.
     #[inline(always)]
     pub fn note_echo(&mut self, echo: Option<Mark>, now: Timestamp) -> Trials {
         let mut trials = Trials::default();
@@ -160,7 +160,7 @@ impl Meter {
         trials
     }
 
-    /// From where the capture sees a datagram to where it sees the receiver's next one.
+    /// The time from a captured datagram to the receiver's next captured datagram.
     pub fn delay(&self) -> Option<Delay> {
         Some(Delay { least: self.lags.least()?, most: self.ages.least()? })
             .filter(|_| self.ages.count >= 3)

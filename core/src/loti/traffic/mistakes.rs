@@ -11,7 +11,7 @@ use crate::loti::parsed::Heading;
 use crate::loti::verify::Mistake;
 use crate::loti::wire::{Label, NodeId, Record};
 
-/// About the first clock event of a response that counts in another unit.
+/// The finding about the first clock event of a response whose timestamps are in another unit.
 #[inline(always)]
 pub(super) fn wrong_unit(seen: &Sighting, records: &[(Label, Record)]) -> Option<Finding> {
     let captured = seen.origin.time?;
@@ -35,14 +35,15 @@ pub struct Recurrences(BTreeMap<(NodeId, &'static str), Tally>);
 pub struct Tally {
     /// How many findings.
     pub findings: u64,
-    /// How many of them were no mere recurrence.
+    /// How many of the findings were reported, and not only counted.
     pub told: u64,
     has_error: bool,
 }
 
 impl Recurrences {
-    /// Counts a finding of this packet, and tells whether it adds nothing to its sender's earlier
-    /// ones of that mistake. The first error does, since a warning would not say why a run fails.
+    /// Counts a finding of this packet, and tells whether it only repeats an earlier finding of the same
+    /// sender and mistake. The first error is never a repeat, since a warning would not say why a run
+    /// fails.
     pub fn recurs(&mut self, packet: &Packet, finding: &Finding) -> bool {
         let sender = Heading::sender_of(&packet.payload).filter(|_| !packet.is_file);
         let fits = |key: &_| self.0.len() < limits::NODES.most || self.0.contains_key(key);

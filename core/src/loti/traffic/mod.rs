@@ -1,5 +1,4 @@
-//! What takes more than one datagram to see: each is compared with those before it, in
-//! capped tables.
+//! Rules that need more than one datagram. Each datagram is compared with those before it, in capped tables.
 
 mod beat;
 #[cfg(test)]
@@ -105,7 +104,7 @@ impl Analysis {
         }
     }
 
-    /// Takes the next datagram or proof, and adds to it what the earlier ones tell.
+    /// Takes the next datagram or proof, and adds what earlier packets tell about it.
     fn see(&mut self, seen: &mut Sighting, context: &mut Context) {
         let Context { placement, query, measure, findings, comparison, trail, .. } = context;
         self.steady(seen, placement);
@@ -114,7 +113,7 @@ impl Analysis {
         let may_be_joined = timeline.is_some_and(Timeline::may_be_joined);
         self.gossip.reach(seen.origin);
         if seen.parsed.is_file() {
-            // A fork is no fault of a lone file that is the evidence of it.
+            // A lone evidence file of a fork is expected to show a fork, so that is no fault.
             let is_expected = !self.several_inputs
                 && matches!(seen.parsed.form(), Form::Bundle(Ok(head)) if matches!(head.claim, Some((Statement::Fork(_), _))));
             let intake = Intake { selected: seen.selected && !is_expected, ..seen.intake() };
@@ -178,7 +177,7 @@ impl Analysis {
                 health.see(seen, datagram, measure, &comparison.clock_offsets);
             }
         }
-        // The first copy of a datagram raises them, even if it is one from behind NAT.
+        // The first copy of a datagram raises the accusations, even if that copy is from behind NAT.
         if let Some(health) = self.health.as_mut().filter(|_| seen.flow.is_some()) {
             for accusation in &accused {
                 health.accuse(accusation);
@@ -199,7 +198,7 @@ impl Analysis {
         let origin = seen.origin;
         let Some(stamp) = origin.time else { return };
         let timeline = self.timeline(origin.capture);
-        // What lacks a fragment may come long after its turn.
+        // A datagram that lacks a fragment may come long after its turn.
         let placed = match seen.report.verdict {
             Verdict::Incomplete => {
                 Placed::Doubtful(timeline.steady(stamp).min(timeline.now().unwrap_or(stamp)))
@@ -302,7 +301,7 @@ impl Analysis {
         }
     }
 
-    /// Whether it is a copy from behind NAT of a datagram that is also captured outside.
+    /// Whether this is a copy, from behind NAT, of a datagram that is also captured outside.
     #[inline(always)]
     fn is_inner(&mut self, seen: &Sighting, placement: &mut Placement) -> bool {
         match (self.nat.side(seen), seen.flow) {
@@ -425,7 +424,7 @@ impl Analysis {
                 if let Some((health, now)) = self.health.as_mut().zip(origin.time) {
                     health.refusal(error.about, now);
                 }
-                // Its time has not been held against the frames around it.
+                // The frame's time has not been compared with the frames around it.
                 return;
             }
             Notice::Lookup(hosts) => {

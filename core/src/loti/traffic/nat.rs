@@ -13,18 +13,18 @@ use crate::base::origin::Origin;
 use crate::loti::parsed::Heading;
 use crate::loti::wire::{Kind, NodeId, Timestamp};
 
-/// One host translates a datagram within this.
+/// One host translates a datagram within this time.
 const TRANSLATION: i64 = Timestamp::SECOND / 500;
-/// After so many inner datagrams with no outer copy, the NAT is no longer in view.
+/// After this many inner datagrams with no outer copy, the NAT is no longer in view.
 const MOST_UNMATCHED: u8 = 24;
 
 const MOST_PRINTS: usize = 64;
 
 pub(super) enum Side {
     Plain,
-    /// It is from or to the address behind the NAT.
+    /// The datagram is from or to the address behind the NAT.
     Inner,
-    /// It is the first outer copy of this flow, whose datagrams so far were inner ones.
+    /// The datagram is the first outer copy of this flow, whose datagrams so far were inner copies.
     Reveals(Flow),
 }
 

@@ -1,4 +1,4 @@
-//! How a discovery ended and, if unanswered, where it stopped and why.
+//! How a query ended and, if unanswered, where it stopped and why.
 
 use std::net::SocketAddr;
 
@@ -6,7 +6,7 @@ use crate::base::flow::IcmpError;
 use crate::base::text::Span;
 use crate::loti::wire::NodeId;
 
-/// How a discovery ended.
+/// How a query ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     /// A sound response came back, and the asker stopped resending.
@@ -15,7 +15,7 @@ pub enum Outcome {
     BadAnswer,
     /// The capture ends too soon to tell.
     Pending,
-    /// The capture does not show enough of it.
+    /// The capture does not show enough of the query.
     #[default]
     Unknown,
     /// The asker got no response that it could use.
@@ -23,7 +23,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Every one, in order.
+    /// Every outcome, in order.
     pub const ALL: [Self; 5] =
         [Self::Answered, Self::BadAnswer, Self::Pending, Self::Unknown, Self::Unanswered];
 
@@ -38,36 +38,36 @@ impl Outcome {
     }
 }
 
-/// How a discovery ended, and where.
+/// How a query ended, and where.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ending {
     /// How.
     pub outcome: Outcome,
-    /// There if it is unanswered.
+    /// Set if the query is unanswered.
     pub stop: Option<Stop>,
 }
 
-/// Where an unanswered discovery stopped.
+/// Where an unanswered query stopped.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
-    /// The index of the last hop that it took.
+    /// The index of the last hop that the query took.
     pub hop: usize,
-    /// The node that went silent, if the capture justifies naming one.
+    /// The node that went silent, if the capture justifies naming a node.
     pub node: Option<NodeId>,
-    /// The address to which it was last seen going.
+    /// The address to which the query was last seen going.
     pub address: Option<SocketAddr>,
-    /// Why it stopped there.
+    /// Why the query stopped there.
     pub cause: Cause,
 }
 
-/// Why a discovery stopped at a node.
+/// Why a query stopped at a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// An ICMP error came back.
     Icmp(IcmpError),
     /// The response to the node lost an IP fragment.
     LostFragment,
-    /// It had been silent for this many nanoseconds.
+    /// The node had been silent for this many nanoseconds.
     StoppedGossiping(i64),
     /// Nothing was ever seen from the node's address.
     NeverSeen,
@@ -123,7 +123,7 @@ impl Cause {
             Self::LostFragment => "the response to it lost an IP fragment",
             Self::NeverSeen => "nothing was ever seen from that address",
             Self::Unheard => "it does not hear the node before it; check its --peer",
-            Self::SilentCreator => "the creator stayed silent: it has pruned the clock events of that time, has not ticked and been linked since, did not get the request, or never had the event",
+            Self::SilentCreator => "the creator stayed silent: it has pruned the clock events of that time, was asked before its clock enclosed the event, did not get the request, or never had the event",
             Self::NotForwarded => "it did not pass the request on: it has no route, or the datagram was lost",
             Self::ResponseDropped => "it did not pass the response on: its clock does not enclose the chain yet, or the datagram was lost",
             Self::BadResponse => "the response that it got was unsound",

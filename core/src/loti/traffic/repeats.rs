@@ -1,4 +1,4 @@
-//! Tells a datagram that was captured twice from one that was sent twice.
+//! Tells a datagram that was captured twice from a datagram that was sent twice.
 
 use super::Sighting;
 use crate::base::limits::{self, Limit};
@@ -7,7 +7,7 @@ use crate::base::recent::Recent;
 use crate::loti::dissect::RepeatKey;
 use crate::loti::wire::{Kind, Timestamp};
 
-/// A bridge or a VLAN shows a packet again within this; no node resends so soon.
+/// A bridge or a VLAN shows a packet again within this time. No node resends so soon.
 const SAME_CAPTURE: i64 = Timestamp::SECOND / 100;
 /// How far the clocks of two capturing hosts may be apart.
 pub(super) const CLOCKS_APART: i64 = 60 * Timestamp::SECOND;
@@ -40,14 +40,14 @@ impl Default for Repeats {
 }
 
 impl Repeats {
-    /// If it is a repeat, the discovery of the first.
+    /// If the datagram is a repeat: the query of its first copy.
     pub fn check(&mut self, seen: &Sighting) -> Option<Option<u32>> {
         let now = seen.origin.time?;
         if now.since(self.aged_at) > CLOCKS_APART {
             self.aged_at = now;
             self.seen.age();
         }
-        // Each notification is new, so there is no sending one again.
+        // No node sends a notification twice, so a second copy is always a repeat.
         let is_unique = Kind::of(seen.bytes) == Some(Kind::Notification);
         let first = self.seen.get(&seen.repeat_key).filter(|first| {
             let is_elsewhere = first.capture != seen.origin.capture

@@ -12,7 +12,7 @@ use crate::loti::wire::{Datagram, Timestamp};
 /// A datagram or a proof file, checked already.
 #[derive(Clone, Copy)]
 pub(super) struct Sighting<'a> {
-    /// With its time made steady.
+    /// Where the datagram was seen, with its time made steady.
     pub origin: Origin,
     /// The time as the capture gives it.
     pub stamp: Option<Timestamp>,
@@ -21,16 +21,16 @@ pub(super) struct Sighting<'a> {
     pub flow: Option<&'a Flow>,
     pub(crate) ends: Option<Ends>,
     pub(crate) repeat_key: RepeatKey,
-    /// How many IP packets are wrapped around its own.
+    /// How many IP packets are wrapped around the datagram's own IP packet.
     pub tunnels: u8,
-    /// Whether it came in IP fragments, or is too large for Ethernet to carry it otherwise.
+    /// Whether the datagram came in IP fragments, or is so large that it would need them on Ethernet.
     pub is_large: bool,
     pub bytes: &'a [u8],
     pub parsed: Parsed<'a>,
     /// `None` for a file, and for bytes that do not parse.
     pub datagram: Option<&'a Datagram<'a>>,
     pub report: &'a Report,
-    /// Whether the user wants to hear of it, and so of the discovery that it is part of.
+    /// Whether the user's selectors match the datagram. If so, its query is selected too.
     pub selected: bool,
 }
 

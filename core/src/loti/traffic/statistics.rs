@@ -1,4 +1,4 @@
-//! Counts: nodes, links, sizes and discoveries.
+//! Counts: nodes, links, sizes and queries.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -13,15 +13,15 @@ use crate::loti::wire::layout::{CHAINS, COARSEST};
 use crate::loti::wire::{Kind, Message, NodeId, PublicKey, Timestamp};
 
 const MOST_ADDRESSES: usize = 8;
-/// NAT shows within so many datagrams of a flow.
+/// NAT shows within this many datagrams of a flow.
 const MOST_COPIES: usize = 16;
 
-/// An even sample of at most `N` of a series of numbers; all of them while they are no more.
+/// An even sample of at most `N` numbers from a series. A series of up to `N` numbers is kept whole.
 #[derive(Clone, Debug, Default)]
 pub struct Samples<const N: usize> {
     kept: Vec<i64>,
     count: u64,
-    /// Every 2^this-th number is kept.
+    /// One number in 2^`thinned` is kept.
     thinned: u32,
 }
 
@@ -54,28 +54,28 @@ impl<const N: usize> Samples<N> {
 /// What one node has sent.
 #[derive(Clone, Debug, Default)]
 pub struct NodeStatistics {
-    /// The first few from which it sent.
+    /// The first few addresses from which the node sent.
     pub addresses: Vec<SocketAddr>,
-    /// Its key, if one of its signatures was seen to hold.
+    /// The node's key, if one of its signatures was seen to hold.
     pub key: Option<PublicKey>,
     /// How many datagrams.
     pub sent: u64,
-    /// Nanoseconds between the announcements of each chain's ticks.
+    /// For each chain, the nanoseconds between its notifications.
     pub intervals: [Samples<16>; CHAINS],
-    /// Nanoseconds by which its timestamps are ahead of their announcements.
+    /// Nanoseconds by which the node's timestamps are ahead of their announcements.
     pub offsets: Samples<16>,
-    /// How many unanswered queries stopped at it.
+    /// How many unanswered queries stopped at the node.
     pub dropped: u64,
-    /// The most nanoseconds that it added to the bounds of a response.
+    /// The most nanoseconds that the node added to the bounds of a response.
     pub most_widened: Option<i64>,
-    /// The sum of all that it added, and the number of those responses.
+    /// The sum of all that the node added, and the number of those responses.
     widened: (i128, u64),
     last_ticks: [Option<Origin>; CHAINS],
     is_hurried: bool,
 }
 
 impl NodeStatistics {
-    /// The nanoseconds that it added to the bounds of a response, on average.
+    /// The nanoseconds that the node added to the bounds of a response, on average.
     pub fn mean_widened(&self) -> Option<i64> {
         self.widened.0.checked_div(self.widened.1.into()).map(|mean| mean as i64)
     }
@@ -84,32 +84,33 @@ impl NodeStatistics {
 /// The traffic in one direction.
 #[derive(Clone, Debug, Default)]
 pub struct LinkStatistics {
-    /// The node that first sent over it.
+    /// The node that first sent over the link.
     pub sender: Option<NodeId>,
-    /// How many it carried.
+    /// How many datagrams the link carried.
     pub datagrams: u64,
     /// The size of their payloads together.
     pub bytes: u64,
     /// The time of the last.
     pub last: Option<Timestamp>,
     longest_gap: i64,
-    /// Of its notifications, up to the capturing host and from there on.
+    /// The losses among the link's notifications, before the capturing host and after it.
     trials: [Trials; 2],
-    /// From a datagram on it to the receiver's next, as gossip bounds that and as a query showed it.
+    /// The time from a datagram on the link to the receiver's next datagram, as gossip bounds it and as
+    /// a query showed it.
     delay: Option<Delay>,
     turnaround: Option<i64>,
-    /// The types and sizes of its first datagrams, in case those turn out to be copies.
+    /// The types and sizes of the link's first datagrams, in case those turn out to be copies.
     first: Vec<(Kind, u16)>,
 }
 
 impl LinkStatistics {
-    /// The share of its datagrams that is lost.
+    /// The share of the link's datagrams that is lost.
     pub fn loss(&self) -> Option<f64> {
         let [before, after] = self.trials.map(Trials::share);
         before.or(after).map(|_| 1.0 - (1.0 - before.unwrap_or(0.0)) * (1.0 - after.unwrap_or(0.0)))
     }
 
-    /// Exact where a query has shown it, and otherwise up to a tick too low.
+    /// The link's delay. It is exact where a query has shown it, and otherwise up to a tick too low.
     fn delay(&self) -> Option<i64> {
         let Delay { least, most } = self.delay?;
         Some(self.turnaround.filter(|it| (least..=most).contains(it)).unwrap_or(least))
@@ -132,7 +133,7 @@ pub struct Statistics {
     pub fragmented: u64,
     /// For each type, how many datagrams had each size.
     pub sizes: [BTreeMap<u16, u64>; Kind::ALL.len()],
-    /// How many discoveries had each outcome.
+    /// How many queries had each outcome.
     pub outcomes: [u64; Outcome::ALL.len()],
     /// Nanoseconds from a query's first request to its answer.
     pub latencies: Samples<65_536>,
@@ -279,7 +280,7 @@ impl Statistics {
         }
     }
 
-    /// Takes each discovery that is over.
+    /// Takes each query that is over.
     pub fn count_discovery(&mut self, discovery: &Discovery) {
         self.outcomes[discovery.ending.outcome as usize] += 1;
         let stopped_at = discovery.ending.stop.and_then(|stop| stop.node);
@@ -297,7 +298,7 @@ impl Statistics {
         }
         for (flow, time) in discovery.turnarounds() {
             if let Some(link) = self.links.get_mut(&flow) {
-                // The link may have become slower since the quickest one.
+                // The link may have become slower since the quickest query.
                 let known =
                     link.turnaround.filter(|known| link.delay.is_none_or(|it| *known >= it.least));
                 link.turnaround = Some(known.map_or(time, |known| known.min(time)));
@@ -311,25 +312,25 @@ impl Statistics {
         self.last.zip(self.first).map_or(0, |(last, first)| last.since(first))
     }
 
-    /// So many in all, as a number each second; nothing if no time passed.
+    /// A count as a rate for each second. `None` if no time passed.
     pub fn rate(&self, count: u64) -> Option<f64> {
         (self.duration() > 0)
             .then(|| count as f64 * Timestamp::SECOND as f64 / self.duration() as f64)
     }
 
-    /// The silence at the end counts too: that is the link that died.
+    /// The silence at the end counts too, since a link that has died shows in no other way.
     pub fn longest_silence(&self, link: &LinkStatistics) -> i64 {
         link.longest_gap.max(self.last.zip(link.last).map_or(0, |(end, last)| end.since(last)))
     }
 
-    /// By address, and those that have none last.
+    /// The nodes, sorted by address. Nodes without an address come last.
     pub fn nodes(&self) -> Vec<(NodeId, &NodeStatistics)> {
         let mut nodes: Vec<_> = self.nodes.iter().map(|(id, node)| (*id, node)).collect();
         nodes.sort_by_key(|(id, node)| (node.addresses.is_empty(), node.addresses.first(), *id));
         nodes
     }
 
-    /// Each with the node at its receiving end, where that has sent anything.
+    /// Each link, with the node at its receiving end if that node has sent anything.
     pub fn links(&self) -> Vec<(Flow, &LinkStatistics, Option<NodeId>)> {
         let mut links: Vec<_> = self.links.iter().map(|(flow, link)| (*flow, link, None)).collect();
         links.sort_by_key(|(flow, ..)| *flow);
@@ -353,7 +354,7 @@ impl Statistics {
         sizes.iter().find_map(reaches_rank)
     }
 
-    /// The caps that it has come up against.
+    /// The caps that the statistics have reached.
     pub fn reached(&self) -> impl Iterator<Item = Limit> + use<> {
         self.nodes.reached().into_iter().chain(self.links.reached())
     }

@@ -11,18 +11,18 @@ use crate::loti::wire::{NodeId, Notification, Timestamp};
 pub const MOST_DISORDER: i64 = 2 * Timestamp::SECOND;
 /// A shorter pause is never a jump.
 const LEAST_JUMP: i64 = 3 * Timestamp::SECOND;
-/// So many notifications after a jump may show that the gossip went on where it was.
+/// This many notifications after a jump may show that the gossip went on where it was.
 const WITNESSES: u8 = 8;
 const MOST_TICKS: usize = 256;
 
 /// What is odd about a capture at one frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Oddity {
-    /// This frame alone is stamped so many nanoseconds from those around it.
+    /// This frame alone is stamped this many nanoseconds from the frames around it.
     Stray(i64),
-    /// The same of the very first frame, whose time has been used by then.
+    /// Like `Stray`, but for the very first frame, whose time has already been used.
     FalseStart(i64),
-    /// The time jumps by so much, and the gossip goes on where it was.
+    /// The time jumps by this much, and the gossip goes on where it was.
     Step(i64),
     /// The time goes back, and the gossip is of another moment.
     Joined,
@@ -46,12 +46,11 @@ impl Oddity {
                 by(step)
             ),
             Self::Step(step) => format!(
-                "the capturing host's clock steps back by {}. The analysis goes on by the clock as it was",
+                "the capturing host's clock steps back by {}. The analysis keeps counting time from before the step",
                 by(step)
             ),
             Self::Joined => {
-                "the time goes back, as if another capture began. Give each capture as a \
-                             file of its own, or what both show counts twice"
+                "the time goes back, as if another capture began. Give each capture as a file of its own. Otherwise a datagram that both captures show counts twice"
                     .into()
             }
             Self::Jump(_) => return None,
@@ -62,9 +61,10 @@ impl Oddity {
 /// A frame's steady time.
 pub(super) enum Placed {
     Sure(Timestamp),
-    /// It jumps, and only the next frame can tell why. This is the time of the frame before.
+    /// The time jumps, and only the next frame can tell why. The value is the time of the frame before.
     Doubtful(Timestamp),
-    /// It jumps ahead before the nodes' rhythm is known, which is no wonder. This is its own time.
+    /// The time jumps ahead before the nodes' rhythm is known, which may be an ordinary pause. The value
+    /// is the frame's own time.
     Early(Timestamp),
 }
 
@@ -74,7 +74,7 @@ struct Trial {
     jump: Origin,
     before: Timestamp,
     witnesses: u8,
-    /// Every witness so far gave back the very hash that its sender gave back before the jump.
+    /// Every witness so far echoed the very hash that its sender echoed before the jump.
     all_repeat: bool,
 }
 
@@ -101,7 +101,7 @@ pub(super) struct Timeline {
     longest: i64,
     /// A node has ticked three times, so a long pause is no longer to be expected.
     has_rhythm: bool,
-    /// The first frame, until another agrees with it.
+    /// The first frame, until another frame agrees with its time.
     alone: Option<Origin>,
     doubtful: Option<Origin>,
     /// What the doubtful frame holds.
@@ -120,7 +120,7 @@ impl Timeline {
         self.latest.max(self.silent_until).map(|it| self.steady(it))
     }
 
-    /// A steady time without the steps ahead either. `None` while a step is in doubt.
+    /// A steady time from which the steps ahead are removed too. `None` while a step is in doubt.
     pub fn for_replay(&self, steady: Timestamp) -> Option<Timestamp> {
         self.trial.is_none().then(|| steady.plus(-self.skipped))
     }
@@ -233,8 +233,8 @@ impl Timeline {
         self.recent.push_back(tick);
     }
 
-    /// After a step, a node gives back a hash from just before the jump. If the only neighbor in
-    /// view is down, every node goes on giving back the same hash.
+    /// After a step, a node echoes a hash from just before the jump. If the only neighbor in view is
+    /// down, every node goes on echoing the same hash.
     fn weigh(&mut self, Tick { sender, time, echo, .. }: Tick) {
         let patience = self.patience();
         let Some(Trial { jump, before, witnesses, all_repeat }) = &mut self.trial else { return };

@@ -19,7 +19,7 @@ pub(super) const LONGEST_WAIT: i64 = 2 * USUAL_PAUSE + USUAL_PAUSE / 5;
 /// How late a busy host may resend.
 const LEEWAY: u64 = 80 * MILLISECOND as u64;
 
-/// As one capture shows them, on the hops nearest to the asker.
+/// An asker's requests for one query, as one capture shows them on the hops nearest to the asker.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tries {
     pub depth: usize,
@@ -28,7 +28,7 @@ pub(super) struct Tries {
     age: i64,
     pub count: u32,
     first_pause: i64,
-    /// The last two, the very last at the end.
+    /// The last two pauses, the older first.
     pauses: [i64; 2],
     /// How many tries got a sound response, and when the last of those responses came.
     answered: u32,
@@ -72,7 +72,7 @@ impl Tries {
             && pause.abs_diff(USUAL_FLOODS[1] - USUAL_FLOODS[0]) <= LEEWAY
     }
 
-    /// The capture's clock has jumped by so much.
+    /// The capture's clock has jumped by this much.
     pub fn skip(&mut self, by: i64) {
         self.first.time = self.first.time.map(|time| time.plus(by));
         self.has_lost_time = true;
@@ -173,8 +173,8 @@ impl Tries {
         self.expiry().is_some()
     }
 
-    /// Whether the asker gave up in spite of the responses. One that answers its last try in time
-    /// counts, unless several before it did not get through.
+    /// Whether the asker gave up in spite of the responses. A response that answers the last try in time
+    /// counts as received, unless several responses before it did not get through.
     pub fn was_in_vain(&self) -> bool {
         self.expiry().is_some_and(|expiry| {
             self.answered > 3

@@ -1,4 +1,5 @@
-//! Checks the records of many packets together: each once, and their signatures in groups.
+//! Checks the records of many packets together. Each record is checked once, and the signatures are
+//! checked in groups.
 
 use std::ops::Range;
 
@@ -8,12 +9,12 @@ use super::cache::Cache;
 use crate::loti::wire::layout::NUMBER;
 use crate::loti::wire::{Digest, NodeId, PublicKey, Record};
 
-/// So many signatures share one inversion in the field, which takes as long as two of their checks.
+/// This many signatures share one inversion in the field. An inversion takes as long as two checks.
 const GROUP: usize = 256;
 const MOST_BYTES: usize = 1 << 20;
 
-/// It vouches for a signature before it has checked it. So no report that drew on it counts unless
-/// [`Batch::settle`] then says so.
+/// A batch vouches for a signature before checking it. So a report that relied on the batch counts only
+/// if [`Batch::settle`] then returns true.
 #[derive(Debug, Default)]
 pub struct Batch {
     /// Where the fields of each record are.
@@ -25,14 +26,14 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// For packets of so many bytes in all.
+    /// A batch for packets of this total size.
     pub fn with_room(bytes: usize) -> Self {
         let fields = Vec::with_capacity(bytes.min(MOST_BYTES) / 2);
         let taken = HashMap::with_capacity_and_hasher(fields.capacity() / 1024, Default::default());
         Self { taken, fields, waiting: Vec::with_capacity(GROUP), ..Self::default() }
     }
 
-    /// Whether the record's hash holds, and it carries its creator's key.
+    /// Whether the record's hash holds, and the record carries its creator's key.
     pub(super) fn vouches_for(&mut self, record: &Record, cache: &Cache) -> bool {
         let (Some(hash), Some(key), Some(signature)) =
             (record.hash.digest(), record.key(), record.signature.first_chunk())
@@ -80,7 +81,7 @@ impl Batch {
         true
     }
 
-    /// Whether every signature holds for which it has vouched.
+    /// Whether every signature that the batch has vouched for holds.
     pub fn settle(&mut self, cache: &Cache) -> bool {
         let signed =
             self.waiting.iter().map(|(key, hash, signature)| (key, &hash.0[..], signature));

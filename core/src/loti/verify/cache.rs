@@ -12,10 +12,10 @@ use crate::base::maps::Capped;
 use crate::base::recent::Recent;
 use crate::loti::wire::{Digest, PublicKey};
 
-/// A key's table costs about two plain checks, so a run of few checks, such as a proof's, makes none.
+/// A key's table costs about two plain checks. So a run with few checks, such as that of one proof, makes no table.
 const PLAIN_CHECKS: u64 = 16;
 
-/// A key without a use in this many checks gives up its table, once they are all taken.
+/// When all tables are taken, a key that was not used in this many checks gives up its table.
 const IDLE_AFTER: u64 = 4096;
 
 /// A key, a message and a signature.
@@ -32,14 +32,14 @@ impl Claim {
     }
 }
 
-/// Remembers the outcome of signature checks. It never changes a verdict, and threads can share it.
+/// Remembers the outcome of signature checks. The cache never changes a verdict, and threads can share it.
 #[derive(Debug)]
 pub struct Cache(Mutex<Remembered>);
 
 #[derive(Debug)]
 struct Remembered {
     outcomes: Recent<Claim, bool>,
-    /// Each with the number of its latest check.
+    /// Each prepared key, with the number of its latest check.
     prepared: Capped<PublicKey, (Arc<PreparedKey>, u64)>,
     checks: u64,
     /// So many first checks are ed25519-dalek's own.
@@ -68,7 +68,7 @@ impl Cache {
         self.all_hold([(key, message, signature)].into_iter())
     }
 
-    /// Checks each new one by its own equation, and remembers every outcome.
+    /// Checks each new signature by its own equation, and remembers every outcome.
     pub(super) fn all_hold<'a>(&self, signed: impl Iterator<Item = Signed<'a>>) -> bool {
         let claims: SmallVec<[_; 1]> = signed.map(|it| (it, Claim::new(it))).collect();
         let (mut all_hold, mut new) = (true, Vec::new());

@@ -6,7 +6,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::maps::FirstSeen;
 use crate::loti::wire::{Chain, NodeId, PublicKey, Record};
 
-/// Public keys by fingerprint. A key proves its own id, so knowing one implies no trust.
+/// Public keys by fingerprint. A key proves its own id, so knowing a key implies no trust.
 #[derive(Debug)]
 pub struct Keys(RwLock<FirstSeen<NodeId, PublicKey>>);
 

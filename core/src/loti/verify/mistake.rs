@@ -21,7 +21,7 @@ macro_rules! mistakes {
         pub enum Mistake { $(#[doc = concat!("The sender ", $did, ".")] $mistake,)* }
 
         impl Mistake {
-            /// Every one.
+            /// Every mistake.
             pub const ALL: &[Self] = &[$(Self::$mistake),*];
             const TABLE: &[[&str; 3]] = &[$([$name, $did, $right]),*];
         }
@@ -31,16 +31,16 @@ macro_rules! mistakes {
 mistakes! {
     LittleEndian "little-endian" "hashed its integers in little-endian order" "Hash them big-endian";
     LengthsHashed "lengths-hashed" "hashed the wire form, with its lengths and counts" "Hash the values alone";
-    CreatorHashed "creator-hashed" "hashed the record's own creator in front" "Leave it out";
-    BareReferences "bare-references" "hashed references without their creators" "Hash each one's creator, then its hash";
+    CreatorHashed "creator-hashed" "hashed the record's own creator before its other fields" "Leave the creator out";
+    BareReferences "bare-references" "hashed references without their creators" "Hash each reference's creator, then its hash";
     KeyFirst "key-first" "put the key before the signature" "Put the 64 bytes of the signature first";
     PreimageSigned "preimage-signed" "signed the hashed bytes, and not their hash" "Sign the 32 bytes of the hash";
-    HexSigned "hex-signed" "signed the hash as hex text" "Sign its 32 bytes";
-    WrongHalf "wrong-half" "took its id from the second half of the key's SHA-256" "Take the first 16 bytes";
+    HexSigned "hex-signed" "signed the hash as hex text" "Sign the 32 bytes of the hash";
+    WrongHalf "wrong-half" "took its id from the second half of the key's SHA-256" "Take the first 16 bytes of that hash";
     KeyAsId "key-as-id" "took its id from the key itself" "Take the first 16 bytes of the key's SHA-256";
     LowerReversed "lower-reversed" "put the lower bound's newest clock event first" "Put the oldest first";
     LittleEndianLengths "little-endian-lengths" "wrote lengths and counts in little-endian order" "Write them big-endian";
-    WideLengths "wide-lengths" "wrote lengths and counts in 64 bits" "Write them in 32";
+    WideLengths "wide-lengths" "wrote lengths and counts in 64 bits" "Write them in 32 bits";
     WrongUnit "wrong-unit" "wrote seconds, milliseconds or microseconds for a timestamp" "Write nanoseconds";
 }
 
@@ -59,7 +59,7 @@ impl Mistake {
         [did, right]
     }
 
-    /// The story goes right after the place, since Wireshark cuts long messages.
+    /// The mistake is named right after the place, since Wireshark cuts long messages.
     pub(crate) fn explain(self, finding: &mut Finding) {
         let [did, right] = self.story();
         finding.hint = Some(self.name());
@@ -173,7 +173,7 @@ impl Mistake {
             .for_each(|mistake| findings.iter_mut().for_each(|it| mistake.explain(it)));
     }
 
-    /// The unit in which `written` would be near `captured`, if nanoseconds are not it.
+    /// The unit in which `written` would be near `captured`, unless that unit is nanoseconds.
     pub(crate) fn unit(written: Timestamp, captured: Timestamp) -> Option<&'static str> {
         let is_near = |scale: i64| {
             let scaled = written.0.checked_mul(scale).map(Timestamp);
@@ -185,7 +185,7 @@ impl Mistake {
     }
 }
 
-/// Reads prefixes as 64-bit numbers, or else as little-endian ones.
+/// Reads lengths and counts as 64-bit numbers, or else as little-endian numbers.
 pub(crate) struct OddPrefixes<const WIDE: bool> {
     are_hashes_whole: bool,
 }

@@ -11,11 +11,11 @@ use crate::loti::wire::NodeId;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
-    /// The worst that any check gave.
+    /// The worst verdict that any check gave.
     pub verdict: Verdict,
-    /// In the order in which they were found.
+    /// The findings, in the order in which they were found.
     pub findings: Vec<Finding>,
-    /// One for a response, one or two for a proof, none otherwise.
+    /// One report for a response, one or two for a proof, and none otherwise.
     pub chains: Vec<ChainReport>,
 }
 
@@ -23,15 +23,15 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChainReport {
-    /// The worst that any check gave.
+    /// The worst verdict that any check gave.
     pub verdict: Verdict,
     /// The only doubt is that no record is signed.
     pub merely_unsigned: bool,
-    /// Absent if the chain is unsound. They hold only if the verdict is valid.
+    /// Absent if the chain is unsound. The bounds hold only if the verdict is valid.
     pub bounds: Option<Bounds>,
-    /// One for each record, in time order; empty if checks were switched off.
+    /// One report for each record, in time order; empty if checks were switched off.
     pub records: Vec<RecordReport>,
-    /// Some record may have been meant as another, and the chain does not show which.
+    /// Some record may have been meant as another record, and the chain does not show which.
     pub(crate) shows_forgery: bool,
 }
 
@@ -52,7 +52,7 @@ impl ChainReport {
         Self { bounds: bounds.filter(|bounds| bounds.lower <= bounds.upper), ..Self::UNCHECKED }
     }
 
-    /// Whether every rule holds, but that the chain may be unsigned.
+    /// Whether every rule holds. The chain may still be unsigned.
     pub(crate) fn is_sound(&self) -> bool {
         self.verdict == Verdict::Valid || self.merely_unsigned
     }
@@ -78,7 +78,7 @@ impl Report {
         Self::new(vec![Finding::incomplete(captured, reason)], Vec::new())
     }
 
-    /// Whether a test of a node may take the datagram for a correct one. Only a node without a key may leave its chain unsigned.
+    /// Whether a test of a node may accept the datagram. Only a node without a key may leave its chain unsigned.
     pub fn is_correct(&self, allows_unsigned: bool) -> bool {
         self.verdict == Verdict::Valid || (allows_unsigned && self.is_merely_unsigned())
     }

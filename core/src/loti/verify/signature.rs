@@ -36,7 +36,7 @@ impl PreparedKey {
         Self { key, is_begun: AtomicBool::new(false), multiples: OnceLock::new() }
     }
 
-    /// Makes the tables that no other thread makes. It waits for none, so no two wait for each other.
+    /// Makes the tables that no other thread is making. This never waits, so two threads cannot wait for each other.
     fn make_tables<'a>(keys: impl Iterator<Item = &'a Self>) {
         let is_ours = |it: &&Self| it.multiples.get().is_none() && !it.is_begun.swap(true, Relaxed);
         let ours: Vec<_> = keys.filter(is_ours).map(|it| (it, Point::decode(it.key.0))).collect();
@@ -68,7 +68,7 @@ impl PreparedKey {
         due.into_iter().map(|r| r.is_some_and(|r| found.next() == Some(*r))).collect()
     }
 
-    /// s, k and A; `None` if the key or s is not one.
+    /// s, k and A; `None` if the key is not a point, or s is not a scalar.
     fn equation(
         &self,
         message: &[u8],

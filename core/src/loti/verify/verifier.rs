@@ -20,7 +20,7 @@ pub struct Verifier<'v> {
 }
 
 impl<'v> Verifier<'v> {
-    /// One that makes every check, with every key.
+    /// A verifier that makes every check, with every key.
     pub fn new(keys: &'v Keys, cache: &'v Cache) -> Self {
         Self { keys, cache, step: u64::MAX, checks: true, batch: None }
     }

@@ -17,7 +17,7 @@ use crate::loti::wire::{Chain, Label, Place, PublicKey, Record, WireHash};
 /// The records that were checked together.
 #[derive(Clone, Copy)]
 pub(super) enum List<'a> {
-    /// With its number, in an order proof.
+    /// A chain. In an order proof it has a number.
     Chain(&'a Chain<'a>, Option<u8>),
     Bundle(&'a [(Label, Record<'a>)]),
 }
@@ -150,14 +150,14 @@ fn of_record(fault: Fault, records: &[(Label, Record)], at: usize) -> Words {
         ),
         Fault::WrongSigner(key) => {
             let what =
-                format!("expected the key of {creator}, found that of {}", key.fingerprint());
+                format!("expected the key of {creator}, found the key of {}", key.fingerprint());
             of_signature(Code::WrongSigner, key_start..signature.end, &what)
         }
         Fault::BadSignature(key) => {
             let (hash, signer, start) =
                 (quoted(record.hash), key.fingerprint(), Hex(&record.signature[..8]));
             let what = format!(
-                "expected a signature of {hash} by {signer}, found {start}…, which is not one"
+                "expected a signature of {hash} by {signer}, found {start}…, which fails the check"
             );
             of_signature(Code::BadSignature, signature.start..key_start, &what)
         }
@@ -173,9 +173,12 @@ fn of_record(fault: Fault, records: &[(Label, Record)], at: usize) -> Words {
 fn of_trace(trace: Trace, record: &Record, records: &[(Label, Record)]) -> Words {
     let (creator, references) = (record.creator, record.references.span());
     let of_either_kind = |field, span, what: &str| match record.tick() {
-        Some(_) => {
-            (Code::AmbiguousKind, field, span, format!("{what}: an event may pose as this one"))
-        }
+        Some(_) => (
+            Code::AmbiguousKind,
+            field,
+            span,
+            format!("{what}: this clock event may be an event that poses"),
+        ),
         None => {
             (Code::AmbiguousContent, field, span, format!("{what}: the content may end elsewhere"))
         }
@@ -193,13 +196,12 @@ fn of_trace(trace: Trace, record: &Record, records: &[(Label, Record)]) -> Words
         Trace::RepeatedReference => of_either_kind(
             "references",
             references,
-            "expected each record once, found one twice, which no node writes",
+            "expected each reference once, found a reference twice, which no node writes",
         ),
         Trace::PassedOver => of_either_kind(
             "references",
             references,
-            "expected the next clock event of its chain to follow it, found that one following \
-             the same predecessor",
+            "expected the next clock event of the chain to reference this record, found that it references this record's predecessor",
         ),
         Trace::ChainNumber(_) => {
             let start = record.hash_span().end;
@@ -252,7 +254,9 @@ pub(super) fn of_proof(fault: Fault, proof: &Proof) -> Finding {
     }
     let (reference, length) = (proof.reference, proof.public_key.len());
     let what = match proof.public_key.try_into().map(PublicKey) {
-        Ok(key) => format!("expected the key of {reference}, found that of {}", key.fingerprint()),
+        Ok(key) => {
+            format!("expected the key of {reference}, found the key of {}", key.fingerprint())
+        }
         Err(_) => format!("expected 0 or 32 bytes, found {length}"),
     };
     let start = loti_proof::proof::KEY_OFFSET;

@@ -9,9 +9,9 @@ use super::view::{Datagram, Message, Request};
 /// An owned [`Datagram`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DatagramBuf {
-    /// The node that sent this hop. Nothing authenticates it.
+    /// The node that sent this hop. Nothing authenticates the sender.
     pub sender: NodeId,
-    /// What it says.
+    /// The fields of the datagram's type.
     pub message: MessageBuf,
     /// Bytes after the end, which readers ignore.
     pub trailing: Vec<u8>,
@@ -35,7 +35,8 @@ pub struct NotificationBuf {
     pub chain: u64,
     /// The sender's new clock event.
     pub last_hash: HashBuf,
-    /// The receiver's clock event that it references; empty until the sender has heard one.
+    /// The receiver's clock event that the new clock event references; empty until the sender has heard
+    /// from the receiver.
     pub neighbor_hash: HashBuf,
 }
 

@@ -8,9 +8,9 @@ use crate::base::time::Timestamp;
 /// The time in which a request says that its event happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeRange {
-    /// Its start.
+    /// The start of the range.
     pub lo: Timestamp,
-    /// Its end.
+    /// The end of the range.
     pub hi: Timestamp,
 }
 
@@ -31,7 +31,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Every one, in order.
+    /// Every type, in order.
     pub const ALL: [Self; 3] = [Self::Notification, Self::Request, Self::Response];
 
     /// The type that a payload claims, whether or not the rest of it parses.

@@ -11,9 +11,9 @@ use super::types::{Kind, TimeRange};
 /// One UDP payload.
 #[derive(Clone, Copy, Debug)]
 pub struct Datagram<'a> {
-    /// The node that sent this hop. Nothing authenticates it.
+    /// The node that sent this hop. Nothing authenticates the sender.
     pub sender: NodeId,
-    /// What it says.
+    /// The fields of the datagram's type.
     pub message: Message<'a>,
     /// Bytes after the end, which nodes ignore.
     pub trailing: &'a [u8],
@@ -37,7 +37,8 @@ pub struct Notification<'a> {
     pub chain: u64,
     /// The sender's new clock event.
     pub last_hash: WireHash<'a>,
-    /// The receiver's clock event that it references; empty until the sender has heard one.
+    /// The receiver's clock event that the new clock event references; empty until the sender has heard
+    /// from the receiver.
     pub neighbor_hash: WireHash<'a>,
 }
 
@@ -100,7 +101,7 @@ impl<'a> Path<'a> {
 }
 
 impl<'a> Datagram<'a> {
-    /// Its type.
+    /// The datagram's type.
     pub fn kind(&self) -> Kind {
         match self.message {
             Message::Notification(_) => Kind::Notification,

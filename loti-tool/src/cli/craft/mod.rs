@@ -27,10 +27,10 @@ static ALL_FAULTS: LazyLock<Vec<Fault>> = LazyLock::new(|| {
     findings.into_iter().map(Fault::Finding).chain(mistakes).collect()
 });
 
-/// Build a datagram, sound or broken in one chosen way
+/// Build a datagram, correct or broken in one chosen way
 #[derive(clap::Args)]
 #[command(after_help = "\
-A fault comes alone: no other error is raised, and for broken-link every hash and signature holds.
+A fault raises no other error. With broken-link, for example, every hash and signature still holds.
 In a response, hash-length and out-of-range also bring the warning ambiguous-kind.
 Two exceptions: truncated and unknown-type stop the parse, so they hide any other --fault; and with
 64-byte signatures, bad-signature shows only to a reader that knows the key.
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, global = true, value_name = "N")]
     seed: Option<u64>,
 
-    /// A private key to sign with. If repeated, the keys sign for a chain's last nodes in order, and the final key is the sender's
+    /// A private key to sign with. Repeat the option to sign for the last hops of a chain, in order: the final key is the sender's
     #[arg(long = "key", global = true, value_name = "FILE")]
     keys: Vec<PathBuf>,
 

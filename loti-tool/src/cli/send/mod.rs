@@ -190,7 +190,7 @@ pub fn run(args: Args) -> Result<Status> {
     output::note(format_args!("sent {} from {} to {to}", Count(sent, "datagram"), flow.src));
     if args.rate.or(args.speed).is_none() && sent > BURST {
         output::note(
-            "they went at full speed, which can overrun the receiver unseen. --rate N paces them",
+            "the datagrams went at full speed, so the receiver may have dropped some. --rate N paces them",
         );
     }
     let state = replies.state();
@@ -217,7 +217,7 @@ pub fn run(args: Args) -> Result<Status> {
     })
 }
 
-/// A connected socket, since only that one hears of a refused port.
+/// A connected socket, since only a connected socket hears of a refused port.
 fn connect(from: Option<SocketAddr>, to: SocketAddr) -> Result<UdpSocket> {
     let from = from.unwrap_or(wildcard_for(to));
     let socket = UdpSocket::bind(from).with_context(|| {
@@ -286,7 +286,7 @@ impl Injector<'_> {
         Ok(())
     }
 
-    /// It fails as soon as the listener has.
+    /// The pause fails as soon as the listener has failed.
     fn pause_until(&self, deadline: Instant, may_end: impl Fn() -> bool) -> Result<()> {
         loop {
             self.replies.state().trouble.take().map_or(Ok(()), Err)?;

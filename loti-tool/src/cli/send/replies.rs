@@ -1,4 +1,4 @@
-//! The socket of `send`, what comes back over it, and what was expected to.
+//! The socket of `send`, the replies that come over it, and the replies that were expected.
 
 use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
@@ -15,12 +15,12 @@ use crate::{environment, words};
 
 /// One `--expect` or `--expect-none`.
 pub struct Expectation {
-    /// As it was typed.
+    /// The expectation as it was typed.
     title: String,
     pattern: Pattern,
     is_wanted: bool,
     has_matched: bool,
-    /// The first reply that matched, or else the last that could have.
+    /// The first reply that matched, or else the last reply that could have matched.
     witness: Option<String>,
 }
 
@@ -58,7 +58,7 @@ impl Expectation {
 
 /// What the sender and the listener share.
 pub struct State {
-    /// Of what was sent last, and so of the replies.
+    /// The protocol of what was sent last, which is also the protocol of the replies.
     pub protocol: &'static Protocol,
     pub exchange: Exchange,
     pub expectations: Vec<Expectation>,

@@ -39,7 +39,7 @@ fn headline(certificate: &Certificate) -> [&'static str; 3] {
         (Standing::Unsigned, _) => [
             "warning",
             "Not proven: nothing is signed",
-            "Its hashes and links hold, but its dates could be any.",
+            "The hashes and links hold, but anyone could have chosen the dates.",
         ],
         (Standing::NotWhatWasAsked, _) => [
             "error",
@@ -96,7 +96,7 @@ pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &C
             @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() { section {
                 h3 { @if is_path { "The path" } @else { "The records" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
                 @if is_path && index == 0 {
-                    p.advice { "A tick is a clock's note of the time. Each record must hold the fingerprint of the one above it, and so have come later." }
+                    p.advice { "Each “Clock” is a signed note of the time. Each record holds the hash of the record above, so it came later." }
                 }
                 (path::records(records, report, is_path, context))
             } } }
@@ -112,7 +112,7 @@ fn statement(certificate: &Certificate, context: &Context) -> Markup {
             Thesis::OrderOnClock(Order::After) => p.thesis { "Event B was recorded before event A." },
             Thesis::OrderOnClock(Order::Undetermined) => p.thesis { "Which of the two events came first is not shown." },
             Thesis::Fork(node) => {
-                p.thesis { "The node " (names.full(node)) " signed two different ticks for the same place in its history." }
+                p.thesis { "The node " (names.full(node)) " signed two different clock events for the same place in its history." }
             },
             Thesis::Time | Thesis::Unreadable => {},
         }
@@ -163,19 +163,19 @@ fn limits(certificate: &Certificate) -> Markup {
     html! { ul {
         @if let Thesis::Fork(_) = certificate.thesis {
             li { "Why it happened. A node that is restored from an old backup, or runs twice with one key, does this without ill will." }
-            li { "Which of the two ticks, if either, tells the true time." }
+            li { "Which of the two clock events, if either, tells the true time." }
         } @else {
             @match (certificate.clock(), certificate.standing) {
                 (None, _) => li { "When either event happened. It gives their order, and no time." },
-                (_, Standing::Proven) => li { "That the clock deserves its trust. Whoever made this page named it, and its keeper could have set it wrong." },
-                _ => li { b { "That the clock was right. This proof is only as good as that clock." } " Find out whose id it is, and whether you trust them." },
+                (_, Standing::Proven) => li { "That the clock deserves its trust. This page's maker chose it, and its keeper could have set it wrong." },
+                _ => li { b { "That the clock was right. This proof is only as good as that clock." } " Find out who runs that clock, and whether you trust them." },
             }
             @if certificate.subjects.len() > 1 {
                 li { b { "Which content was written first." } " Anyone who has copies of both can record them in either order." }
             }
             li { "That the content is true, or who wrote it. Anyone who has a copy can record it." }
-            li { "That the content did not exist earlier. It tells only of this recording of it." }
+            li { "That the content did not exist earlier. The proof speaks only of this one recording." }
         }
-        li { "That this page is unaltered. The evidence is the file that it was made from: keep both." }
+        li { "That this page is unaltered. The evidence is the proof file: keep it with this page." }
     } }
 }

@@ -65,7 +65,7 @@ pub fn overview(context: &Context) -> Markup {
     }
 }
 
-/// The open ones first.
+/// The open incidents come first.
 pub fn incidents(context: &Context) -> Markup {
     let mut incidents: Vec<_> = context.incidents.iter().collect();
     incidents.sort_by_key(|incident| incident.until.is_some());

@@ -26,7 +26,7 @@ pub struct Context<'a, 'e> {
     pub reading: &'a Reading,
     pub asked: &'a Asked<'e>,
     pub health: &'a Health,
-    /// Those that the selectors pick.
+    /// The incidents that the selectors pick.
     pub incidents: Vec<Incident>,
     pub directory: Directory<'a>,
 }

@@ -8,12 +8,12 @@ use loti_core::traffic::Statistics;
 use loti_core::wire::NodeId;
 use maud::{Markup, html};
 
-/// How many have a row in the table of nodes.
+/// How many nodes have a row in the table of nodes.
 pub const MOST_NODES: usize = 1000;
 
 pub struct Directory<'a> {
     pub names: &'a Names,
-    /// Of those that have a row, each with its first address.
+    /// The nodes that have a row, each with its first address.
     listed: BTreeMap<NodeId, Option<SocketAddr>>,
     speakers: BTreeMap<SocketAddr, NodeId>,
 }
@@ -51,7 +51,7 @@ impl<'a> Directory<'a> {
         self.at(Some(node), None)
     }
 
-    /// Its name or short id, and its address. Either is looked up if it is not given.
+    /// A node's name or short id, and its address. Either is looked up if it is not given.
     pub fn at(&self, node: Option<NodeId>, address: Option<SocketAddr>) -> Markup {
         let node = node.or_else(|| self.speakers.get(&address?).copied());
         let row = node.and_then(|node| self.listed.get_key_value(&node));

@@ -1,4 +1,4 @@
-//! Each discovery: why it ended so, and its messages.
+//! Each query: why it ended as it did, and its datagrams.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ pub fn write(context: &Context) -> Markup {
         all.findings.failed.iter().filter(|it| !drawn.contains(&it.number)).collect();
     html! {
         p.advice {
-            "A discovery is one node's query for the proof of an event. "
+            "A query is one node's attempt to get the proof of an event. Each has a number, under the protocol's name for it: discovery. "
             @if total == 0 { "There is none." } @else { "These are the first of each outcome, and those that a finding names." }
         }
         @for discovery in &shown { (tell(discovery, context)) }
@@ -44,12 +44,12 @@ pub fn write(context: &Context) -> Markup {
                 "Discovery " (it.number) @if let Some(time) = it.began.time { ", " (Date::millis(time)) } ": "
                 (context.directory.node(it.asker)) " asked for event " (Brief(&it.event.0)) ". "
                 @match it.ending.stop {
-                    Some(stop) => { "It got as far as " (context.directory.at(stop.node, stop.address)) ": " (stop.cause.explain()) "." },
+                    Some(stop) => { "The query got as far as " (context.directory.at(stop.node, stop.address)) ": " (stop.cause.explain()) "." },
                     None => "The only answer was unsound.",
                 }
             } } }
         }
-        (left_out(total as usize - shown.len() - others.len(), "discovery", "trace"))
+        (left_out(total as usize - shown.len() - others.len(), "query", "trace"))
     }
 }
 
@@ -67,15 +67,15 @@ fn tell(discovery: &Discovery, context: &Context) -> Markup {
                 " by " (directory.node(discovery.creator)) ". "
                 @match (outcome, discovery.ending.stop) {
                     (_, Some(stop)) => {
-                        @if stop.node.is_some() { "It stopped at " } @else { "It was last seen going to " }
+                        @if stop.node.is_some() { "The query stopped at " } @else { "The query was last seen going to " }
                         (directory.at(stop.node, stop.address)) ": " (stop.cause.explain()) "."
                     },
                     (Outcome::Answered, _) => {
-                        "It was answered" @if let Some(latency) = discovery.latency() { " in " (Span(latency)) } "."
+                        "The query was answered" @if let Some(latency) = discovery.latency() { " in " (Span(latency)) } "."
                     },
                     (Outcome::BadAnswer, _) => "The only answer was unsound.",
                     (Outcome::Pending, _) => "The capture ends before an answer was due.",
-                    _ => "The capture shows too little of it to tell how it ended.",
+                    _ => "The capture shows too little of the query to tell how it ended.",
                 }
                 @if let Some(hop) = discovery.first_invalid() {
                     " The first invalid response came from " (ends(hop, context)[1]) "."

@@ -99,7 +99,7 @@ fn network(context: &Context) -> Markup {
     let sections = [
         ("Topology", map.draw()),
         ("Findings", findings::write(context)),
-        ("Discoveries", discoveries::write(context)),
+        ("Queries", discoveries::write(context)),
         ("Traffic", context.all.traffic.draw()),
         ("A proof", proofs::featured(context)),
         ("Events", proofs::events(context)),

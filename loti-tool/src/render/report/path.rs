@@ -64,7 +64,7 @@ pub fn records(
                 @let record = &records[at].1;
                 @let flaw = report.records.get(at).and_then(flaw);
                 li class=(flaw.map_or(if record.tick().is_some() { "quiet" } else { "request" }, |it| it.0)) style={ "--lane:" (lane(record.creator)) } {
-                    @if let Some(tick) = record.tick() { "Tick at " (Date::millis(tick.timestamp)) } @else { b { "The event" } }
+                    @if let Some(tick) = record.tick() { "Clock at " (Date::millis(tick.timestamp)) } @else { b { "The event" } }
                     @if let Some((_, flaw)) = flaw { ": " b { (flaw) } }
                     br;
                     span.advice { (Brief(record.hash.0)) " by " } (context.directory.node(record.creator))

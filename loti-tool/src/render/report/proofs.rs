@@ -137,7 +137,7 @@ pub fn featured(context: &Context) -> Markup {
     featured.unwrap_or_else(|| html! {
         p {
             @if at_top.is_some() { "The question is answered at the top of this page." } @else {
-                "No response holds a proof that nothing speaks against, or a part of the inputs is missing. "
+                "Either the inputs refute every proof in the responses, or a part of the inputs is missing. "
                 code { "loti-tool events" } " also tries the records of several responses together."
             }
         }
@@ -176,7 +176,7 @@ pub fn events(context: &Context) -> Markup {
                 }
                 (axis.ends())
             }
-        } @else { p { "No event has bounds that nothing speaks against." } }
+        } @else { p { "No event has bounds that can be relied on." } }
         (left_out(total - events.len(), "event", "events"))
         @if total == MOST_COUNTED { p.advice { "More were not counted." } }
     }

@@ -66,7 +66,7 @@ pub fn of_file(
         std::slice::from_ref(input)
     };
     let event = certificate.subjects.first().filter(|_| certificate.thesis == Thesis::Time);
-    // `verify` finds a document only between the ticks of a clock.
+    // `verify` finds a document only between two clock events.
     let is_timeless =
         certificate.clock().is_none() && certificate.subjects.iter().any(|it| it.is_wanted);
     let options = [

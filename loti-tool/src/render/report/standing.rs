@@ -49,7 +49,7 @@ impl Standing {
 pub enum Thesis {
     /// When the one subject happened.
     Time,
-    /// How the first subject stands to the second, by their bounds.
+    /// The order of the first subject and the second, by their bounds.
     OrderOnClock(Order),
     /// Hashes lead from the first subject to the second.
     OrderByHashes,
@@ -60,11 +60,11 @@ pub enum Thesis {
 /// An event that a certificate speaks of.
 pub struct Subject<'a> {
     pub event: Record<'a>,
-    /// It holds the content that was asked about.
+    /// Whether the event holds the content that was asked about.
     pub is_wanted: bool,
-    /// Those that the certificate states.
+    /// The bounds that the certificate states.
     pub bounds: Option<Bounds>,
-    /// Those on each clock along the way, where nothing speaks against them.
+    /// The bounds on each clock along the way, where nothing speaks against them.
     pub on_clocks: Vec<Bounds>,
 }
 
@@ -72,7 +72,7 @@ pub struct Certificate<'a> {
     pub standing: Standing,
     pub thesis: Thesis,
     pub subjects: Vec<Subject<'a>>,
-    /// Why it is not proven, unless its headline or its own findings say that.
+    /// Why the proof is not proven, unless its headline or its own findings say that.
     pub refusal: Option<&'a Refusal>,
     pub clocks_not_searched: usize,
 }
@@ -133,7 +133,7 @@ impl<'a> Certificate<'a> {
     }
 }
 
-/// The clocks along the chain, that of the stated bounds first. Without such bounds there are none.
+/// The clocks along the chain, starting with the clock of the stated bounds. Without such bounds the list is empty.
 fn clocks_of(chain: &Chain, stated: Option<Bounds>) -> Vec<NodeId> {
     let Some(stated) = stated else { return Vec::new() };
     let mut clocks: Vec<_> = chain.lower.iter().map(|it| it.creator).collect();

@@ -1,4 +1,4 @@
-//! The map of the network. A large one is read as a street atlas is, by the table of nodes.
+//! The map of the network. On a large map, the table of nodes gives each node's square, as in a street atlas.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use crate::render::stats::{Graph, graph};
 
 const MOST_VERTICES: usize = 400;
 const MOST_EDGES: usize = 1200;
-/// Beyond this, a box has room only for its square's name.
+/// Beyond this many nodes, a box has room only for its square's name.
 const MOST_LABELLED: usize = 64;
 /// In letters.
 const LONGEST_LABEL: usize = 24;
@@ -36,7 +36,7 @@ pub struct Map<'a> {
     edges: Vec<((usize, usize), bool)>,
     /// `None` if there is nothing to draw, or too much.
     layout: Option<Layout>,
-    /// Of a box and of a cell, in pixels.
+    /// The size of a box and of a cell, in pixels.
     sizes: [(f64, f64); 2],
 }
 
@@ -141,7 +141,7 @@ impl<'a> Map<'a> {
         let is_atlas = count > MOST_LABELLED;
         html! {
             p.advice {
-                "A red node has an open incident, and an orange one a closed one. A dashed link carried traffic one way only."
+                "A red node has an open incident. An orange node had an incident that has closed. A dashed link carried traffic one way only."
                 @if is_atlas { " Each box has the name of its square. " a href="#nodes" { "The table of nodes" } " gives the square of each address." }
             }
             @for (index, vertex) in self.vertices.iter().enumerate().filter(|_| is_atlas) {

@@ -1,6 +1,6 @@
 use super::*;
 
-/// What is told of the second reading, and the answer about "will" with that reading beside it.
+/// What is reported about the second reading, and the answer about "will" with that reading among the inputs.
 fn beside(files: &[Vec<u8>], reading: &RecordBuf, node: &Author) -> (String, Told) {
     let files = [files, &[snapshot(&[reading])]].concat();
     let findings = evidence_of(&files).verdicts().standing;

@@ -9,7 +9,7 @@ fn announce(bench: &mut Bench, time: i64, host: u8, proof: &ChainBuf) {
     bench.notify(time, (host, NEIGHBOR), &proof.lower[0], None);
 }
 
-/// Another tick of the node's is announced from home, and echoed.
+/// Another clock event of the node is announced from the node's own address, and echoed.
 fn gossip(bench: &mut Bench, time: i64, node: &Author) {
     let tip = node.tick(3, time, &[]);
     bench.notify(time, (HOME, NEIGHBOR), &tip, None);
@@ -66,7 +66,7 @@ fn a_doubtful_record_shows_no_skew() {
     assert_eq!(Bench::default().respond(100, (HOME, NEIGHBOR), &proof), []);
 }
 
-/// A capture in which each node announces a proof's two ticks, so many seconds before their time.
+/// A capture in which each node announces a proof's two clock events, this many seconds before their time.
 fn capture(bench: &mut Bench, start: i64, nodes: &[(&Author, i64)]) {
     for (host, (node, ahead)) in (10..).zip(nodes) {
         let proof = node.proof(format!("at {start}").as_bytes(), start + ahead, start + 1 + ahead);

@@ -1,4 +1,4 @@
-//! Notices that queries fail, though no other incident explains it.
+//! Notices that queries fail, though no other incident explains the failures.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -22,7 +22,7 @@ struct Failure {
     discovery: u32,
     began: Origin,
     node: Option<NodeId>,
-    /// The address that passed it on, and the address that it went to.
+    /// The address that passed the query on, and the address that the query went to.
     ends: Option<[SocketAddr; 2]>,
 }
 

@@ -1,5 +1,5 @@
-//! Who hears whom. A notification gives back the last hash that its sender heard from the receiver,
-//! so one that stays the same shows a deaf link. The rest of the gossip shows why.
+//! Who hears whom. A notification echoes the last hash that its sender heard from the receiver, so an
+//! echo that stays the same shows a deaf link. The rest of the gossip shows why.
 
 use std::net::SocketAddr;
 
@@ -15,15 +15,16 @@ use crate::loti::traffic::mark::{Mark, mark};
 use crate::loti::wire::layout::CHAINS;
 use crate::loti::wire::{Notification, Timestamp};
 
-/// With a tenth of all datagrams lost, this many in a row are one in ten million.
+/// With a tenth of all datagrams lost, this many losses in a row have a chance of one in ten million.
 const DEAF_AFTER: u32 = 7;
-/// Enough to count as deaf too, beside a link that surely is.
+/// This many stale echoes count as deaf too, if another link is surely deaf.
 const LIKELY_DEAF: u32 = 4;
-/// So many unanswered notifications show that an address which never spoke is absent. Its clock may be slower.
+/// This many unanswered notifications show that an address which never spoke is absent. The number is
+/// high, because that node's clock may be slower.
 const ABSENT_AFTER: u32 = 12;
-/// A stray datagram is no new identity, and this many ticks are.
+/// A stray datagram does not show a new identity, but this many notifications do.
 const NEW_AFTER: u64 = 3;
-/// Operators mostly choose a lower port, and a NAT mostly picks a higher one.
+/// Operators mostly choose a port below this, and a NAT mostly picks a port above it.
 const LEAST_PICKED_PORT: u16 = 10_000;
 
 pub(super) fn notification(
@@ -58,7 +59,7 @@ pub(super) fn notification(
     }
 }
 
-/// Tells whether it is new.
+/// Returns whether the clock event is new.
 fn note_tick(hosts: &mut Hosts, id: HostId, now: Timestamp, hash: Mark) -> bool {
     let host = &mut hosts[id];
     if host.recent.contains(&hash) {
@@ -157,10 +158,10 @@ fn new_identity(hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
     let Some(neighbors @ [_, ..]) = Some(hosts.senders_to(host.address)) else { return };
     let words = [
         format!(
-            "It has a new id in place of {former}, and its neighbors hear only the id that they were given."
+            "The node has a new id in place of {former}, and its neighbors hear only the id that they were given."
         ),
         format!(
-            "Start it with its old --key and --store, or give each neighbor --peer {}:{} beside its other peers.",
+            "Start the node with its old --key and --store, or add --peer {}:{} to each neighbor's flags.",
             host.id(),
             host.address
         ),
@@ -178,7 +179,7 @@ fn new_identity(hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
     }
 }
 
-/// Nothing comes back from an address that has never spoken. It is dead, or it speaks from another.
+/// Nothing comes back from an address that has never spoken. The node is dead, or it speaks from another address.
 fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize) {
     let Link { dst, src: (src, _), stale, stale_since, refused, .. } = hosts[id].links[place];
     let is_unanswered = |other: &&HostId| {
@@ -192,8 +193,8 @@ fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize
             && let Some(absent) = hosts.place(dst)
         {
             let words = [
-                format!("Nothing has come from it, while {src} keeps sending to it."),
-                format!("Start it, or correct the --peer of {src}."),
+                format!("Nothing has come from this address, while {src} keeps sending to it."),
+                format!("Start the node, or correct the --peer of {src}."),
             ];
             ledger.open(
                 Report::at(hosts, absent, Code::NodeDown, stale_since, words),
@@ -202,14 +203,14 @@ fn unknown_peer(hosts: &mut Hosts, ledger: &mut Ledger, id: HostId, place: usize
         }
         return;
     };
-    // Otherwise this host alone has a wrong address for it, which the stranger's link will show.
+    // Otherwise only this host has a wrong address for the peer, and the peer's own link will show that.
     let is_reached = hosts[stranger].link_to(id).is_some_and(|back| back.stale == 0);
     if is_reached || hosts.senders_to(dst).len() > 1 || is_rewritten(hosts[stranger].address, dst) {
         hosts[id].links[place].peer = Some(stranger);
     }
 }
 
-/// Whether a NAT has likely picked the port of `from`, in place of that of `expected`.
+/// Whether a NAT has likely replaced the port of `expected` with the port of `from`.
 fn is_rewritten(from: SocketAddr, expected: SocketAddr) -> bool {
     from.ip() == expected.ip()
         && expected.port() < LEAST_PICKED_PORT
@@ -230,11 +231,11 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
     let report = match back {
         Some(back) if back.src.0 != link.dst => moved(hosts, peer, back, link),
         Some(back) if is_mutual && back.dst != link.src.0 => moved(hosts, id, link, back),
-        None => unheard(hosts, peer, (id, link), began, "It neither hears nor sends to"),
+        None => unheard(hosts, peer, (id, link), began, "The node neither hears nor sends to"),
         Some(_) if is_shunned || ledger.open_at(Code::IdentityChange, peer).is_some() => {
             let words = [
-                "No neighbor hears it, though it sends from the address that they know. Most likely it has a new id.".into(),
-                format!("Start it with its old --key, or give each neighbor --peer {}:{} beside its other peers.", hosts[peer].id(), link.dst),
+                "No neighbor hears the node, though it sends from the address that they know. Most likely the node has a new id.".into(),
+                format!("Start the node with its old --key, or add --peer {}:{} to each neighbor's flags.", hosts[peer].id(), link.dst),
             ];
             Report::at(hosts, peer, Code::IdentityChange, began, words)
         }
@@ -242,7 +243,7 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
             Report::at(hosts, id, Code::IdentityChange, began, Default::default())
         }
         Some(_) if is_mutual => return cut(hosts, ledger, [id.min(peer), id.max(peer)], began),
-        Some(back) => unheard(hosts, id, (peer, back), began, "It does not hear"),
+        Some(back) => unheard(hosts, id, (peer, back), began, "The node does not hear"),
     };
     ledger.open(report, [need]);
 }
@@ -250,14 +251,14 @@ fn deaf(hosts: &Hosts, ledger: &mut Ledger, id: HostId, place: usize, peer: Host
 /// Both hosts send to each other at the right addresses, and neither hears the other.
 fn cut(hosts: &Hosts, ledger: &mut Ledger, pair @ [host, peer]: [HostId; 2], began: Origin) {
     let words = [
-        format!("It and {} send to each other, and neither hears the other.", hosts[peer].address),
-        "Check the network between the two hosts, both firewalls, and the id in each one's --peer."
+        format!("The node and {} send to each other, and neither hears the other.", hosts[peer].address),
+        "Check the network between the two hosts, both firewalls, and the id in each node's --peer."
             .into(),
     ];
     let needs =
         [Need::Echo { hearer: host, heard: peer }, Need::Echo { hearer: peer, heard: host }];
     let report = || Report::between(hosts, pair, Code::LinkDown, began, words.clone());
-    // The faster of the two may have seemed to be the only deaf one.
+    // The faster of the two hosts may have seemed to be the only deaf host.
     if let Some(number) = ledger.open(report(), []) {
         let is_half = |(need, _): &(Need, bool)| needs.contains(need);
         ledger.absorb(number, |it| {
@@ -279,36 +280,36 @@ fn unheard(
     let words = [
         format!("{how} {address}, which sends to it."),
         format!(
-            "Start it with --peer {}:{address} beside its other peers, or let that through its firewall.",
+            "Start the node with --peer {}:{address} beside its other peers, or let that address through its firewall.",
             hosts[sender].id()
         ),
     ];
     Report::at(hosts, host, Code::OneWayLink, began, words)
 }
 
-/// `own` is the host's link, and `theirs` that of the neighbor that expects it elsewhere.
+/// `own` is the host's link, and `theirs` is the link of the neighbor that expects the host elsewhere.
 fn moved(hosts: &Hosts, host: HostId, own: &Link, theirs: &Link) -> Report {
     let (from, changed) = own.src;
     let (neighbor, expected) = (own.dst, theirs.dst);
-    // Behind NAT, its other neighbors or this one still reach it at the old address.
+    // Behind NAT, some neighbor still reaches the host at the old address.
     let is_reached = own.stale < LIKELY_DEAF
         || is_rewritten(from, expected)
         || hosts[host].active().any(|link| link.stale < LIKELY_DEAF && link.src.0 != from);
     let fix = match is_reached {
         true if from.ip() == expected.ip() => format!(
-            "A NAT on its side rewrites its port, and that NAT has to change. Have it map {expected} to this node in both directions."
+            "A NAT on the node's side rewrites its port. Have that NAT map {expected} to this node in both directions."
         ),
         true => format!(
-            "Its own side has to change. Start it with --bind {} if its host has that address, or have its NAT send from there.",
+            "The node's own side has to change. Start the node with --bind {} if its host has that address, or have its NAT send from there.",
             expected.ip()
         ),
         false => format!(
-            "Move it back, or else its neighbors have to change: start {neighbor} with --peer {}:{from} beside its other peers.",
+            "Move the node back to its old address, or else its neighbors have to change: start {neighbor} with --peer {}:{from} beside its other peers.",
             hosts[host].id()
         ),
     };
     let words =
-        [format!("It sends from {from}, and {neighbor} hears it only from {expected}."), fix];
+        [format!("The node sends from {from}, and {neighbor} hears it only from {expected}."), fix];
     let began = if changed.time > hosts[host].first { changed } else { theirs.stale_since };
     let address = if is_reached { expected } else { from };
     Report { address: Some(address), ..Report::at(hosts, host, Code::AddressChange, began, words) }

@@ -1,4 +1,4 @@
-//! The nodes as an operator knows them: each stays one, through a new key or a new address.
+//! The nodes as an operator knows them. A host stays the same host when it gets a new key or a new address.
 
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
@@ -21,31 +21,31 @@ pub(super) struct HostId(u32);
 
 #[derive(Clone)]
 pub(super) struct Host {
-    /// `None` until it has spoken.
+    /// `None` until the host has spoken.
     pub node: Option<NodeId>,
-    /// The id that it had before, and the first packet with the present one.
+    /// The host's previous id, and the first packet with its present id.
     pub former: Option<(NodeId, Origin)>,
-    /// Where a neighbor last reached it, or else where it first spoke from.
+    /// Where a neighbor last reached the host, or else where the host first spoke from.
     pub address: SocketAddr,
-    /// Its last notification, and the time of its first.
+    /// The host's last notification, and the time of its first.
     pub last: Option<Origin>,
     pub first: Option<Timestamp>,
-    /// When a neighbor last showed that it had heard something new from it.
+    /// When a neighbor last echoed a new hash of this host.
     pub vouched: Option<Timestamp>,
     pub beat: Beat,
-    /// Of chain 0: how many there were, how many under the present id, and the latest.
+    /// The ticks of chain 0: how many there were, how many under the present id, and the latest hash.
     pub ticks: u64,
     pub ticks_as_node: u64,
     pub recent: [Mark; 8],
     /// When chain 0 last ticked, and how long after the tick before.
     pub last_tick: Option<(Timestamp, i64)>,
-    /// When it last fell out of step, as a restart makes it.
+    /// When the host's ticks last fell out of step, as they do after a restart.
     pub stumbled: Option<Timestamp>,
-    /// When it began its clock anew.
+    /// When the host began its clock anew.
     pub reborn: Option<Origin>,
-    /// When it stopped giving a neighbor's hash back, if no coarser chain has ticked since.
+    /// When the host stopped echoing a neighbor's hash, if no coarser chain has ticked since.
     pub forgot: Option<Timestamp>,
-    /// The latest that was measured, and when.
+    /// The latest offset that was measured, and when.
     pub clock_offset: Option<(i64, Timestamp)>,
     pub links: Vec<Link>,
 }
@@ -55,24 +55,24 @@ pub(super) struct Host {
 pub(super) struct Link {
     pub dst: SocketAddr,
     pub peer: Option<HostId>,
-    /// Where they come from, and since when.
+    /// Where the notifications come from, and since when.
     pub src: (SocketAddr, Origin),
     pub last: Timestamp,
-    /// How many ticks the host had made by then. Unlike the time, that count never jumps.
+    /// How often the host had ticked at the last notification. Unlike the time, that count never jumps.
     pub own_ticks: u64,
-    /// The peer's hash that the last one gave back, and how many ticks the peer had made by then.
+    /// The peer's hash that the last notification echoed, and how often the peer had ticked by then.
     pub echo: Option<Mark>,
     pub peer_ticks: u64,
-    /// How many in a row gave nothing new back although there was, and the first of those.
+    /// How many notifications in a row echoed no new hash although the peer had ticked, and the first of them.
     pub stale: u32,
     pub stale_since: Origin,
     pub losses: Losses,
-    /// It has given back a hash that the peer had made since the capture began.
+    /// Whether the host has echoed a hash that the peer made since the capture began.
     pub has_heard: bool,
-    /// The capture that last showed it, and when an ICMP error last came of it.
+    /// The capture that last showed the link, and when the link last got an ICMP error.
     pub capture: u32,
     pub refused: Option<Timestamp>,
-    /// Of what the host sends up to the capturing host, and of what it is sent from there on.
+    /// The loss in what the host sends, before the capturing host, and in what it is sent, after the capturing host.
     pub outbound: Losing,
     pub inbound: Losing,
 }
@@ -91,7 +91,7 @@ impl Losses {
 }
 
 impl Host {
-    /// The links that it still sends on.
+    /// The links on which the host still sends.
     pub fn active(&self) -> impl Iterator<Item = &Link> + Clone {
         let patience = self.beat.get().unwrap_or(i64::MAX).saturating_mul(LINK_PATIENCE);
         let last = self.last.and_then(|last| last.time).unwrap_or_default();
@@ -104,7 +104,7 @@ impl Host {
         self.active().filter(|link| link.peer == Some(peer)).max_by_key(|link| link.last)
     }
 
-    /// Its id in full, as a flag takes it.
+    /// The host's whole id, as a flag takes it.
     pub fn id(&self) -> String {
         self.node.map_or("ID".into(), |node| node.to_string())
     }
@@ -162,7 +162,7 @@ impl Hosts {
         used < limit.most
     }
 
-    /// The host at this address, which is made if there is none.
+    /// The host at this address. A new host is made if there is none.
     pub fn place(&mut self, address: SocketAddr) -> Option<HostId> {
         if self.at(address).is_none() && self.has_room(limits::NODES, self.by_address.len()) {
             self.by_address.insert(address, HostId(self.hosts.len() as u32));
@@ -188,7 +188,7 @@ impl Hosts {
         self.at(address)
     }
 
-    /// The host that a notification is from: by its id if that is known, and else by its address.
+    /// The host that a notification is from. It is found by its id if that is known, and else by its address.
     pub fn speaker(&mut self, node: NodeId, address: SocketAddr, origin: Origin) -> Option<HostId> {
         let there = self.at(address);
         if there.is_some_and(|id| self[id].node == Some(node)) {
@@ -230,7 +230,7 @@ impl Hosts {
         }
     }
 
-    /// The link's place among its host's, which is made if there is none.
+    /// The link's index among its host's links. A new link is made if there is none.
     pub fn link(
         &mut self,
         id: HostId,

@@ -30,31 +30,31 @@ pub const CAUSES: [Code; 14] = [
 /// One fault of a node or a link, with all that it cost.
 #[derive(Clone, Debug)]
 pub struct Incident {
-    /// From 1, in the order in which they were noticed.
+    /// Incidents are numbered from 1, in the order in which they were noticed.
     pub number: u32,
     /// One of [`CAUSES`].
     pub cause: Code,
-    /// `None` if nothing was ever heard from it.
+    /// The node at fault. `None` if nothing was ever heard from that node.
     pub node: Option<NodeId>,
-    /// Of the node to go and mend; `None` if only its records were seen.
+    /// The address of the node to mend. `None` if only the node's records were seen.
     pub address: Option<SocketAddr>,
     /// For a fault of a link: the address at its other end.
     pub peer: Option<SocketAddr>,
-    /// The packet nearest to its earliest sign.
+    /// The packet nearest to the incident's earliest sign.
     pub began: Origin,
-    /// The earliest sign of it.
+    /// The time of the incident's earliest sign.
     pub since: Timestamp,
-    /// `None` while it is open.
+    /// When the incident closed. `None` while it is open.
     pub until: Option<Timestamp>,
-    /// How many queries failed because of it.
+    /// How many queries failed because of the incident.
     pub queries_lost: u64,
-    /// Both are worded for an incident that is open.
+    /// The message and the fix are worded for an incident that is open.
     pub(super) message: String,
     pub(super) fix: String,
-    /// Whether it has changed since it was told as news.
+    /// Whether the incident has changed since it was last reported.
     pub has_changed: bool,
     pub(super) matter: Matter,
-    /// What must be seen for it to close, each with whether it has been.
+    /// What must be seen before the incident closes, each with whether it has been seen.
     pub(super) needs: Vec<(Need, bool)>,
 }
 
@@ -80,11 +80,11 @@ pub(super) enum Need {
     /// The lesser host comes first.
     Speed(HostId, HostId),
     Answers,
-    /// Nothing undoes it.
+    /// Nothing closes the incident.
     Never(NodeId),
 }
 
-/// What a rule knows of an incident as it opens it.
+/// What a rule knows of an incident when the rule opens it.
 pub(super) struct Report {
     pub cause: Code,
     pub host: Option<HostId>,
@@ -116,7 +116,7 @@ impl Report {
         }
     }
 
-    /// Of the link between two hosts. It is told at the first.
+    /// A report about the link between two hosts. It names the first host.
     pub fn between(
         hosts: &Hosts,
         [host, peer]: [HostId; 2],
@@ -153,7 +153,7 @@ pub(super) enum Subject {
 }
 
 impl Incident {
-    /// Its node's address or else its id, after the node's name if it has one.
+    /// The node's address or else its id, after the node's name if it has a name.
     pub fn place(&self, names: &Names) -> String {
         let place = self
             .address
@@ -165,7 +165,7 @@ impl Incident {
             .map_or(place.clone(), |name| format!("{name} ({place})"))
     }
 
-    /// For the packet at which it began, and for the packet that reveals it.
+    /// The finding for the packet at which the incident began, and for the packet that reveals it.
     pub fn finding(&self, names: &Names) -> Finding {
         let end =
             self.until.map_or("still open".into(), |time| format!("until {}", Date::millis(time)));
@@ -179,22 +179,22 @@ impl Incident {
         Finding::new(self.cause, message)
     }
 
-    /// What is wrong or, once it has closed, what was.
+    /// What is wrong or, once the incident has closed, what was wrong.
     pub fn message(&self) -> String {
         let peer = self.peer.map(|it| it.to_string()).unwrap_or_default();
         match self.cause {
             _ if self.until.is_none() => return self.message.clone(),
-            Code::LinkDown => return format!("Its link with {peer} was cut in both directions."),
-            Code::LossyLink => return format!("Its link with {peer} lost over a tenth of the datagrams."),
-            Code::SlowLink => return format!("Its link with {peer} took over a second there and back."),
-            Code::NodeDown => "It sent nothing in that time.",
-            Code::OneWayLink => "It did not hear a neighbor that sent to it.",
-            Code::NoRoute => "The requests for some creator ended with it, or went the wrong way.",
+            Code::LinkDown => return format!("The node's link with {peer} was cut in both directions."),
+            Code::LossyLink => return format!("The node's link with {peer} lost over a tenth of the datagrams."),
+            Code::SlowLink => return format!("The node's link with {peer} took over a second there and back."),
+            Code::NodeDown => "The node sent nothing in that time.",
+            Code::OneWayLink => "The node did not hear a neighbor that sent to it.",
+            Code::NoRoute => "The node dropped the requests for some creator, or sent them the wrong way.",
             Code::FragmentsDropped => "Large responses got no further than this node.",
-            Code::AddressChange => "It sent from another address than a neighbor expected.",
-            Code::IdentityChange => "It had an id that its neighbors were not given.",
-            Code::HistoryLost => "It lacked the clock events with which it had proved older events.",
-            Code::ClockSkew => "Its clock was over 2 s from the capture's.",
+            Code::AddressChange => "The node sent from an address that a neighbor did not expect.",
+            Code::IdentityChange => "The node had an id that its neighbors were not given.",
+            Code::HistoryLost => "The node lacked the clock events with which it had proved older events.",
+            Code::ClockSkew => "The node's clock was over 2 s from the capture's.",
             Code::Tampering => "Unsound responses came from it.",
             Code::QueriesFailing => "Queries failed for no known cause, and this was the last node seen to pass them on.",
             _ => return self.message.clone(),
@@ -204,6 +204,10 @@ impl Incident {
 
     /// What to do.
     pub fn fix(&self) -> &str {
-        if self.until.is_none() { &self.fix } else { "It has ended, so nothing needs mending." }
+        if self.until.is_none() {
+            &self.fix
+        } else {
+            "The incident has ended, so nothing needs mending."
+        }
     }
 }

@@ -20,9 +20,9 @@ pub(super) struct Ledger {
     count: u32,
     open: HashMap<Matter, u32>,
     closed: VecDeque<u32>,
-    /// The open incident that waits for each.
+    /// For each need, the open incident that waits for it.
     needs: HashMap<Need, u32>,
-    /// By discovery.
+    /// For the number of each failed query, the incident that caused the failure.
     blamed: Recent<u32, u32>,
     news: VecDeque<Incident>,
     /// The incidents that have become part of another.
@@ -53,7 +53,7 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    /// Opens an incident, or adds the needs to the one that is open. Gives its number.
+    /// Opens an incident, or adds the needs to the incident that is already open. Returns the incident's number.
     pub fn open(&mut self, report: Report, needs: impl IntoIterator<Item = Need>) -> Option<u32> {
         let matter = report.matter();
         let Report { cause, node, address, peer, began, message, fix, .. } = report;
@@ -111,16 +111,16 @@ impl Ledger {
         self.incidents.len() < limits::INCIDENTS.most
     }
 
-    /// There is a sign of it at this time.
+    /// Notes that the incident had a sign as early as this time.
     pub fn reach_back(&mut self, number: u32, time: Timestamp) {
         if let Some(incident) = self.incidents.get_mut(&number).filter(|it| time < it.since) {
             (incident.since, incident.has_changed) = (time, true);
         }
     }
 
-    /// The open incident that waits for this.
+    /// The open incident that waits for this need.
     pub fn awaiting(&self, need: Need) -> Option<u32> {
-        // Nearly always there is none, and this is asked for every datagram.
+        // Nearly always no incident waits, and this function is called for every datagram.
         (!self.needs.is_empty()).then(|| self.needs.get(&need).copied())?
     }
 
@@ -159,7 +159,7 @@ impl Ledger {
         }
     }
 
-    /// Takes back an incident. Whoever has heard of it hears that it has closed.
+    /// Takes back an incident. If it was reported as open, it is reported as closed.
     pub fn withdraw(&mut self, number: u32, time: Timestamp) -> Option<Incident> {
         for (need, _) in self.incidents.get(&number)?.needs.clone() {
             if self.awaiting(need) == Some(number) {
@@ -170,7 +170,7 @@ impl Ledger {
         self.incidents.remove(&number)
     }
 
-    /// Makes the incidents that are mere signs of this one a part of it.
+    /// Merges into this incident the incidents that are only its symptoms.
     pub fn absorb(&mut self, number: u32, is_sign: impl Fn(&Incident) -> bool) {
         let signs = self.all().filter(|it| it.number != number && is_sign(it));
         for (sign, since) in signs.map(|it| (it.number, it.since)).collect::<Vec<_>>() {
@@ -183,7 +183,8 @@ impl Ledger {
         }
     }
 
-    /// A query is due to one incident. Only `queries-failing` gives one up to an incident with a cause.
+    /// A failed query counts toward one incident. Only `queries-failing` hands a query over, when an
+    /// incident with a known cause explains it.
     pub fn blame(&mut self, number: u32, discovery: u32) {
         let earlier = self.behind(discovery).map(|it| (it.number, it.cause));
         if earlier.is_some_and(|(other, cause)| other == number || cause != Code::QueriesFailing) {
@@ -230,7 +231,7 @@ impl Ledger {
 
     pub fn news(&mut self) -> Option<Incident> {
         let mut news = self.news.pop_front()?;
-        // One that has just opened is told with the queries that showed it.
+        // An incident that has just opened is reported together with the queries that showed it.
         if let Some(latest) =
             self.incidents.get_mut(&news.number).filter(|it| it.until == news.until)
         {

@@ -6,10 +6,10 @@ use crate::loti::dissect::Trials;
 const TOLERATED: f64 = 0.1;
 /// The share of losses that a mended link is taken to have.
 const MENDED: f64 = 0.05;
-/// Two rates that are each held against the tolerated one: a high rate shows soon, and a low rate
-/// takes minutes. With each is the logarithm of the odds that it needs.
+/// Two loss rates, each of which is tested against the tolerated rate. A high rate shows soon, and a low
+/// rate takes minutes. Beside each rate is the logarithm of the odds at which it is accepted.
 const SUSPECTED: [(f64, f64); 2] = [(0.5, 8.0), (0.16, 10.0)];
-/// Only so many losses in a row count, so that one outage is no lossy link.
+/// Only this many losses in a row count, so that one outage does not look like a lossy link.
 const RUN: u32 = 3;
 
 /// Page's cumulative sums: each is the evidence for a rate since that evidence was last nil.
@@ -24,19 +24,19 @@ struct Sum {
 pub(super) struct Losing {
     sums: [Sum; SUSPECTED.len()],
     run: u32,
-    /// While it is lossy: the trials of that time, with the evidence that it has been mended.
+    /// While the link is lossy: the trials of that time, with the evidence that the link has been mended.
     lossy: Option<Sum>,
 }
 
 impl Losing {
-    /// A lossy link is taken for dead only after so many losses in a row.
+    /// A lossy link is taken for dead only after this many losses in a row.
     pub const LONGEST_RUN: u32 = 30;
 
     pub fn since(&self) -> Option<Origin> {
         self.lossy.map(|it| it.began)
     }
 
-    /// Whether it seems lossy, though too few notifications have come to be sure.
+    /// Whether the link seems lossy, though too few notifications have come to be sure.
     pub fn is_suspect(&self) -> bool {
         self.sums[1].evidence > 2.5
     }
@@ -68,7 +68,7 @@ impl Losing {
         };
         let share = self.share().clamp(1.5 * TOLERATED, 0.35);
         if let Some(lossy) = &mut self.lossy {
-            // The losses that opened it were likely an unlucky run, so the share is measured on.
+            // The losses that opened the incident were likely an unlucky run, so measuring goes on.
             lossy.trials.add(trials);
             lossy.evidence = (lossy.evidence + odds(MENDED, share)).max(0.0);
             return self.lossy.take_if(|it| it.evidence > 10.0).is_some();

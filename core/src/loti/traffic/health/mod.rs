@@ -1,4 +1,4 @@
-//! What broke, where and since when. It looks for causes, and counts symptoms toward them.
+//! What broke, where and since when. The rules look for causes, and count symptoms toward those causes.
 
 mod failing;
 mod hearing;
@@ -39,24 +39,24 @@ pub struct Health {
     queries: queries::Queries,
     proofs: proofs::Proofs,
     failing: failing::Failing,
-    /// So many of the next discoveries have been seen already.
+    /// This many of the next queries have been seen already.
     seen_early: usize,
 }
 
 /// How one node is doing.
 pub struct Vitals {
-    /// Its id.
+    /// The node's id.
     pub node: NodeId,
-    /// Where its neighbors reach it.
+    /// Where the node's neighbors reach it.
     pub address: SocketAddr,
-    /// The time of its last notification.
+    /// The time of the node's last notification.
     pub last_tick: Timestamp,
-    /// Nanoseconds by which its clock was last seen to be ahead.
+    /// Nanoseconds by which the node's clock was last seen to be ahead.
     pub clock_offset: Option<i64>,
 }
 
 impl Health {
-    /// `datagram` is there if it is whole.
+    /// `datagram` is given if the datagram is whole.
     pub(super) fn see(
         &mut self,
         seen: &Sighting,
@@ -84,7 +84,7 @@ impl Health {
         self.silence.check(&self.hosts, &mut self.ledger, origin, is_end);
     }
 
-    /// They come in the order in which they began.
+    /// Queries come in the order in which they began.
     pub(super) fn discovery(&mut self, discovery: &Discovery) {
         self.latest_discovery = discovery.number;
         if let Some(fewer) = self.seen_early.checked_sub(1) {
@@ -113,7 +113,7 @@ impl Health {
             || discovery.first_hops().any(|hop| hop.reply.is_some() || hop.flow.is_some_and(hears))
     }
 
-    /// An ICMP error has come of a datagram on this flow.
+    /// A datagram on this flow has caused an ICMP error.
     pub(super) fn refusal(&mut self, flow: Flow, now: Timestamp) {
         if let Some(link) = self.hosts.link_of(flow) {
             link.refused = Some(now);
@@ -157,13 +157,13 @@ impl Health {
                 pairs.extend(is_used.then_some([from.min(to), from.max(to)]));
                 for (losing, from, to) in [(link.outbound, from, to), (link.inbound, to, from)] {
                     if losing.is_suspect() {
-                        doubts[2].get_or_insert_with(|| format!("the link from {from} to {to} seems to lose over a tenth, and a longer capture would tell"));
+                        doubts[2].get_or_insert_with(|| format!("the link from {from} to {to} seems to lose over a tenth of its datagrams, and a longer capture would tell"));
                     }
                 }
                 match back.map(|it| it.has_heard).max() {
                     None => doubts[0].get_or_insert_with(|| match link.has_heard {
                         true => format!("the capture shows only one direction of the link from {from} to {to}"),
-                        false => format!("nothing is seen to come from {to} to {from}: it is down, or the capture shows only one direction"),
+                        false => format!("nothing is seen to come from {to} to {from}: that node is down, or the capture shows only one direction"),
                     }),
                     Some(false) => doubts[1].get_or_insert_with(|| format!("{to} was not seen to hear {from}")),
                     Some(true) => continue,
@@ -188,29 +188,29 @@ impl Health {
         self.proofs.keep_only(&mut self.ledger, standing);
     }
 
-    /// One that has just opened or closed.
+    /// The next incident that has just opened or closed.
     pub(super) fn news(&mut self) -> Option<Incident> {
         self.ledger.news()
     }
 
-    /// In the order in which they began.
+    /// The incidents, in the order in which they began.
     pub fn incidents(&self) -> Vec<&Incident> {
         let mut all: Vec<_> = self.ledger.all().collect();
         all.sort_by_key(|incident| incident.since);
         all
     }
 
-    /// How many have ended after this one, whether they are selected or not.
+    /// How many queries have ended after this query, whether they are selected or not.
     pub fn discoveries_after(&self, discovery: u32) -> u32 {
         self.latest_discovery.wrapping_sub(discovery)
     }
 
-    /// The incident that made this discovery fail.
+    /// The incident that made this query fail.
     pub fn incident_behind(&self, discovery: u32) -> Option<&Incident> {
         self.ledger.behind(discovery)
     }
 
-    /// Of each node that has gossiped.
+    /// The state of each node that has gossiped.
     pub fn vitals(&self) -> impl Iterator<Item = Vitals> {
         self.hosts.all().filter_map(|(_, host)| {
             let clock_offset = host.clock_offset.map(|(offset, _)| offset);

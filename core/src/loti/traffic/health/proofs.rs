@@ -19,14 +19,14 @@ use crate::loti::evidence::Accusation;
 use crate::loti::traffic::sighting::Sighting;
 use crate::loti::wire::{NodeId, Timestamp};
 
-/// A relay passes a response on within this.
+/// A relay passes a response on within this time.
 const PASSING: i64 = 10 * Timestamp::SECOND;
 
 #[derive(Clone)]
 pub(super) struct Proofs {
     /// When each address last got an unsound response, by its originator.
     got_unsound: Recent<(SocketAddr, Option<NodeId>), Timestamp>,
-    /// For each clock that is accused: its latest tick that is known to be wrong.
+    /// For each accused clock: its latest clock event that is known to be wrong.
     skewed: Capped<NodeId, Timestamp>,
 }
 
@@ -71,8 +71,8 @@ impl Proofs {
                 && let Some(host) = hosts.place(flow.src)
             {
                 let words = [
-                    format!("Unsound responses ({}) come from it, and the capture shows none going to it.", fault.code),
-                    "Route around it, and examine its host. If it relays from out of view, capture there too.".into(),
+                    format!("Unsound responses ({}) come from the node, and the capture shows none going to it.", fault.code),
+                    "Route around the node, and examine its host. If it relays for a node that this capture does not show, capture there too.".into(),
                 ];
                 let report = Report::at(hosts, host, Code::Tampering, seen.origin, words);
                 ledger.open(
@@ -106,7 +106,7 @@ impl Proofs {
         }
     }
 
-    /// Old proofs keep showing old ticks, so only the latest that was measured tells how the clock is now.
+    /// Old proofs keep showing old clock events, so only the latest measured clock event tells how the clock is now.
     fn measure(
         &mut self,
         hosts: &Hosts,
@@ -134,8 +134,8 @@ impl Proofs {
             None if accusation.finding.code != Code::Fork => {}
             None => {
                 let words = [
-                    "It has signed two successors of one clock event, so nothing is proven on its clock.",
-                    "Look for a second node with its key, or a restore from an old backup. Then give it a new key.",
+                    "The node has signed two successors of one clock event, so nothing is proven on its clock.",
+                    "Look for a second node with the same key, or a restore from an old backup. Then give the node a new key.",
                 ];
                 ledger.open(
                     about(hosts, node, Code::Fork, origin, words.map(String::from)),
@@ -174,8 +174,8 @@ impl Proofs {
 fn skew(hosts: &Hosts, ledger: &mut Ledger, (node, offset): (NodeId, i64), began: Origin) {
     let side = if offset > 0 { "ahead of" } else { "behind" };
     let words = [
-        format!("Its clock is {} {side} the capture's.", Span(offset.saturating_abs())),
-        "Check time synchronisation on its host. If every node is named, check the capturing host."
+        format!("The node's clock is {} {side} the capture's.", Span(offset.saturating_abs())),
+        "Check time synchronisation on the node's host. If every node is named, check the capturing host."
             .into(),
     ];
     ledger.open(about(hosts, node, Code::ClockSkew, began, words), [Need::TrueTime(node)]);

@@ -10,11 +10,11 @@ use crate::base::text::Span;
 use crate::loti::dissect::Measure;
 use crate::loti::wire::Timestamp;
 
-/// A link is slow if there and back surely takes longer than this.
+/// A link is slow if its round trip surely takes longer than this.
 const SLOW: i64 = Timestamp::SECOND;
-/// An outage that ended so shortly before a link's incident began was a sign of that incident.
+/// An outage that ended at most this long before a link's incident began was a sign of that incident.
 const LEAD: i64 = 30 * Timestamp::SECOND;
-/// A link that falls deaf for the third time within this is a lossy link.
+/// A link that falls deaf for the third time within this period is a lossy link.
 const FLAPPING: i64 = 600 * Timestamp::SECOND;
 
 /// Takes what a notification on the host's link has measured.
@@ -42,8 +42,8 @@ pub(super) fn see(
     match measure.least_round_trip {
         Some(least) if least > SLOW && ledger.awaiting(need).is_none() => {
             let words = [
-                format!("Its link with {} takes at least {} there and back.", hosts[second].address, Span(least)),
-                "Look for a full queue or a long way between the two hosts. Until that is mended, give each asker \
+                format!("The node's link with {} takes at least {} there and back.", hosts[second].address, Span(least)),
+                "Look for a full queue or a long route between the two hosts. Until that is mended, give each asker \
                  an --expiry well above that time."
                     .into(),
             ];
@@ -59,7 +59,7 @@ pub(super) fn see(
 fn lossy(hosts: &Hosts, ledger: &mut Ledger, [from, to]: [HostId; 2], began: Origin) {
     let sender = hosts[from].address;
     let words = [
-        format!("Over a tenth of what {sender} sends to it is lost."),
+        format!("Over a tenth of what {sender} sends to this node is lost."),
         "Look for congestion, a rate limit or a bad cable between the two hosts. `loti-tool stats` shows the loss.".into(),
     ];
     let report = Report::between(hosts, [to, from], Code::LossyLink, began, words);
@@ -71,7 +71,7 @@ fn lossy(hosts: &Hosts, ledger: &mut Ledger, [from, to]: [HostId; 2], began: Ori
 fn is_outage(hosts: &Hosts, incident: &Incident, pair: [HostId; 2]) -> bool {
     let is_between = |(need, _): &(Need, bool)| match *need {
         Need::Echo { hearer, heard } => pair.contains(&hearer) && pair.contains(&heard),
-        // Its silence on its only link in view says nothing of the node itself.
+        // If this is the node's only link in view, its silence says nothing about the node itself.
         Need::Gossip(host) => pair.contains(&host) && hosts[host].links.len() == 1,
         _ => false,
     };

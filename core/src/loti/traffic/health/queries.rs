@@ -15,7 +15,7 @@ use crate::loti::traffic::outcome::{Cause, Outcome, Stop};
 use crate::loti::wire::layout::UNFRAGMENTED;
 use crate::loti::wire::{Digest, NodeId, Timestamp};
 
-/// An incident opens once chance would give its failures this seldom, among all hops so far.
+/// An incident opens once the chance that loss alone caused its failures is below this, over all hops so far.
 const FALSE_ALARMS: f64 = 0.01;
 /// The least share of requests that is taken to be lost.
 const LEAST_LOSS: f64 = 0.003;
@@ -25,7 +25,7 @@ const HABITUAL_DROPS: f64 = 0.02;
 const RELAY_BYTES: usize = 700;
 /// How many failures of one kind are kept for one host.
 const MOST_FAILURES: usize = 32;
-/// A query may meet a fault this long before gossip shows it.
+/// A query may meet a fault this long before gossip shows the fault.
 const LEAD: i64 = 2 * Timestamp::SECOND;
 
 #[derive(Clone, Copy)]
@@ -37,9 +37,9 @@ struct Failure {
     /// About when the event was published.
     event_time: Option<Timestamp>,
     has_passed: bool,
-    /// Its response was large enough for fragments to be the cause.
+    /// Whether the response was large enough for fragments to be the cause.
     is_large: bool,
-    /// How likely it is without any fault.
+    /// How likely the failure is without any fault.
     chance: f64,
 }
 
@@ -47,13 +47,13 @@ struct Failure {
 #[derive(Clone, Default)]
 struct Suspicion {
     requests: Vec<Failure>,
-    /// How many of those came after the last request that it passed on, for whatever creator.
+    /// How many of the failures came after the last request that the host passed on, for any creator.
     in_a_row: usize,
     large: Vec<Failure>,
     old: Vec<Failure>,
     small_passed: Option<Timestamp>,
     large_passed: Option<Timestamp>,
-    /// It resends, so a query whose resends stop was answered.
+    /// The host is known to resend, so a query of this host whose resends stop was answered.
     has_failed_as_asker: bool,
 }
 
@@ -110,7 +110,7 @@ impl Queries {
         small_or_large.into_iter().for_each(|host| self.weigh_responses(hosts, ledger, host));
     }
 
-    /// A response came back over this hop. Gives its sender, if that is under suspicion.
+    /// A response came back over this hop. Returns its sender, if that host is under suspicion.
     fn note_success(
         &mut self,
         hosts: &Hosts,
@@ -122,7 +122,7 @@ impl Queries {
         let now = origin.time?;
         let [asker, host] = ends(hosts, hop);
         let host = host?;
-        // A node's own query is not one that it passed on.
+        // A node's own query does not count as a query that it passed on.
         if let Some(relay) = asker.filter(|_| hop.depth != Some(1)) {
             self.routes.insert((relay, discovery.creator), host);
             ledger.meet(Need::Route { relay, creator: discovery.creator }, now);
@@ -130,7 +130,7 @@ impl Queries {
             suspicion.requests.retain(|failure| failure.creator != discovery.creator);
             suspicion.in_a_row = 0;
         }
-        // The asker is the end of the way, so only its outcome shows what got through to it.
+        // Nothing is sent on from the asker, so only the query's outcome shows what got through to the asker.
         if let Some(asker) =
             asker.filter(|_| hop.depth == Some(1) && discovery.ending.outcome == Outcome::Answered)
         {
@@ -221,7 +221,7 @@ impl Queries {
                 return None;
             }
             Cause::ResponseDropped | Cause::LostFragment | Cause::NotReceived => {
-                // Any one of its fragments may be lost, on any hop so far.
+                // Any one of the response's fragments may be lost, on any hop so far.
                 let lost_each_time = (4.0 * loss).min(1.0).powi((tries + 3) / 4);
                 failure.chance =
                     lost_each_time.max(if failure.has_passed { 0.0 } else { HABITUAL_DROPS });
@@ -284,10 +284,10 @@ impl Queries {
         };
         let words = [
             format!(
-                "It gossips, but the requests for the events of {creator} end with it, or go the wrong way."
+                "The node gossips, but drops the requests for the events of {creator}, or sends them the wrong way."
             ),
             format!(
-                "Start it with --route {creator}:{} beside its other routes.",
+                "Start the node with --route {creator}:{} beside its other routes.",
                 hosts[next_hop].id()
             ),
         ];
@@ -298,7 +298,7 @@ impl Queries {
         Some(())
     }
 
-    /// Lost fragments and a lost history both drop responses, and what passes tells which it is.
+    /// Lost fragments and a lost history both drop responses. The responses that still pass tell the two apart.
     fn weigh_responses(&self, hosts: &Hosts, ledger: &mut Ledger, id: HostId) {
         let Some(Suspicion { large, old, small_passed, large_passed, .. }) =
             self.suspicions.get(&id)
@@ -330,8 +330,8 @@ impl Queries {
             || (is_history && !is_open(Code::FragmentsDropped) && self.is_beyond_chance(old.iter()))
         {
             let words = [
-                "It has its key, but no longer the clock events with which it proved older events.",
-                "Start it with its old --store. Without that, `loti-tool prove` can still prove them from captures and backups.",
+                "The node has its key, but no longer the clock events with which it proved older events.",
+                "Start the node with its old --store. If that store is gone, `loti-tool prove` can still prove the older events from captures and backups.",
             ];
             blame_all(
                 hosts,
@@ -349,7 +349,7 @@ impl Queries {
         if is_open || (is_size && !is_history && self.is_beyond_chance(large.iter())) {
             let words = [
                 "Large responses, such as those that need IP fragments, get no further than this node.",
-                "Let IP fragments, and UDP of up to 65,507 bytes, through its firewall, and check the MTU on its links.",
+                "Let IP fragments, and UDP of up to 65,507 bytes, through the node's firewall, and check the MTU on its links.",
             ];
             blame_all(
                 hosts,
@@ -392,13 +392,13 @@ fn explains(hosts: &Hosts, incident: &Incident, discovery: &Discovery, now: Time
     // Gossip takes several round trips to show that a link is slow.
     let lead = if incident.cause == Code::SlowLink { 10 * LEAD } else { LEAD };
     let covers = |time: Timestamp| time >= incident.since.plus(-lead) && !is_over(time);
-    // A new key has none of the old records.
+    // A node with a new key has none of the old records.
     let is_of_then =
         |time| if incident.cause == Code::IdentityChange { !is_over(time) } else { covers(time) };
     if !(covers(now) || (now >= incident.since && event_time.is_some_and(is_of_then))) {
         return false;
     }
-    // Its neighbors still send to the address that it no longer has.
+    // The node's neighbors still send to its old address.
     if incident.cause == Code::AddressChange
         && stop.is_some_and(|it| it.address == incident.address)
     {

@@ -9,7 +9,7 @@ use super::hosts::{HostId, Hosts};
 /// How many hosts are looked at, around a creator.
 const MOST_SEARCHED: usize = 2048;
 
-/// In hops, by the links that the capture shows.
+/// The distance of each host from the creator, in hops along the links that the capture shows.
 pub(super) fn distances_to(hosts: &Hosts, goal: HostId) -> HashMap<HostId, u32> {
     let mut distances = HashMap::from_iter([(goal, 0)]);
     let mut queue = VecDeque::from([(goal, 0)]);
@@ -25,8 +25,8 @@ pub(super) fn distances_to(hosts: &Hosts, goal: HostId) -> HashMap<HostId, u32> 
     distances
 }
 
-/// `path` is the request's, to the node that dropped it. That one is blameless if it could only
-/// have sent the request back: then it is the first that sent it the wrong way.
+/// `path` is the request's path, up to the node that dropped it. That node is blameless if it could only
+/// have sent the request back. The culprit is then the first node that sent the request the wrong way.
 pub(super) fn culprit(
     hosts: &Hosts,
     path: &[HostId],

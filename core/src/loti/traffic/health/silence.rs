@@ -10,16 +10,17 @@ use crate::base::finding::Code;
 use crate::base::origin::Origin;
 use crate::loti::wire::Timestamp;
 
-/// With a tenth of all datagrams lost, this many in a row are one in a million.
+/// With a tenth of all datagrams lost, this many losses in a row have a chance of one in a million.
 const MISSED_TICKS: i64 = 6;
 /// A restart takes less, however fast the clock.
 const LEAST_SILENCE: i64 = 3 * Timestamp::SECOND;
-/// The same if no node is heard, since a capture is often stopped just after its network.
+/// The least silence if no node at all is heard. It is longer, since a capture is often stopped just
+/// after its network.
 const LEAST_SILENCE_OF_ALL: i64 = 5 * Timestamp::SECOND;
 
 #[derive(Clone, Default)]
 pub(super) struct Silence {
-    /// Those that gossip, in a capture that goes on.
+    /// The hosts that gossip, in a capture that goes on.
     watched: BTreeSet<HostId>,
     last_heard: Option<Timestamp>,
     last_check: Option<Timestamp>,
@@ -73,12 +74,12 @@ impl Silence {
             }
             let words = match is_alone {
                 true => [
-                    "It has sent nothing since, while its neighbors go on.",
-                    "Start it again or, if it runs, check its firewall and its network.",
+                    "The node has gone silent, while its neighbors keep sending.",
+                    "Start the node again. If it is running, check its firewall and its network.",
                 ],
                 false => [
-                    "It has sent nothing since, and neither has any other node.",
-                    "Check the network and the capturing host, then start it again.",
+                    "The node has gone silent, and so has every other node.",
+                    "Check the network and the capturing host, then start the node again.",
                 ],
             };
             let began = Origin { time: Some(due), ..last };
@@ -123,7 +124,7 @@ impl Silence {
     }
 }
 
-/// Whether the host has gone on for so many ticks without sending on this link.
+/// Whether the host has gone on for this many ticks without sending on this link.
 fn has_stopped(hosts: &Hosts, host: &Host, link: &Link, ticks: i64) -> bool {
     let idle = host.last.and_then(|it| it.time).map_or(0, |last| last.since(hosts.last_try(link)));
     host.ticks >= link.own_ticks + 3

@@ -8,13 +8,13 @@ use crate::base::protocol::Notice;
 use crate::loti::testing::second;
 use crate::loti::wire::NodeId;
 
-/// Hosts 1, 2 and 3 are in a line, and 4 is beside 2. `act` says as whom a host speaks to a neighbor
-/// in some second, if at all, and whether it has heard that one.
+/// Hosts 1, 2 and 3 are in a line, and 4 is beside 2. For each second, `act` says under which id a host
+/// speaks to a neighbor, if at all, and whether the host has heard that neighbor.
 fn gossip(act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>) -> Bench {
     gossip_and(act, |_, _| {})
 }
 
-/// The same, with more at the end of each second.
+/// Like `gossip`, with further traffic at the end of each second.
 fn gossip_and(
     act: impl Fn(i64, (u8, u8)) -> Option<(NodeId, bool)>,
     more: impl Fn(&mut Bench, i64),
@@ -75,7 +75,7 @@ fn two_nodes_that_do_not_hear_each_other_are_one_link_that_is_down() {
     assert_eq!(incidents(&bench), [(Code::LinkDown, 2, 10, Some(31))]);
     assert_eq!(
         bench.analysis.health().unwrap().incidents()[0].message(),
-        "Its link with 10.0.0.3:7000 was cut in both directions."
+        "The node's link with 10.0.0.3:7000 was cut in both directions."
     );
 }
 

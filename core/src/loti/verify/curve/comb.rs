@@ -7,8 +7,8 @@ use super::field::Field;
 use super::point::Point;
 use super::terms::COLUMNS;
 
-/// The neutral point and `power` itself. Then each band's terms whose top row has a plus.
-/// It has no closure, since code in one would not get the lanes' instructions.
+/// The neutral point and `power` itself. Then each band's terms whose top row has a plus. This function
+/// has no closure, since code in a closure would not be compiled with the vector instructions.
 #[inline(always)]
 pub fn comb<N: Field>(
     neutral: Point<N>,

@@ -28,7 +28,7 @@ impl Field for Number {
 #[derive(Clone, Copy)]
 pub struct Number(fiat_25519_tight_field_element);
 
-/// It is not carried yet, so it can only be a factor.
+/// A sum whose carries are not yet done, so it can only be used as a factor.
 #[derive(Clone, Copy)]
 pub struct Sum(fiat_25519_loose_field_element);
 
@@ -61,7 +61,7 @@ impl Number {
         bytes
     }
 
-    /// Its five digits in base 2^51, the lowest first. None is above that base.
+    /// The number's five digits in base 2^51, the lowest first. No digit is above that base.
     #[inline(always)]
     pub fn limbs(&self) -> [u64; 5] {
         self.0.0
@@ -102,7 +102,7 @@ impl Number {
         self.to_root_power().squared(3) * self.squared(1) * self
     }
 
-    /// The inverse of `scale` times each, for the price of one. None may be zero.
+    /// The inverse of `scale` times each number, for the price of one inversion. No number may be zero.
     pub fn inverses(
         numbers: impl DoubleEndedIterator<Item = Self> + Clone,
         scale: Self,

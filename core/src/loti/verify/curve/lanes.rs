@@ -43,7 +43,7 @@ kernel!(
 );
 
 kernel!(
-    /// `sum` plus the rest of it.
+    /// `sum` plus the high bits of the product.
     #[inline(always)]
     fn add_high(ifma: Avx512, sum: Limb, a: Limb, b: Limb) -> Limb {
         _mm512_madd52hi_epu64(sum.into(), a.into(), b.into()).simd_into(ifma)
@@ -64,7 +64,7 @@ macro_rules! unrolled {
     };
 }
 
-/// It takes any limbs: a carry has 13 bits at most, and 2^255 is 19.
+/// Any limbs are allowed: a carry has 13 bits at most, and 2^255 is 19.
 #[inline(always)]
 fn carried(limbs: [Limb; 5]) -> Narrow {
     let ifma = limbs[0].simd;
@@ -110,8 +110,8 @@ impl Sub for Wide {
 impl Mul for Narrow {
     type Output = Wide;
 
-    /// A column takes at most five low halves and twice five high ones, which stay below 2^56.
-    /// One plus 19 times another then stays below 2^61.
+    /// A column takes at most five low halves and twice five high halves, which stay below 2^56. A
+    /// column plus 19 times another column then stays below 2^61.
     #[inline(always)]
     fn mul(self, other: Self) -> Wide {
         let (ifma, a, b) = (self.0[0].simd, self.0, other.0);
@@ -232,7 +232,7 @@ pub fn sums(all: &[Terms]) -> Option<[Point; LANES]> {
 }
 
 kernel!(
-    /// The lists are of one length.
+    /// The lists have the same length.
     fn side_by_side(ifma: Avx512, lists: [&[Term]; LANES]) -> [Point; LANES] {
         let [zero, one] = [Number::ZERO, Number::ONE].map(|it| Wide::splat(ifma, it));
         let sum = sum(

@@ -1,7 +1,7 @@
 //! sB - kA from tables of both points, which spares nearly all doublings. curve25519-dalek has such
 //! tables only in constant time, and does not show the coordinates that it takes to make others.
 //!
-//! Its time depends on its input, so no secret may come here.
+//! The running time depends on the input, so this code must never see a secret.
 
 mod comb;
 mod field;

@@ -30,7 +30,7 @@ pub struct Multiples(Box<[Addend]>);
 fn signs(scalar: &ScalarBytes) -> [u32; COLUMNS] {
     let bits = |column: usize| {
         let words = scalar.as_chunks().0;
-        // The product gathers a bit of each byte in its top one.
+        // The product gathers one bit of each byte in its top byte.
         let gather = |word: u64| (word & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080);
         u32::from_le_bytes(from_fn(|at| {
             (gather(u64::from_le_bytes(words[at]) >> column) >> 56) as u8
@@ -54,7 +54,7 @@ impl Multiples {
         group.iter().map(|point| table(&comb(Point::NEUTRAL, *D, *point, bands))).collect()
     }
 
-    /// Hands on the term of each column and band, and gives the one that an even scalar needs.
+    /// Hands on the term of each column and band, and returns the extra term that an even scalar needs.
     #[inline(always)]
     fn terms<'a>(
         &'a self,

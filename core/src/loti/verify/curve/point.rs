@@ -12,7 +12,7 @@ pub static D: LazyLock<Number> =
 static ROOT_OF_MINUS_ONE: LazyLock<Number> =
     LazyLock::new(|| Number::small(2).to_root_power().squared(1) * Number::small(2));
 
-/// It stands for (x/z, y/z), and t is xy/z.
+/// A point (x/z, y/z), in which t is xy/z.
 #[derive(Clone, Copy)]
 pub struct Point<N = Number> {
     pub(super) x: N,
@@ -29,7 +29,7 @@ impl Point {
     pub const NEUTRAL: Self =
         Self { x: Number::ZERO, y: Number::ONE, z: Number::ONE, t: Number::ZERO };
 
-    /// As OpenSSL, it also takes a y past p, and a sign on an x of zero.
+    /// Like OpenSSL, this also accepts a y past p, and a sign on an x of zero.
     pub fn decode(bytes: [u8; 32]) -> Option<Self> {
         let y = Number::from_bytes(bytes);
         let (above, below) = (y * y - Number::ONE, *D * y * y + Number::ONE);
@@ -76,7 +76,7 @@ impl<N: Field> Point<N> {
         Self { x: (zero - self.x).into(), t: (zero - self.t).into(), ..*self }
     }
 
-    /// `d` is the curve's, in this type of number.
+    /// `d` is the curve's constant, in this type of number.
     #[inline(always)]
     pub fn plus_on(&self, d: N, other: &Self) -> Self {
         let [a, b] =
@@ -112,7 +112,7 @@ impl<N: Field> Point<N> {
 }
 
 impl Addend {
-    /// What [`Point::add`] takes to add it, or to take it away.
+    /// What [`Point::add`] needs to add this point, or to subtract it.
     #[inline(always)]
     pub fn factors(&self, is_negative: bool) -> [Sum; 3] {
         let part = |at: usize| Number::from_limbs(self.0.as_chunks().0[at]);

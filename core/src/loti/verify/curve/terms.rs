@@ -9,7 +9,7 @@ pub const COLUMNS: usize = 8;
 /// One for each band of the two tables.
 pub const PER_COLUMN: usize = 10;
 
-/// So many sums are worked out side by side, where the processor can.
+/// This many sums are worked out side by side, where the processor can.
 pub const LANES: usize = 8;
 
 #[derive(Clone, Copy)]

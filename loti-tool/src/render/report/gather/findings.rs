@@ -1,4 +1,4 @@
-//! The first few findings of each code, and the discoveries that the page shows.
+//! The first few findings of each code, and the queries that the page shows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,11 +33,11 @@ pub struct KeptFindings {
     /// For each code: how many there were, and the first few.
     pub by_code: BTreeMap<Code, (u64, Vec<(Place, String)>)>,
     pub discoveries: BTreeMap<u32, Discovery>,
-    /// The discoveries that a kept finding links to.
+    /// The queries that a kept finding links to.
     linked: BTreeSet<u32>,
     /// Packets about which a finding may still come.
     suspects: BTreeMap<(u32, Option<u64>, u32), Place>,
-    /// The start of the discovery that ended last, whose finding comes next.
+    /// The start of the query that ended last, whose finding comes next.
     just_ended: Option<Place>,
 }
 
@@ -79,7 +79,7 @@ impl KeptFindings {
         self.by_code.retain(|_, (count, _)| *count > 0);
     }
 
-    /// `rank` counts the discoveries with its outcome, up to this one.
+    /// `rank` counts the queries with this outcome, up to this query.
     pub fn add_discovery(&mut self, discovery: &Discovery, rank: u64) {
         let number = discovery.number;
         let (ending, began) = (discovery.ending, discovery.began());

@@ -19,7 +19,7 @@ pub struct BoundedEvent {
     pub content: String,
 }
 
-/// Signed chains come first, then long ones.
+/// Signed chains come first, then long chains.
 type Worth = (bool, usize);
 
 pub struct KeptProofs<'a> {
