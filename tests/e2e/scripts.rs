@@ -136,11 +136,11 @@ fn a_mistake_in_any_script_is_found_before_anything_is_sent() {
         ("near send request --hop-limit many", "--hop-limit"),
         ("near send request --fault broken-link", "only a response can have that fault"),
         ("near answer --fault bad-path", "only a request can have that fault"),
-        ("near send request --event node", "takes --control"),
+        ("near send request --event node", "needs --control"),
         ("near expect-none loti.hop_limt == 1", "no such field"),
         ("near expect-none loti.resend_of", "only a capture has it"),
         ("near expect --type 'request", "quote is never closed"),
-        ("control status", "takes --control"),
+        ("control status", "needs --control"),
         ("neighbor node", "a word of the language"),
     ] {
         let script = scratch.file("script", format!("neighbor near\n\n{line}\n"));

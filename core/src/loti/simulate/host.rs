@@ -40,7 +40,7 @@ pub enum Quirk {
     NoHistory,
     /// The node loses half of what its first neighbor sends.
     Lossy,
-    /// The link with the node's first neighbor takes [`SLOW_WAY`] each way.
+    /// The link with the node's first neighbor is so slow that queries expire.
     Slow,
     /// Nothing crosses the link with the node's first neighbor.
     Cut,
