@@ -57,7 +57,7 @@ pub struct FindingRow {
 
 #[repr(C)]
 pub struct ProtocolTable {
-    /// The field's place in the list.
+    /// The protocol's place in the list.
     pub index: usize,
     pub name: CText,
     pub short_title: CText,

@@ -155,7 +155,25 @@ fn an_interrupted_run_calls_nothing_stamped_and_a_silent_neighbors_proofs_still_
     within(&scratch, "stamp deeds --control own")
         .exits(0)
         .prints("3 of 3 documents stamped, 0 not; 1 proof written")
+        .prints("  2 with a proof on the clock of")
         .tells("dates 1 document");
+
+    let gone = scratch.file("gone.txt", "gone");
+    let mut stamp = command(&["stamp", "gone.txt", "deeds", "--control", "own"]);
+    let stamp = Running::start(stamp.current_dir(scratch.path("")));
+    while own.ask(&["status"])["events"] == "3" {
+        std::thread::yield_now();
+    }
+    fs::remove_file(gone).unwrap();
+    scratch.file("deeds/late.txt", "late");
+    stamp
+        .finish()
+        .exits(1)
+        .prints("Not stamped: gone.txt: the document was moved or deleted")
+        .prints("Not stamped: deeds/late.txt: the document was added")
+        .prints("3 of 5 documents stamped, 2 not");
+    scratch.file("notes.loti", "text");
+    within(&scratch, "stamp notes.loti --control own").exits(2).tells("no document");
 }
 
 #[test]
@@ -268,6 +286,23 @@ fn a_summary_dates_an_order_proof_by_its_later_event() {
 }
 
 #[test]
+fn a_required_time_is_credited_to_the_clock_that_gave_it() {
+    // The three clocks end at 23:59:58, 23:59:59 and 00:00:00, from the creator's to the sender's.
+    let scratch = Scratch::new();
+    let (proof, clocks) = proof_on_three_clocks(&scratch, "deed", None);
+    let (event, inner) =
+        (column(&tool(&["events", "--json", &proof]).json(), "event"), scratch.path("inner.loti"));
+    let event = event[0]["hash"].as_str().unwrap();
+    tool(&["prove", "bounds", event, &proof, "--reference", &clocks[2], "-o", &inner]).exits(0);
+    tool(&["verify", &proof, &inner, "--reference", &clocks.join(","), "--require", "2"])
+        .exits(0)
+        .prints(&format!(
+            "inner.loti: before 2025-12-31 23:59:59.000000000 UTC on {:.8}'s clock",
+            clocks[1]
+        ));
+}
+
+#[test]
 fn a_certificate_shows_text_as_written_on_one_sheet_and_a_summary_leads_with_the_forgery() {
     let scratch = Scratch::new();
     let (proof, clocks) = proof_on_three_clocks(&scratch, "DEED OF SALE\n\nZoë <b>漢字</b>", None);
@@ -279,6 +314,10 @@ fn a_certificate_shows_text_as_written_on_one_sheet_and_a_summary_leads_with_the
     let mut forged = fs::read(&proof).unwrap();
     *forged.last_mut().unwrap() ^= 1;
     let forged = scratch.file("z.loti", forged);
+    let beside_forgery = page(&[&proof, &forged, "--content", &scratch.path("deed.txt")]);
+    assert!(
+        beside_forgery.find("The inputs have").unwrap() < beside_forgery.find("Proven").unwrap()
+    );
     let [one, several] = &look(&[one, page(&[&proof, &forged])])[..] else { panic!() };
     assert!(
         one.text.starts_with("deed.txt\n") && one.text.contains("DEED OF SALE\n\nZoë <b>漢字</b>"),

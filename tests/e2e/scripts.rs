@@ -141,7 +141,7 @@ fn a_mistake_in_any_script_is_found_before_anything_is_sent() {
         ("near expect-none loti.resend_of", "only a capture has it"),
         ("near expect --type 'request", "quote is never closed"),
         ("control status", "needs --control"),
-        ("neighbor node", "a word of the language"),
+        ("neighbor node", "a keyword of scripts"),
     ] {
         let script = scratch.file("script", format!("neighbor near\n\n{line}\n"));
         tool(&["probe", &sound, &script, "--to", &to])

@@ -17,6 +17,8 @@ impl User {
         for file in ["loti-tool", "libloti_dissector.so"] {
             program("cp", &[BUILT.join(file).to_str().unwrap(), &build.path(file)]);
         }
+        // Without its global extcap folder, Wireshark 4.4 lists no personal extcap either.
+        fs::create_dir(build.path("extcap")).unwrap();
         Self { home: Scratch::new(), build }
     }
 

@@ -42,7 +42,7 @@ pub struct Shortfall {
 pub enum Loss {
     /// The capture's snap length cut the bytes.
     Snapped,
-    /// The capture has several first fragments and no later fragment, so a capture filter dropped them.
+    /// The capture has no later fragment of any datagram, though it had the chance. So a filter dropped them.
     Filtered,
     /// Only the first IP fragment came, and nothing shows whether the capture filter lets later fragments in.
     FirstOnly,

@@ -56,13 +56,13 @@ enum Asked {
         /// The other event, named in the same way as EVENT_A
         #[arg(value_name = "EVENT_B")]
         b: Prefix,
-        /// If no records lead from one event to the other, compare their bounds on this node's clock
+        /// If no records lead from one event to the other, write a proof file with their bounds on this node's clock
         #[arg(long, value_name = "ID")]
         reference: Option<NodeId>,
         #[command(flatten)]
         common: Common,
     },
-    /// Prove that a node's clock has forked: write an evidence file with the two rival clock events
+    /// Prove that a node's clock has forked: write an evidence file with the two rival clock events, and any records that show that neither is a posing event
     #[command(
         after_help = "Example, in a clone or with a copy of /usr/share/doc/loti-tool/captures:\n  loti-tool prove fork f55a9b08 captures/gallery/forked.pcapng -o fork.json"
     )]

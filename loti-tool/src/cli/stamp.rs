@@ -15,6 +15,7 @@ use crate::exit::Status;
 Each document gets a file DOCUMENT.CLOCK.loti for each clock. A clock is the node's own, or that of
 one of its neighbors. With no --reference, every neighbor that answers is used. Only digests leave
 the machine. A proof is never replaced, so a second run does only what is missing.
+A document counts as stamped once it has a proof on every clock, or on as many as --require says.
 
 Examples:
   loti-tool stamp deeds --control a.sock --references clocks.txt

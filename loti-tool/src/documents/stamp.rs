@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use loti_core::evidence::Question;
 use loti_core::inspect::Names;
@@ -21,7 +21,7 @@ use crate::interrupt;
 use crate::output::{self, BAD, Out};
 
 /// Why each of these documents is not stamped.
-type Failures<'a> = BTreeMap<&'a Path, String>;
+type Failures = BTreeMap<PathBuf, String>;
 
 struct Clocks {
     own: NodeId,
@@ -72,6 +72,13 @@ pub fn stamp(
     names: &Names,
 ) -> Result<Status> {
     let (shelf, notary) = (Shelf::find(paths)?, Notary::reach(control)?);
+    ensure!(
+        shelf.documents.len() + shelf.unread.len() > 0,
+        "there is no document there: a file whose name ends with .loti counts as a proof"
+    );
+    for orphan in &shelf.orphans {
+        output::warning(format_args!("{}: the document of this proof is missing", label(orphan)));
+    }
     let mut clocks = Clocks::choose(&notary, &question.clocks, names)?;
     let (documents, mut failures) = read(&shelf)?;
     let documents: Vec<_> = documents.iter().collect();
@@ -80,13 +87,15 @@ pub fn stamp(
     output::note(format_args!("read {count}; waiting for the clocks"));
     fetch_proofs(&notary, &documents, &mut clocks, names)?;
     let written = Count(documents.iter().map(|it| it.proofs_written()).sum::<usize>(), "proof");
+    if !interrupt::asked() {
+        failures.extend(check(paths, &shelf, &documents, &clocks, question, names)?);
+    }
     if interrupt::asked() {
         output::note(format_args!(
             "interrupted with {written} written. Run the command again to finish, and to check the documents"
         ));
         return Ok(Status::Interrupted);
     }
-    failures.extend(check(paths, &documents, &clocks, question, names)?);
 
     let mut out = Out::new();
     for (path, why) in &failures {
@@ -94,13 +103,14 @@ pub fn stamp(
             (out.painter.paint(BAD, "Not stamped"), why.replace(char::is_control, " "));
         out.line(format_args!("{heading}: {}: {why}", label(path)));
     }
-    let (all, failed) = (shelf.documents.len() + shelf.unread.len(), failures.len());
-    let (stamped, all) = (all - failed, Count(all, "document"));
+    let stamped = documents.iter().filter(|it| !failures.contains_key(it.path)).count();
+    let (failed, all) = (failures.len(), Count(stamped + failures.len(), "document"));
     out.line(format_args!("{stamped} of {all} stamped, {failed} not; {written} written"));
-    for clock in
-        clocks.asked.iter().filter(|clock| documents.iter().any(|it| it.has_proof_on(**clock)))
-    {
-        out.line(format_args!("  on the clock of {}", names.full(*clock)));
+    for &clock in &clocks.asked {
+        let dated = documents.iter().filter(|it| it.has_proof_on(clock)).count();
+        if dated > 0 {
+            out.line(format_args!("  {dated} with a proof on the clock of {}", names.full(clock)));
+        }
     }
     out.flush()?;
     let unwitnessed = documents.iter().filter(|it| clocks.has_only_own_proof(it)).count();
@@ -119,14 +129,14 @@ fn progress_bar(message: &'static str, length: usize) -> Result<ProgressBar> {
     Ok(ProgressBar::new(length as u64).with_style(style).with_message(message))
 }
 
-fn read(shelf: &Shelf) -> Result<(Vec<Document<'_>>, Failures<'_>)> {
+fn read(shelf: &Shelf) -> Result<(Vec<Document<'_>>, Failures)> {
     let progress = progress_bar("reading", shelf.documents.len())?;
     let outcomes = side_by_side(&shelf.documents, cores(), |(path, proofs)| {
         progress.inc(1);
-        (path.as_path(), Document::read(path, proofs))
+        (path.clone(), Document::read(path, proofs))
     });
     progress.finish_and_clear();
-    let unread = shelf.unread.iter().map(|(path, why)| (path.as_path(), why.clone()));
+    let unread = shelf.unread.iter().map(|(path, why)| (path.clone(), why.clone()));
     let (mut documents, mut failures) = (Vec::new(), Failures::from_iter(unread));
     for (path, outcome) in outcomes {
         match outcome {
@@ -168,18 +178,20 @@ fn fetch_proofs(
 
 /// Ends with the check of `verify --documents`, which compares the clocks with each other. That check
 /// reads each document again, because a document may have changed during the wait.
-fn check<'a>(
+fn check(
     paths: &[PathBuf],
-    documents: &[&Document<'a>],
+    at_start: &Shelf,
+    documents: &[&Document],
     clocks: &Clocks,
     question: &Question,
     names: &Names,
-) -> Result<Failures<'a>> {
+) -> Result<Failures> {
     let mut trusted = clocks.asked.clone();
     if question.clocks.is_empty() && documents.iter().any(|it| clocks.has_only_own_proof(it)) {
         trusted.push(clocks.own);
     }
-    let shelf = Shelf::find(paths)?;
+    let remaining: Vec<_> = paths.iter().filter(|it| it.exists()).cloned().collect();
+    let shelf = if remaining.is_empty() { Shelf::default() } else { Shelf::find(&remaining)? };
     let unproven = unproven_documents(&shelf, &Question { clocks: trusted, ..question.clone() });
     let failure = |document: &Document| match clocks.missing_for(document, question.required) {
         Some(clock) => {
@@ -191,5 +203,13 @@ fn check<'a>(
         }
         None => unproven.get(document.path).cloned(),
     };
-    Ok(documents.iter().filter_map(|it| Some((it.path, failure(it)?))).collect())
+    let added = shelf.documents.keys().filter(|it| !at_start.documents.contains_key(*it));
+    let added = added.filter(|it| unproven.contains_key(*it)).map(|it| {
+        (it.clone(), "the document was added while `stamp` was running. Run it again".into())
+    });
+    Ok(documents
+        .iter()
+        .filter_map(|it| Some((it.path.into(), failure(it)?)))
+        .chain(added)
+        .collect())
 }

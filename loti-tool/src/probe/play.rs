@@ -182,7 +182,7 @@ impl<'a> Play<'a, '_> {
             }
             Step::Control { words, code, in_background } => {
                 let request = self.cast().control_line(words, &mut |it| self.event(it))?;
-                let path = self.probe.guests.control.context("this takes --control")?.to_owned();
+                let path = self.probe.guests.control.context("this needs --control")?.to_owned();
                 let publishes = request.starts_with("publish");
                 if publishes {
                     self.probe.prepare_to_publish();

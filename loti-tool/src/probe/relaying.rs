@@ -103,7 +103,7 @@ impl Probe<'_> {
     /// The node itself asks, and gets a tampered response before the sound response.
     pub(super) fn invalid_then_sound(&mut self) -> Result<CheckResult> {
         let Some(path) = self.guests.control.map(ToOwned::to_owned) else {
-            return Ok(Skip("this takes --control".into()));
+            return Ok(Skip("this needs --control".into()));
         };
         let (event, node) = (self.event_of(Owner::Neighbor(FAR))?, self.node);
         self.stage.life(FAR)?.answers = false;

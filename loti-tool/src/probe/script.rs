@@ -157,7 +157,7 @@ impl Reader {
                 "`wait` stands alone, after a `control` line that ends with &. `pause` lets time pass"
             ),
             ("control", ..) => {
-                ensure!(means.has_control, "this takes --control");
+                ensure!(means.has_control, "this needs --control");
                 let in_background = rest.last().is_some_and(|it| it == "&");
                 let ControlArgs { words, code } =
                     words::parse(&rest[..rest.len() - usize::from(in_background)])?;

@@ -27,7 +27,7 @@ impl Precious {
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Force {
-    /// Replace the output file even if it is a capture, proof, evidence file or snapshot
+    /// Replace the output file even if it is a capture, proof, evidence file or snapshot, of a kind that this command does not make
     #[arg(long, global = true)]
     pub force: bool,
 }

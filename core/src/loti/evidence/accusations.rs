@@ -114,7 +114,7 @@ impl Evidence {
         let timing = Some(docket.suspects[suspect])
             .filter(|it| it.weight(graph, &self.announcements) >= Ownership::Likely)
             .filter(|it| !it.is_excused(graph, &self.announcements))?;
-        // The records that would show a rival to be a posing event may have been forgotten.
+        // The records that would show this clock event to be a posing event may have been forgotten.
         if self.forgot().is_some() && graph.may_be_event(timing.tick) {
             return None;
         }

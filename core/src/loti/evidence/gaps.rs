@@ -8,7 +8,7 @@ use super::store::Index;
 use crate::loti::wire::NodeId;
 
 impl Graph {
-    /// Of `goal` and the nodes between an event and `goal`: those of which `links` reach no clock event.
+    /// `goal`, and each node on the way from an event to `goal` of which `links` reach no clock event.
     pub fn unreached(&self, event: Index, links: &Links, goal: NodeId) -> Vec<NodeId> {
         let store = &self.store;
         let mut flood = Flood::new(store);

@@ -61,7 +61,7 @@ impl Offsets {
     /// The offsets that do not count against `clock`.
     ///
     /// Anyone can run three clocks. So if clocks that are connected to `clock` were on time meanwhile,
-    /// the group must have more connected clocks than were on time.
+    /// only connected clocks count toward the group, and they must also outnumber the clocks that were on time.
     pub fn of_the_capture(&self, clock: NodeId, network: &Network) -> Vec<i64> {
         let own = OnceCell::new();
         let count = |clocks: &BTreeSet<_>| {

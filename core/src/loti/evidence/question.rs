@@ -98,7 +98,7 @@ reasons! {
     Fork "fork" "The clock has forked";
     PossibleFork "possible-fork" "The clock has forked, or else its node has signed an event that poses as a clock event";
     ContentConflict "content-conflict" "A record's hash has a second reading, and this reading is not shown to be the true one";
-    Posing "posing" "Another record of the node treats one of the proof's clock events as a published event";
+    Posing "posing" "One of the proof's clock events looks like a posing event: its node references it in the place where published events are referenced";
     BackwardClock "backward-clock" "The references of the upper bound lead back to a clock event of the same node with a later time";
     ClocksDisagree "clocks-disagree" "Two named clocks put the event into times that are over 2 s apart";
     ClockSkew "clock-skew" "A capture shows that the clock was over 2 s off at the time";
@@ -138,10 +138,10 @@ impl Reason {
             Self::NoClock => "No clock was named as trusted.",
             Self::Unsigned => "Nothing is signed, so anyone could have made this proof.",
             Self::OtherClock => "The proof is not on a clock that was named as trusted.",
-            Self::NoPath => "Nothing links the document to a trusted clock.",
+            Self::NoPath => "Nothing links the record to a trusted clock.",
             Self::Unsound => "This proof is damaged or forged.",
             Self::OtherContent => "The proof is for another document, or the document has changed.",
-            Self::NoEvent => "These files hold no proof of the document.",
+            Self::NoEvent => "These files hold no such proof.",
             Self::NoFork => "The clock has not told two stories.",
         }
     }

@@ -40,8 +40,11 @@ impl Inquiry<'_> {
         };
         let Dated { event, bounds, .. } =
             outcome.dates().iter().filter(is_meant).max_by_key(|it| it.bounds.upper)?;
-        let supported = self.support(*event).and_then(|it| it.existed_by);
-        Some((bounds.clock, bounds.upper.max(supported.unwrap_or(bounds.upper))))
+        let Support { agreeing, existed_by, .. } = self.support(*event).unwrap_or_default();
+        let later =
+            agreeing.iter().find(|it| Some(it.upper) == existed_by && it.upper > bounds.upper);
+        let Bounds { clock, upper, .. } = later.unwrap_or(bounds);
+        Some((*clock, *upper))
     }
 
     fn groups(&self) -> Groups {

@@ -129,7 +129,7 @@ struct Named {
 const UNREAD: Index = Index(u32::MAX);
 /// In place of an event's start, if its content was not kept.
 const LEFT_OUT: u32 = u32::MAX;
-/// Content of up to this size is kept even for events that are not sought.
+/// Until the store has this many bytes of content, it also keeps the content of events that are not sought.
 const SPARE_CONTENT: usize = 16 << 20;
 const MOST_PREFETCHED: usize = 32;
 

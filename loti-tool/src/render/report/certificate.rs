@@ -96,7 +96,7 @@ pub fn write(outcome: &Outcome, loti: &Loti, origin: Option<Origin>, context: &C
             @for (index, (records, report)) in paths.iter().zip(&loti.report.chains).enumerate() { section {
                 h3 { @if is_path { "The path" } @else { "The records" } @if paths.len() > 1 { " of event " (["A", "B"][index]) } }
                 @if is_path && index == 0 {
-                    p.advice { "Each “Clock” is a signed note of the time. Each record holds the hash of the record above, so it came later." }
+                    p.advice { "Each “Clock” is a clock's note of the time. Each record must hold the fingerprint of the record above, and so have come later." }
                 }
                 (path::records(records, report, is_path, context))
             } } }
@@ -176,6 +176,6 @@ fn limits(certificate: &Certificate) -> Markup {
             li { "That the content is true, or who wrote it. Anyone who has a copy can record it." }
             li { "That the content did not exist earlier. The proof speaks only of this one recording." }
         }
-        li { "That this page is unaltered. The evidence is the proof file: keep it with this page." }
+        li { "That this page is unaltered. The evidence is the file that the page was made from: keep both." }
     } }
 }

@@ -36,7 +36,13 @@ pub fn of_files(context: &Context) -> Markup {
         files.first().is_some_and(|(first, ..)| is_alone && tells_the_same(first, answer))
     };
     let is_about_files = asked.answer.as_ref().is_none_or(|it| it.is_about_files);
+    let is_proven = asked.answer.as_ref().is_some_and(|it| it.outcome.is_ok());
     html! {
+        @if is_proven && all.summary.errors > 0 {
+            p.verdict.error {
+                "The inputs have " (Count(all.summary.errors, "error")) ". The answer below rests only on records that pass every check"
+            }
+        }
         @if all.proofs.file_count > 1 && is_about_files { (summary(context)) }
         @if let Some(answer) = asked.answer.as_ref().filter(|it| !is_told(it)) { (of_answer(&answer.outcome, context)) }
         @if all.proofs.file_count > 1 && !is_about_files { (summary(context)) }
@@ -137,7 +143,7 @@ pub fn featured(context: &Context) -> Markup {
     featured.unwrap_or_else(|| html! {
         p {
             @if at_top.is_some() { "The question is answered at the top of this page." } @else {
-                "Either the inputs refute every proof in the responses, or a part of the inputs is missing. "
+                "No response holds a proof that can be relied on, or a part of the inputs is missing. "
                 code { "loti-tool events" } " also tries the records of several responses together."
             }
         }

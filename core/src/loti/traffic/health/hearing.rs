@@ -22,7 +22,7 @@ const LIKELY_DEAF: u32 = 4;
 /// This many unanswered notifications show that an address which never spoke is absent. The number is
 /// high, because that node's clock may be slower.
 const ABSENT_AFTER: u32 = 12;
-/// A stray datagram does not show a new identity, but this many notifications do.
+/// A stray datagram does not show a new identity, but this many clock events do.
 const NEW_AFTER: u64 = 3;
 /// Operators mostly choose a port below this, and a NAT mostly picks a port above it.
 const LEAST_PICKED_PORT: u16 = 10_000;

@@ -33,7 +33,7 @@ pub(super) struct Host {
     /// When a neighbor last echoed a new hash of this host.
     pub vouched: Option<Timestamp>,
     pub beat: Beat,
-    /// The ticks of chain 0: how many there were, how many under the present id, and the latest hash.
+    /// The ticks of chain 0: how many there were, how many under the present id, and the latest few hashes.
     pub ticks: u64,
     pub ticks_as_node: u64,
     pub recent: [Mark; 8],
