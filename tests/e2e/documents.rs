@@ -59,6 +59,8 @@ fn a_folder_is_stamped_on_two_clocks_and_a_second_run_does_only_what_is_missing(
     let check = "verify --documents deeds --references clocks --require 2";
     within(&scratch, check).exits(0).prints("40 of 40 documents proven").prints("bank");
 
+    within(&scratch, "verify deeds --references clocks").exits(3).tells("add --documents");
+
     let kept = fs::read(proof("0.txt", &bank)).unwrap();
     fs::remove_file(proof("2.txt", &court)).unwrap();
     within(&scratch, check).exits(1).prints("it is proven on 1 named clock, and 2 must agree");

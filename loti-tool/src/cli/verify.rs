@@ -8,8 +8,10 @@ use loti_core::wire::Digest;
 use super::content::ContentArgs;
 use super::inputs::InputArgs;
 use super::trust::TrustArgs;
+use crate::documents;
 use crate::exit::Status;
-use crate::output::Out;
+use crate::output::{self, Out};
+use crate::read::Input;
 use crate::render::summary::has_warning;
 use crate::render::verify::Verify;
 
@@ -86,7 +88,7 @@ pub fn run(args: Args) -> Result<Status> {
     if documents {
         let (paths, mut names) = args.input.paths()?;
         let question = trust.question(&mut names)?;
-        return crate::documents::verify(&paths, &question, &names, args.json);
+        return documents::verify(&paths, &question, &names, args.json);
     }
     let mut pipeline = args.input.pipeline()?;
     let question = content.question(&trust, &mut pipeline)?;
@@ -101,5 +103,12 @@ pub fn run(args: Args) -> Result<Status> {
     let out = &mut Out::new();
     let reading = pipeline.run(&mut verify, out)?;
     let status = verify.conclude(&reading, &question, out)?;
-    out.flush().map(|()| status)
+    out.flush()?;
+    let is_proof = |input: &Input| matches!(input, Input::File(path) if documents::is_proof(path));
+    if reading.unread_files > 0 && pipeline.inputs.iter().any(is_proof) {
+        output::note(
+            "if the unread files are documents with their proofs beside them, add --documents",
+        );
+    }
+    Ok(status)
 }

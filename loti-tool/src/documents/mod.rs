@@ -9,4 +9,5 @@ mod stamper;
 mod workers;
 
 pub use check::verify;
+pub use shelf::is_proof;
 pub use stamp::stamp;

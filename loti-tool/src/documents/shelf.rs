@@ -32,7 +32,7 @@ pub fn proof_path(document: &Path, clock: NodeId) -> PathBuf {
     document.with_added_extension(format!("{:.TAG$}.loti", clock.to_string()))
 }
 
-fn is_proof(path: &Path) -> bool {
+pub fn is_proof(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("loti"))
 }
 
