@@ -10,6 +10,7 @@ use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology};
 use loti_core::traffic::{CAUSES, Incident};
 use loti_core::verify::Code;
 use loti_core::wire::Timestamp;
+use rayon::prelude::*;
 
 const SECOND: i64 = Timestamp::SECOND;
 const START: Timestamp = Timestamp(1_800_000_000 * SECOND);
@@ -67,9 +68,8 @@ fn rounds() -> u64 {
 
 #[test]
 fn each_planted_fault_is_one_incident_at_its_node() {
-    // By cause: found, and incidents that nothing was planted for.
-    let mut table = BTreeMap::<_, [u64; 2]>::new();
-    for (seed, cause) in (0..rounds() * CAUSES.len() as u64).zip(CAUSES.into_iter().cycle()) {
+    let trials = (0..rounds() * CAUSES.len() as u64).into_par_iter().map(|seed| {
+        let cause = CAUSES[seed as usize % CAUSES.len()];
         let mut random = Random::from_seed(seed);
         let mut scenario = scenario(seed, &mut random);
         // Signatures take most of the time, and only these causes need them.
@@ -99,9 +99,6 @@ fn each_planted_fault_is_one_incident_at_its_node() {
             );
         }
         let hits = found.iter().filter(is_it).count().min(1) as u64;
-        let [right, wrong] = table.entry(cause.name()).or_default();
-        *right += hits;
-        *wrong += found.iter().filter(is_wrong).count() as u64;
         if found.len() != 1 || hits == 0 {
             let found: Vec<_> = found
                 .iter()
@@ -116,6 +113,14 @@ fn each_planted_fault_is_one_incident_at_its_node() {
                 scenario.loss
             );
         }
+        (cause, hits, found.iter().filter(is_wrong).count() as u64)
+    });
+    // By cause: found, and incidents that nothing was planted for.
+    let mut table = BTreeMap::<_, [u64; 2]>::new();
+    for (cause, hits, others) in trials.collect::<Vec<_>>() {
+        let [right, wrong] = table.entry(cause.name()).or_default();
+        *right += hits;
+        *wrong += others;
     }
     for (cause, [right, wrong]) in &table {
         println!("| `{cause}` | {right} of {} | {wrong} |", rounds());

@@ -10,6 +10,7 @@ use loti_core::simulate::{Fault, Quirk, Scenario, Simulation, Topology, Transmis
 use loti_core::traffic::{CAUSES, Condition, Incident};
 use loti_core::verify::Code;
 use loti_core::wire::{self, Kind, Message, Timestamp};
+use rayon::prelude::*;
 
 const SECOND: i64 = Timestamp::SECOND;
 const START: Timestamp = Timestamp(1_800_000_000 * SECOND);
@@ -158,85 +159,97 @@ fn unsound(network: &Simulation, faults: &[Fault]) -> Vec<SocketAddr> {
     faults.iter().flat_map(with_neighbor).flatten().collect()
 }
 
+/// What `health` made of one drawn network.
+struct Trial {
+    condition: Condition,
+    is_failing: bool,
+    /// Each planted cause, and whether an incident named it.
+    causes: Vec<(Code, bool)>,
+    wrong: Vec<String>,
+}
+
+fn trial(seed: u64) -> Trial {
+    let way = WAYS[seed as usize % WAYS.len()];
+    let random = &mut Random::from_seed(seed);
+    let (scenario, causes) = draw(seed, random);
+    let mut network = Simulation::new(scenario.clone());
+    let unsound = unsound(&network, &scenario.faults);
+    let [host, other] =
+        [(); 2].map(|()| network.nodes().nth(random.below(scenario.nodes)).unwrap().1);
+    let traffic: Vec<_> = network.by_ref().collect();
+    let sees_all = matches!(way, Way::Well | Way::Stray(_) | Way::Step(_)) && random.below(2) == 0;
+    let clean = capture(&traffic, Some(host).filter(|_| !sees_all));
+    let frames = spoil(clean.clone(), way, host, capture(&traffic, Some(other)), random);
+    let (condition, incidents) = judge(&frames);
+    let mut wrong = Vec::new();
+    let mut tell = |what: String| {
+        let found: Vec<_> =
+            incidents.iter().map(|it| (it.cause, it.address, it.until.is_some())).collect();
+        let view = (!sees_all).then_some(host);
+        wrong.push(format!("seed {seed}, {way:?} at {view:?}, {:?} {:?}, {causes:?} {unsound:?}: {what}; {found:?}", scenario.topology, scenario.config.routing))
+    };
+
+    // A flood passes every node, and its answer only some, so a query is in view where its route is.
+    let mut requests = HashMap::<_, Vec<_>>::new();
+    for (time, _, payload) in &clean {
+        if let Ok(Message::Request(it)) = wire::parse(payload).map(|it| it.message)
+            && (it.hop_limit == 0 || sees_all)
+        {
+            requests.entry((it.originator, it.event.to_buf())).or_default().push(*time);
+        }
+    }
+    let in_view = network.ended_queries.iter().filter(|query| {
+        let times = requests.get(&(query.asker, query.event.clone()));
+        times.into_iter().flatten().any(|time| (0..10 * SECOND).contains(&time.since(query.began)))
+    });
+    let has_ended = |began: Timestamp| {
+        let mut mended = scenario.faults.iter().filter(|it| it.during.end < DURATION);
+        mended.any(|it| (it.during.start - 5 * SECOND..it.during.end).contains(&began.since(START)))
+    };
+    let failed = in_view.clone().filter(|it| !it.was_answered && !has_ended(it.began)).count();
+    let is_failing = 5 * failed > in_view.clone().count();
+    if is_failing && condition == Condition::Healthy {
+        tell(format!("healthy, though {failed} of {} failed", in_view.count()));
+    }
+    let is_unfair = |it: &&Incident| {
+        it.cause != Code::QueriesFailing
+            && it.address.is_some_and(|it| !unsound.iter().any(|other| other.ip() == it.ip()))
+    };
+    if let Some(unfair) = incidents.iter().find(is_unfair) {
+        tell(format!("{} blames a sound node", unfair.cause));
+    }
+    if matches!(way, Way::Stray(_) | Way::Step(_) | Way::ThroughNat) {
+        let open = |incidents: &[Incident]| {
+            let open = incidents.iter().filter(|it| it.until.is_none());
+            open.map(|it| (it.cause, it.address.filter(|_| it.cause != Code::QueriesFailing)))
+                .collect::<BTreeMap<_, _>>()
+        };
+        let expected = open(&judge(&clean).1);
+        if open(&incidents) != expected {
+            tell(format!("the clean capture gives {expected:?}"));
+        }
+    }
+    let is_named = |cause| incidents.iter().any(|it| it.cause == cause);
+    let causes = causes.into_iter().map(|cause| (cause, is_named(cause))).collect();
+    Trial { condition, is_failing, causes, wrong }
+}
+
 #[test]
 fn no_failing_network_is_healthy_and_no_sound_node_is_blamed() {
     let draws = std::env::var("VERDICT_DRAWS").map_or(300, |count| count.parse().unwrap());
     let (mut wrong, mut named) = (Vec::new(), BTreeMap::<_, [u32; 2]>::new());
     let (mut failing, mut verdicts) = (0, [0; 3]);
-    for (seed, way) in (0..draws).zip(WAYS.into_iter().cycle()) {
-        let random = &mut Random::from_seed(seed);
-        let (scenario, causes) = draw(seed, random);
-        let mut network = Simulation::new(scenario.clone());
-        let unsound = unsound(&network, &scenario.faults);
-        let [host, other] =
-            [(); 2].map(|()| network.nodes().nth(random.below(scenario.nodes)).unwrap().1);
-        let traffic: Vec<_> = network.by_ref().collect();
-        let sees_all =
-            matches!(way, Way::Well | Way::Stray(_) | Way::Step(_)) && random.below(2) == 0;
-        let clean = capture(&traffic, Some(host).filter(|_| !sees_all));
-        let frames = spoil(clean.clone(), way, host, capture(&traffic, Some(other)), random);
-        let (condition, incidents) = judge(&frames);
-        let mut tell = |what: String| {
-            let found: Vec<_> =
-                incidents.iter().map(|it| (it.cause, it.address, it.until.is_some())).collect();
-            let view = (!sees_all).then_some(host);
-            wrong.push(format!("seed {seed}, {way:?} at {view:?}, {:?} {:?}, {causes:?} {unsound:?}: {what}; {found:?}", scenario.topology, scenario.config.routing))
-        };
-
-        // A flood passes every node, and its answer only some, so a query is in view where its route is.
-        let mut requests = HashMap::<_, Vec<_>>::new();
-        for (time, _, payload) in &clean {
-            if let Ok(Message::Request(it)) = wire::parse(payload).map(|it| it.message)
-                && (it.hop_limit == 0 || sees_all)
-            {
-                requests.entry((it.originator, it.event.to_buf())).or_default().push(*time);
-            }
-        }
-        let in_view = network.ended_queries.iter().filter(|query| {
-            let times = requests.get(&(query.asker, query.event.clone()));
-            times
-                .into_iter()
-                .flatten()
-                .any(|time| (0..10 * SECOND).contains(&time.since(query.began)))
-        });
-        let has_ended = |began: Timestamp| {
-            let mut mended = scenario.faults.iter().filter(|it| it.during.end < DURATION);
-            mended.any(|it| {
-                (it.during.start - 5 * SECOND..it.during.end).contains(&began.since(START))
-            })
-        };
-        let failed = in_view.clone().filter(|it| !it.was_answered && !has_ended(it.began)).count();
-        let is_failing = 5 * failed > in_view.clone().count();
-        failing += u32::from(is_failing);
-        if is_failing && condition == Condition::Healthy {
-            tell(format!("healthy, though {failed} of {} failed", in_view.count()));
-        }
-        let is_unfair = |it: &&Incident| {
-            it.cause != Code::QueriesFailing
-                && it.address.is_some_and(|it| !unsound.iter().any(|other| other.ip() == it.ip()))
-        };
-        if let Some(unfair) = incidents.iter().find(is_unfair) {
-            tell(format!("{} blames a sound node", unfair.cause));
-        }
-        if matches!(way, Way::Stray(_) | Way::Step(_) | Way::ThroughNat) {
-            let open = |incidents: &[Incident]| {
-                let open = incidents.iter().filter(|it| it.until.is_none());
-                open.map(|it| (it.cause, it.address.filter(|_| it.cause != Code::QueriesFailing)))
-                    .collect::<BTreeMap<_, _>>()
-            };
-            let expected = open(&judge(&clean).1);
-            if open(&incidents) != expected {
-                tell(format!("the clean capture gives {expected:?}"));
-            }
-        }
-        verdicts[match condition {
+    for trial in (0..draws).into_par_iter().map(trial).collect::<Vec<_>>() {
+        wrong.extend(trial.wrong);
+        failing += u32::from(trial.is_failing);
+        verdicts[match trial.condition {
             Condition::Healthy => 0,
             Condition::Broken => 1,
             Condition::CannotTell(_) => 2,
         }] += 1;
-        for cause in causes {
+        for (cause, is_named) in trial.causes {
             let [found, planted] = named.entry(cause.name()).or_default();
-            *found += u32::from(incidents.iter().any(|it| it.cause == cause));
+            *found += u32::from(is_named);
             *planted += 1;
         }
     }

@@ -126,7 +126,7 @@ fn the_captures_of_two_hosts_become_one_in_which_each_query_counts_once() {
             && times.len()
                 == [a, b].iter().map(|it| shark(it, "frame", ORIGINAL).len()).sum::<usize>()
     );
-    tool(&["stats", &cut]).prints("8 discoveries: 2 answered, 6 unanswered");
+    tool(&["stats", &cut]).prints("8 queries: 2 answered, 6 unanswered");
 }
 
 #[test]
