@@ -71,7 +71,7 @@ local FIELDS = {
     { "loti.last_hash", "Last hash", "BYTES",
         "The sender's new clock event", "NONE" },
     { "loti.neighbor_hash", "Neighbor hash", "BYTES",
-        "The receiver's clock event that the new clock event references; absent until the sender has heard from the receiver", "NONE" },
+        "The receiver's clock event that the new clock event references; absent until the receiver has been heard", "NONE" },
     { "loti.originator", "Originator", "BYTES",
         "The node that asked for the proof", "NONE" },
     { "loti.range.lo", "Not before", "INT64",

@@ -13,7 +13,7 @@ loti_proof::fields! {
     SENDER "loti.sender" "Sender" NodeId, "The node that sent this hop";
     CHAIN "loti.chain" "Chain" Unsigned { bits: 64 }, "The clock chain that ticked; 0 is the finest";
     LAST_HASH "loti.last_hash" "Last hash" Hash, "The sender's new clock event";
-    NEIGHBOR_HASH "loti.neighbor_hash" "Neighbor hash" Hash, "The receiver's clock event that the new clock event references; absent until the sender has heard from the receiver";
+    NEIGHBOR_HASH "loti.neighbor_hash" "Neighbor hash" Hash, "The receiver's clock event that the new clock event references; absent until the receiver has been heard";
     ORIGINATOR "loti.originator" "Originator" NodeId, "The node that asked for the proof";
     RANGE_LO "loti.range.lo" "Not before" Timestamp, "Start of the time in which the event is sought";
     RANGE_HI "loti.range.hi" "Not after" Timestamp, "End of the time in which the event is sought";
