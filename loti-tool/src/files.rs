@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use loti_core::wire::Digest;
 use sha2::{Digest as _, Sha256};
+use walkdir::DirEntry;
 
 /// A whole file of at most `most` bytes.
 pub fn read_at_most(path: &Path, most: usize) -> Result<Vec<u8>> {
@@ -32,4 +33,9 @@ pub fn digest_of(path: &Path) -> Result<Digest> {
         Ok(Digest(hasher.finalize().into()))
     };
     digest().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Whether a walk through a folder takes this entry. A hidden file or folder is taken only if the user named it.
+pub fn is_shown(entry: &DirEntry) -> bool {
+    entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
 }

@@ -61,7 +61,8 @@ impl fmt::Display for ParseError {
 pub struct Size(pub u64);
 
 impl Size {
-    const TOO_LARGE: u64 = 1 << 24;
+    /// From this value on, a size is not quoted.
+    pub const TOO_LARGE: u64 = 1 << 24;
 }
 
 impl fmt::Display for Size {

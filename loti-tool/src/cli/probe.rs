@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::exit::Status;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, Out};
-use crate::probe::{CHECKS, CheckResult, Means, Probe, Script, Seat, Stage, junit};
+use crate::probe::{CHECKS, CheckResult, Means, Probe, Script, Seat, Stage, junit, peer_flags};
 use crate::read::{Input, read_typed};
 use crate::write::{Exchange, Force, Target};
 use crate::{environment, interrupt, keys, udp, values};
@@ -237,9 +237,7 @@ pub fn run(args: Args) -> Result<Status> {
     let target = udp::resolve(to, args.from.first().copied(), ["--to", "--from"])?;
     let seats = args.seats(target, &scripts)?;
     if args.peers {
-        let flags: Vec<_> =
-            seats.iter().map(|it| format!("--peer {}:{}", it.identity.id, it.address)).collect();
-        out.line(flags.join(" "));
+        out.line(peer_flags(seats.iter().map(|it| (it.identity.id, it.address))));
         return out.flush().map(|()| Status::Done);
     }
     let inputs: Vec<_> = args.keys.iter().chain(&args.scripts).cloned().map(Input::File).collect();

@@ -183,7 +183,7 @@ impl Common {
             line["reason"] = refusal.reason.name().into();
             line["backups"] = refusal.holders.iter().map(NodeId::to_string).collect();
             tell_refusal(refusal, &pipeline);
-        } else if let Some(sound) = outcome.claimed().map(|(sound, _)| sound) {
+        } else if let Some((sound, _)) = outcome.claimed() {
             let (file, summary) = proof_file(sound, &pipeline)?;
             target.map_or(Ok(()), |target| target.write_whole(&file))?;
             let bounds = outcome.dates().iter().map(|it| it.bounds);

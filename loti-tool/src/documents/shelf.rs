@@ -12,7 +12,7 @@ use loti_core::wire::{Digest, MAX_DATAGRAM, NodeId};
 use sha2::{Digest as _, Sha256};
 use walkdir::WalkDir;
 
-use crate::files::{digest_of, read_at_most};
+use crate::files::{digest_of, is_shown, read_at_most};
 
 /// How many digits of a clock's id stand in a proof's name.
 const TAG: usize = 8;
@@ -109,9 +109,6 @@ impl Shelf {
     }
 
     fn walk(&mut self, folder: &Path) {
-        let is_shown = |it: &walkdir::DirEntry| {
-            it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".")
-        };
         for entry in WalkDir::new(folder).into_iter().filter_entry(is_shown) {
             match entry {
                 Ok(entry) if entry.depth() == 0 || entry.file_type().is_dir() => {}

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
-use loti_core::craft::Keyring;
 use loti_core::identity::Identity;
 use loti_core::inspect::Names;
 use loti_core::random::Random;
@@ -157,12 +156,8 @@ impl Cast {
                 let is_creator = |it: &&Member| {
                     Some(it.identity.id) == fields.creator() && it.name != sender.name
                 };
-                let mut keys = args
-                    .keys
-                    .iter()
-                    .map(|path| keys::read_key(path))
-                    .collect::<Result<Vec<_>>>()?;
-                keys.extend(
+                let mut keys = keys::read_keyring(&args.keys)?;
+                keys.0.extend(
                     self.members
                         .iter()
                         .filter(is_creator)
@@ -173,7 +168,6 @@ impl Cast {
                     Some(seed) => (Random::from_seed(seed), SEEDED_TIME),
                     None => (environment::random()?, environment::now()),
                 };
-                let keys = Keyring(keys);
                 let mut datagram = Maker::new(&keys, random, now).datagram(fields)?;
                 match (&mut datagram.message, args.replay) {
                     (MessageBuf::Response(response), true) => {

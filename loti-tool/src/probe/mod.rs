@@ -17,6 +17,7 @@ pub use checks::CHECKS;
 pub use script::{Means, Script};
 pub use stage::{Seat, Stage};
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -94,6 +95,11 @@ fn tag(heard: &Heard) -> Option<NodeId> {
     }
 }
 
+/// The flags that tell a node of these neighbors.
+pub fn peer_flags(neighbors: impl Iterator<Item = (NodeId, SocketAddr)>) -> String {
+    neighbors.map(|(id, address)| format!("--peer {id}:{address}")).collect::<Vec<_>>().join(" ")
+}
+
 impl<'a> Probe<'a> {
     pub fn new(
         stage: Stage,
@@ -121,11 +127,8 @@ impl<'a> Probe<'a> {
         Span(self.patience.as_nanos() as i64)
     }
 
-    /// What tells a node of the neighbors.
     pub fn peer_flags(&self) -> String {
-        let each =
-            self.stage.actors.iter().map(|it| format!("--peer {}:{}", it.identity.id, it.address));
-        each.collect::<Vec<_>>().join(" ")
+        peer_flags(self.stage.actors.iter().map(|it| (it.identity.id, it.address)))
     }
 
     pub fn introduce_all(&mut self) -> Result<()> {

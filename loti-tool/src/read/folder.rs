@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow};
 use indicatif::ProgressBar;
 use loti_core::inspect::Arrival;
 use loti_core::text::Escaped;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::input::{Input, ReadOptions};
 use super::source::Source;
 use super::unpack::FileKind;
+use crate::files::is_shown;
 
 /// Adds the folder's files to `inputs`. Returns the files that had to be passed over, each with the reason.
 pub fn list_folder(
@@ -25,9 +26,7 @@ pub fn list_folder(
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
     });
-    let is_hidden =
-        |it: &DirEntry| it.depth() > 0 && it.file_name().as_encoded_bytes().starts_with(b".");
-    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
+    for entry in walk.into_iter().filter_entry(is_shown) {
         match entry {
             // tcpdump makes each file before it has anything to write.
             Ok(entry) if entry.metadata().is_ok_and(|it| !it.is_file() || it.len() == 0) => {}

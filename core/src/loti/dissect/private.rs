@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use loti_proof::doubt::references_only_own;
+use loti_proof::reader::Size;
 
 use crate::base::fields::{Field, FieldKind, Value};
 use crate::base::reader::{Observer, Place, Reader};
@@ -37,7 +38,7 @@ impl Observer for Contents<'_> {
         // After a wrong length, the parser takes some of the content for a hash, a length or a count.
         let is_misread = place.record.is_some_and(|label| label.0 == "event")
             && match (field.kind, value) {
-                (FieldKind::Prefix, Value::Unsigned(number)) => number >= 1 << 24,
+                (FieldKind::Prefix, Value::Unsigned(number)) => number >= Size::TOO_LARGE,
                 (kind, _) => kind == FieldKind::Hash && span.len() != HASH,
             };
         let is_private = field.is(&f::EVENT_DATA) || field.is(&f::EVENT_SALT) || is_misread;

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use foldhash::HashSet;
-use loti_proof::{Claim, Dated, Proven};
+use loti_proof::Dated;
 
 use super::body::Evidence;
 use super::bounds::Enclosed;
 use super::inquiry::Inquiry;
-use super::question::{Outcome, Question, Refusal};
+use super::question::{Claims, Outcome, Question, Refusal};
 use super::store::{Index, Seal};
 use super::support::Support;
 use crate::base::origin::Origin;
@@ -62,10 +62,8 @@ impl Inquiry<'_> {
             None => self.best(),
         };
         let outcome = self.evidence.if_complete(outcome);
-        let support = match outcome.as_ref().map(Proven::claim) {
-            Ok(Claim::Dates(dates)) => dates.first().and_then(|it| self.support(it.event)),
-            _ => None,
-        };
+        let proven = outcome.dates().first().filter(|_| outcome.is_ok());
+        let support = proven.and_then(|it| self.support(it.event));
         Answer { outcome, others, files, is_about_files, support }
     }
 

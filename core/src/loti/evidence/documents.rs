@@ -1,6 +1,6 @@
 //! Whether a document is proven by the proof files that came with it.
 
-use loti_proof::{Dated, Wanted};
+use loti_proof::{Dated, Sound, Wanted};
 
 use super::body::Evidence;
 use super::inquiry::Inquiry;
@@ -49,6 +49,11 @@ fn is_about_a_clock(reason: Reason) -> bool {
         reason,
         Fork | PossibleFork | BackwardClock | ClocksDisagree | ClockSkew | TooFewClocks
     )
+}
+
+fn holds_any(sound: &Sound, forms: &[Wanted]) -> bool {
+    let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
+    events.any(|event| forms.iter().any(|it| it.matches(event.content())))
 }
 
 impl Documents<'_> {
@@ -105,17 +110,14 @@ impl Documents<'_> {
             )
         };
         let outcome = self.0.judge(proof);
-        let (sound, claim) = match (outcome.claimed(), &outcome) {
-            (Some(claimed), _) => claimed,
+        let Some((sound, claim)) = outcome.claimed() else {
             // A fault of the clock must not hide that the proof is for other content.
-            (None, Err(refusal)) if is_about_a_clock(refusal.reason) => {
-                let sound = self.0.evidence.check(proof)?;
-                let mut events = sound.records().into_iter().filter(|it| it.tick().is_none());
-                let is_for_it =
-                    events.any(|event| forms.iter().any(|it| it.matches(event.content())));
-                return Err(if is_for_it { refusal.clone() } else { changed() });
+            if outcome.as_ref().is_err_and(|it| is_about_a_clock(it.reason))
+                && !holds_any(&self.0.evidence.check(proof)?, forms)
+            {
+                return Err(changed());
             }
-            (None, _) => return outcome.map(|_| Vec::new()),
+            return outcome.map(|_| Vec::new());
         };
         let loti_proof::Claim::Dates(dates) = claim else {
             return Err(Refusal::new(Reason::OtherClock, "the file gives no time"));

@@ -40,11 +40,9 @@ impl Inquiry<'_> {
         };
         let Dated { event, bounds, .. } =
             outcome.dates().iter().filter(is_meant).max_by_key(|it| it.bounds.upper)?;
-        let Support { agreeing, existed_by, .. } = self.support(*event).unwrap_or_default();
-        let later =
-            agreeing.iter().find(|it| Some(it.upper) == existed_by && it.upper > bounds.upper);
-        let Bounds { clock, upper, .. } = later.unwrap_or(bounds);
-        Some((*clock, *upper))
+        let Bounds { clock, upper, .. } =
+            self.support(*event).map_or(*bounds, |it| it.deciding(*bounds));
+        Some((clock, upper))
     }
 
     fn groups(&self) -> Groups {

@@ -52,6 +52,13 @@ impl Support {
         Self { dissenting, ..Self::count(agreeing, required) }
     }
 
+    /// The bounds that date an event whose own proof has the bounds `own`. Those are the bounds of the last
+    /// clock that is required, if that clock gives a later time.
+    pub fn deciding(&self, own: Bounds) -> Bounds {
+        let is_later = |it: &&Bounds| Some(it.upper) == self.existed_by && it.upper > own.upper;
+        self.agreeing.iter().find(is_later).copied().unwrap_or(own)
+    }
+
     /// Counts each clock once, by its earliest upper bound. The bounds must agree with each other.
     pub(super) fn count(mut agreeing: Vec<Bounds>, required: usize) -> Self {
         agreeing.sort_by_key(|it| (it.upper, it.clock));

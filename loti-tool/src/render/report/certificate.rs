@@ -132,7 +132,7 @@ fn describe(Subject { event, is_wanted, bounds, .. }: &Subject, context: &Contex
     let what = html! { @if let Some(name) = &document { "The document " bdi { (name) } } @else { "This content" } };
     html! {
         @if let Some(bounds) = bounds {
-            @let time = bounds.upper.max(support.as_ref().and_then(|it| it.existed_by).unwrap_or(bounds.upper));
+            @let time = support.as_ref().map_or(*bounds, |it| it.deciding(*bounds)).upper;
             p.thesis { (what) " existed by " span.time { (Date::by_the_second(time)) } "." }
         }
         @for line in support.iter().filter(|it| it.existed_by.is_some()).flat_map(|it| support_lines(it, names)) { p { (sentence(line)) } }

@@ -114,7 +114,7 @@ fn of_answer(outcome: &Outcome, context: &Context) -> Markup {
     let checker = Inspector::new(&Default::default()).checker;
     let check =
         |file: &[u8]| checker.check_alone(Default::default(), &LOTI, LOTI.given(file.to_vec()));
-    let inspected = outcome.claimed().map(|(sound, _)| sound).map(|sound| check(sound.file()));
+    let inspected = outcome.claimed().map(|(sound, _)| check(sound.file()));
     match (inspected.as_ref().and_then(Inspected::loti), outcome) {
         (Some(loti), _) => certificate::write(outcome, &loti, None, context),
         (None, Err(refusal)) => certificate::of_refusal(refusal, context),

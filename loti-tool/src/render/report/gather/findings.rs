@@ -83,9 +83,7 @@ impl KeptFindings {
     pub fn add_discovery(&mut self, discovery: &Discovery, rank: u64) {
         let number = discovery.number;
         let (ending, began) = (discovery.ending, discovery.began());
-        if matches!(ending.outcome, Outcome::Unanswered | Outcome::BadAnswer)
-            && self.failed.len() < MOST_COUNTED
-        {
+        if ending.outcome.is_failure() && self.failed.len() < MOST_COUNTED {
             self.failed.push(FailedQuery {
                 number,
                 began,
